@@ -1,0 +1,119 @@
+"""Loads and launches kernels through CuPy, which is imported only when a GPU is wanted."""
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .. import _architectures
+from .._errors import BackendError
+from . import nvrtc
+
+# CUfunction_attribute
+_MAX_DYNAMIC_SHARED, _CLUSTER_WIDTH, _CLUSTER_HEIGHT, _CLUSTER_DEPTH = 8, 11, 12, 13
+_NON_PORTABLE_CLUSTER = 14
+_PORTABLE_CLUSTER_BLOCKS = 8
+
+
+@functools.cache
+def _obstacle() -> str | None:
+    try:  # far quicker than importing CuPy to find that there is no driver
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "no GPU was found, as no NVIDIA driver is installed. Install one, and CuPy with it"
+    try:
+        import cupy
+    except ImportError as error:
+        return f"CuPy could not be imported ({error})"
+    try:
+        return None if cupy.cuda.runtime.getDeviceCount() else "no GPU is visible"
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        return f"no GPU is usable ({error})"
+
+
+def is_available() -> bool:
+    return _obstacle() is None
+
+
+@functools.cache
+def cupy() -> Any:
+    """The module, once it is known to have a GPU."""
+    if obstacle := _obstacle():
+        raise BackendError(
+            f"the cuda backend is not available: {obstacle}. {nvrtc.INSTALL} "
+            "Without a GPU, use backend='cpu'."
+        )
+    return sys.modules["cupy"]
+
+
+def current_device() -> int:
+    return int(cupy().cuda.runtime.getDevice())
+
+
+@functools.cache
+def architecture(device: int) -> _architectures.Architecture:
+    handle = cupy().cuda.Device(device)
+    shared_bytes = handle.attributes["MaxSharedMemoryPerBlockOptin"]
+    return _architectures.of_device(10 * int(handle.compute_capability), shared_bytes)
+
+
+def as_stream(stream: Any) -> Any:
+    """A CuPy stream for a CuPy stream, a raw handle, or an object with `__cuda_stream__`."""
+    streams = cupy().cuda
+    if isinstance(stream, streams.Stream | streams.ExternalStream):
+        return stream
+    if isinstance(stream, int) and not isinstance(stream, bool):
+        stream = _Handle(stream)
+    if not hasattr(stream, "__cuda_stream__"):
+        raise TypeError(f"stream must be a CUDA stream or its handle, not {type(stream).__name__}")
+    return streams.Stream.from_external(stream)
+
+
+class _Handle:
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._handle
+
+
+@contextlib.contextmanager
+def using(device: int, stream: Any) -> Iterator[None]:
+    """Makes allocations, copies and launches go to that device, and to `stream` if it is given."""
+    with cupy().cuda.Device(device), contextlib.nullcontext() if stream is None else as_stream(stream):
+        yield
+
+
+class Program:
+    """A kernel on the current device. It is launched on the current stream."""
+
+    def __init__(self, source: str, name: str, blocks: int = 0, flags: Sequence[str] = ()) -> None:
+        """`blocks` is the size of its clusters, or 0 for an ordinary launch."""
+        target = architecture(current_device()).target
+        binary = nvrtc.compile_kernel(source, name, target, flags)
+        self._module = cupy().cuda.Module()
+        self._module.load(binary.code)
+        self._function = self._module.get_function(binary.symbol)
+        self._shared_limit = 0
+        if blocks > _PORTABLE_CLUSTER_BLOCKS:
+            self._set(_NON_PORTABLE_CLUSTER, 1)
+        if blocks and not cupy().cuda.driver.funcGetAttribute(_CLUSTER_WIDTH, self._function.ptr):
+            for attribute, extent in (_CLUSTER_WIDTH, blocks), (_CLUSTER_HEIGHT, 1), (_CLUSTER_DEPTH, 1):
+                self._set(attribute, extent)
+
+    def _set(self, attribute: int, value: int) -> None:
+        cupy().cuda.driver.funcSetAttribute(self._function.ptr, attribute, value)
+
+    def launch(
+        self,
+        grid: tuple[int, int, int],
+        block: tuple[int, int, int],
+        arguments: Sequence[Any],
+        shared_bytes: int,
+    ) -> None:
+        if shared_bytes > self._shared_limit:
+            self._set(_MAX_DYNAMIC_SHARED, shared_bytes)
+            self._shared_limit = shared_bytes
+        self._function(grid, block, tuple(arguments), shared_bytes)

@@ -1,0 +1,74 @@
+"""Compiles with NVRTC, which needs no GPU.
+
+CuPy's documented ways to compile all need a driver and flush subnormals to zero. Its binding of
+NVRTC does neither, but is not a documented interface, so only this file uses it.
+"""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .. import _cache
+from .._errors import BackendError, CompileError
+
+INSTALL = "Install soldx's extra for your CUDA driver: pip install '.[cuda12]' or '.[cuda13]'."
+
+
+class Resources(NamedTuple):
+    """What a compiled kernel uses."""
+
+    registers: int  # for each thread
+    spills: int  # bytes stored to local memory for want of registers
+    static_shared_memory: int  # bytes
+    stack: int  # bytes of local memory for each thread, spills included
+
+
+@functools.cache
+def _binding() -> Any:
+    try:
+        from cupy_backends.cuda.libs import nvrtc
+
+        nvrtc.getVersion()
+    except Exception as error:  # a missing library surfaces as any of several types
+        raise BackendError(f"compiling for a GPU needs CuPy and NVRTC ({error}). {INSTALL}") from error
+    return nvrtc
+
+
+def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
+    nvrtc = _binding()
+    program = nvrtc.createProgram(source, "soldx.cu", [], [])
+    try:
+        nvrtc.addNameExpression(program, name)
+        try:
+            nvrtc.compileProgram(program, options)
+        except Exception as error:
+            log = nvrtc.getProgramLog(program) or error
+            raise CompileError(f"NVRTC could not compile {name}:\n{log}") from None
+        # The binding takes the last byte for a string's terminator, and drops it.
+        code = nvrtc.getCUBIN(program) + b"\0"
+        return _cache.Binary(code, nvrtc.getProgramLog(program), nvrtc.getLoweredName(program, name))
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def compile_kernel(source: str, name: str, target: str, flags: Sequence[str] = ()) -> _cache.Binary:
+    """A cubin that holds kernel `name`, for a target such as 'sm_90'."""
+    options = [f"--gpu-architecture={target}", "--std=c++17", "--ptxas-options=-v", *flags]
+    toolchain = [f"nvrtc {_binding().getVersion()}", *options]
+    return _cache.fetch(name, source, toolchain, lambda: _compile(source, name, options))
+
+
+def resources(binary: _cache.Binary) -> Resources:
+    report = binary.log.partition(f"Compiling entry function '{binary.symbol}'")[2]
+    report = report.partition("Compiling entry function")[0]
+
+    def number(pattern: str) -> int:
+        return int(found[1]) if (found := re.search(pattern, report)) else 0
+
+    return Resources(
+        number(r"Used (\d+) registers"),
+        number(r"(\d+) bytes spill stores"),
+        number(r"(\d+) bytes smem"),
+        number(r"(\d+) bytes stack frame"),
+    )

@@ -1,0 +1,1 @@
+"""The batched call: arrays in, one launch, arrays out."""

@@ -1,0 +1,250 @@
+"""The batched call of one spec. All checks come before anything is written."""
+
+import functools
+import itertools
+import math
+from collections import namedtuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _backends
+from .._backends import cuda
+from .._codegen.batched import Access
+from .._errors import listed
+from .._plan.model import Plan
+from .._spec import Spec
+from . import overlap, shapes, transfer
+from .arrays import HOST, Array, Form, describe, empty, is_aligned
+from .launcher import launcher
+from .pointers import Pointers, as_array
+
+_REMEMBERED = 256  # sets of array forms, for each descriptor
+
+
+@functools.cache
+def result_type(fields: tuple[str, ...]) -> Any:
+    class Result(namedtuple("Result", fields)):  # type: ignore[misc]
+        __slots__ = ()
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return _make_result, (fields, tuple(self))
+
+    return Result
+
+
+def _make_result(fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return result_type(fields)._make(values)
+
+
+def _array(name: str, value: Any) -> Array:
+    if array := describe(value):
+        return array
+    if isinstance(value, list | tuple) and not (value and describe(value[0]) is None):
+        return as_array(Pointers(value))
+    if isinstance(value, Pointers):
+        return as_array(value)
+    if isinstance(value, list | tuple | np.generic | int | float | complex):
+        copy = np.array(value)
+        copy.flags.writeable = False  # writing to it would not reach the caller
+        return _array(name, copy)
+    raise TypeError(
+        f"{name} must be a NumPy or CuPy array, a list of them, or soldx.Pointers, "
+        f"but it is a {type(value).__module__}.{type(value).__name__}"
+    )
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """What is the same for all calls whose arrays have the same forms.
+
+    Indices count through a call's inputs and then its targets.
+    """
+
+    # Pairs that must not overlap, each with the distances between addresses at which they might.
+    apart: tuple[tuple[int, int, float, float], ...]
+    scattered: tuple[int, ...]  # targets given as Pointers, whose problems must not overlap
+    run: Callable[[Sequence[Array]], None]
+
+
+class Caller:
+    """`forced` replaces the planner's choice, for tests and for the tuner."""
+
+    def __init__(self, spec: Spec, forced: Plan | None = None) -> None:
+        self._spec, self._forced = spec, forced
+        self._inputs = tuple(a.name for a in spec.arguments if a.is_read)
+        self._outputs = tuple(a.name for a in spec.arguments if a.is_written)
+        self._result = result_type(self._outputs)
+        # For each output, the index of the input that it replaces, if any.
+        self._origins = [self._inputs.index(n) if n in self._inputs else None for n in self._outputs]
+        self._shapes = functools.lru_cache(_REMEMBERED)(functools.partial(shapes.infer, spec))
+        self._prepared = functools.lru_cache(_REMEMBERED)(self._prepare)
+
+    def __call__(
+        self,
+        positional: Sequence[Any],
+        named: Mapping[str, Any],
+        overwrite: bool = False,
+        out: Sequence[Any] | None = None,
+        stream: Any = None,
+        backend: str | None = None,
+    ) -> Any:
+        given = positional
+        if named or len(positional) != len(self._inputs):
+            given = self._bind(positional, named)
+        inputs = list(map(_array, self._inputs, given))
+        device = inputs[0].form.device
+        backend = _backends.resolve(_backends.requested(backend), device != HOST)
+        if backend != "cuda":
+            if stream is not None:
+                raise ValueError(f"stream= applies to the cuda backend, but this call runs on {backend}")
+        elif stream is not None or device not in (HOST, cuda.current_device()):
+            with cuda.using(cuda.current_device() if device == HOST else device, stream):
+                return self._call(given, inputs, overwrite, out, backend)
+        return self._call(given, inputs, overwrite, out, backend)
+
+    def _bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        usage = f"{self._spec.routine.name}({', '.join(self._inputs)})"
+        if len(positional) > len(self._inputs):
+            raise TypeError(f"{usage} takes {len(self._inputs)} array(s), but got {len(positional)}")
+        rest = self._inputs[len(positional) :]
+        for name in named:
+            if name not in rest:
+                problem = "two values for" if name in self._inputs else "an unexpected argument"
+                raise TypeError(f"{usage} got {problem} {name!r}")
+        if missing := [name for name in rest if name not in named]:
+            raise TypeError(f"{usage} is missing {listed(missing, 'and')}")
+        return [*positional, *(named[name] for name in rest)]
+
+    def _call(
+        self,
+        given: Sequence[Any],
+        inputs: list[Array],
+        overwrite: bool,
+        out: Sequence[Any] | None,
+        backend: str,
+    ) -> Any:
+        if out is None:
+            results, targets = self._new_results(given, inputs, overwrite)
+        else:
+            results, targets = out, self._given_results(out, inputs, overwrite)
+        arrays = inputs + targets
+        in_place = tuple(
+            origin is not None and target[1:] == inputs[origin][1:]
+            for origin, target in zip(self._origins, targets, strict=True)
+        )
+        prepared = self._prepared(tuple([a.form for a in arrays]), in_place, backend)
+        for i, j, least, most in prepared.apart:
+            a, b = arrays[i], arrays[j]
+            if least < a.address - b.address < most and overlap.overlap(a, b):
+                names = [*self._inputs, *(f"the result {name}" for name in self._outputs)]
+                raise ValueError(f"{self._spec.routine.name}: {names[j]} overlaps {names[i]} in memory.")
+        for i in prepared.scattered:
+            if overlap.members_overlap(arrays[i]):
+                name = self._outputs[i - len(inputs)]
+                raise ValueError(f"{self._spec.routine.name}: problems of {name} overlap in memory.")
+        prepared.run(arrays)
+        return self._result._make(results)
+
+    def _new_results(
+        self, given: Sequence[Any], inputs: list[Array], overwrite: bool
+    ) -> tuple[list[Any], list[Array]]:
+        found = self._shapes(tuple([array.form for array in inputs]))
+        results, targets = [], []
+        for name, origin in zip(self._outputs, self._origins, strict=True):
+            if overwrite and origin is not None:
+                results.append(given[origin])
+                targets.append(inputs[origin])
+            else:
+                results.append(empty(*found.results[name], found.device))
+                targets.append(_array(name, results[-1]))
+        return results, targets
+
+    def _given_results(self, out: Sequence[Any], inputs: list[Array], overwrite: bool) -> list[Array]:
+        if not isinstance(out, tuple | list) or len(out) != len(self._outputs):
+            came = f"{len(out)} item(s)" if isinstance(out, tuple | list) else type(out).__name__
+            fields = ", ".join(self._outputs)
+            raise TypeError(f"out must be an earlier result, the tuple ({fields}), but got {came}")
+        targets = list(map(_array, self._outputs, out))
+        if overwrite:
+            for position, origin in enumerate(self._origins):
+                if origin is None:
+                    continue
+                target, source = targets[position], inputs[origin]
+                if target[1:] != source[1:] and not _same_members(target, source):
+                    name = self._outputs[position]
+                    raise ValueError(f"overwrite=True writes to {name}, but out.{name} is another array")
+                targets[position] = source
+        return targets
+
+    def _prepare(self, forms: tuple[Form, ...], in_place: tuple[bool, ...], backend: str) -> _Prepared:
+        spec, first_target = self._spec, len(self._inputs)
+        found = self._shapes(forms[:first_target])
+        written = [argument for argument in spec.arguments if argument.is_written]
+        for argument, form, same in zip(written, forms[first_target:], in_place, strict=True):
+            name = argument.name if same else f"out.{argument.name}"
+            shapes.check_target(spec, found, argument, form, name)
+
+        replaced = {origin for origin, same in zip(self._origins, in_place, strict=True) if same}
+        distinct = [i for i in range(len(forms)) if i not in replaced]
+        apart = tuple(
+            (i, j, *_overlapping_distances(forms[i], forms[j]))
+            for i, j in itertools.combinations(distinct, 2)
+            if j >= first_target
+        )
+        scattered = tuple(i for i in range(first_target, len(forms)) if forms[i].reach != "direct")
+        if found.device != HOST and not all(map(is_aligned, forms)):
+            raise ValueError(f"{spec.routine.name}: an array is not aligned to its element size. Copy it.")
+        if found.device == HOST and (backend == "cuda" or not all(map(is_aligned, forms))):
+            return _Prepared(apart, scattered, functools.partial(self._run_on_copies, backend))
+        return _Prepared(apart, scattered, self._runner(forms, found, replaced, backend))
+
+    def _runner(
+        self, forms: tuple[Form, ...], found: shapes.Shapes, replaced: set[int | None], backend: str
+    ) -> Callable[[Sequence[Array]], None]:
+        accesses, parameters = [], []
+        for argument in self._spec.arguments:
+            indices = []
+            if argument.is_read and (index := self._inputs.index(argument.name)) not in replaced:
+                indices.append(index)
+            if argument.is_written:
+                indices.append(len(self._inputs) + self._outputs.index(argument.name))
+            laid = [shapes.lay(argument, forms[index], found) for index in indices]
+            accesses.append(Access(*(layout for layout, _ in reversed(laid))))
+            parameters += [(index, words) for index, (_, words) in zip(indices, laid, strict=True)]
+        ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced)
+        if (count := math.prod(found.batch)) == 0:
+            return lambda arrays: None
+        launch = ready.for_batch(count)
+        return lambda arrays: launch(
+            [_struct(arrays[i].address, words) if words else arrays[i].address for i, words in parameters]
+        )
+
+    def _run_on_copies(self, backend: str, arrays: Sequence[Array]) -> None:
+        device = cuda.current_device() if backend == "cuda" else HOST
+        inputs, targets = arrays[: len(self._inputs)], arrays[len(self._inputs) :]
+        results = self([transfer.packed_copy(array, device) for array in inputs], {}, backend=backend)
+        for result, target in zip(results, targets, strict=True):
+            transfer.copy_back(result, target)
+
+
+def _same_members(a: Array, b: Array) -> bool:
+    """Whether two batches of separate arrays hold the very same ones."""
+    return "direct" not in (a.form.reach, b.form.reach) and (
+        len(a.value) == len(b.value) and all(x is y for x, y in zip(a.value, b.value, strict=True))
+    )
+
+
+def _overlapping_distances(a: Form, b: Form) -> tuple[float, float]:
+    """The open range of a's address minus b's within which their spans meet."""
+    if a.reach != "direct" or b.reach != "direct":
+        return -math.inf, math.inf
+    (a_low, a_high), (b_low, b_high) = overlap.span(a), overlap.span(b)
+    return b_low - a_high, b_high - a_low
+
+
+def _struct(address: int, words: tuple[int, ...]) -> Any:
+    """A StridedArray of core/batch.cuh, to be passed by value."""
+    return np.array([((address, *words),)], [("words", np.int64, 1 + len(words))])

@@ -1,0 +1,71 @@
+"""Copies for arrays that a kernel cannot use where they lie."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._backends import cuda
+from .arrays import HOST, Array, Form, lies_by_rows
+from .pointers import view_at
+
+_ALIGNMENT = 256  # of a device allocation
+
+
+def _on_host(array: Array) -> Any:
+    return array.value if array.form.reach == "direct" else np.stack(list(array.value))
+
+
+def packed_copy(array: Array, device: int) -> Any:
+    """A copy of a host array on `device`, in the same order, with broadcast axes not expanded."""
+    value = _on_host(array)
+    distinct = np.asarray(value[(..., *(slice(1 if step == 0 else None) for step in value.strides))])
+    swapped = distinct.ndim >= 2 and not lies_by_rows(distinct.shape, distinct.strides)
+    packed = np.array(distinct.swapaxes(-1, -2) if swapped else distinct, order="C", copy=device == HOST or None)
+    library = np if device == HOST else cuda.cupy()
+    moved = library.asarray(packed)
+    moved = moved.swapaxes(-1, -2) if swapped else moved
+    return moved if moved.shape == value.shape else library.broadcast_to(moved, value.shape)
+
+
+def copy_back(result: Any, target: Array) -> None:
+    """Fills a host array from a packed result, wherever that lies."""
+    if not isinstance(result, np.ndarray):
+        swapped = not result.flags.c_contiguous
+        result = result.swapaxes(-1, -2).get().swapaxes(-1, -2) if swapped else result.get()
+    if target.form.reach == "direct":
+        np.copyto(target.value, result)
+    else:
+        for problem, values in zip(target.value, result, strict=True):
+            np.copyto(problem, values)
+
+
+@contextlib.contextmanager
+def mirrored_on_device(arrays: Mapping[int, Any]) -> Iterator[dict[int, int]]:
+    """Gives a device address for each host array, and copies writable ones back afterwards.
+
+    The bytes that the arrays span are mirrored, so strides, alignment and aliasing carry over.
+    """
+    bounds = {key: np.lib.array_utils.byte_bounds(array) for key, array in arrays.items()}
+    regions: list[list[int]] = []
+    for low, high in sorted(bounds.values()):
+        if regions and low < regions[-1][1]:
+            regions[-1][1] = max(regions[-1][1], high)
+        else:
+            regions.append([low, high])
+    addresses, mirrors = {}, []
+    for low, high in regions:
+        host = view_at(low, Form((high - low,), (1,), np.dtype(np.uint8), HOST, 0))
+        mirror = cuda.cupy().empty(high - low + _ALIGNMENT, np.uint8)[low % _ALIGNMENT :][: high - low]
+        mirror.set(host)
+        members = [key for key, (start, end) in bounds.items() if low <= start and end <= high]
+        addresses |= {key: mirror.data.ptr + arrays[key].ctypes.data - low for key in members}
+        mirrors.append((mirror, low, [arrays[key] for key in members]))
+    yield addresses
+    for mirror, low, members in mirrors:
+        result = mirror.get()
+        for array in members:
+            if array.flags.writeable and array.size:
+                offset = array.ctypes.data - low
+                np.copyto(array, np.ndarray(array.shape, array.dtype, result, offset, array.strides))

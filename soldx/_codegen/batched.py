@@ -1,0 +1,99 @@
+"""The kernel of a batched call, specialised on how its arrays lie."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from .._plan.model import Plan, Stage
+from .._spec import Argument, Spec
+from .headers import Headers, read
+from .render import cpp, element_type, render, value_type
+
+Reach = Literal["direct", "addresses", "records"]  # as in core/batch.cuh
+
+
+class Layout(NamedTuple):
+    """What a kernel knows of an array when it is compiled. Other strides are run-time values."""
+
+    by_rows: bool = False
+    rank: int = 0  # of the batch; 0 for a packed array, which needs no strides
+    aligned: bool = True  # to 16 bytes, if it is packed
+    compact: bool = True  # each matrix is packed in itself
+    reach: Reach = "direct"
+
+
+class Access(NamedTuple):
+    """The array that a routine works on, and the one to fill it from if the call is not in place."""
+
+    target: Layout
+    source: Layout | None = None
+
+    @property
+    def by_rows(self) -> bool:
+        return (self.source or self.target).by_rows
+
+
+@dataclass(frozen=True)
+class _Operand:
+    name: str
+    source: str | None  # the array that is read
+    element: str
+    is_written: bool
+    stage: Stage | None
+    stage_type: str
+    is_copied: bool  # from source to target, before the routine runs there
+
+    @property
+    def view(self) -> str:
+        return f"staged_{self.name}[problem]" if self.stage else f"{self.name}[first + problem]"
+
+
+def kernel_name(spec: Spec) -> str:
+    return f"soldx_{spec.routine.name}"
+
+
+def _array_type(spec: Spec, argument: Argument, layout: Layout, written: bool) -> str:
+    stored = f"{'' if written else 'const '}{element_type(spec, argument)}"
+    head = f"{stored}, {argument.rows}, {argument.cols}, {cpp(layout.by_rows)}"
+    if layout.rank == 0:
+        return f"PackedArray<{head}, {cpp(layout.aligned)}>"
+    return f"StridedArray<{head}, {cpp(layout.compact)}, Reach::{layout.reach}, {layout.rank}>"
+
+
+def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Operand:
+    name, element = argument.name, element_type(spec, argument)
+    stage = next((stage for stage in plan.stages if stage.name == name), None)
+    stage_type = ""
+    if stage:
+        # A separate result takes the unused triangle from the input too.
+        part = "whole" if access.source else argument.part
+        stage_type = (
+            f"Stage<{element}, {argument.rows}, {argument.cols}, {cpp(access.by_rows)}, "
+            f"{stage.ld}, {stage.stride}, Part::{part}, threads, problems>"
+        )
+    source = f"{name}_input" if access.source else name if argument.is_read else None
+    copied = access.source is not None and stage is None
+    return _Operand(name, source, element, argument.is_written, stage, stage_type, copied)
+
+
+def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
+    """The kernel's parameters are each argument's source, if any, and target; then the batch."""
+    pairs = list(zip(spec.arguments, accesses, strict=True))
+    arrays = []
+    for argument, (target, source) in pairs:
+        if source:
+            arrays.append((f"{argument.name}_input", _array_type(spec, argument, source, False)))
+        arrays.append((argument.name, _array_type(spec, argument, target, argument.is_written)))
+    moving = "core/stage.cuh" if plan.stages else "core/batch.cuh"
+    headers = Headers(moving, "core/loops.cuh", spec.routine.header, plan.schedule.header)
+    text = render(
+        "batched.cu.jinja",
+        spec,
+        plan,
+        headers,
+        kernel=kernel_name(spec),
+        value=value_type(spec, ""),
+        schedule=plan.schedule.tag.format(detail=""),
+        arrays=arrays,
+        operands=[_operand(spec, plan, argument, access) for argument, access in pairs],
+    )
+    return "\n".join([read("public/types.cuh"), headers.text, text])

@@ -1,0 +1,135 @@
+"""The descriptor that `+` returns: the facade over spec, plan, source, binary and launch."""
+
+from functools import cached_property
+from typing import Any, NoReturn
+
+from . import _operators as op
+from ._backends import nvrtc
+from ._call.caller import Caller
+from ._call.launcher import plan_for
+from ._codegen.batched import Access, Layout, batched_source, kernel_name
+from ._codegen.solver import solver_source
+from ._plan.model import Plan
+from ._rules import LAUNCH_OPERATORS, combine
+from ._traits import Traits
+
+_LEADING = (op.Size, op.Precision, op.Type, op.Function)
+
+
+def _print_order(operator: op.Operator) -> tuple[int, str]:
+    groups = (*_LEADING, op.Option, (op.Arrangement, op.LeadingDimension, op.SM), op.Execution)
+    ranks = (rank for rank, kind in enumerate((*groups, *LAUNCH_OPERATORS)) if isinstance(operator, kind))
+    return next(ranks), type(operator).__name__
+
+
+class Descriptor(Traits):
+    """A problem, and perhaps how to run it. Make one by adding operators.
+
+    Descriptors are immutable, hashable and picklable, and the order of operators does not matter.
+
+        chol = Size(32) + Precision("f64") + Function("potrf")
+        factor, info = chol(a)
+    """
+
+    _operators: tuple[op.Operator, ...]
+
+    def __init__(self, *operators: op.Operator) -> None:
+        for operator in operators:
+            if not isinstance(operator, op.Operator):
+                raise TypeError(f"a descriptor is made of operators, but got {operator!r}")
+        stated, spec = combine(operators)
+        ordered = tuple(sorted(stated.all(op.Operator), key=_print_order))
+        vars(self).update(_stated=stated, _spec=spec, _operators=ordered)
+
+    def __add__(self, other: "op.Operator | Descriptor") -> "Descriptor":
+        if isinstance(other, Descriptor):
+            return Descriptor(*self._operators, *other._operators)
+        if isinstance(other, op.Operator):
+            return Descriptor(*self._operators, other)
+        if isinstance(other, type) and issubclass(other, op.Operator):
+            raise TypeError(f"{other.__name__} must be called: write {other.__name__}(...)")
+        return NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Descriptor) and self._operators == other._operators
+
+    def __hash__(self) -> int:
+        return hash(self._operators)
+
+    def __repr__(self) -> str:
+        joined = " + ".join(map(repr, self._operators))
+        return joined if len(self._operators) > 1 else f"Descriptor({joined})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Class names and plain values, so that a pickle outlives changes to pydantic's state.
+        state = tuple(
+            (type(o).__name__, () if isinstance(o, op.Execution) else tuple(v for _, v in o))
+            for o in self._operators
+        )
+        return _unpickle, (state,)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a descriptor is immutable. Add an operator to get a new one.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("a descriptor is immutable.")
+
+    @property
+    def plan(self) -> Plan:
+        """The chosen schedule, for printing. Its text and fields may change in any release.
+
+        With an execution operator it is the plan of `execute`. Without, it is that of a batched
+        call on packed arrays that lie as Arrangement says.
+        """
+        spec = self._complete("plan")
+        if spec.execution:
+            return self._embedding("plan").plan
+        return plan_for(spec, spec.architecture, tuple(a.by_rows for a in self._packed_accesses()))
+
+    def _packed_accesses(self) -> tuple[Access, ...]:
+        spec = self._complete("a kernel")
+        slots = map(spec.slot_of, spec.arguments)
+        return tuple(Access(Layout(bool(slot and slot.by_rows))) for slot in slots)
+
+    def source(self, name: str) -> str:
+        """Self-contained CUDA C++17 that defines `struct name`, with the traits and `execute`."""
+        embedding = self._embedding("source()")
+        embedding.require_support()
+        return solver_source(embedding, embedding.plan, name, repr(self))
+
+    def resources(self) -> nvrtc.Resources:
+        """Compiles the kernel of a batched call, in place on packed arrays. It needs no GPU."""
+        spec, accesses = self._complete("resources()"), self._packed_accesses()
+        plan = plan_for(spec, spec.architecture, tuple(access.by_rows for access in accesses))
+        source = batched_source(spec, plan, accesses)
+        return nvrtc.resources(nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target))
+
+    @cached_property
+    def _caller(self) -> Caller:
+        return Caller(self._complete("a batched call"))
+
+    def __call__(
+        self,
+        *inputs: Any,
+        overwrite: bool = False,
+        out: tuple[Any, ...] | None = None,
+        stream: Any = None,
+        backend: str | None = None,
+        **named_inputs: Any,
+    ) -> Any:
+        """Solves a batch, and returns a named tuple of the operands that the routine writes.
+
+        Inputs are NumPy or CuPy arrays with any strides, or lists of them. A matrix is indexed
+        `[..., row, column]`; leading axes are the batch, and they broadcast.
+
+        overwrite: work in place, instead of leaving the inputs unchanged.
+        out: an earlier result to write into, so that nothing is allocated.
+        stream: the CUDA stream; by default the current one.
+        backend: 'cuda', 'cpu' or 'emulate'; by default SOLDX_BACKEND, else the GPU if there is one.
+        """
+        return self._caller(inputs, named_inputs, overwrite, out, stream, backend)
+
+
+def _unpickle(state: tuple[tuple[str, tuple[Any, ...]], ...]) -> Descriptor:
+    """Stored pickles name this function: it must keep its place and its argument."""
+    return Descriptor(*(getattr(op, name)(*values) for name, values in state))

@@ -1,0 +1,167 @@
+"""Your own CUDA kernel, with solvers embedded in it, on any backend."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _backends
+from ._architectures import ARCHITECTURES, DEFAULT_SM, MAX_THREADS, Architecture, register_limit
+from ._backends import Extent, cpu, cuda, nvrtc
+from ._call.arrays import HOST, describe
+from ._call.transfer import mirrored_on_device
+from ._codegen.solver import check_identifier
+from ._descriptor import Descriptor
+from ._errors import DescriptorError
+from ._operators import SM
+
+_SCALAR_KINDS = {"b": "i", "i": "i", "u": "i", "f": "f", "c": "s", "V": "s"}
+_KIND_NAMES = {"p": "a pointer", "i": "an integer", "f": "a floating-point number", "s": "a struct"}
+
+
+def _extent(role: str, value: int | Sequence[int]) -> Extent:
+    axes = tuple(map(operator.index, value if isinstance(value, Sequence) else (value,)))
+    if not 1 <= len(axes) <= 3 or min(axes) < 1:
+        raise ValueError(f"{role} must be one to three positive integers, but it is {value!r}")
+    x, y, z = (*axes, 1, 1)[:3]
+    return x, y, z
+
+
+def _scalar(position: int, value: Any) -> Any:
+    """Python's numbers are 8 bytes wide, as in CuPy."""
+    if not isinstance(value, np.generic | bool | int | float | complex):
+        raise TypeError(
+            f"argument {position} must be a NumPy or CuPy array or a number, "
+            f"but it is a {type(value).__name__}"
+        )
+    return np.array(value)[()]
+
+
+class Kernel:
+    """A CUDA kernel that calls solvers. It is launched like `cupy.RawKernel`.
+
+        kernel = Kernel(text, "newton", solvers={"Chol": chol})
+        kernel(grid, chol.block_dim, (a, b), shared_mem=chol.shared_memory_size)
+
+    `code` defines the `__global__` function `name`, and sees each solver as a struct.
+    """
+
+    def __init__(self, code: str, name: str, solvers: Mapping[str, Descriptor] | None = None) -> None:
+        check_identifier(name, "the kernel's name")
+        if not isinstance(code, str):
+            raise TypeError(f"code must be CUDA C++ in a string, not {type(code).__name__}")
+        self._name, self._solvers = name, dict(solvers or {})
+        for struct, solver in self._solvers.items():
+            if not isinstance(solver, Descriptor):
+                raise TypeError(f"solver {struct!r} must be a descriptor, but it is {solver!r}")
+        texts = [solver.source(struct) for struct, solver in self._solvers.items()]
+        self._source = "\n".join([*texts, f'#line 1 "{name}.cu"', code])
+        self._block = self._agreed("block_dim")
+        self._blocks_per_cluster = self._agreed("blocks_per_cluster") or 0
+        # Without this, a kernel that lacks __launch_bounds__ could use too many to launch.
+        self._flags = [f"--maxrregcount={register_limit(math.prod(self._block or (1,)))}"]
+        self._programs: dict[int, Any] = {}  # by device
+
+    def _agreed(self, trait: str) -> Any:
+        values = {n: getattr(s, trait) for n, s in self._solvers.items() if hasattr(s, trait)}
+        if len(set(values.values())) > 1:
+            raise DescriptorError(
+                f"the solvers of one kernel need the same {trait}, but they have {values}. "
+                "State it in each descriptor."
+            )
+        return next(iter(values.values()), None)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def source(self) -> str:
+        """The solvers' text, and then yours."""
+        return self._source
+
+    def resources(self, sm: int = DEFAULT_SM) -> nvrtc.Resources:
+        """Compiles for that architecture, which needs no GPU."""
+        target = ARCHITECTURES[SM(sm).value].target
+        return nvrtc.resources(nvrtc.compile_kernel(self._source, self._name, target, self._flags))
+
+    def __call__(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Sequence[Any],
+        *,
+        shared_mem: int = 0,
+        stream: Any = None,
+        backend: str | None = None,
+    ) -> None:
+        """Launches it. An array is passed as a pointer to its first element.
+
+        On a GPU, NumPy arrays are copied there and back, and the call waits for them.
+        """
+        grid, block, shared_mem = _extent("grid", grid), _extent("block", block), operator.index(shared_mem)
+        self._check_shape(grid, block)
+        if not isinstance(args, tuple | list):
+            raise TypeError(f"args must be a tuple, not {type(args).__name__}")
+        arrays = {i: array for i, value in enumerate(args) if (array := describe(value))}
+        values = [arrays[i].address if i in arrays else _scalar(i, v) for i, v in enumerate(args)]
+        devices = {array.form.device for array in arrays.values()} - {HOST}
+        if len(devices) > 1:
+            raise ValueError(f"the arrays are on different GPUs: {sorted(devices)}")
+        if _backends.resolve(_backends.requested(backend), bool(devices)) != "cuda":
+            if stream is not None:
+                raise ValueError("stream= applies to the cuda backend, but this launch runs on the CPU")
+            self._check_shared(shared_mem, ARCHITECTURES[DEFAULT_SM])
+            return self._launch_on_cpu(grid, block, values, shared_mem)
+
+        device = next(iter(devices)) if devices else cuda.current_device()
+        self._check_shared(shared_mem, cuda.architecture(device))
+        on_host = {i: array.value for i, array in arrays.items() if array.form.device == HOST}
+        with cuda.using(device, stream):
+            if device not in self._programs:
+                blocks, flags = self._blocks_per_cluster, self._flags
+                self._programs[device] = cuda.Program(self._source, self._name, blocks, flags)
+            with mirrored_on_device(on_host) as addresses:
+                values = [addresses.get(i, value) for i, value in enumerate(values)]
+                self._programs[device].launch(grid, block, values, shared_mem)
+
+    def _check_shape(self, grid: Extent, block: Extent) -> None:
+        if self._block not in (None, block):
+            raise ValueError(
+                f"{self._name} is launched with block {block}, but its solvers were built for "
+                f"{self._block}. Launch with their block_dim, or give them BlockDim{block}."
+            )
+        if math.prod(block) > MAX_THREADS:
+            raise ValueError(f"block {block} has more than {MAX_THREADS} threads")
+        if grid[0] % (self._blocks_per_cluster or 1):
+            raise ValueError(
+                f"grid {grid} is not a whole number of clusters of {self._blocks_per_cluster} "
+                "blocks. Launch blocks_per_cluster blocks for each problem."
+            )
+
+    def _check_shared(self, shared_mem: int, architecture: Architecture) -> None:
+        if not 0 <= shared_mem <= architecture.shared_bytes:
+            raise ValueError(
+                f"shared_mem is {shared_mem}, but {architecture.target} allows 0 to "
+                f"{architecture.shared_bytes} bytes"
+            )
+
+    def _launch_on_cpu(self, grid: Extent, block: Extent, values: list[Any], shared_mem: int) -> None:
+        if HOST not in self._programs:
+            self._programs[HOST] = cpu.Program(self._source, self._name, self._blocks_per_cluster)
+        program = self._programs[HOST]
+        if len(values) != len(program.parameters):
+            raise TypeError(f"{self._name} takes {len(program.parameters)} arguments, but got {len(values)}")
+        for position, (value, wanted) in enumerate(zip(values, program.parameters, strict=True)):
+            kind, size = ("p", 8) if type(value) is int else (_SCALAR_KINDS.get(value.dtype.kind), value.nbytes)
+            # As on a GPU, a wider integer passes its low bytes, and one of 8 bytes may be an address.
+            widened = kind == "i" and wanted.kind in "ip" and size >= wanted.bytes
+            if (kind, size) != wanted and not widened:
+                came = "an array" if kind == "p" else value.dtype
+                raise TypeError(
+                    f"argument {position} of {self._name} is {_KIND_NAMES[wanted.kind]} of "
+                    f"{wanted.bytes} bytes, but got {came}"
+                )
+        program.launch(grid, block, values, shared_mem)

@@ -1,0 +1,363 @@
+"""The operators. Each checks its own values; `_rules` checks how they combine."""
+
+import math
+import operator
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
+
+from ._architectures import ARCHITECTURES, MAX_THREADS, WARP
+from ._errors import DescriptorError, listed, suggestion
+from ._routines import ROUTINES
+
+if TYPE_CHECKING:
+    from ._descriptor import Descriptor
+
+MAX_DIMENSION = 65536
+MAX_BLOCK_DEPTH = 64  # CUDA's limit on blockDim.z
+
+
+def _whole_number(value: Any) -> int:
+    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+        raise ValueError(f"{value!r} is not an integer.")
+    return operator.index(value)
+
+
+def _between(least: int, most: int) -> BeforeValidator:
+    def check(value: Any) -> int:
+        if not least <= (number := _whole_number(value)) <= most:
+            raise ValueError(f"{number} is out of range. Give a value from {least} to {most:,}.")
+        return number
+
+    return BeforeValidator(check)
+
+
+def _spelt(value: Any, words: tuple[str, ...], aliases: Mapping[str, str]) -> str:
+    word = value.strip().lower() if isinstance(value, str) else ""
+    word = aliases.get(word, word)
+    if word not in words:
+        raise ValueError(f"{value!r} is not known. {suggestion(value, words)}")
+    return word
+
+
+def _one_of(words: Any, **aliases: str) -> BeforeValidator:
+    """Accepts the words of a Literal type, in any letter case."""
+    return BeforeValidator(lambda value: _spelt(value, get_args(words), aliases))
+
+
+def _precision(value: Any) -> str:
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        value = np.dtype(value).name
+    if isinstance(value, str) and value.lower() in ("complex64", "complex128", "c64", "c128"):
+        real = "f32" if value.endswith("64") else "f64"
+        raise ValueError(f"a precision is real. Write Precision({real!r}) + Type('complex').")
+    aliases = {"float": "f32", "float32": "f32", "double": "f64", "float64": "f64"}
+    return _spelt(value, ("f32", "f64"), aliases)
+
+
+def _architecture(value: Any) -> int:
+    number = _whole_number(value)
+    for code in number, 10 * number:
+        if code in ARCHITECTURES:
+            return code
+    raise ValueError(f"{number} is not a supported architecture. Choose {listed(ARCHITECTURES)}.")
+
+
+_Types = Literal["real", "complex"]
+_Arrangements = Literal["col_major", "row_major"]
+_Transposes = Literal["non_transposed", "transposed", "conj_transposed"]
+_Fills = Literal["lower", "upper"]
+_Sides = Literal["left", "right"]
+_Diags = Literal["non_unit", "unit"]
+_Jobs = Literal["no_vectors", "all_vectors", "some_vectors", "multiply_vectors", "overwrite_vectors"]
+
+_Dimension = Annotated[int, _between(1, MAX_DIMENSION)]
+_Leading = Annotated[int, _between(0, 2**31 - 1)]
+_Threads = Annotated[int, _between(1, MAX_THREADS)]
+_Arrangement = Annotated[_Arrangements, _one_of(_Arrangements)]
+_Job = Annotated[_Jobs, _one_of(_Jobs)]
+
+
+class Operator(BaseModel):
+    """One fact about a problem or about how it runs. Join operators with `+`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first.get("ctx", {}).get("error", first["msg"])
+            field = f" {first['loc'][0]}:" if first["loc"] and len(fields) > 1 else ""
+            raise DescriptorError(f"{type(self).__name__}:{field} {reason}") from None
+
+    def __add__(self, other: "Operator | Descriptor") -> "Descriptor":
+        from ._descriptor import Descriptor
+
+        return Descriptor(self).__add__(other)
+
+    def _defaults(self) -> tuple[object, ...]:
+        """What each argument would be if it were left out; None for one that is required."""
+        return ()
+
+    def __repr__(self) -> str:
+        values, defaults = [value for _, value in self], self._defaults()
+        while defaults and values[-1] == defaults[len(values) - 1]:
+            values.pop()
+        return f"{type(self).__name__}({', '.join(map(repr, values))})"
+
+    __str__ = __repr__
+
+
+class Size(Operator):
+    """The dimensions. `n` defaults to `m`; each routine's page says what they count."""
+
+    m: _Dimension
+    n: _Dimension
+    k: _Dimension
+
+    def __init__(self, m: int, n: int | None = None, k: int = 1) -> None:
+        super().__init__(m=m, n=m if n is None else n, k=k)
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, self.m, 1
+
+
+class Function(Operator):
+    """The routine, by its LAPACK name."""
+
+    value: Annotated[str, BeforeValidator(lambda name: _spelt(name, tuple(ROUTINES), {}))]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Precision(Operator):
+    """'f32' (the default) or 'f64'; also 'float', 'double' or a real NumPy dtype."""
+
+    value: Annotated[Literal["f32", "f64"], BeforeValidator(_precision)]
+
+    def __init__(self, value: str | np.dtype[Any] | type[np.floating[Any]]) -> None:
+        super().__init__(value=value)
+
+
+class Option(Operator):
+    """An operator that only some routines take. `sets` names the fields of a problem it fills."""
+
+    sets: ClassVar[tuple[str, ...]]
+
+
+class Type(Operator):
+    """'real' (the default) or 'complex'."""
+
+    value: Annotated[_Types, _one_of(_Types)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class FillMode(Option):
+    """The triangle that holds the matrix: 'lower' (the default) or 'upper'."""
+
+    sets = ("fill_mode",)
+    value: Annotated[_Fills, _one_of(_Fills)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Side(Option):
+    """The side from which a matrix acts: 'left' (the default) or 'right'."""
+
+    sets = ("side",)
+    value: Annotated[_Sides, _one_of(_Sides)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Diag(Option):
+    """'non_unit' (the default), or 'unit' for a diagonal of ones that is not read."""
+
+    sets = ("diag",)
+    value: Annotated[_Diags, _one_of(_Diags)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class TransposeMode(Option):
+    """'non_transposed' (the default), 'transposed' or 'conj_transposed'."""
+
+    sets = ("transpose",)
+    value: Annotated[
+        _Transposes,
+        _one_of(
+            _Transposes,
+            non_trans="non_transposed",
+            trans="transposed",
+            conj_trans="conj_transposed",
+        ),
+    ]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Job(Option):
+    """Which eigenvectors or singular vectors to compute. One value sets both sides."""
+
+    sets = ("jobu", "jobvt")
+    jobu: _Job
+    jobvt: _Job
+
+    def __init__(self, jobu: str, jobvt: str | None = None) -> None:
+        super().__init__(jobu=jobu, jobvt=jobu if jobvt is None else jobvt)
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, self.jobu
+
+
+class EigType(Option):
+    """The generalised eigenproblem. 1: A x = w B x; 2: A B x = w x; 3: B A x = w x."""
+
+    sets = ("eig_type",)
+    value: Annotated[int, _between(1, 3)]
+
+    def __init__(self, value: int) -> None:
+        super().__init__(value=value)
+
+
+class Arrangement(Operator):
+    """How each matrix handed to `execute` lies: 'col_major' (the default) or 'row_major'."""
+
+    a: _Arrangement
+    b: _Arrangement
+    c: _Arrangement
+
+    def __init__(self, a: str, b: str | None = None, c: str | None = None) -> None:
+        super().__init__(a=a, b=a if b is None else b, c=a if c is None else c)
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, self.a, self.a
+
+
+class LeadingDimension(Operator):
+    """The leading dimension of each matrix handed to `execute`. By default there is no padding."""
+
+    lda: _Leading
+    ldb: _Leading
+    ldc: _Leading
+
+    def __init__(self, lda: int, ldb: int | None = None, ldc: int | None = None) -> None:
+        super().__init__(lda=lda, ldb=lda if ldb is None else ldb, ldc=lda if ldc is None else ldc)
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, self.lda, self.lda
+
+
+class SM(Operator):
+    """The architecture that traits and `source()` are for, as 900 or 90. The default is 900."""
+
+    value: Annotated[int, BeforeValidator(_architecture)]
+
+    def __init__(self, value: int) -> None:
+        super().__init__(value=value)
+
+
+class BlockDim(Operator):
+    """The shape of the block, under Block or Cluster: 32 to 1024 threads in all."""
+
+    x: _Threads
+    y: _Threads
+    z: Annotated[int, _between(1, MAX_BLOCK_DEPTH)]
+
+    def __init__(self, x: int, y: int = 1, z: int = 1) -> None:
+        super().__init__(x=x, y=y, z=z)
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, 1, 1
+
+    @model_validator(mode="after")
+    def _check_total(self) -> Self:
+        if not WARP <= (threads := math.prod((self.x, self.y, self.z))) <= MAX_THREADS:
+            raise ValueError(
+                f"{self!r} is {threads} threads. Give {WARP} to {MAX_THREADS} in all, "
+                "or use Thread() for one thread per problem."
+            )
+        return self
+
+
+class BatchesPerBlock(Operator):
+    """How many problems one call of `execute` solves under Block. The default is 1."""
+
+    value: Annotated[int, _between(1, 2**31 - 1)]
+
+    def __init__(self, value: int) -> None:
+        super().__init__(value=value)
+
+
+class BlocksPerCluster(Operator):
+    """The blocks in a cluster, from 1 to 16. The default is 2."""
+
+    value: Annotated[int, _between(1, 16)]
+
+    def __init__(self, value: int) -> None:
+        super().__init__(value=value)
+
+
+class TileSize(Operator):
+    """The edge of the tiles that are dealt to the blocks of a cluster."""
+
+    value: _Dimension
+
+    def __init__(self, value: int) -> None:
+        super().__init__(value=value)
+
+
+class Execution(Operator):
+    """Says who solves a problem. The operators that it holds count as added beside it."""
+
+    allows: ClassVar[tuple[type[Operator], ...]] = ()
+    operators: tuple[Operator, ...]
+
+    def __init__(self, *operators: Operator) -> None:
+        name = type(self).__name__
+        kinds = [type(held) for held in operators]
+        for held in operators:
+            if type(held) not in self.allows:
+                allowed = listed([kind.__name__ for kind in self.allows] or ["no operator"])
+                raise DescriptorError(f"{name}() cannot hold {held!r}. It takes {allowed}.")
+            if kinds.count(type(held)) > 1:
+                raise DescriptorError(f"{name}() holds {type(held).__name__} twice. Keep one.")
+        super().__init__(operators=tuple(sorted(operators, key=repr)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self.operators))})"
+
+    __str__ = __repr__
+
+
+class Thread(Execution):
+    """Each thread solves a whole problem alone."""
+
+
+class Block(Execution):
+    """The threads of a block solve its problems together."""
+
+    allows = (BlockDim, BatchesPerBlock)
+
+
+class Cluster(Execution):
+    """The blocks of a cluster solve one problem in their distributed shared memory."""
+
+    allows = (BlockDim, BlocksPerCluster, TileSize)

@@ -1,0 +1,80 @@
+"""Lists the plans that are legal in a setting."""
+
+import functools
+from collections.abc import Iterator
+
+from .._architectures import WARP
+from .._spec import Argument
+from . import estimate, schedules
+from .model import Plan, Schedule, Setting
+from .staging import lay_out
+
+MAX_STATIC_SHARED_EMBEDDED = 4096  # a kernel has 48 KiB for all its solvers together
+MAX_STATIC_SHARED = 48 * 1024
+BLOCK_SIZES = (32, 64, 128, 256)  # tried for teams within a warp
+
+
+def _obeys_execution(setting: Setting, schedule: Schedule) -> bool:
+    spec = setting.spec
+    if schedule.team > (spec.threads or schedule.team):
+        return False
+    if spec.execution == "thread":
+        return schedule.team == 1
+    return spec.execution is None or (spec.execution == "cluster") == bool(schedule.distribution)
+
+
+def _block_shapes(setting: Setting, schedule: Schedule) -> Iterator[tuple[int, int]]:
+    """Threads and problems."""
+    spec = setting.spec
+    if setting.embedded and spec.execution == "thread":
+        yield 1, 1
+        return
+    one_team = schedule.team > WARP or schedule.distribution
+    free_sizes = (schedule.team,) if one_team else BLOCK_SIZES
+    for threads in (spec.threads,) if spec.threads else free_sizes:
+        if spec.batches_per_block or one_team:
+            yield threads, spec.batches_per_block or 1
+            continue
+        problems = schedule.teams(threads, threads)
+        yield threads, problems
+        while spec.threads and (problems := problems // 2):  # in case a full block does not fit
+            yield threads, problems
+
+
+def _stagings(setting: Setting, schedule: Schedule) -> list[tuple[Argument, ...]]:
+    """The sets of operands that may pass through shared memory."""
+    operands = tuple(a for a in setting.spec.arguments if not a.is_status)
+    if schedule.distribution or (setting.embedded and setting.spec.execution == "thread"):
+        return [()]
+    if setting.embedded:
+        return [operands]
+    inputs = tuple(a for a in operands if not a.is_written)
+    return list(dict.fromkeys([(), inputs, operands]))
+
+
+@functools.lru_cache(maxsize=64)
+def every_plan(setting: Setting) -> tuple[Plan, ...]:
+    """All that obey the spec, whether or not they fit in shared memory; the most promising first."""
+    static_limit = MAX_STATIC_SHARED_EMBEDDED if setting.embedded else MAX_STATIC_SHARED
+    plans = (
+        Plan(schedule, threads, problems, lay_out(setting, schedule, staged, problems))
+        for schedule in schedules.of(setting)
+        if _obeys_execution(setting, schedule)
+        for threads, problems in _block_shapes(setting, schedule)
+        for staged in _stagings(setting, schedule)
+    )
+    legal = (plan for plan in plans if plan.static_shared_bytes <= static_limit)
+    return tuple(sorted(legal, key=functools.partial(estimate.cycles, setting)))
+
+
+def bytes_needed(plan: Plan) -> int:
+    return plan.shared_bytes + plan.static_shared_bytes
+
+
+def fits(setting: Setting, plan: Plan) -> bool:
+    return bytes_needed(plan) <= setting.architecture.shared_bytes
+
+
+def candidates(setting: Setting) -> list[Plan]:
+    """Those that fit, the most promising first."""
+    return [plan for plan in every_plan(setting) if fits(setting, plan)]

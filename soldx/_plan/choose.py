@@ -1,0 +1,38 @@
+"""Picks one plan from the candidates."""
+
+import functools
+from dataclasses import replace
+
+from .._architectures import ARCHITECTURES, DEFAULT_SM
+from .._spec import Spec
+from . import estimate, table
+from .candidates import bytes_needed, candidates, every_plan
+from .model import Plan, Setting
+
+# A plan that won in another case is trusted over the estimate, unless the estimate is this sure.
+TRUST = 1.4
+
+
+@functools.lru_cache(maxsize=1024)
+def choose(setting: Setting) -> Plan:
+    """The fastest plan known. If none fits in shared memory, the one that comes closest."""
+    plans = candidates(setting)
+    if not plans:
+        return min(every_plan(setting), key=bytes_needed)
+    by_label = {plan.label: plan for plan in plans}
+    if (label := table.exact(setting)) in by_label:
+        return by_label[label]
+    bound = TRUST * estimate.cycles(setting, plans[0])
+    for label in table.nearby(setting):
+        alike = (plan for plan in plans if label.startswith(f"{plan.recipe} "))
+        plan = by_label.get(label) or next(alike, None)
+        if plan and estimate.cycles(setting, plan) <= bound:
+            return plan
+    return plans[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def choose_native(spec: Spec, by_rows: tuple[bool, ...]) -> Plan:
+    """A plan for a plain loop on a CPU: one thread for each problem, in place in the arrays."""
+    setting = Setting(replace(spec, execution="thread"), ARCHITECTURES[DEFAULT_SM], by_rows)
+    return next(plan for plan in candidates(setting) if not plan.stages)

@@ -1,0 +1,73 @@
+"""A rough model of a plan's cost. It ranks candidates where nothing was timed, and tells the tuner
+which are worth timing. Figures are for one multiprocessor of an H100."""
+
+import math
+
+from .._architectures import REGISTERS_PER_SM, WARP, register_limit
+from .model import Plan, Setting, ceil_div, round_up
+from .staging import conflicts, lane_patch
+
+SCHEDULERS = 4
+MAX_RESIDENT_BLOCKS = 32
+MAX_RESIDENT_WARPS = 64
+BYTES_PER_CYCLE = 12  # its share of the bandwidth of device memory
+MEMORY_LATENCY = 2500  # cycles, from a block's start to its first data, and for its last store
+BLOCK_START = 40  # cycles between the starts of two blocks
+SECTOR = 32
+RESERVED_SHARED = 1024  # by the driver, for each block
+
+
+def _resident_blocks(setting: Setting, plan: Plan) -> int:
+    warps = ceil_div(plan.threads, WARP)
+    registers = round_up(min(plan.schedule.registers, register_limit(plan.threads)), 8)
+    shared = plan.shared_bytes + plan.static_shared_bytes + RESERVED_SHARED
+    return max(
+        1,
+        min(
+            MAX_RESIDENT_BLOCKS,
+            MAX_RESIDENT_WARPS // warps,
+            REGISTERS_PER_SM // (registers * warps * WARP),
+            (setting.architecture.shared_bytes + RESERVED_SHARED) // shared,
+        ),
+    )
+
+
+def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
+    """Cycles that one problem takes from device memory, and from the load-store unit."""
+    stages, team = {stage.name: stage for stage in plan.stages}, plan.schedule.team
+    memory = accesses = 0.0
+    for argument in setting.spec.arguments:
+        itemsize, by_rows = argument.dtype.itemsize, setting.lies_by_rows(argument)
+        passes = (argument.is_read + argument.is_written) * (1 if argument.part == "whole" else 0.6)
+        moved = argument.elements * itemsize * passes
+        along, across = lane_patch(setting, plan.schedule, argument)
+        patch = min(along, argument.line_length(by_rows)), min(across, argument.lines(by_rows))
+        if stage := stages.get(argument.name):
+            memory += moved
+            accesses += moved / 128 * (2 + conflicts(patch, team, stage.ld, stage.stride, itemsize))
+        else:
+            run = patch[0] * itemsize
+            memory += moved * (max(1, SECTOR / run) if argument.elements > 1 else 1) ** 0.5
+            accesses += moved / min(run, 128)
+    return memory / BYTES_PER_CYCLE, accesses
+
+
+def cycles(setting: Setting, plan: Plan) -> float:
+    """For one problem of a large batch."""
+    schedule, work, spec = plan.schedule, plan.schedule.work, setting.spec
+    double = spec.precision == "f64"
+    slowdown = (2 if setting.architecture.fast_fp64 else 32) if double else 1
+    arithmetic = work.arithmetic * (4 if spec.is_complex else 1) * slowdown
+    exchanges = work.exchanges * setting.words
+    if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
+        exchanges += 4 * work.arithmetic * setting.words * spilled / schedule.registers
+
+    teams = schedule.teams(plan.threads, plan.problems)
+    rounds = ceil_div(plan.problems, teams)
+    warps = ceil_div(teams * schedule.team, WARP) * rounds * plan.blocks / plan.problems
+    memory, accesses = _traffic(setting, plan)
+    issue = (arithmetic + exchanges) * warps / SCHEDULERS
+    load_store = exchanges * warps + accesses
+    lifetime = rounds * (work.latency + arithmetic + 2 * exchanges) + MEMORY_LATENCY
+    waiting = max(BLOCK_START, lifetime / _resident_blocks(setting, plan))
+    return math.hypot(memory, issue, load_store, waiting * plan.blocks / plan.problems)

@@ -1,0 +1,173 @@
+"""What the planner takes and what it gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._architectures import REGISTERS_PER_SM, WARP, Architecture
+from .._spec import Argument, Spec
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(a: int, multiple: int) -> int:
+    return ceil_div(a, multiple) * multiple
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything that a plan is a function of."""
+
+    spec: Spec
+    architecture: Architecture
+    by_rows: tuple[bool, ...]  # how each argument lies
+    embedded: bool = False  # for `execute`, whose operands lie as the spec's slots say
+
+    @classmethod
+    def for_execute(cls, spec: Spec, architecture: Architecture) -> "Setting":
+        slots = map(spec.slot_of, spec.arguments)
+        return cls(spec, architecture, tuple(bool(s and s.by_rows) for s in slots), embedded=True)
+
+    @cached_property
+    def main(self) -> Argument:
+        """The largest operand that is written, which a schedule is shaped around."""
+        return max((a for a in self.spec.arguments if a.is_written), key=lambda a: a.elements)
+
+    def lies_by_rows(self, argument: Argument) -> bool:
+        return self.by_rows[self.spec.arguments.index(argument)]
+
+    def seen_by_rows(self, argument: Argument) -> bool:
+        """How an argument lies once the routine has reduced its options to one case."""
+        return self.lies_by_rows(argument) != argument.mirrored
+
+    @property
+    def words(self) -> int:
+        """Registers that one element takes."""
+        return self.spec.dtype.itemsize // 4
+
+    @property
+    def team_sizes(self) -> list[int]:
+        """The teams of whole warps that are worth trying."""
+        stated = self.spec.threads
+        sizes = {32, 64, 128, 256, 512} | ({stated // WARP * WARP} if stated else set())
+        return sorted(size for size in sizes if size <= (stated or size))
+
+
+@dataclass(frozen=True)
+class Work:
+    """A rough count of what one warp of a team does, to rank candidates that were never timed."""
+
+    arithmetic: float  # multiply-adds on elements, and the like
+    exchanges: float  # elements shuffled, loaded or stored
+    latency: float  # cycles spent waiting on the critical path
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """How a cluster holds the first operand."""
+
+    blocks: int
+    bytes_per_block: int
+    tile_size: int | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One way for a team to run a routine: a C++ tag type, and what the planner must know of it."""
+
+    name: str
+    parameters: tuple[tuple[str, int], ...]
+    tag: str  # with `{detail}` before each name
+    header: str
+    team: int  # threads for one problem; under Cluster, in each block
+    registers: int  # an estimate, for each thread
+    work: Work
+    # For each argument, the rows and columns that a team's lanes touch in one access, as the
+    # routine sees them. The planner pads against it, and judges coalescing.
+    patches: tuple[tuple[int, int], ...] = ()
+    static_shared: int = 0  # bytes for each team
+    register_cap: int = 0  # for a batched kernel, if more resident blocks are worth a cap
+    distribution: Distribution | None = None
+
+    @cached_property
+    def label(self) -> str:
+        return f"{self.name}({', '.join(f'{name}={value}' for name, value in self.parameters)})"
+
+    def teams(self, threads: int, problems: int) -> int:
+        """How many teams a block forms. This mirrors Teams in core/team.cuh."""
+        if self.team == 1:
+            return min(threads, problems)
+        if self.team > WARP:
+            return 1
+        per_warp = WARP // self.team
+        return per_warp * min(threads // WARP, ceil_div(problems, per_warp))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where an operand of a block's problems lies in shared memory."""
+
+    name: str
+    offset: int  # bytes
+    bytes: int
+    ld: int
+    stride: int  # elements from one problem to the next
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    schedule: Schedule
+    threads: int
+    problems: int  # for each block
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.schedule.distribution is not None
+
+    @property
+    def blocks(self) -> int:
+        """For each group of `problems`."""
+        return self.schedule.distribution.blocks if self.schedule.distribution else 1
+
+    @property
+    def shared_bytes(self) -> int:
+        """Dynamic shared memory."""
+        if self.schedule.distribution:
+            return self.schedule.distribution.bytes_per_block
+        return sum(stage.bytes for stage in self.stages)
+
+    @property
+    def static_shared_bytes(self) -> int:
+        return self.schedule.static_shared * self.schedule.teams(self.threads, self.problems)
+
+    @property
+    def min_resident_blocks(self) -> int:
+        """The second argument of __launch_bounds__, or 0 for none."""
+        cap = self.schedule.register_cap
+        return cap and REGISTERS_PER_SM // (cap * round_up(self.threads, WARP))
+
+    @property
+    def recipe(self) -> str:
+        """The part of the label that does not depend on the block's shape."""
+        return f"{self.schedule.label} staged={'+'.join(s.name for s in self.stages) or 'none'}"
+
+    @property
+    def label(self) -> str:
+        """Unique among the candidates of one setting."""
+        return f"{self.recipe} threads={self.threads} problems={self.problems}"
+
+    def __repr__(self) -> str:
+        lines = [
+            f"schedule       {self.schedule.label}",
+            f"team           {self.schedule.team * self.blocks} thread(s) for each problem",
+            f"block          {self.threads} thread(s), {self.problems} problem(s)",
+            *[f"cluster        {self.blocks} block(s)"] * self.is_cluster,
+            f"shared memory  {self.shared_bytes} bytes",
+            *(
+                f"  {s.name:<12} at {s.offset}, {s.bytes} bytes, ld {s.ld}, stride {s.stride}"
+                for s in self.stages
+            ),
+        ]
+        return "\n".join(lines)

@@ -1,0 +1,30 @@
+"""The textbook form of a routine, in place in memory (core/loops.cuh)."""
+
+from collections.abc import Iterator
+
+from ..._architectures import WARP
+from ..model import Schedule, Setting, Work, ceil_div
+
+
+def reduction_bytes(setting: Setting, team: int) -> int:
+    """Static shared memory for Team::reduce on a few types, which one warp does without."""
+    return 0 if team <= WARP else 3 * ceil_div(team, WARP) * max(16, setting.spec.dtype.itemsize)
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    spec = setting.spec
+    products, steps = spec.routine.flops(spec) / 2 + setting.main.elements, min(spec.m, spec.n)
+    for team in 1, *setting.team_sizes:
+        rounds = products / team + 2 * steps
+        # Lone threads in a warp each touch their own cache line.
+        exchanges = rounds * (12 if team == 1 else 3)
+        yield Schedule(
+            name="general",
+            parameters=(("team", team),),
+            tag="{detail}General",
+            header="core/loops.cuh",
+            team=team,
+            registers=40,
+            work=Work(6 * rounds + 40 * steps, exchanges, 60 * rounds + 300 * steps),
+            static_shared=reduction_bytes(setting, team),
+        )

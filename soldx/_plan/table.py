@@ -1,0 +1,65 @@
+"""The tuning tables: for each case that was timed, the label of the fastest plan."""
+
+import functools
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .model import Setting
+
+FORMAT = 1
+FOLDER = Path(__file__).with_name("tables")
+
+Entries = dict[str, dict[str, str]]  # by group, then by sizes
+
+
+def path_for(code: int) -> Path:
+    return FOLDER / f"sm{code}.json"
+
+
+def group_of(setting: Setting) -> str:
+    """Cases in one group differ only in size, as far as speed goes."""
+    spec = setting.spec
+    order = "rows" if setting.seen_by_rows(setting.main) else "columns"
+    return f"{spec.routine.name} {spec.dtype.name} {'execute' if setting.embedded else order}"
+
+
+def sizes_of(setting: Setting) -> str:
+    spec = setting.spec
+    m, n = (spec.n, spec.m) if setting.main.mirrored else (spec.m, spec.n)
+    return f"{m} {n} {spec.k}"
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The whole file, or an empty table if there is none."""
+    if not path.exists():
+        return {"format": FORMAT, "plans": {}}
+    table: dict[str, Any] = json.loads(path.read_text())
+    if table.get("format") != FORMAT:
+        raise ValueError(f"{path} has format {table.get('format')}; this release reads {FORMAT}")
+    return table
+
+
+@functools.cache
+def _entries(code: int) -> Entries:
+    entries: Entries = read(path_for(code))["plans"]
+    return entries
+
+
+def exact(setting: Setting) -> str | None:
+    return _entries(setting.architecture.code).get(group_of(setting), {}).get(sizes_of(setting))
+
+
+def nearby(setting: Setting) -> Iterator[str]:
+    """Labels for sizes up to twice as large, nearest first. What fits those fits this one."""
+    wanted = [int(size) for size in sizes_of(setting).split()]
+    group = _entries(setting.architecture.code).get(group_of(setting), {})
+    ratios = {
+        sizes: [int(size) / own for size, own in zip(sizes.split(), wanted, strict=True)]
+        for sizes in group
+    }
+    for sizes in sorted(group, key=lambda sizes: math.prod(ratios[sizes])):
+        if all(1 <= ratio <= 2 for ratio in ratios[sizes]):
+            yield group[sizes]

@@ -1,0 +1,56 @@
+"""Positive definite matrices."""
+
+from dataclasses import replace
+
+from .record import FILLS, SQUARE, ClusterSupport, Operand, Routine, info, square
+
+_MATRIX = Operand(
+    "a",
+    "io",
+    square,
+    "n x n, Hermitian positive definite, in FillMode's triangle; replaced by L or U",
+    triangular=True,
+    mirrored=lambda p: p.is_upper,
+    content="dominant",
+)
+_SIDES = Operand("b", "io", lambda p: (p.m, p.k), "n x k; replaced by X", may_be_vector=True)
+_INFO = info("the order of the first leading minor that is not positive definite")
+
+POTRF = Routine(
+    name="potrf",
+    summary="Cholesky factorisation: A = L L' or U' U. After a failure in column i, the columns "
+    "of L (rows of U) before i are right, and the rest of the triangle is unspecified.",
+    sizes="Size(n)",
+    header="cholesky/cholesky.cuh",
+    entry="potrf",
+    operands=(_MATRIX, _INFO),
+    flops=lambda p: p.m**3 / 3,
+    options={"fill_mode": FILLS},
+    rules=(SQUARE,),
+    method="cholesky",
+    cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),
+)
+
+POSV = replace(
+    POTRF,
+    name="posv",
+    summary="Solves A X = B by potrf and potrs. If `info` is not 0, B is left as it was.",
+    sizes="Size(n, n, k)",
+    entry="posv",
+    operands=(_MATRIX, _SIDES, _INFO),
+    flops=lambda p: p.m**3 / 3 + 2 * p.m**2 * p.k,
+    uses_k=True,
+    cluster=None,
+)
+
+POTRS = replace(
+    POSV,
+    name="potrs",
+    summary="Solves A X = B with the factor from potrf.",
+    entry="potrs",
+    operands=(replace(_MATRIX, use="in", doc="n x n, the factor in FillMode's triangle"), _SIDES),
+    flops=lambda p: 2 * p.m**2 * p.k,
+    method="substitution",
+)
+
+ROUTINES = (POTRF, POTRS, POSV)

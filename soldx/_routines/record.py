@@ -1,0 +1,112 @@
+"""What a routine's record holds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Part = Literal["whole", "lower", "upper"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """The sizes and options that a record's shapes and rules are functions of."""
+
+    m: int
+    n: int
+    k: int
+    type: str = "real"
+    fill_mode: str = "lower"
+    side: str = "left"
+    diag: str = "non_unit"
+    transpose: str = "non_transposed"
+
+    @property
+    def is_complex(self) -> bool:
+        return self.type == "complex"
+
+    @property
+    def is_upper(self) -> bool:
+        return self.fill_mode == "upper"
+
+    @property
+    def is_right(self) -> bool:
+        return self.side == "right"
+
+    @property
+    def is_transposed(self) -> bool:
+        return self.transpose != "non_transposed"
+
+    @property
+    def order(self) -> int:
+        """Of the square matrix that acts on an m x n one from `side`."""
+        return self.n if self.is_right else self.m
+
+
+@dataclass(frozen=True)
+class Operand:
+    """One array argument. Its shape has no axis for a scalar, one for a vector, two for a matrix."""
+
+    name: str
+    use: Literal["in", "out", "io"]
+    shape: Callable[[Problem], tuple[int, ...]]
+    doc: str
+    element: Literal["data", "real", "int"] = "data"
+    triangular: bool = False  # only FillMode's triangle is read or written
+    may_be_vector: bool = False  # in a batched call, when it has one column
+    # Whether the C++ works on its transpose, which exchanges the roles of rows and columns.
+    mirrored: Callable[[Problem], bool] = lambda problem: False
+    # What a valid input looks like, for the tuner to make one.
+    content: Literal["general", "dominant"] = "general"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A condition on a problem, and what to tell someone whose problem breaks it."""
+
+    holds: Callable[[Problem], bool]
+    message: str
+
+
+@dataclass(frozen=True)
+class ClusterSupport:
+    """The names of the helpers that move the first operand to and from a cluster's blocks."""
+
+    load: str
+    store: str
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    name: str
+    summary: str
+    sizes: str  # what m, n and k count
+    header: str  # under templates/
+    entry: str  # the C++ function: entry<Problem>(schedule, team, one view per operand)
+    operands: tuple[Operand, ...]
+    flops: Callable[[Problem], float]  # for real data
+    # The fields of Problem that it takes, each with the values that it allows.
+    options: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    uses_k: bool = False
+    types: tuple[str, ...] = ("real", "complex")
+    method: str | None = None  # names its fast schedules
+    cluster: ClusterSupport | None = None
+
+
+FILLS = ("lower", "upper")
+SIDES = ("left", "right")
+DIAGS = ("non_unit", "unit")
+TRANSPOSES = ("non_transposed", "transposed", "conj_transposed")
+
+SQUARE = Rule(
+    lambda p: p.m == p.n,
+    "needs a square matrix, so m must equal n. Right-hand sides are counted by k: Size(n, n, k)",
+)
+
+
+def square(problem: Problem) -> tuple[int, int]:
+    return problem.m, problem.m
+
+
+def info(meaning: str) -> Operand:
+    return Operand("info", "out", lambda p: (), f"0, or {meaning}", element="int")

@@ -1,0 +1,36 @@
+"""Triangular matrices."""
+
+from .record import DIAGS, FILLS, SIDES, TRANSPOSES, Operand, Routine
+
+TRSM = Routine(
+    name="trsm",
+    summary="Solves op(A) X = B (left) or X op(A) = B (right) for a triangular A. "
+    "A zero on the diagonal gives Inf or NaN.",
+    sizes="Size(m, n), the shape of B",
+    header="triangular/trsm.cuh",
+    entry="trsm",
+    operands=(
+        Operand(
+            "a",
+            "in",
+            lambda p: (p.order, p.order),
+            "m x m (left) or n x n (right), in FillMode's triangle",
+            triangular=True,
+            mirrored=lambda p: p.is_right != p.is_transposed,
+            content="dominant",
+        ),
+        Operand(
+            "b",
+            "io",
+            lambda p: (p.m, p.n),
+            "m x n; replaced by X",
+            may_be_vector=True,
+            mirrored=lambda p: p.is_right,
+        ),
+    ),
+    flops=lambda p: p.m * p.n * p.order,
+    options={"side": SIDES, "fill_mode": FILLS, "diag": DIAGS, "transpose": TRANSPOSES},
+    method="substitution",
+)
+
+ROUTINES = (TRSM,)
