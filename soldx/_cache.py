@@ -68,7 +68,9 @@ def _read(entry: Path) -> Binary | None:
     try:
         facts = json.loads((entry / "facts.json").read_bytes())
         binary = Binary((entry / "binary").read_bytes(), facts["log"], facts["symbol"])
-        return replace(binary, path=entry / "binary") if _digest(binary) == facts["digest"] else None
+        return (
+            replace(binary, path=entry / "binary") if _digest(binary) == facts["digest"] else None
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

@@ -13,13 +13,23 @@ from ._plan.model import Plan
 from ._rules import LAUNCH_OPERATORS, combine
 from ._traits import Traits
 
-_LEADING = (op.Size, op.Precision, op.Type, op.Function)
+_PRINT_ORDER = (
+    op.Size,
+    op.Precision,
+    op.Type,
+    op.Function,
+    op.Option,
+    op.Arrangement,
+    op.LeadingDimension,
+    op.SM,
+    op.Execution,
+    *LAUNCH_OPERATORS,
+)
 
 
 def _print_order(operator: op.Operator) -> tuple[int, str]:
-    groups = (*_LEADING, op.Option, (op.Arrangement, op.LeadingDimension, op.SM), op.Execution)
-    ranks = (rank for rank, kind in enumerate((*groups, *LAUNCH_OPERATORS)) if isinstance(operator, kind))
-    return next(ranks), type(operator).__name__
+    rank = next(rank for rank, kind in enumerate(_PRINT_ORDER) if isinstance(operator, kind))
+    return rank, type(operator).__name__
 
 
 class Descriptor(Traits):
@@ -102,7 +112,9 @@ class Descriptor(Traits):
         spec, accesses = self._complete("resources()"), self._packed_accesses()
         plan = plan_for(spec, spec.architecture, tuple(access.by_rows for access in accesses))
         source = batched_source(spec, plan, accesses)
-        return nvrtc.resources(nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target))
+        return nvrtc.resources(
+            nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target)
+        )
 
     @cached_property
     def _caller(self) -> Caller:

@@ -48,7 +48,9 @@ class Kernel:
     `code` defines the `__global__` function `name`, and sees each solver as a struct.
     """
 
-    def __init__(self, code: str, name: str, solvers: Mapping[str, Descriptor] | None = None) -> None:
+    def __init__(
+        self, code: str, name: str, solvers: Mapping[str, Descriptor] | None = None
+    ) -> None:
         check_identifier(name, "the kernel's name")
         if not isinstance(code, str):
             raise TypeError(f"code must be CUDA C++ in a string, not {type(code).__name__}")
@@ -101,7 +103,11 @@ class Kernel:
 
         On a GPU, NumPy arrays are copied there and back, and the call waits for them.
         """
-        grid, block, shared_mem = _extent("grid", grid), _extent("block", block), operator.index(shared_mem)
+        grid, block, shared_mem = (
+            _extent("grid", grid),
+            _extent("block", block),
+            operator.index(shared_mem),
+        )
         self._check_shape(grid, block)
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, not {type(args).__name__}")
@@ -112,7 +118,9 @@ class Kernel:
             raise ValueError(f"the arrays are on different GPUs: {sorted(devices)}")
         if _backends.resolve(_backends.requested(backend), bool(devices)) != "cuda":
             if stream is not None:
-                raise ValueError("stream= applies to the cuda backend, but this launch runs on the CPU")
+                raise ValueError(
+                    "stream= applies to the cuda backend, but this launch runs on the CPU"
+                )
             self._check_shared(shared_mem, ARCHITECTURES[DEFAULT_SM])
             return self._launch_on_cpu(grid, block, values, shared_mem)
 
@@ -148,15 +156,23 @@ class Kernel:
                 f"{architecture.shared_bytes} bytes"
             )
 
-    def _launch_on_cpu(self, grid: Extent, block: Extent, values: list[Any], shared_mem: int) -> None:
+    def _launch_on_cpu(
+        self, grid: Extent, block: Extent, values: list[Any], shared_mem: int
+    ) -> None:
         if HOST not in self._programs:
             self._programs[HOST] = cpu.Program(self._source, self._name, self._blocks_per_cluster)
         program = self._programs[HOST]
         if len(values) != len(program.parameters):
-            raise TypeError(f"{self._name} takes {len(program.parameters)} arguments, but got {len(values)}")
+            raise TypeError(
+                f"{self._name} takes {len(program.parameters)} arguments, but got {len(values)}"
+            )
         for position, (value, wanted) in enumerate(zip(values, program.parameters, strict=True)):
-            kind, size = ("p", 8) if type(value) is int else (_SCALAR_KINDS.get(value.dtype.kind), value.nbytes)
-            # As on a GPU, a wider integer passes its low bytes, and one of 8 bytes may be an address.
+            kind, size = (
+                ("p", 8)
+                if type(value) is int
+                else (_SCALAR_KINDS.get(value.dtype.kind), value.nbytes)
+            )
+            # As on a GPU, a wide integer passes its low bytes, and may be an address.
             widened = kind == "i" and wanted.kind in "ip" and size >= wanted.bytes
             if (kind, size) != wanted and not widened:
                 came = "an array" if kind == "p" else value.dtype

@@ -77,7 +77,9 @@ _Transposes = Literal["non_transposed", "transposed", "conj_transposed"]
 _Fills = Literal["lower", "upper"]
 _Sides = Literal["left", "right"]
 _Diags = Literal["non_unit", "unit"]
-_Jobs = Literal["no_vectors", "all_vectors", "some_vectors", "multiply_vectors", "overwrite_vectors"]
+_Jobs = Literal[
+    "no_vectors", "all_vectors", "some_vectors", "multiply_vectors", "overwrite_vectors"
+]
 
 _Dimension = Annotated[int, _between(1, MAX_DIMENSION)]
 _Leading = Annotated[int, _between(0, 2**31 - 1)]

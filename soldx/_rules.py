@@ -70,7 +70,7 @@ def _execution_conflicts(stated: Stated) -> Iterator[str]:
                 )
     batches = stated[op.BatchesPerBlock]
     if batches and (other := stated[op.BlocksPerCluster] or stated[op.TileSize]):
-        yield f"{batches!r} + {other!r}: the first needs Block() and the second Cluster(). Keep one."
+        yield f"{batches!r} + {other!r}: one needs Block() and the other Cluster(). Keep one."
     sm = stated[op.SM]
     if sm and stated[op.Cluster] and not ARCHITECTURES[sm.value].has_clusters:
         yield f"Cluster() + {sm!r}: clusters need SM(900) or later. Use Block()."
@@ -137,7 +137,7 @@ def _size_conflicts(stated: Stated, spec: Spec) -> Iterator[str]:
 
 
 def leading_dimension_conflict(spec: Spec) -> str | None:
-    """Why the stated leading dimensions are too small for the arrangements in force, if they are."""
+    """Why the stated leading dimensions are too small for the arrangements in force, if so."""
     for slot in spec.slots:
         if slot.argument and slot.ld < slot.default_ld:
             rows, cols = slot.argument.shape

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -142,6 +142,17 @@ class Spec(Problem):
     @property
     def threads(self) -> int | None:
         return math.prod(self.block_dim) if self.block_dim else None
+
+    def unconstrained(self) -> "Spec":
+        """The same problem, with everything about its execution left to the planner."""
+        return replace(
+            self,
+            execution=None,
+            block_dim=None,
+            batches_per_block=None,
+            blocks_per_cluster=None,
+            tile_size=None,
+        )
 
     @cached_property
     def real_dtype(self) -> np.dtype[Any]:

@@ -38,7 +38,7 @@ class _Trait(Generic[T]):
         return self if traits is None else self._read(traits, self._name)
 
 
-def _stated(kind: type[op.Operator], default: T, position: int = 0) -> _Trait[T]:
+def _given(kind: type[op.Operator], default: T, position: int = 0) -> _Trait[T]:
     def read(traits: "Traits", name: str) -> T:
         values = traits._stated.values(kind)
         return default if values is None else values[position]
@@ -49,7 +49,9 @@ def _stated(kind: type[op.Operator], default: T, position: int = 0) -> _Trait[T]
 def _required(kind: type[op.Operator], field: str) -> _Trait[Any]:
     def read(traits: "Traits", name: str) -> Any:
         if (found := traits._stated[kind]) is None:
-            raise MissingTraitError(f"{name} needs a {kind.__name__} operator. Add one to {traits!r}.")
+            raise MissingTraitError(
+                f"{name} needs a {kind.__name__} operator. Add one to {traits!r}."
+            )
         return getattr(found, field)
 
     return _Trait(read, f"From {kind.__name__}.")
@@ -62,8 +64,12 @@ def _of_slot(index: int, field: str, doc: str) -> _Trait[int]:
 def _of_launch(doc: str) -> _Trait[Any]:
     def read(traits: "Traits", name: str) -> Any:
         embedding = traits._embedding(name)
-        if traits.is_thread_execution or not (name.endswith("_dim") or name in embedding.launch_traits):
-            raise MissingTraitError(f"{name} does not apply under {traits._stated[op.Execution]!r}.")
+        if traits.is_thread_execution or not (
+            name.endswith("_dim") or name in embedding.launch_traits
+        ):
+            raise MissingTraitError(
+                f"{name} does not apply under {traits._stated[op.Execution]!r}."
+            )
         return getattr(embedding, name)
 
     return _Trait(read, doc)
@@ -88,7 +94,9 @@ class Traits:
             raise MissingTraitError(f"{wanted} needs {listed(missing, 'and')}. Add to {self!r}.")
         for kind in LAUNCH_OPERATORS:
             if (found := self._stated[kind]) and not self._spec.execution:
-                raise MissingTraitError(f"{found!r} needs {executions_taking(found)}. Add it to {self!r}.")
+                raise MissingTraitError(
+                    f"{found!r} needs {executions_taking(found)}. Add it to {self!r}."
+                )
         if conflict := leading_dimension_conflict(self._spec):
             raise MissingTraitError(conflict)
         return self._spec
@@ -96,7 +104,8 @@ class Traits:
     def _embedding(self, wanted: str) -> Embedding:
         if self._complete(wanted).execution is None:
             raise MissingTraitError(
-                f"{wanted} needs an execution operator. Add Thread(), Block() or Cluster() to {self!r}."
+                f"{wanted} needs an execution operator. "
+                f"Add Thread(), Block() or Cluster() to {self!r}."
             )
         return self._own_embedding
 
@@ -123,20 +132,20 @@ class Traits:
     m_size: _Trait[int] = _required(op.Size, "m")
     n_size: _Trait[int] = _required(op.Size, "n")
     k_size: _Trait[int] = _required(op.Size, "k")
-    precision = _stated(op.Precision, "f32")
-    type = _stated(op.Type, "real")
-    transpose = _stated(op.TransposeMode, "non_transposed")
-    fill_mode = _stated(op.FillMode, "lower")
-    side = _stated(op.Side, "left")
-    diag = _stated(op.Diag, "non_unit")
-    job = _stated(op.Job, "no_vectors")
-    jobu = _stated(op.Job, "no_vectors")
-    jobvt = _stated(op.Job, "no_vectors", 1)
-    eig_type = _stated(op.EigType, 1)
-    sm = _stated(op.SM, DEFAULT_SM)
-    a_arrangement = _stated(op.Arrangement, "col_major")
-    b_arrangement = _stated(op.Arrangement, "col_major", 1)
-    c_arrangement = _stated(op.Arrangement, "col_major", 2)
+    precision = _given(op.Precision, "f32")
+    type = _given(op.Type, "real")
+    transpose = _given(op.TransposeMode, "non_transposed")
+    fill_mode = _given(op.FillMode, "lower")
+    side = _given(op.Side, "left")
+    diag = _given(op.Diag, "non_unit")
+    job = _given(op.Job, "no_vectors")
+    jobu = _given(op.Job, "no_vectors")
+    jobvt = _given(op.Job, "no_vectors", 1)
+    eig_type = _given(op.EigType, 1)
+    sm = _given(op.SM, DEFAULT_SM)
+    a_arrangement = _given(op.Arrangement, "col_major")
+    b_arrangement = _given(op.Arrangement, "col_major", 1)
+    c_arrangement = _given(op.Arrangement, "col_major", 2)
 
     @property
     def dtype(self) -> DType:
@@ -203,7 +212,9 @@ class Traits:
         spec = replace(embedding.spec, leading_dimensions=leading)
         if conflict := leading_dimension_conflict(spec):
             raise DescriptorError(conflict)
-        return own if self.is_cluster_execution else replace(embedding, spec=spec).shared_memory_size
+        return (
+            own if self.is_cluster_execution else replace(embedding, spec=spec).shared_memory_size
+        )
 
     def is_supported(self, sm: int | None = None) -> bool:
         """Whether it can run on that architecture; by default its own. Shared memory decides."""

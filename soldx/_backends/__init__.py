@@ -15,8 +15,10 @@ Extent = tuple[int, int, int]
 class Program(Protocol):
     """A kernel that is ready to run."""
 
-    def launch(self, grid: Extent, block: Extent, arguments: Sequence[Any], shared_bytes: int) -> None:
-        """An argument is an int (8 bytes, so also an address) or a NumPy value passed as it lies."""
+    def launch(
+        self, grid: Extent, block: Extent, arguments: Sequence[Any], shared_bytes: int
+    ) -> None:
+        """An argument is an int (8 bytes, so also an address) or a NumPy value, as it lies."""
 
 
 def requested(backend: str | None) -> str | None:
@@ -31,7 +33,7 @@ def requested(backend: str | None) -> str | None:
 
 
 def default_backend() -> str:
-    """Where host arrays run: what SOLDX_BACKEND names, else 'cuda' if there is a GPU, else 'cpu'."""
+    """Where host arrays run: SOLDX_BACKEND if set, else 'cuda' if there is a GPU, else 'cpu'."""
     return requested(None) or ("cuda" if cuda.is_available() else "cpu")
 
 

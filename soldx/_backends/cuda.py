@@ -82,7 +82,10 @@ class _Handle:
 @contextlib.contextmanager
 def using(device: int, stream: Any) -> Iterator[None]:
     """Makes allocations, copies and launches go to that device, and to `stream` if it is given."""
-    with cupy().cuda.Device(device), contextlib.nullcontext() if stream is None else as_stream(stream):
+    with (
+        cupy().cuda.Device(device),
+        contextlib.nullcontext() if stream is None else as_stream(stream),
+    ):
         yield
 
 
@@ -100,7 +103,11 @@ class Program:
         if blocks > _PORTABLE_CLUSTER_BLOCKS:
             self._set(_NON_PORTABLE_CLUSTER, 1)
         if blocks and not cupy().cuda.driver.funcGetAttribute(_CLUSTER_WIDTH, self._function.ptr):
-            for attribute, extent in (_CLUSTER_WIDTH, blocks), (_CLUSTER_HEIGHT, 1), (_CLUSTER_DEPTH, 1):
+            for attribute, extent in (
+                (_CLUSTER_WIDTH, blocks),
+                (_CLUSTER_HEIGHT, 1),
+                (_CLUSTER_DEPTH, 1),
+            ):
                 self._set(attribute, extent)
 
     def _set(self, attribute: int, value: int) -> None:

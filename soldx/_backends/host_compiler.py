@@ -51,7 +51,9 @@ def _compile(command: Sequence[str], source: str, name: str) -> _cache.Binary:
 def load_library(source: str, name: str, flags: Sequence[str]) -> ctypes.CDLL:
     compiler, version = _find(os.environ.get("CXX") or None, os.environ.get("PATH"))
     command = [*compiler, *_FLAGS, *flags]
-    binary = _cache.fetch(name, source, [version, *command[1:]], lambda: _compile(command, source, name))
+    binary = _cache.fetch(
+        name, source, [version, *command[1:]], lambda: _compile(command, source, name)
+    )
     if binary.path:
         try:
             return ctypes.CDLL(str(binary.path))

@@ -31,7 +31,9 @@ def _binding() -> Any:
 
         nvrtc.getVersion()
     except Exception as error:  # a missing library surfaces as any of several types
-        raise BackendError(f"compiling for a GPU needs CuPy and NVRTC ({error}). {INSTALL}") from error
+        raise BackendError(
+            f"compiling for a GPU needs CuPy and NVRTC ({error}). {INSTALL}"
+        ) from error
     return nvrtc
 
 
@@ -47,7 +49,9 @@ def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
             raise CompileError(f"NVRTC could not compile {name}:\n{log}") from None
         # The binding takes the last byte for a string's terminator, and drops it.
         code = nvrtc.getCUBIN(program) + b"\0"
-        return _cache.Binary(code, nvrtc.getProgramLog(program), nvrtc.getLoweredName(program, name))
+        return _cache.Binary(
+            code, nvrtc.getProgramLog(program), nvrtc.getLoweredName(program, name)
+        )
     finally:
         nvrtc.destroyProgram(program)
 

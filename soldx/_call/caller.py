@@ -78,7 +78,9 @@ class Caller:
         self._outputs = tuple(a.name for a in spec.arguments if a.is_written)
         self._result = result_type(self._outputs)
         # For each output, the index of the input that it replaces, if any.
-        self._origins = [self._inputs.index(n) if n in self._inputs else None for n in self._outputs]
+        self._origins = [
+            self._inputs.index(n) if n in self._inputs else None for n in self._outputs
+        ]
         self._shapes = functools.lru_cache(_REMEMBERED)(functools.partial(shapes.infer, spec))
         self._prepared = functools.lru_cache(_REMEMBERED)(self._prepare)
 
@@ -99,7 +101,9 @@ class Caller:
         backend = _backends.resolve(_backends.requested(backend), device != HOST)
         if backend != "cuda":
             if stream is not None:
-                raise ValueError(f"stream= applies to the cuda backend, but this call runs on {backend}")
+                raise ValueError(
+                    f"stream= applies to the cuda backend, but this call runs on {backend}"
+                )
         elif stream is not None or device not in (HOST, cuda.current_device()):
             with cuda.using(cuda.current_device() if device == HOST else device, stream):
                 return self._call(given, inputs, overwrite, out, backend)
@@ -108,7 +112,9 @@ class Caller:
     def _bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         usage = f"{self._spec.routine.name}({', '.join(self._inputs)})"
         if len(positional) > len(self._inputs):
-            raise TypeError(f"{usage} takes {len(self._inputs)} array(s), but got {len(positional)}")
+            raise TypeError(
+                f"{usage} takes {len(self._inputs)} array(s), but got {len(positional)}"
+            )
         rest = self._inputs[len(positional) :]
         for name in named:
             if name not in rest:
@@ -129,7 +135,8 @@ class Caller:
         if out is None:
             results, targets = self._new_results(given, inputs, overwrite)
         else:
-            results, targets = out, self._given_results(out, inputs, overwrite)
+            targets = self._given_results(out, inputs, overwrite)
+            results = list(out)
         arrays = inputs + targets
         in_place = tuple(
             origin is not None and target[1:] == inputs[origin][1:]
@@ -140,11 +147,15 @@ class Caller:
             a, b = arrays[i], arrays[j]
             if least < a.address - b.address < most and overlap.overlap(a, b):
                 names = [*self._inputs, *(f"the result {name}" for name in self._outputs)]
-                raise ValueError(f"{self._spec.routine.name}: {names[j]} overlaps {names[i]} in memory.")
+                raise ValueError(
+                    f"{self._spec.routine.name}: {names[j]} overlaps {names[i]} in memory."
+                )
         for i in prepared.scattered:
             if overlap.members_overlap(arrays[i]):
                 name = self._outputs[i - len(inputs)]
-                raise ValueError(f"{self._spec.routine.name}: problems of {name} overlap in memory.")
+                raise ValueError(
+                    f"{self._spec.routine.name}: problems of {name} overlap in memory."
+                )
         prepared.run(arrays)
         return self._result._make(results)
 
@@ -162,7 +173,9 @@ class Caller:
                 targets.append(_array(name, results[-1]))
         return results, targets
 
-    def _given_results(self, out: Sequence[Any], inputs: list[Array], overwrite: bool) -> list[Array]:
+    def _given_results(
+        self, out: Sequence[Any], inputs: list[Array], overwrite: bool
+    ) -> list[Array]:
         if not isinstance(out, tuple | list) or len(out) != len(self._outputs):
             came = f"{len(out)} item(s)" if isinstance(out, tuple | list) else type(out).__name__
             fields = ", ".join(self._outputs)
@@ -175,11 +188,15 @@ class Caller:
                 target, source = targets[position], inputs[origin]
                 if target[1:] != source[1:] and not _same_members(target, source):
                     name = self._outputs[position]
-                    raise ValueError(f"overwrite=True writes to {name}, but out.{name} is another array")
+                    raise ValueError(
+                        f"overwrite=True writes to {name}, but out.{name} is another array"
+                    )
                 targets[position] = source
         return targets
 
-    def _prepare(self, forms: tuple[Form, ...], in_place: tuple[bool, ...], backend: str) -> _Prepared:
+    def _prepare(
+        self, forms: tuple[Form, ...], in_place: tuple[bool, ...], backend: str
+    ) -> _Prepared:
         spec, first_target = self._spec, len(self._inputs)
         found = self._shapes(forms[:first_target])
         written = [argument for argument in spec.arguments if argument.is_written]
@@ -196,7 +213,9 @@ class Caller:
         )
         scattered = tuple(i for i in range(first_target, len(forms)) if forms[i].reach != "direct")
         if found.device != HOST and not all(map(is_aligned, forms)):
-            raise ValueError(f"{spec.routine.name}: an array is not aligned to its element size. Copy it.")
+            raise ValueError(
+                f"{spec.routine.name}: an array is not aligned to its element size. Copy it."
+            )
         if found.device == HOST and (backend == "cuda" or not all(map(is_aligned, forms))):
             return _Prepared(apart, scattered, functools.partial(self._run_on_copies, backend))
         return _Prepared(apart, scattered, self._runner(forms, found, replaced, backend))
@@ -219,13 +238,18 @@ class Caller:
             return lambda arrays: None
         launch = ready.for_batch(count)
         return lambda arrays: launch(
-            [_struct(arrays[i].address, words) if words else arrays[i].address for i, words in parameters]
+            [
+                _struct(arrays[i].address, words) if words else arrays[i].address
+                for i, words in parameters
+            ]
         )
 
     def _run_on_copies(self, backend: str, arrays: Sequence[Array]) -> None:
         device = cuda.current_device() if backend == "cuda" else HOST
         inputs, targets = arrays[: len(self._inputs)], arrays[len(self._inputs) :]
-        results = self([transfer.packed_copy(array, device) for array in inputs], {}, backend=backend)
+        results = self(
+            [transfer.packed_copy(array, device) for array in inputs], {}, backend=backend
+        )
         for result, target in zip(results, targets, strict=True):
             transfer.copy_back(result, target)
 

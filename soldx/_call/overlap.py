@@ -63,7 +63,9 @@ def members_overlap(array: Array) -> bool:
     pieces = _pieces(array)
     if any(map(overlaps_itself, {piece.form for piece in pieces})):
         return True
-    return len(pieces) > 1 and all(_any_two_meet(_intervals(pieces, exact)) for exact in (False, True))
+    return len(pieces) > 1 and all(
+        _any_two_meet(_intervals(pieces, exact)) for exact in (False, True)
+    )
 
 
 def overlap(a: Array, b: Array) -> bool:

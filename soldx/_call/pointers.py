@@ -36,7 +36,9 @@ class Pointers(Sequence[Any]):
         elif shape is None or dtype is None:
             raise TypeError("Pointers from addresses needs both shape= and dtype=")
         else:
-            self._from_addresses(arrays, tuple(map(operator.index, shape)), np.dtype(dtype), strides)
+            self._from_addresses(
+                arrays, tuple(map(operator.index, shape)), np.dtype(dtype), strides
+            )
 
     def _from_arrays(self, arrays: Iterable[Any]) -> None:
         self._members = members = []
@@ -60,7 +62,10 @@ class Pointers(Sequence[Any]):
             raise ValueError(f"each array of a list is one problem, but they are {first.shape}")
         uniform = all(member.form.strides == first.strides for member in members)
         rows = [
-            (m.address, *(() if uniform else (*(s // first.dtype.itemsize for s in m.form.strides), 0)[:2]))
+            (
+                m.address,
+                *(() if uniform else (*(s // first.dtype.itemsize for s in m.form.strides), 0)[:2]),
+            )
             for m in members
         ]
         table = np.array(rows, np.int64)
@@ -76,14 +81,22 @@ class Pointers(Sequence[Any]):
         )
 
     def _from_addresses(
-        self, addresses: Any, shape: tuple[int, ...], dtype: np.dtype[Any], strides: Sequence[int] | None
+        self,
+        addresses: Any,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        strides: Sequence[int] | None,
     ) -> None:
         table = describe(addresses)
         if table is None or table.form.dtype not in (np.int64, np.uint64):
             raise TypeError("addresses must be an array of int64 or uint64")
         if len(table.form.shape) != 1 or len(shape) > 2:
             raise ValueError("addresses must be a vector, and shape that of one problem")
-        steps = np.empty(shape, dtype).strides if strides is None else tuple(map(operator.index, strides))
+        steps = (
+            np.empty(shape, dtype).strides
+            if strides is None
+            else tuple(map(operator.index, strides))
+        )
         if len(steps) != len(shape) or any(step % dtype.itemsize for step in steps):
             raise ValueError(f"strides must be {len(shape)} multiples of {dtype.itemsize} bytes")
         self._adopt(addresses, Form(shape, steps, dtype, table.form.device, 0, True, "addresses"))

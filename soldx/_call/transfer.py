@@ -20,9 +20,13 @@ def _on_host(array: Array) -> Any:
 def packed_copy(array: Array, device: int) -> Any:
     """A copy of a host array on `device`, in the same order, with broadcast axes not expanded."""
     value = _on_host(array)
-    distinct = np.asarray(value[(..., *(slice(1 if step == 0 else None) for step in value.strides))])
+    distinct = np.asarray(
+        value[(..., *(slice(1 if step == 0 else None) for step in value.strides))]
+    )
     swapped = distinct.ndim >= 2 and not lies_by_rows(distinct.shape, distinct.strides)
-    packed = np.array(distinct.swapaxes(-1, -2) if swapped else distinct, order="C", copy=device == HOST or None)
+    packed = np.array(
+        distinct.swapaxes(-1, -2) if swapped else distinct, order="C", copy=device == HOST or None
+    )
     library = np if device == HOST else cuda.cupy()
     moved = library.asarray(packed)
     moved = moved.swapaxes(-1, -2) if swapped else moved
@@ -54,18 +58,23 @@ def mirrored_on_device(arrays: Mapping[int, Any]) -> Iterator[dict[int, int]]:
             regions[-1][1] = max(regions[-1][1], high)
         else:
             regions.append([low, high])
-    addresses, mirrors = {}, []
+    addresses: dict[int, int] = {}
+    mirrors = []
     for low, high in regions:
         host = view_at(low, Form((high - low,), (1,), np.dtype(np.uint8), HOST, 0))
-        mirror = cuda.cupy().empty(high - low + _ALIGNMENT, np.uint8)[low % _ALIGNMENT :][: high - low]
+        mirror = cuda.cupy().empty(high - low + _ALIGNMENT, np.uint8)[low % _ALIGNMENT :][
+            : high - low
+        ]
         mirror.set(host)
-        members = [key for key, (start, end) in bounds.items() if low <= start and end <= high]
-        addresses |= {key: mirror.data.ptr + arrays[key].ctypes.data - low for key in members}
-        mirrors.append((mirror, low, [arrays[key] for key in members]))
+        keys = [key for key, (start, end) in bounds.items() if low <= start and end <= high]
+        addresses |= {key: mirror.data.ptr + arrays[key].ctypes.data - low for key in keys}
+        mirrors.append((mirror, low, [arrays[key] for key in keys]))
     yield addresses
     for mirror, low, members in mirrors:
         result = mirror.get()
         for array in members:
             if array.flags.writeable and array.size:
                 offset = array.ctypes.data - low
-                np.copyto(array, np.ndarray(array.shape, array.dtype, result, offset, array.strides))
+                np.copyto(
+                    array, np.ndarray(array.shape, array.dtype, result, offset, array.strides)
+                )

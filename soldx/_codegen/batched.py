@@ -22,7 +22,7 @@ class Layout(NamedTuple):
 
 
 class Access(NamedTuple):
-    """The array that a routine works on, and the one to fill it from if the call is not in place."""
+    """The array that a routine works on, and the one to fill it from if that is another."""
 
     target: Layout
     source: Layout | None = None

@@ -47,7 +47,9 @@ def _signature(spec: Spec, with_ld: Collection[str]) -> _Signature:
         stored = element_type(spec, argument).replace("Value", real_type(spec))
         if argument.dtype.kind == "c":
             signature.type_names.append(stored := f"_{argument.name}_pair")
-        signature.parameters.append(f"{'' if argument.is_written else 'const '}{stored}* {argument.name}")
+        signature.parameters.append(
+            f"{'' if argument.is_written else 'const '}{stored}* {argument.name}"
+        )
         signature.forwarded.append(argument.name)
         if slot := spec.slot_of(argument):
             given = slot.letter in with_ld
@@ -88,7 +90,9 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
     headers = Headers(spec.routine.header, plan.schedule.header)
     detail = f"{headers.namespace}::"
     letters = [slot.letter for slot in spec.slots if slot.argument]
-    fewer = (some for count in range(len(letters)) for some in itertools.combinations(letters, count))
+    fewer = (
+        some for count in range(len(letters)) for some in itertools.combinations(letters, count)
+    )
     text = render(
         "solver.cuh.jinja",
         spec,

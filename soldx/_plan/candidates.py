@@ -54,7 +54,7 @@ def _stagings(setting: Setting, schedule: Schedule) -> list[tuple[Argument, ...]
 
 @functools.lru_cache(maxsize=64)
 def every_plan(setting: Setting) -> tuple[Plan, ...]:
-    """All that obey the spec, whether or not they fit in shared memory; the most promising first."""
+    """All that obey the spec, fitting in shared memory or not; the most promising first."""
     static_limit = MAX_STATIC_SHARED_EMBEDDED if setting.embedded else MAX_STATIC_SHARED
     plans = (
         Plan(schedule, threads, problems, lay_out(setting, schedule, staged, problems))

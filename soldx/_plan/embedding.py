@@ -41,8 +41,7 @@ class Embedding:
 
     @property
     def suggested_tile_size(self) -> int | None:
-        free = _plan(replace(self._in_force, tile_size=None), self.architecture)
-        return free.schedule.distribution and free.schedule.distribution.tile_size
+        return replace(self, spec=replace(self.spec, tile_size=None)).tile_size
 
     @property
     def block_dim(self) -> tuple[int, int, int]:
@@ -50,7 +49,8 @@ class Embedding:
 
     @property
     def tile_size(self) -> int | None:
-        return self.plan.schedule.distribution and self.plan.schedule.distribution.tile_size
+        distribution = self.plan.schedule.distribution
+        return distribution.tile_size if distribution else None
 
     @property
     def max_threads_per_block(self) -> int:
@@ -114,7 +114,9 @@ class Embedding:
         spec = self.spec
         if spec.execution == "cluster":
             for blocks in range(max(2, self.plan.blocks), 17):
-                if self._would_fit(freed := replace(spec, blocks_per_cluster=blocks, tile_size=None)):
+                if self._would_fit(
+                    freed := replace(spec, blocks_per_cluster=blocks, tile_size=None)
+                ):
                     tile = Embedding(freed, self.architecture).tile_size
                     with_tile = f" + TileSize({tile})" if tile else ""
                     return f"BlocksPerCluster({blocks}){with_tile} would fit. "

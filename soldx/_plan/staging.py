@@ -36,7 +36,9 @@ def conflicts(patch: tuple[int, int], team: int, ld: int, stride: int, itemsize:
 
 
 @functools.cache
-def _padded(length: int, lines: int, patch: tuple[int, int], team: int, itemsize: int) -> tuple[int, int]:
+def _padded(
+    length: int, lines: int, patch: tuple[int, int], team: int, itemsize: int
+) -> tuple[int, int]:
     """The leading dimension and stride with the fewest bank conflicts that keep copies wide."""
     wide = ALIGNMENT // itemsize
     patch = min(patch[0], length), min(patch[1], lines)

@@ -1,10 +1,20 @@
-"""The registry of routines. Everything else about a routine follows from its record."""
+"""The registry of routines. Everything else about a routine follows from its record.
 
-from . import cholesky, triangular
+Each module here but `record` is a family: its docstring's first line is the title, and ROUTINES
+holds its records.
+"""
+
+import importlib
+import pkgutil
+from types import ModuleType
+
 from .record import Routine
 
-FAMILIES: dict[str, tuple[Routine, ...]] = {
-    "Cholesky": cholesky.ROUTINES,
-    "Triangular": triangular.ROUTINES,
+FAMILIES: dict[str, ModuleType] = {
+    module.name: importlib.import_module(f"{__name__}.{module.name}")
+    for module in pkgutil.iter_modules(__path__)
+    if module.name != "record"
 }
-ROUTINES = {routine.name: routine for family in FAMILIES.values() for routine in family}
+ROUTINES: dict[str, Routine] = {
+    routine.name: routine for family in FAMILIES.values() for routine in family.ROUTINES
+}

@@ -44,7 +44,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Operand:
-    """One array argument. Its shape has no axis for a scalar, one for a vector, two for a matrix."""
+    """One array argument: a scalar, a vector or a matrix for each problem."""
 
     name: str
     use: Literal["in", "out", "io"]
@@ -89,7 +89,7 @@ class Routine:
     rules: tuple[Rule, ...] = ()
     uses_k: bool = False
     types: tuple[str, ...] = ("real", "complex")
-    method: str | None = None  # names its fast schedules
+    method: str | None = None  # the module of _plan.schedules that has its fast schedules
     cluster: ClusterSupport | None = None
 
 

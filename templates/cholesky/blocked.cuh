@@ -15,9 +15,11 @@ __device__ __forceinline__ int cholesky(Blocked<Width, Height, Tensor>, Team tea
     const auto panel = a.block(k, k, a.rows - k, width), done = a.block(k, 0, a.rows - k, k);
     const auto corner = panel.row_range(0, width);
     if (N > Width && k > 0)
-      subtract_product<Height, Width, Tensor, Part::lower>(team, panel, done, done.row_range(0, width).adjoint());
+      subtract_product<Height, Width, Tensor, Part::lower>(team, panel, done,
+                                                           done.row_range(0, width).adjoint());
 
-    // Warp 0 made the product's first tile. If that covers the corner, it need not wait for the rest.
+    // Warp 0 made the product's first tile. If that covers the corner, it need not wait for the
+    // rest.
     if constexpr (Height < Width) team.sync();
     if (team.warp == 0) {
       team.own_warp().sync();
@@ -26,7 +28,8 @@ __device__ __forceinline__ int cholesky(Blocked<Width, Height, Tensor>, Team tea
     }
     team.sync();
     if constexpr (N > Width)
-      substitute<Width, Diagonal::roots>(PanelSlabs<T>{}, team, corner, panel.row_range(width, panel.rows - width).adjoint());
+      substitute<Width, Diagonal::roots>(PanelSlabs<T>{}, team, corner,
+                                         panel.row_range(width, panel.rows - width).adjoint());
   }
   if constexpr (Team::warps > 1) first_failure = team.reduce(first_failure, Least{});
   return first_failure < N ? first_failure + 1 : 0;

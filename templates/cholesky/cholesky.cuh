@@ -39,9 +39,12 @@ __device__ __forceinline__ int factor_and_solve(Schedule schedule, Team team, A 
 }
 
 // A = U^H * U is the lower problem with L = U^H.
-template <class Problem, class Matrix> __device__ __forceinline__ auto as_lower(Matrix a) {
-  if constexpr (Problem::fill_mode == fill_mode::upper) return a.adjoint();
-  else return a;
+template <class Problem, class Matrix>
+__device__ __forceinline__ auto as_lower(Matrix a) {
+  if constexpr (Problem::fill_mode == fill_mode::upper)
+    return a.adjoint();
+  else
+    return a;
 }
 
 template <class Problem, class Schedule, class Team, class A, class Info>
@@ -56,5 +59,7 @@ __device__ __forceinline__ void potrs(Schedule schedule, Team team, A a, B b) {
 
 template <class Problem, class Schedule, class Team, class A, class B, class Info>
 __device__ __forceinline__ void posv(Schedule schedule, Team team, A a, B b, Info info) {
-  report(team, info, factor_and_solve<Problem::m_size, Problem::k_size>(schedule, team, as_lower<Problem>(a), b));
+  report(
+      team, info,
+      factor_and_solve<Problem::m_size, Problem::k_size>(schedule, team, as_lower<Problem>(a), b));
 }

@@ -3,53 +3,62 @@
 #include "cholesky/cholesky.cuh"
 #include "core/tile.cuh"
 
-template <int P, int Q> struct CholeskyTile {};
+template <int P, int Q>
+struct CholeskyTile {};
 
-// Factors the leading N x N block of a lower tile. Rows below it are multiplied by inverse(L^H).
-// A failed pivot spoils only later columns, so the team carries on and stays in lockstep.
-template <int N, class Team, class Tile>
-__device__ __forceinline__ int cholesky_in_tile(Team team, Tile& a) {
-  using T = typename Tile::Value;
-  using R = Real<T>;
+// Finishes the Q columns of slot column kc, and updates those to their right. A failed pivot spoils
+// only later columns, so the team carries on and stays in lockstep. Returns whether this thread's
+// own pivot was positive.
+template <int N, int kc, class Team, class Tile>
+__device__ __forceinline__ bool eliminate_slot_column(Team team, Tile& a) {
+  using R = Real<typename Tile::Value>;
   constexpr int P = Tile::grid_rows, Q = Tile::grid_cols, lanes = Team::lanes;
-  int first_failure = N;
-#pragma unroll
-  for (int kc = 0; kc < Tile::cols; ++kc) {
-    R own_pivot = 1, own_inverse = 1;
+  R own_pivot = 1, own_inverse = 1;
 #pragma unroll 2
-    for (int kq = 0; kq < lesser(Q, N - kc * Q); ++kq) {
-      const int k = kc * Q + kq;
-      if (Team::warps == 1 || team.warp == kq * P / warp_size) {
-        const R pivot = shuffle<lanes>(real(a.near_diagonal(k, kc)), (kq * P + k % P) % lanes);
-        const R inverse = inverse_root(pivot);
-        if (a.q == kq) {
-          own_pivot = pivot;
-          own_inverse = inverse;
+  for (int kq = 0; kq < lesser(Q, N - kc * Q); ++kq) {
+    const unsigned k = kc * Q + kq;
+    if (Team::warps == 1 || team.warp == unsigned(kq) * P / warp_size) {
+      const R pivot = shuffle<lanes>(real(a.near_diagonal(k, kc)), (kq * P + k % P) % lanes);
+      const R inverse = inverse_root(pivot);
+      if (a.q == kq) {
+        own_pivot = pivot;
+        own_inverse = inverse;
 #pragma unroll
-          for (int r = Tile::first_row(kc); r < Tile::rows; ++r) a.slot[r][kc] = a.slot[r][kc] * inverse;
-        }
-      }
-      const SpreadColumn<Tile> column(team, a, kc, kq);
-#pragma unroll
-      for (int c = kc + (Q == 1); c < Tile::cols; ++c) {
-#pragma unroll
-        for (int r = Tile::first_row(c); r < Tile::rows; ++r)
-          if (c > kc || a.q > kq) a.slot[r][c] = minus_product(a.slot[r][c], column.by_row[r], conj(column.by_col[c]));
+        for (int r = Tile::first_row(kc); r < Tile::rows; ++r)
+          a.slot[r][kc] = a.slot[r][kc] * inverse;
       }
     }
-    if (!(own_pivot > 0)) first_failure = lesser(first_failure, a.col(kc));
-    const R root = root_from_inverse(own_pivot, own_inverse);
+    const SpreadColumn<Tile, kc> column(team, a, kq);
 #pragma unroll
-    for (int r = Tile::diagonal_row(kc); r < Tile::diagonal_end(kc); ++r)
-      if (a.row(r) == a.col(kc)) a.slot[r][kc] = root;
+    for (int c = kc + (Q == 1); c < Tile::cols; ++c) {
+#pragma unroll
+      for (int r = Tile::first_row(kc); r < Tile::rows; ++r)
+        if (r >= Tile::first_row(c) && (c > kc || a.q > kq))
+          a.slot[r][c] = minus_product(a.slot[r][c], column.by_row[r], conj(column.by_col[c]));
+    }
   }
-  if constexpr (Q > 1) first_failure = team.reduce(first_failure, Least{});
+  const R root = root_from_inverse(own_pivot, own_inverse);
+#pragma unroll
+  for (int r = Tile::diagonal_row(kc); r < Tile::diagonal_end(kc); ++r)
+    if (a.p - a.q == kc * Q - r * P) a.slot[r][kc] = root;
+  return own_pivot > 0;
+}
+
+// Factors the leading N x N block of a lower tile. Rows below it are multiplied by inverse(L^H).
+template <int N, class Team, class Tile, int... kc>
+__device__ __forceinline__ int cholesky_in_tile(Team team, Tile& a, Steps<kc...>) {
+  int first_failure = N;
+  ((first_failure =
+        eliminate_slot_column<N, kc>(team, a) ? first_failure : lesser(first_failure, a.col(kc))),
+   ...);
+  if constexpr (Tile::grid_cols > 1) first_failure = team.reduce(first_failure, Least{});
   return first_failure < N ? first_failure + 1 : 0;
 }
 
-// The Q x Q block on the diagonal of one slot column, and a right-hand side for it, laid out so
+// The Q x Q block on the diagonal of slot column c, and a right-hand side for it, laid out so
 // that each warp can solve with it alone: this lane has column `own` and that entry of the side.
-template <class Tile> struct DiagonalBlock {
+template <class Tile, int c>
+struct DiagonalBlock {
   using T = typename Tile::Value;
   static constexpr int P = Tile::grid_rows, Q = Tile::grid_cols;
 
@@ -57,13 +66,15 @@ template <class Tile> struct DiagonalBlock {
   Real<T> root;
   int own;
 
-  template <class Team> __device__ __forceinline__ DiagonalBlock(Team team, const Tile& l, int c, T own_side) {
+  template <class Team>
+  __device__ __forceinline__ DiagonalBlock(Team team, const Tile& l, T own_side) {
     if constexpr (Team::warps == 1) {
       own = l.q;
       side = own_side;
       root = shuffle<P>(real(l.near_diagonal(l.col(c), c)), l.col(c) % P);
 #pragma unroll
-      for (int i = 1; i < Q; ++i) column[i] = shuffle<P>(l.near_diagonal(c * Q + i, c), (c * Q + i) % P);
+      for (int i = 1; i < Q; ++i)
+        column[i] = shuffle<P>(l.near_diagonal(c * Q + i, c), (c * Q + i) % P);
     } else {
       auto& block = team.template shared<T[2][Q + 1][Q]>()[c & 1];
 #pragma unroll
@@ -82,39 +93,46 @@ template <class Tile> struct DiagonalBlock {
   }
 
   // `value` of the lane that has column j.
-  template <class Team> static __device__ __forceinline__ T from_owner(Team, T value, int j) {
-    if constexpr (Q == 1) return value;
-    else return shuffle<Team::lanes>(value, Team::warps == 1 ? j * P : j);
+  template <class Team>
+  static __device__ __forceinline__ T from_owner(Team, T value, int j) {
+    if constexpr (Q == 1)
+      return value;
+    else
+      return shuffle<Team::lanes>(value, Team::warps == 1 ? j * P : j);
   }
 };
 
-// Solves L^H * x = y, where the tile holds L and, in row `y_row` below it, y^H. Every thread gets
-// the entries of x that match its rows.
-template <int N, class Team, class Tile>
-__device__ __forceinline__ void back_substitute_in_tile(Team team, const Tile& l, int y_row, typename Tile::Value (&x)[Tile::rows]) {
+// Finds the entries of x that belong to slot column c, once all later ones are known.
+template <int N, int c, class Team, class Tile>
+__device__ __forceinline__ void solve_slot_column(Team team, const Tile& l, int y_row,
+                                                  typename Tile::Value (&x)[Tile::rows]) {
   using T = typename Tile::Value;
   constexpr int P = Tile::grid_rows, Q = Tile::grid_cols;
+  T remainder = T(0);
 #pragma unroll
-  for (int r = 0; r < Tile::rows; ++r) x[r] = T(0);
-#pragma unroll
-  for (int c = Tile::cols - 1; c >= 0; --c) {
-    T remainder = T(0);
-#pragma unroll
-    for (int r = Tile::rows - 1; r >= Tile::first_row(c); --r) {
-      const int i = l.row(r);
-      if (i >= N && i == y_row) remainder = remainder + conj(l.slot[r][c]);
-      if (i < N && i >= c * Q + Q) remainder = minus_product(remainder, conj(l.slot[r][c]), x[r]);
-    }
-    DiagonalBlock<Tile> block(team, l, c, reduce_lanes<P>(remainder, Sum{}));
-    const Real<T> inverse = 1 / (c * Q + block.own < N ? block.root : Real<T>(1));
-#pragma unroll
-    for (int j = lesser(Q, N - c * Q) - 1; j >= 0; --j) {
-      const int k = c * Q + j;
-      const T solved = block.from_owner(team, block.side * inverse, j);
-      if (l.p == k % P) x[k / P] = solved;
-      if (j > 0) block.side = minus_product(block.side, conj(block.column[j]), solved);
-    }
+  for (int r = Tile::rows - 1; r >= Tile::first_row(c); --r) {
+    const int i = l.row(r);
+    if (i >= N && i == y_row) remainder = remainder + conj(l.slot[r][c]);
+    if (i < N && i >= c * Q + Q) remainder = minus_product(remainder, conj(l.slot[r][c]), x[r]);
   }
+  DiagonalBlock<Tile, c> block(team, l, reduce_lanes<P>(remainder, Sum{}));
+  const Real<T> inverse = 1 / (c * Q + block.own < N ? block.root : Real<T>(1));
+#pragma unroll
+  for (int j = lesser(Q, N - c * Q) - 1; j >= 0; --j) {
+    const int k = c * Q + j;
+    const T solved = block.from_owner(team, block.side * inverse, j);
+    if (l.p == k % P) x[k / P] = solved;
+    if (j > 0) block.side = minus_product(block.side, conj(block.column[j]), solved);
+  }
+}
+
+// Solves L^H * x = y, where the tile holds L and, in row `y_row` below it, y^H. Every thread gets
+// the entries of x that match its rows.
+template <int N, class Team, class Tile, int... step>
+__device__ __forceinline__ void back_substitute_in_tile(Team team, const Tile& l, int y_row,
+                                                        typename Tile::Value (&x)[Tile::rows],
+                                                        Steps<step...>) {
+  (solve_slot_column<N, Tile::cols - 1 - step>(team, l, y_row, x), ...);
 }
 
 template <int N, int P, int Q, class Team, class Matrix>
@@ -122,7 +140,7 @@ __device__ __forceinline__ int cholesky(CholeskyTile<P, Q>, Team team, Matrix a)
   using T = typename Matrix::Value;
   Tile<T, N, N, P, Q, Part::lower> tile(team.rank);
   tile.load(team, a, T(1));
-  const int info = cholesky_in_tile<N>(team, tile);
+  const int info = cholesky_in_tile<N>(team, tile, StepsTo<tile.cols>{});
   tile.store(team, a);
   return info;
 }
@@ -133,21 +151,25 @@ __device__ __forceinline__ int factor_and_solve(CholeskyTile<P, Q>, Team team, A
   using T = typename A::Value;
   Tile<T, N + K, N, P, Q, Part::lower> tile(team.rank);
   tile.load(team, a, T(1));
-  tile.each([&](T& x, int i, int j) {
-    if (team.active && i >= N && i < N + K && j < N) x = conj(b(j, i - N));
+  const auto own_sides = b.adjoint().from(tile.p - N, tile.q);
+  tile.each([&](T& x, int r, int c) {
+    if (team.active && tile.row(r) >= N && tile.row(r) < N + K && tile.col(c) < N)
+      x = own_sides(r * P, c * Q);
   });
-  const int info = cholesky_in_tile<N>(team, tile);
+  const int info = cholesky_in_tile<N>(team, tile, StepsTo<tile.cols>{});
   tile.store(team, a);
   if constexpr (Team::warps == 1) team.sync();  // b is read before other lanes overwrite it
 
-  [[maybe_unused]] constexpr int unrolled = P * Q == 1 ? K : 1;  // a lone thread's b may be in registers
+  [[maybe_unused]] constexpr int unrolled =
+      P * Q == 1 ? K : 1;  // a lone thread's b may be in registers
 #pragma unroll unrolled
   for (int side = 0; side < K; ++side) {
-    T x[tile.rows];
-    back_substitute_in_tile<N>(team, tile, N + side, x);
+    T x[tile.rows] = {};
+    back_substitute_in_tile<N>(team, tile, N + side, x, StepsTo<tile.cols>{});
 #pragma unroll
     for (int r = 0; r < tile.rows; ++r)
-      if (team.active && info == 0 && tile.q == r % Q && tile.row(r) < N) b.set(tile.row(r), side, x[r]);
+      if (team.active && info == 0 && tile.q == r % Q && tile.row(r) < N)
+        b.set(tile.row(r), side, x[r]);
     if constexpr (K > 1) team.sync();
   }
   return info;

@@ -26,7 +26,8 @@ __device__ __forceinline__ void sync_cluster() {
 }
 
 // The place in another block's shared memory that matches `own` in this block's.
-template <class T> __device__ __forceinline__ T* in_block(T* own, int block) {
+template <class T>
+__device__ __forceinline__ T* in_block(T* own, int block) {
 #ifndef __CUDACC__
   own = static_cast<T*>(::soldx_cpu::map_shared(own, block));
 #elif __CUDA_ARCH__ >= 900
@@ -39,7 +40,8 @@ template <class T> __device__ __forceinline__ T* in_block(T* own, int block) {
 }
 
 // Every thread of a cluster. Within each block, the whole warps form the team that computes.
-template <int Blocks, int Threads> struct ClusterTeam {
+template <int Blocks, int Threads>
+struct ClusterTeam {
   static constexpr int size = Blocks * Threads, blocks = Blocks;
   static constexpr bool active = true;
   using Local = Team<Threads / warp_size * warp_size, 1, Threads % warp_size == 0>;
@@ -48,8 +50,12 @@ template <int Blocks, int Threads> struct ClusterTeam {
   Local local;
 
   __device__ __forceinline__ explicit ClusterTeam(int thread)
-      : block(block_in_cluster()), rank(block * Threads + thread), local{thread, warp_of<Threads>(thread)} {}
+      : block(block_in_cluster()),
+        rank(block * Threads + thread),
+        local{thread, warp_of<Threads>(thread)} {}
 
-  __device__ __forceinline__ bool is_in_local_team() const { return Local::size == Threads || local.rank < Local::size; }
+  __device__ __forceinline__ bool is_in_local_team() const {
+    return Local::size == Threads || local.rank < Local::size;
+  }
   __device__ __forceinline__ void sync() const { sync_cluster(); }
 };

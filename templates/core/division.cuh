@@ -4,9 +4,16 @@
 
 // A reciprocal is a normal number if its argument lies between `tiny` and 1 / `tiny`.
 // `rescue` brings every subnormal number into that range.
-template <class R> struct SafeRange;
-template <> struct SafeRange<float> { static constexpr float tiny = 0x1p-124f, rescue = 0x1p30f; };
-template <> struct SafeRange<double> { static constexpr double tiny = 0x1p-1020, rescue = 0x1p60; };
+template <class R>
+struct SafeRange;
+template <>
+struct SafeRange<float> {
+  static constexpr float tiny = 0x1p-124f, rescue = 0x1p30f;
+};
+template <>
+struct SafeRange<double> {
+  static constexpr double tiny = 0x1p-1020, rescue = 0x1p60;
+};
 
 // The power of two that takes a positive x of the safe range into [1, 2).
 __device__ __forceinline__ float normaliser(float x) {
@@ -18,7 +25,8 @@ __device__ __forceinline__ double normaliser(double x) {
 
 // Divides many numbers by one pivot. The reciprocal of a subnormal pivot would overflow, and that
 // of a huge one would lose digits, so both sides are first scaled by a power of two.
-template <class T> struct Divisor {
+template <class T>
+struct Divisor {
   using R = Real<T>;
   R scale;
   T inverse;
@@ -43,7 +51,8 @@ __device__ __forceinline__ float inverse_root(float x) { return rsqrtf(x); }
 __device__ __forceinline__ double inverse_root(double x) { return rsqrt(x); }
 
 // sqrt(x) from inverse_root(x). One Newton step makes the root of a perfect square exact.
-template <class R> __device__ __forceinline__ R root_from_inverse(R x, R inverse) {
+template <class R>
+__device__ __forceinline__ R root_from_inverse(R x, R inverse) {
   const R guess = x * inverse;
   return inverse == 0 ? x : fma(fma(-guess, guess, x), inverse * R(0.5), guess);
 }

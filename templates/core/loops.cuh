@@ -45,5 +45,6 @@ __device__ __forceinline__ void copy(Team team, From from, To to) {
 // a -= column * row
 template <Part part = Part::whole, class Team, class Matrix, class Column, class Row>
 __device__ __forceinline__ void subtract_outer(Team team, Matrix a, Column column, Row row) {
-  for_each_element<part>(team, a, [&](int i, int j) { a.set(i, j, minus_product(a(i, j), column(i, 0), row(0, j))); });
+  for_each_element<part>(
+      team, a, [&](int i, int j) { a.set(i, j, minus_product(a(i, j), column(i, 0), row(0, j))); });
 }

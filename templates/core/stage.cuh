@@ -3,13 +3,16 @@
 #include "core/batch.cuh"
 
 // Starts a copy from global to shared memory that passes through no register.
-template <class Chunk> __device__ __forceinline__ void start_copy(Chunk* to, const Chunk* from) {
+template <class Chunk>
+__device__ __forceinline__ void start_copy(Chunk* to, const Chunk* from) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const unsigned address = unsigned(__cvta_generic_to_shared(to));
   if constexpr (sizeof(Chunk) == 16)
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
   else
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(sizeof(Chunk)) : "memory");
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from),
+                 "n"(sizeof(Chunk))
+                 : "memory");
 #else
   *to = *from;
 #endif
@@ -25,7 +28,8 @@ __device__ __forceinline__ void finish_copies() {
 
 // One operand of Problems problems in shared memory, with leading dimension Ld and Stride elements
 // from one to the next. Only `part` is sure to be moved, and the rest keeps its bits.
-template <class T, int Rows, int Cols, bool ByRows, int Ld, int Stride, Part part, int Threads, int Problems>
+template <class T, int Rows, int Cols, bool ByRows, int Ld, int Stride, Part part, int Threads,
+          int Problems>
 struct Stage {
   T* data;
 
@@ -33,20 +37,28 @@ struct Stage {
     return matrix_at<T, ByRows>(data + problem * Stride, Rows, Cols, Ld);
   }
 
-  template <class Array> __device__ __forceinline__ void load(const Array& array, Offset first, int count) const {
+  template <class Array>
+  __device__ __forceinline__ void load(const Array& array, Offset first, int count) const {
     pair_up(array, first, count, Load{});
   }
 
-  template <class Array> __device__ __forceinline__ void store(const Array& array, Offset first, int count) const {
+  template <class Array>
+  __device__ __forceinline__ void store(const Array& array, Offset first, int count) const {
     pair_up(array, first, count, Store{});
   }
 
  private:
   struct Load {
-    template <class Chunk> __device__ __forceinline__ void operator()(Chunk* staged, const Chunk* global) const { start_copy(staged, global); }
+    template <class Chunk>
+    __device__ __forceinline__ void operator()(Chunk* staged, const Chunk* global) const {
+      start_copy(staged, global);
+    }
   };
   struct Store {
-    template <class Chunk> __device__ __forceinline__ void operator()(const Chunk* staged, Chunk* global) const { *global = *staged; }
+    template <class Chunk>
+    __device__ __forceinline__ void operator()(const Chunk* staged, Chunk* global) const {
+      *global = *staged;
+    }
   };
 
   static constexpr unsigned length = ByRows ? Cols : Rows, elements = Rows * Cols;
@@ -55,7 +67,9 @@ struct Stage {
   // The widest run of elements that is aligned and unbroken on both sides.
   static __host__ __device__ constexpr unsigned chunk_width() {
     unsigned width = 16 / sizeof(T);
-    const unsigned unbroken = flat ? elements * Problems : Ld == length ? elements | Stride : length | Ld | Stride;
+    const unsigned unbroken = flat           ? elements * Problems
+                              : Ld == length ? elements | Stride
+                                             : length | Ld | Stride;
     while (unbroken % width != 0) width /= 2;
     return width;
   }
@@ -66,36 +80,47 @@ struct Stage {
     if constexpr (part == Part::whole || length <= sector) {
       return true;
     } else {
-      const unsigned start = index / sector * sector % elements, at = start % length, line = start / length;
-      if constexpr ((part == Part::lower) != ByRows) return at + sector > line;
-      else return at <= line || at + sector > length;
+      const unsigned start = index / sector * sector % elements, at = start % length,
+                     line = start / length;
+      if constexpr ((part == Part::lower) != ByRows)
+        return at + sector > line;
+      else
+        return at <= line || at + sector > length;
     }
   }
 
   template <class Array, class Move>
-  __device__ __forceinline__ void pair_up(const Array& array, Offset first, int count, Move move) const {
+  __device__ __forceinline__ void pair_up(const Array& array, Offset first, int count,
+                                          Move move) const {
     if constexpr (elements > 0) {
       if constexpr (Array::copies_flat && (Array::by_rows == ByRows || Rows == 1 || Cols == 1)) {
-        if (Problems == 1 || count == Problems) return pair_chunks(array.data + first * elements, move);
+        if (Problems == 1 || count == Problems)
+          return pair_chunks(array.data + first * elements, move);
       }
 #pragma unroll 1
       for (unsigned index = threadIdx.x; index < count * elements; index += Threads) {
         const int problem = index / elements, at = index % length, line = index % elements / length;
         const int i = ByRows ? line : at, j = ByRows ? at : line;
-        if (is_in<part>(i, j)) move((*this)[problem].address(i, j), array[first + problem].address(i, j));
+        if (is_in<part>(i, j))
+          move((*this)[problem].address(i, j), array[first + problem].address(i, j));
       }
     }
   }
 
-  template <class Stored, class Move> __device__ __forceinline__ void pair_chunks(Stored* global, Move move) const {
+  template <class Stored, class Move>
+  __device__ __forceinline__ void pair_chunks(Stored* global, Move move) const {
     constexpr unsigned width = chunk_width(), total = elements * Problems;
-    struct alignas(width * sizeof(T)) Chunk { T values[width]; };
+    struct alignas(width * sizeof(T)) Chunk {
+      T values[width];
+    };
     using GlobalChunk = Either<same_type<Stored, T>, Chunk, const Chunk>;
 #pragma unroll 16
     for (unsigned base = 0; base < total; base += Threads * width) {
       const unsigned index = base + threadIdx.x * width;
       if ((total % (Threads * width) != 0 && index >= total) || !sector_matters(index)) continue;
-      const unsigned staged = flat ? index : index / elements * Stride + index % elements / length * Ld + index % length;
+      const unsigned staged =
+          flat ? index
+               : index / elements * Stride + index % elements / length * Ld + index % length;
       move(reinterpret_cast<Chunk*>(data + staged), reinterpret_cast<GlobalChunk*>(global + index));
     }
   }

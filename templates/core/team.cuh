@@ -6,15 +6,22 @@ inline constexpr int warp_size = 32;
 inline constexpr unsigned whole_warp = 0xffffffffu;
 
 // `value` of lane `source`, within each aligned group of Width lanes. The whole warp calls it.
-template <int Width, class T> __device__ __forceinline__ T shuffle(T value, int source) {
-  if constexpr (Width == 1) return value;
-  else if constexpr (is_complex<T>) return {shuffle<Width>(value.re, source), shuffle<Width>(value.im, source)};
-  else return __shfl_sync(whole_warp, value, source, Width);
+template <int Width, class T>
+__device__ __forceinline__ T shuffle(T value, int source) {
+  if constexpr (Width == 1)
+    return value;
+  else if constexpr (is_complex<T>)
+    return {shuffle<Width>(value.re, source), shuffle<Width>(value.im, source)};
+  else
+    return __shfl_sync(whole_warp, value, source, Width);
 }
 
-template <class T> __device__ __forceinline__ T shuffle_xor(T value, int distance) {
-  if constexpr (is_complex<T>) return {shuffle_xor(value.re, distance), shuffle_xor(value.im, distance)};
-  else return __shfl_xor_sync(whole_warp, value, distance);
+template <class T>
+__device__ __forceinline__ T shuffle_xor(T value, int distance) {
+  if constexpr (is_complex<T>)
+    return {shuffle_xor(value.re, distance), shuffle_xor(value.im, distance)};
+  else
+    return __shfl_xor_sync(whole_warp, value, distance);
 }
 
 // Combines over each aligned group of Width lanes, or over those of its lanes that are Step apart.
@@ -22,12 +29,16 @@ template <class T> __device__ __forceinline__ T shuffle_xor(T value, int distanc
 template <int Width, int Step = 1, class T, class Combine>
 __device__ __forceinline__ T reduce_lanes(T value, Combine combine) {
 #pragma unroll
-  for (int distance = Step; distance < Width; distance *= 2) value = combine(value, shuffle_xor(value, distance));
+  for (int distance = Step; distance < Width; distance *= 2)
+    value = combine(value, shuffle_xor(value, distance));
   return value;
 }
 
 struct Sum {
-  template <class T> __device__ __forceinline__ T operator()(T a, T b) const { return a + b; }
+  template <class T>
+  __device__ __forceinline__ T operator()(T a, T b) const {
+    return a + b;
+  }
 };
 
 struct Least {
@@ -35,7 +46,8 @@ struct Least {
 };
 
 // A barrier for the first Threads threads of the block.
-template <int Threads> __device__ __forceinline__ void sync_first_threads() {
+template <int Threads>
+__device__ __forceinline__ void sync_first_threads() {
 #ifdef __CUDACC__
   asm volatile("bar.sync 1, %0;" ::"n"(Threads) : "memory");
 #else
@@ -48,7 +60,8 @@ template <int Threads> __device__ __forceinline__ void sync_first_threads() {
 // Teams that share a warp run in lockstep, since shuffles with partial masks serialise: they may
 // not branch on their data around a collective. One that has no problem is not `active`. It runs
 // along on a neighbour's views and must write nothing. Teams of other sizes are always active.
-template <int Size, int Count = 1, bool WholeBlock = false> struct Team {
+template <int Size, int Count = 1, bool WholeBlock = false>
+struct Team {
   static constexpr int size = Size;
   static constexpr int lanes = lesser(Size, warp_size);
   static constexpr int warps = ceil_div(Size, warp_size);
@@ -64,20 +77,25 @@ template <int Size, int Count = 1, bool WholeBlock = false> struct Team {
   __device__ __forceinline__ Team<lanes, 0> own_warp() const { return {lane(), 0, 0, active}; }
 
   __device__ __forceinline__ void sync() const {
-    if constexpr (warps > 1 && WholeBlock) __syncthreads();
-    else if constexpr (warps > 1) sync_first_threads<Size>();
-    else if constexpr (Size > 1) __syncwarp();
+    if constexpr (warps > 1 && WholeBlock)
+      __syncthreads();
+    else if constexpr (warps > 1)
+      sync_first_threads<Size>();
+    else if constexpr (Size > 1)
+      __syncwarp();
   }
 
   // The team's own Storage in static shared memory. Uses of the same type share it.
-  template <class Storage> __device__ __forceinline__ Storage& shared() const {
+  template <class Storage>
+  __device__ __forceinline__ Storage& shared() const {
     static_assert(Count > 0, "this team has no shared memory of its own");
     __shared__ Storage storage[Count];
     return storage[index];
   }
 
   // Combines every member's value, and gives each member the same bits.
-  template <class T, class Combine> __device__ __forceinline__ T reduce(T value, Combine combine) const {
+  template <class T, class Combine>
+  __device__ __forceinline__ T reduce(T value, Combine combine) const {
     value = reduce_lanes<lanes>(value, combine);
     if constexpr (warps > 1) {
       auto& of_warp = shared<T[warps]>();
@@ -99,24 +117,32 @@ __device__ __forceinline__ void report(Team team, Scalar result, typename Scalar
 }
 
 // The shuffle shows the compiler that branches on the result do not split a warp.
-template <int Threads> __device__ __forceinline__ int warp_of(int thread) {
-  if constexpr (Threads == warp_size) return 0;
-  else if constexpr (Threads % warp_size == 0) return shuffle<warp_size>(thread / warp_size, 0);
-  else return thread / warp_size;
+template <int Threads>
+__device__ __forceinline__ int warp_of(int thread) {
+  if constexpr (Threads == warp_size)
+    return 0;
+  else if constexpr (Threads % warp_size == 0)
+    return shuffle<warp_size>(thread / warp_size, 0);
+  else
+    return thread / warp_size;
 }
 
 // A block of Threads threads, divided into teams of Size for at most Problems problems. It has at
 // most one team of several warps, and its threads left over do nothing.
-template <int Threads, int Size, int Problems> struct Teams {
+template <int Threads, int Size, int Problems>
+struct Teams {
   static constexpr int per_warp = greater(1, warp_size / Size);
-  static constexpr int warps = Size > warp_size ? Size / warp_size : lesser(Threads / warp_size, ceil_div(Problems, per_warp));
+  static constexpr int warps = Size > warp_size
+                                   ? Size / warp_size
+                                   : lesser(Threads / warp_size, ceil_div(Problems, per_warp));
   static constexpr int count = Size > warp_size ? 1 : warps * per_warp;
 
   // Named for lambdas to take: NVRTC refuses generic lambdas in device code.
   using Member = Either<Size == 1, Team<1, 0>, Team<Size, count, Size == Threads>>;
 
   // Deals out problems 0 to end - 1, and calls solve(team, problem).
-  template <class Solve> static __device__ __forceinline__ void deal(int thread, int end, Solve solve) {
+  template <class Solve>
+  static __device__ __forceinline__ void deal(int thread, int end, Solve solve) {
     if constexpr (Size == 1) {
 #pragma unroll 1
       for (int first = 0; first < Problems; first += Threads)
@@ -124,12 +150,14 @@ template <int Threads, int Size, int Problems> struct Teams {
     } else {
       const int warp = warp_of<Threads>(thread);
       if (warps * warp_size < Threads && warp >= warps) return;
-      const int index = count == 1 ? 0 : unsigned(thread) / Size, rank = count == 1 ? thread : unsigned(thread) % Size;
+      const int index = count == 1 ? 0 : unsigned(thread) / Size,
+                rank = count == 1 ? thread : unsigned(thread) % Size;
 #pragma unroll 1
       for (int first = 0; first < Problems; first += count) {
         if (first + (count == 1 ? 0 : warp * per_warp) >= end) return;
         const bool active = per_warp == 1 || first + index < end;
-        solve(Member{rank, Size > warp_size ? warp : 0, index, active}, active ? first + index : end - 1);
+        solve(Member{rank, Size > warp_size ? warp : 0, index, active},
+              active ? first + index : end - 1);
       }
     }
   }

@@ -22,7 +22,8 @@ class Stacks {
   // Stacks are staggered, or their tops would compete for the same cache sets.
   char* bottom(std::size_t fibre) {
     while (mapped.size() <= fibre) {
-      void* stack = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+      void* stack = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
       if (stack == MAP_FAILED) throw std::bad_alloc();
       mprotect(stack, guard, PROT_NONE);
       mapped.push_back(static_cast<char*>(stack));

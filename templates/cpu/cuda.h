@@ -18,12 +18,12 @@ extern "C" int printf(const char*, ...);
 extern "C" void* memcpy(void*, const void*, size_t) noexcept;
 extern "C" void* memset(void*, int, size_t) noexcept;
 
-#define SOLDX_CPU_VECTORS(name, T)                                      \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                    \
-  struct name##3 { T x, y, z; };                                        \
-  struct alignas(16) name##4 { T x, y, z, w; };                         \
-  inline name##2 make_##name##2(T x, T y) { return {x, y}; }            \
-  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }    \
+#define SOLDX_CPU_VECTORS(name, T)                                   \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                 \
+  struct name##3 { T x, y, z; };                                     \
+  struct alignas(16) name##4 { T x, y, z, w; };                      \
+  inline name##2 make_##name##2(T x, T y) { return {x, y}; }         \
+  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
   inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 SOLDX_CPU_VECTORS(int, int)
 SOLDX_CPU_VECTORS(uint, unsigned)
@@ -39,7 +39,9 @@ namespace soldx_cpu {
 
 static thread_local Thread* current;
 
-constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
+constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  return {file, line};
+}
 
 // Other fibres run during a wait, and each sets `current` to itself.
 struct Waiting {
@@ -57,10 +59,13 @@ inline void cluster_barrier(Site site = here()) {
   current->runtime->cluster_barrier(current, site);
 }
 
-inline void* map_shared(const void* own, int block) { return current->runtime->map_shared(current, own, block); }
+inline void* map_shared(const void* own, int block) {
+  return current->runtime->map_shared(current, own, block);
+}
 
 // Meets the lanes of `mask`. Request::complete then fills in each one's result from all of them.
-template <class Request> Request collective(unsigned mask, Request request, Site site) {
+template <class Request>
+Request collective(unsigned mask, Request request, Site site) {
   const Waiting waiting;
   const Completion complete = [](void* const* requests) {
     const auto lanes = reinterpret_cast<Request* const*>(requests);
@@ -71,20 +76,25 @@ template <class Request> Request collective(unsigned mask, Request request, Site
   return request;
 }
 
-template <class T> struct Shuffle {
+template <class T>
+struct Shuffle {
   T value;
   int source;
   T result;
   void complete(Shuffle* const* lanes, int) {
     // CUDA leaves a read from an absent lane undefined, so make it show.
-    if (lanes[source]) result = lanes[source]->value;
-    else __builtin_memset(&result, 0xff, sizeof(T));
+    if (lanes[source])
+      result = lanes[source]->value;
+    else
+      __builtin_memset(&result, 0xff, sizeof(T));
   }
 };
 
 // `offset` counts from the start of this lane's group. Outside the group, a lane keeps its value.
-template <class T> T shuffle(unsigned mask, T value, int offset, int width, Site site) {
-  const int lane = current->lane, source = offset >= 0 && offset < width ? lane / width * width + offset : lane;
+template <class T>
+T shuffle(unsigned mask, T value, int offset, int width, Site site) {
+  const int lane = current->lane,
+            source = offset >= 0 && offset < width ? lane / width * width + offset : lane;
   return collective(mask, Shuffle<T>{value, source, value}, site).result;
 }
 
@@ -92,7 +102,8 @@ struct Ballot {
   bool vote;
   unsigned result;
   void complete(Ballot* const* lanes, int) {
-    for (int lane = 0; lane < 32; ++lane) result |= unsigned(lanes[lane] && lanes[lane]->vote) << lane;
+    for (int lane = 0; lane < 32; ++lane)
+      result |= unsigned(lanes[lane] && lanes[lane]->vote) << lane;
   }
 };
 
@@ -105,11 +116,13 @@ struct Mma {
   void complete(Mma* const* lanes, int lane) {
     for (int half = 0; half < 2; ++half)
       for (int j = 0; j < 2; ++j)
-        for (int k = 0; k < 4; ++k) c[half][j] += lanes[lane / 4 * 4 + k]->a[half] * lanes[(lane % 4 * 2 + j) * 4 + k]->b;
+        for (int k = 0; k < 4; ++k)
+          c[half][j] += lanes[lane / 4 * 4 + k]->a[half] * lanes[(lane % 4 * 2 + j) * 4 + k]->b;
   }
 };
 
-inline void mma_16x8x4(double& c00, double& c01, double& c10, double& c11, double a0, double a1, double b, Site site = here()) {
+inline void mma_16x8x4(double& c00, double& c01, double& c10, double& c11, double a0, double a1,
+                       double b, Site site = here()) {
   const Mma done = collective(~0u, Mma{{{c00, c01}, {c10, c11}}, {a0, a1}, b}, site);
   c00 = done.c[0][0], c01 = done.c[0][1], c10 = done.c[1][0], c11 = done.c[1][1];
 }
@@ -125,29 +138,48 @@ constexpr int warpSize = 32;
 #define SOLDX_CPU_SITE ::soldx_cpu::Site site = ::soldx_cpu::here()
 
 inline void __syncthreads(SOLDX_CPU_SITE) { soldx_cpu::barrier(0, 0, false, site); }
-inline int __syncthreads_count(int vote, SOLDX_CPU_SITE) { return soldx_cpu::barrier(0, 0, vote, site); }
-inline int __syncthreads_or(int vote, SOLDX_CPU_SITE) { return __syncthreads_count(vote, site) > 0; }
-inline int __syncthreads_and(int vote, SOLDX_CPU_SITE) { return __syncthreads_count(!vote, site) == 0; }
-inline void __syncwarp(unsigned mask = ~0u, SOLDX_CPU_SITE) { soldx_cpu::collective(mask, soldx_cpu::Meeting{}, site); }
+inline int __syncthreads_count(int vote, SOLDX_CPU_SITE) {
+  return soldx_cpu::barrier(0, 0, vote, site);
+}
+inline int __syncthreads_or(int vote, SOLDX_CPU_SITE) {
+  return __syncthreads_count(vote, site) > 0;
+}
+inline int __syncthreads_and(int vote, SOLDX_CPU_SITE) {
+  return __syncthreads_count(!vote, site) == 0;
+}
+inline void __syncwarp(unsigned mask = ~0u, SOLDX_CPU_SITE) {
+  soldx_cpu::collective(mask, soldx_cpu::Meeting{}, site);
+}
 inline void __threadfence_block() {}
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-inline void __trap(SOLDX_CPU_SITE) { soldx_cpu::current->runtime->fail(soldx_cpu::current, "__trap() was called", site); }
+inline void __trap(SOLDX_CPU_SITE) {
+  soldx_cpu::current->runtime->fail(soldx_cpu::current, "__trap() was called", site);
+}
 
 inline unsigned __ballot_sync(unsigned mask, int vote, SOLDX_CPU_SITE) {
   return soldx_cpu::collective(mask, soldx_cpu::Ballot{vote != 0, 0}, site).result;
 }
-inline int __any_sync(unsigned mask, int vote, SOLDX_CPU_SITE) { return __ballot_sync(mask, vote, site) != 0; }
-inline int __all_sync(unsigned mask, int vote, SOLDX_CPU_SITE) { return __ballot_sync(mask, !vote, site) == 0; }
+inline int __any_sync(unsigned mask, int vote, SOLDX_CPU_SITE) {
+  return __ballot_sync(mask, vote, site) != 0;
+}
+inline int __all_sync(unsigned mask, int vote, SOLDX_CPU_SITE) {
+  return __ballot_sync(mask, !vote, site) == 0;
+}
 
-template <class T> T __shfl_sync(unsigned mask, T value, int source, int width = 32, SOLDX_CPU_SITE) {
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source, int width = 32, SOLDX_CPU_SITE) {
   return soldx_cpu::shuffle(mask, value, source & (width - 1), width, site);
 }
-template <class T> T __shfl_xor_sync(unsigned mask, T value, int distance, int width = 32, SOLDX_CPU_SITE) {
-  return soldx_cpu::shuffle(mask, value, (soldx_cpu::current->lane % width) ^ distance, width, site);
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int distance, int width = 32, SOLDX_CPU_SITE) {
+  return soldx_cpu::shuffle(mask, value, (soldx_cpu::current->lane % width) ^ distance, width,
+                            site);
 }
-template <class T> T __shfl_up_sync(unsigned mask, T value, int distance, int width = 32, SOLDX_CPU_SITE) {
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, int distance, int width = 32, SOLDX_CPU_SITE) {
   return soldx_cpu::shuffle(mask, value, soldx_cpu::current->lane % width - distance, width, site);
 }
-template <class T> T __shfl_down_sync(unsigned mask, T value, int distance, int width = 32, SOLDX_CPU_SITE) {
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, int distance, int width = 32, SOLDX_CPU_SITE) {
   return soldx_cpu::shuffle(mask, value, soldx_cpu::current->lane % width + distance, width, site);
 }

@@ -1,19 +1,26 @@
 // The functions by which Python finds and calls the kernel named by SOLDX_CPU_KERNEL.
 namespace soldx_cpu {
 
-template <class T> T argument(void* bytes) {
+template <class T>
+T argument(void* bytes) {
   alignas(T) char copy[sizeof(T)];
   __builtin_memcpy(copy, bytes, sizeof(T));
   return *reinterpret_cast<T*>(copy);
 }
 
-template <class T> constexpr char kind_of = __is_class(T) ? 's' : 'i';
-template <class T> constexpr char kind_of<T*> = 'p';
-template <> constexpr char kind_of<float> = 'f';
-template <> constexpr char kind_of<double> = 'f';
+template <class T>
+constexpr char kind_of = __is_class(T) ? 's' : 'i';
+template <class T>
+constexpr char kind_of<T*> = 'p';
+template <>
+constexpr char kind_of<float> = 'f';
+template <>
+constexpr char kind_of<double> = 'f';
 
-template <class Function> struct Signature;
-template <class... Parameter> struct Signature<void(Parameter...)> {
+template <class Function>
+struct Signature;
+template <class... Parameter>
+struct Signature<void(Parameter...)> {
   // Each parameter's kind and size, and then a zero.
   static constexpr int description[] = {int(kind_of<Parameter> + 256 * sizeof(Parameter))..., 0};
 

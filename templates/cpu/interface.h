@@ -1,10 +1,15 @@
 // What a kernel built for the host and the fibre runtime know of each other.
 namespace soldx_cpu {
 
-struct Extent { unsigned x, y, z; };
+struct Extent {
+  unsigned x, y, z;
+};
 
 // Where in the source a thread waits.
-struct Site { const char* file; int line; };
+struct Site {
+  const char* file;
+  int line;
+};
 
 struct Thread;
 
@@ -38,7 +43,8 @@ struct Launch {
 };
 
 inline Extent position(unsigned long long number, Extent extent) {
-  return {unsigned(number % extent.x), unsigned(number / extent.x % extent.y), unsigned(number / extent.x / extent.y)};
+  return {unsigned(number % extent.x), unsigned(number / extent.x % extent.y),
+          unsigned(number / extent.x / extent.y)};
 }
 
 }  // namespace soldx_cpu

@@ -3,11 +3,17 @@
   inline float name##f(float x) { return __builtin_##name##f(x); } \
   inline float name(float x) { return __builtin_##name##f(x); }    \
   inline double name(double x) { return __builtin_##name(x); }     \
-  template <class Integer> double name(Integer x) { return __builtin_##name(double(x)); }
+  template <class Integer>                                         \
+  double name(Integer x) {                                         \
+    return __builtin_##name(double(x));                            \
+  }
 #define SOLDX_CPU_BINARY(name)                                                 \
   inline float name##f(float x, float y) { return __builtin_##name##f(x, y); } \
   inline float name(float x, float y) { return __builtin_##name##f(x, y); }    \
-  template <class X, class Y> double name(X x, Y y) { return __builtin_##name(double(x), double(y)); }
+  template <class X, class Y>                                                  \
+  double name(X x, Y y) {                                                      \
+    return __builtin_##name(double(x), double(y));                             \
+  }
 
 // clang-format off
 SOLDX_CPU_UNARY(sqrt) SOLDX_CPU_UNARY(cbrt) SOLDX_CPU_UNARY(fabs) SOLDX_CPU_UNARY(floor)
@@ -27,14 +33,35 @@ inline double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 inline float rsqrtf(float x) { return float(rsqrt(double(x))); }
 inline float rsqrt(float x) { return rsqrtf(x); }
 
-template <class T> bool isnan(T x) { return __builtin_isnan(x); }
-template <class T> bool isinf(T x) { return __builtin_isinf(x); }
-template <class T> bool isfinite(T x) { return __builtin_isfinite(x); }
-template <class T> bool signbit(T x) { return __builtin_signbit(x); }
-template <class T> T abs(T x) { return x <= 0 ? 0 - x : x; }
+template <class T>
+bool isnan(T x) {
+  return __builtin_isnan(x);
+}
+template <class T>
+bool isinf(T x) {
+  return __builtin_isinf(x);
+}
+template <class T>
+bool isfinite(T x) {
+  return __builtin_isfinite(x);
+}
+template <class T>
+bool signbit(T x) {
+  return __builtin_signbit(x);
+}
+template <class T>
+T abs(T x) {
+  return x <= 0 ? 0 - x : x;
+}
 // As on the GPU, these prefer a number to a NaN.
-template <class A, class B> auto min(A a, B b) { return b < a || a != a ? +b : +a; }
-template <class A, class B> auto max(A a, B b) { return a < b || a != a ? +b : +a; }
+template <class A, class B>
+auto min(A a, B b) {
+  return b < a || a != a ? +b : +a;
+}
+template <class A, class B>
+auto max(A a, B b) {
+  return a < b || a != a ? +b : +a;
+}
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
@@ -45,32 +72,40 @@ inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
-template <class T> T __ldg(const T* address) { return *address; }
+template <class T>
+T __ldg(const T* address) {
+  return *address;
+}
 
 namespace soldx_cpu {
 
-template <class T, class Change> T update_atomically(T* address, Change change) {
+template <class T, class Change>
+T update_atomically(T* address, Change change) {
   T seen, wanted;
   __atomic_load(address, &seen, __ATOMIC_RELAXED);
   do wanted = change(seen);
-  while (!__atomic_compare_exchange(address, &seen, &wanted, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+  while (!__atomic_compare_exchange(address, &seen, &wanted, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED));
   return seen;
 }
 
 }  // namespace soldx_cpu
 
-#define SOLDX_CPU_ATOMIC(name, result)                         \
-  template <class T, class V> T name(T* address, V value) {    \
+#define SOLDX_CPU_ATOMIC(name, result)                                                         \
+  template <class T, class V>                                                                  \
+  T name(T* address, V value) {                                                                \
     return soldx_cpu::update_atomically(address, [x = T(value)](T old) { return T(result); }); \
   }
 SOLDX_CPU_ATOMIC(atomicAdd, old + x)
 SOLDX_CPU_ATOMIC(atomicSub, old - x)
 SOLDX_CPU_ATOMIC(atomicMin, min(old, x))
 SOLDX_CPU_ATOMIC(atomicMax, max(old, x))
-SOLDX_CPU_ATOMIC(atomicAnd, old & x)
+SOLDX_CPU_ATOMIC(atomicAnd, old& x)
 SOLDX_CPU_ATOMIC(atomicOr, old | x)
 SOLDX_CPU_ATOMIC(atomicExch, x)
 
-template <class T, class E, class V> T atomicCAS(T* address, E expected, V value) {
-  return soldx_cpu::update_atomically(address, [=](T old) { return old == T(expected) ? T(value) : old; });
+template <class T, class E, class V>
+T atomicCAS(T* address, E expected, V value) {
+  return soldx_cpu::update_atomically(address,
+                                      [=](T old) { return old == T(expected) ? T(value) : old; });
 }

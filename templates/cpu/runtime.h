@@ -15,7 +15,9 @@ namespace soldx_cpu {
 constexpr unsigned max_shared_bytes = 228 * 1024, shared_canary = 4096;
 constexpr char poison = char(0xff);  // a NaN in either precision
 
-static std::string describe(Site site) { return std::string(site.file) + ":" + std::to_string(site.line); }
+static std::string describe(Site site) {
+  return std::string(site.file) + ":" + std::to_string(site.line);
+}
 
 struct Block;
 
@@ -43,7 +45,9 @@ struct Warp {
 // What an OS thread keeps from one block to the next.
 struct Workspace {
   Stacks stacks;
-  struct alignas(1024) Shared { char bytes[max_shared_bytes + shared_canary]; };
+  struct alignas(1024) Shared {
+    char bytes[max_shared_bytes + shared_canary];
+  };
   std::vector<Shared> shared{1};
   Fibre* starting;
 };
@@ -105,10 +109,14 @@ struct Block {
   }
 
   std::string deadlock() const {
-    const auto stuck = std::find_if(fibres.begin(), fibres.end(), [](const Fibre& f) { return !f.finished; });
-    const auto there = std::count_if(fibres.begin(), fibres.end(), [&](const Fibre& f) { return !f.finished && f.site.line == stuck->site.line; });
-    return "divergent barrier: " + std::to_string(there) + " of " + std::to_string(fibres.size()) + " threads wait at " +
-           describe(stuck->site) + " for others that have returned or wait elsewhere";
+    const auto stuck =
+        std::find_if(fibres.begin(), fibres.end(), [](const Fibre& f) { return !f.finished; });
+    const auto there = std::count_if(fibres.begin(), fibres.end(), [&](const Fibre& f) {
+      return !f.finished && f.site.line == stuck->site.line;
+    });
+    return "divergent barrier: " + std::to_string(there) + " of " + std::to_string(fibres.size()) +
+           " threads wait at " + describe(stuck->site) +
+           " for others that have returned or wait elsewhere";
   }
 };
 
@@ -117,7 +125,10 @@ static int barrier(Thread* thread, int id, int threads, bool vote, Site site) {
   Block& block = *self.block;
   Barrier& meeting = block.barriers[id];
   if (!meeting.arrived.empty() && meeting.arrived[0]->site.line != site.line)
-    block.fail(self, "divergent barrier: threads wait both at " + describe(meeting.arrived[0]->site) + " and", site);
+    block.fail(
+        self,
+        "divergent barrier: threads wait both at " + describe(meeting.arrived[0]->site) + " and",
+        site);
   meeting.arrived.push_back(&self);
   meeting.votes += vote;
   if (meeting.arrived.size() == (threads ? std::size_t(threads) : block.fibres.size())) {
@@ -138,7 +149,8 @@ static void cluster_barrier(Thread* thread, Site site) {
   self.block->wait(self, site);
 }
 
-static void collective(Thread* thread, unsigned mask, void* request, Completion complete, Site site) {
+static void collective(Thread* thread, unsigned mask, void* request, Completion complete,
+                       Site site) {
   Fibre& self = *static_cast<Fibre*>(thread);
   Block& block = *self.block;
   if (!(mask >> self.lane & 1)) block.fail(self, "a lane is missing from its own mask", site);
@@ -153,7 +165,8 @@ static void collective(Thread* thread, unsigned mask, void* request, Completion 
 static void* map_shared(Thread* thread, const void* own, int rank) {
   const Block &block = *static_cast<Fibre*>(thread)->block, &other = block.cluster[rank];
   const char* address = static_cast<const char*>(own);
-  if (std::size_t(address - block.dynamic_shared) <= max_shared_bytes) return other.dynamic_shared + (address - block.dynamic_shared);
+  if (std::size_t(address - block.dynamic_shared) <= max_shared_bytes)
+    return other.dynamic_shared + (address - block.dynamic_shared);
   return other.static_anchor + (address - block.static_anchor);
 }
 
@@ -182,8 +195,9 @@ void Block::start(const Launch& of, Block* first_in_cluster, long long number) {
   warps.assign((running + 31) / 32, {});
   for (std::size_t rank = 0; rank < running; ++rank) {
     Fibre& fibre = fibres[rank];
-    static_cast<Thread&>(fibre) = {position(rank, of.block), position(number, of.grid), of.block, of.grid,
-                                   int(rank % 32), int(this - cluster), dynamic_shared, &runtime};
+    static_cast<Thread&>(fibre) = {
+        position(rank, of.block), position(number, of.grid), of.block,       of.grid,
+        int(rank % 32),           int(this - cluster),       dynamic_shared, &runtime};
     fibre.block = this;
     fibre.finished = false;
     fibre.context.start(workspace.stacks.bottom(rank), fibre_main);
@@ -205,9 +219,11 @@ void Block::run() {
   }
   if (!error.empty()) return;
   const char* canary = dynamic_shared + launch->shared_bytes;
-  if (running > 0 && at_cluster_barrier.size() < fibres.size()) error = deadlock();
+  if (running > 0 && at_cluster_barrier.size() < fibres.size())
+    error = deadlock();
   else if (std::count(canary, canary + shared_canary, poison) != shared_canary)
-    error = "a write went past the " + std::to_string(launch->shared_bytes) + " bytes of dynamic shared memory";
+    error = "a write went past the " + std::to_string(launch->shared_bytes) +
+            " bytes of dynamic shared memory";
 }
 
 // An OS thread that runs one job at a time while its caller waits. Each block of a cluster has one,
@@ -253,14 +269,17 @@ static std::string run_clusters(const Launch& launch, long long first, long long
         blocks[rank].error = "there is no memory for the fibres' stacks";
       }
     };
-    if (rank == 0) guarded();
-    else hosts[rank - 1].run(guarded);
+    if (rank == 0)
+      guarded();
+    else
+      hosts[rank - 1].run(guarded);
   };
   std::vector<unsigned> order(size);
   for (long long cluster = first; cluster < end; ++cluster) {
     for (unsigned rank = 0; rank < size; ++rank) {
       order[rank] = rank;
-      on_thread_of(rank, [&](Block& block) { block.start(launch, blocks.data(), cluster * size + rank); });
+      on_thread_of(
+          rank, [&](Block& block) { block.start(launch, blocks.data(), cluster * size + rank); });
       if (!blocks[rank].error.empty()) return blocks[rank].error;
     }
     for (unsigned waiting = size; waiting > 0;) {
@@ -268,10 +287,12 @@ static std::string run_clusters(const Launch& launch, long long first, long long
       waiting = 0;
       for (unsigned rank : order) {
         on_thread_of(rank, [](Block& block) { block.run(); });
-        if (!blocks[rank].error.empty()) return blocks[rank].error + ", in block " + std::to_string(cluster * size + rank);
+        if (!blocks[rank].error.empty())
+          return blocks[rank].error + ", in block " + std::to_string(cluster * size + rank);
         waiting += blocks[rank].running > 0;
       }
-      if (waiting % size != 0) return "divergent barrier: some blocks of a cluster returned while others wait for them";
+      if (waiting % size != 0)
+        return "divergent barrier: some blocks of a cluster returned while others wait for them";
     }
   }
   return {};
@@ -281,7 +302,9 @@ static std::string run_clusters(const Launch& launch, long long first, long long
 
 // Runs clusters first to end - 1; without a cluster launch, each block is one. Leaves `error` empty
 // on success.
-extern "C" __attribute__((visibility("default"))) void soldx_run(const soldx_cpu::Launch* launch, long long first, long long end, char* error, int error_bytes) {
+extern "C" __attribute__((visibility("default"))) void soldx_run(const soldx_cpu::Launch* launch,
+                                                                 long long first, long long end,
+                                                                 char* error, int error_bytes) {
   try {
     std::snprintf(error, error_bytes, "%s", soldx_cpu::run_clusters(*launch, first, end).c_str());
   } catch (const std::exception& failure) {

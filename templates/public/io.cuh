@@ -5,7 +5,8 @@ namespace soldx {
 
 // Copies Batches consecutive M x N matrices with the Threads threads of a block, between any two
 // memories. Padding is neither read nor written. The caller synchronises.
-template <unsigned Threads, unsigned M, unsigned N, arrangement Arrangement, unsigned Batches = 1, class T>
+template <unsigned Threads, unsigned M, unsigned N, arrangement Arrangement, unsigned Batches = 1,
+          class T>
 __device__ __forceinline__ void copy_2d(const T* source, int source_ld, T* target, int target_ld) {
   constexpr unsigned length = Arrangement == col_major ? M : N, total = M * N * Batches;
   const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
@@ -18,9 +19,11 @@ __device__ __forceinline__ void copy_2d(const T* source, int source_ld, T* targe
   }
 }
 
-template <class Solver, unsigned M, unsigned N, arrangement Arrangement, unsigned Batches = 1, class T>
+template <class Solver, unsigned M, unsigned N, arrangement Arrangement, unsigned Batches = 1,
+          class T>
 __device__ __forceinline__ void copy_2d(const T* source, int source_ld, T* target, int target_ld) {
-  copy_2d<Solver::max_threads_per_block, M, N, Arrangement, Batches>(source, source_ld, target, target_ld);
+  copy_2d<Solver::max_threads_per_block, M, N, Arrangement, Batches>(source, source_ld, target,
+                                                                     target_ld);
 }
 
 // Under Cluster, these move the matrix between global memory and the blocks' shared memory. Every

@@ -5,35 +5,41 @@
 #include "triangular/substitute.cuh"
 
 // P lanes share a column, and each lane works on Columns of them at once.
-template <int P, int Columns> struct Slabs {};
+template <int P, int Columns>
+struct Slabs {};
 
-// x <- inverse(L) * x, for a tile within one warp.
-template <int N, Diagonal diagonal, class L, class Tile>
-__device__ __forceinline__ void substitute_in_tile(L l, Tile& x) {
+// Solves for the P rows of slot row kr, and updates those below them.
+template <int N, Diagonal diagonal, int kr, class L, class Tile>
+__device__ __forceinline__ void solve_slot_row(L l, Tile& x) {
   using T = typename Tile::Value;
   constexpr int P = Tile::grid_rows;
   // Unrolled steps let the loads of l run ahead, but the code must stay small.
-  [[maybe_unused]] constexpr int unrolled = N * Tile::rows * Tile::cols * (is_complex<T> ? 4 : 1) <= 2048 ? P : 2;
-#pragma unroll
-  for (int kr = 0; kr < Tile::rows; ++kr) {
-    const DiagonalDivisor<diagonal, T> pivot(l, x.row(kr));
+  [[maybe_unused]] constexpr int unrolled =
+      N * Tile::rows * Tile::cols * (is_complex<T> ? 4 : 1) <= 2048 ? P : 2;
+  const DiagonalDivisor<diagonal, T> pivot(l, x.row(kr));
+  const auto own_rows = l.from(x.p, 0);
 #pragma unroll unrolled
-    for (int kp = 0; kp < lesser(P, N - 1 - kr * P); ++kp) {
-      T solved[Tile::cols];
+  for (int kp = 0; kp < lesser(P, N - 1 - kr * P); ++kp) {
+    T solved[Tile::cols];
 #pragma unroll
-      for (int c = 0; c < Tile::cols; ++c) solved[c] = shuffle<P>(pivot.divide(x.slot[kr][c]), kp);
+    for (int c = 0; c < Tile::cols; ++c) solved[c] = shuffle<P>(pivot.divide(x.slot[kr][c]), kp);
 #pragma unroll
-      for (int r = kr; r < Tile::rows; ++r) {
-        const bool below = r > kr || x.p > kp;
-        const T factor = below && x.row(r) < l.rows ? l(x.row(r), kr * P + kp) : T(0);
+    for (int r = kr; r < Tile::rows; ++r) {
+      const bool below = r > kr || x.p > kp;
+      const T factor = below && r * P < own_rows.rows ? own_rows.from(0, kp)(r * P, kr * P) : T(0);
 #pragma unroll
-        for (int c = 0; c < Tile::cols; ++c)
-          if (below) x.slot[r][c] = minus_product(x.slot[r][c], factor, solved[c]);
-      }
+      for (int c = 0; c < Tile::cols; ++c)
+        if (below) x.slot[r][c] = minus_product(x.slot[r][c], factor, solved[c]);
     }
-#pragma unroll
-    for (int c = 0; c < Tile::cols; ++c) x.slot[kr][c] = pivot.divide(x.slot[kr][c]);
   }
+#pragma unroll
+  for (int c = 0; c < Tile::cols; ++c) x.slot[kr][c] = pivot.divide(x.slot[kr][c]);
+}
+
+// x <- inverse(L) * x, for a tile within one warp.
+template <int N, Diagonal diagonal, class L, class Tile, int... kr>
+__device__ __forceinline__ void substitute_in_tile(L l, Tile& x, Steps<kr...>) {
+  (solve_slot_row<N, diagonal, kr>(l, x), ...);
 }
 
 template <int N, Diagonal diagonal, int P, int Columns, class Team, class L, class B>
@@ -46,7 +52,7 @@ __device__ __forceinline__ void substitute(Slabs<P, Columns>, Team team, L l, B 
     const auto slab = b.col_range(left, b.cols % width == 0 ? width : b.cols - left);
     Tile<typename B::Value, N, width, P, Q> x(team.lane());
     x.load(team, slab);
-    substitute_in_tile<N, diagonal>(l, x);
+    substitute_in_tile<N, diagonal>(l, x, StepsTo<x.rows>{});
     x.store(team, slab);
   }
   team.sync();

@@ -10,18 +10,26 @@ enum class Diagonal {
 };
 
 // Divides by entry i of a triangle's diagonal, or by one if `i` is past its end.
-template <Diagonal diagonal, class T> struct DiagonalDivisor : Divisor<T> {
-  template <class L> __device__ __forceinline__ DiagonalDivisor(L l, int i) : Divisor<T>(i < l.rows ? l(i, i) : T(1)) {}
+template <Diagonal diagonal, class T>
+struct DiagonalDivisor : Divisor<T> {
+  template <class L>
+  __device__ __forceinline__ DiagonalDivisor(L l, int i)
+      : Divisor<T>(i < l.rows ? l(i, i) : T(1)) {}
 };
 
-template <class T> struct DiagonalDivisor<Diagonal::unit, T> {
-  template <class L> __device__ __forceinline__ DiagonalDivisor(L, int) {}
+template <class T>
+struct DiagonalDivisor<Diagonal::unit, T> {
+  template <class L>
+  __device__ __forceinline__ DiagonalDivisor(L, int) {}
   __device__ __forceinline__ T divide(T x) const { return x; }
 };
 
-template <class T> struct DiagonalDivisor<Diagonal::roots, T> {
+template <class T>
+struct DiagonalDivisor<Diagonal::roots, T> {
   Real<T> inverse;
-  template <class L> __device__ __forceinline__ DiagonalDivisor(L l, int i) : inverse(1 / (i < l.rows ? real(l(i, i)) : Real<T>(1))) {}
+  template <class L>
+  __device__ __forceinline__ DiagonalDivisor(L l, int i)
+      : inverse(1 / (i < l.rows ? real(l(i, i)) : Real<T>(1))) {}
   __device__ __forceinline__ T divide(T x) const { return x * inverse; }
 };
 
@@ -44,5 +52,6 @@ __device__ __forceinline__ void substitute(General, Team team, L l, B b) {
 // b <- inverse(A) * b, for the lower or upper triangle of a. Backwards, upper is lower.
 template <int N, bool Upper, Diagonal diagonal, class Schedule, class Team, class A, class B>
 __device__ __forceinline__ void solve_triangular(Schedule schedule, Team team, A a, B b) {
-  substitute<N, diagonal>(schedule, team, a.template reversed<Upper>(), b.template rows_reversed<Upper>());
+  substitute<N, diagonal>(schedule, team, a.template reversed<Upper>(),
+                          b.template rows_reversed<Upper>());
 }

@@ -10,5 +10,6 @@ __device__ __forceinline__ void trsm(Schedule schedule, Team team, A a, B b) {
   constexpr bool upper = flip != (Problem::fill_mode == fill_mode::upper);
   constexpr Diagonal diagonal = Problem::diag == diag::unit ? Diagonal::unit : Diagonal::general;
   solve_triangular<(right ? Problem::n_size : Problem::m_size), upper, diagonal>(
-      schedule, team, a.template transposed<flip>().template conjugated<conjugate>(), b.template transposed<right>());
+      schedule, team, a.template transposed<flip>().template conjugated<conjugate>(),
+      b.template transposed<right>());
 }

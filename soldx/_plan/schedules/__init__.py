@@ -1,17 +1,17 @@
-"""The schedules that each method offers. Every routine also has the general one."""
+"""The schedules that a routine can run by.
 
-from collections.abc import Callable, Iterable, Iterator
+Every routine has the general one. A record's `method` names the module here whose
+`schedules(setting)` offers more.
+"""
+
+import importlib
+from collections.abc import Iterator
 
 from ..model import Schedule, Setting
-from . import cholesky, general, substitution
-
-_BY_METHOD: dict[str, Callable[[Setting], Iterable[Schedule]]] = {
-    "cholesky": cholesky.schedules,
-    "substitution": substitution.schedules,
-}
+from . import general
 
 
 def of(setting: Setting) -> Iterator[Schedule]:
     if method := setting.spec.routine.method:
-        yield from _BY_METHOD[method](setting)
+        yield from importlib.import_module(f"{__name__}.{method}").schedules(setting)
     yield from general.schedules(setting)

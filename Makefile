@@ -1,0 +1,42 @@
+PYTHON ?= python3
+# The CuPy build to install: cuda12 or cuda13.
+CUDA ?= cuda12
+VENV ?= .venv
+BIN = $(VENV)/bin
+CPP = $(wildcard templates/*/*.cuh templates/*/*.h)
+
+.PHONY: demo test test-full lint format docs
+
+demo: $(VENV)/.$(CUDA)
+	$(BIN)/python examples/cholesky.py
+
+test: $(VENV)/.$(CUDA)-test
+	$(BIN)/python -m pytest -q -n auto
+
+test-full: $(VENV)/.$(CUDA)-test
+	SOLDX_TEST_FULL=1 $(BIN)/python -m pytest -q -n auto
+
+lint: $(VENV)/.$(CUDA)-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+
+format: $(VENV)/.$(CUDA)-test
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(CPP)
+
+docs: $(VENV)/.$(CUDA)
+	$(BIN)/python docs/make_reference.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.$(CUDA): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[$(CUDA)]'
+	touch $@
+
+$(VENV)/.$(CUDA)-test: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[$(CUDA),test]'
+	touch $@

@@ -1,0 +1,106 @@
+"""Time candidate plans on this GPU, and write the winners into soldx's table for it."""
+
+import argparse
+import itertools
+import json
+import time
+from pathlib import Path
+
+from peers.descriptors import descriptor
+from peers.problems import DTYPES, FUNCTIONS, Case
+from peers.score import GROUPS
+
+import soldx
+from soldx._backends import cuda
+from soldx._plan import table
+from soldx._plan.candidates import candidates
+from soldx._plan.model import Setting
+from soldx._tuning.search import Findings, promising, reshaped, search
+
+USES = ("columns", "rows", "execute")
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--groups", nargs="+", choices=GROUPS, default=[], help="the cases of these targets")
+    add("--functions", nargs="+", choices=FUNCTIONS, default=[], help="and these, at --sizes")
+    add("--sizes", nargs="+", type=int, default=[])
+    add("--precisions", nargs="+", choices=DTYPES, default=["f32", "f64"])
+    add("--uses", nargs="+", choices=USES, default=USES)
+    add("--recipes", type=int, default=8, help="how many to try for each case")
+    add("--log", type=Path, default=Path("tuning.json"), help="every time; read first, to resume")
+    add("--table", type=Path, help="to update; by default the one in the package")
+    add("--deadline", type=float, default=float("inf"), help="stop after about these seconds")
+    return parser.parse_args()
+
+
+def cases(args: argparse.Namespace) -> list[Case]:
+    axes = [(g.functions, g.precisions, g.sizes) for g in map(GROUPS.get, args.groups)]
+    axes.append((args.functions, args.precisions, args.sizes))
+    return list(dict.fromkeys(Case(*key) for axis in axes for key in itertools.product(*axis)))
+
+
+def setting_of(solver: soldx.Descriptor, use: str) -> Setting:
+    architecture = cuda.architecture(cuda.current_device())
+    if use == "execute":
+        return Setting.for_execute((solver + soldx.Block())._spec, architecture)
+    spec = solver._spec
+    by_rows = tuple(use == "rows" and min(a.rows, a.cols) > 1 for a in spec.arguments)
+    return Setting(spec, architecture, by_rows)
+
+
+def key_of(setting: Setting) -> str:
+    return f"{table.group_of(setting)} {table.sizes_of(setting)}"
+
+
+def write_winners(path: Path, found: list[Findings]) -> None:
+    tuned = table.read(path)
+    tuned["gpu"] = (
+        cuda.cupy().cuda.runtime.getDeviceProperties(cuda.current_device())["name"].decode()
+    )
+    for case in found:
+        legal = {plan.label for plan in candidates(case.setting)}
+        if winner := next((label for _, label in case.ranking if label in legal), None):
+            group = tuned["plans"].setdefault(table.group_of(case.setting), {})
+            group[table.sizes_of(case.setting)] = winner
+    tuned["plans"] = {
+        name: dict(sorted(group.items(), key=lambda entry: [*map(int, entry[0].split())]))
+        for name, group in sorted(tuned["plans"].items())
+    }
+    replace_file(path, tuned)
+
+
+def replace_file(path: Path, content: object) -> None:
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(content, indent=1) + "\n")
+    partial.replace(path)
+
+
+def main() -> None:
+    args, start = parse(), time.monotonic()
+    log = json.loads(args.log.read_text()) if args.log.exists() else {}
+    solvers = filter(None, map(descriptor, cases(args)))
+    settings = [setting_of(solver, use) for solver in solvers for use in args.uses]
+    settings = {key_of(setting): setting for setting in settings if candidates(setting)}
+    found = [Findings(setting, log.setdefault(key, {})) for key, setting in settings.items()]
+    if not found:
+        raise SystemExit("nothing to tune: give --groups, or --functions and --sizes")
+    try:
+        for select in promising(args.recipes), reshaped:
+            for case in search(found, select):
+                elapsed = time.monotonic() - start
+                print(f"[{elapsed:4.0f} s] {key_of(case.setting)}:", *case.ranking[:1], flush=True)
+                if elapsed > args.deadline:
+                    return print("deadline reached: run it again to go on")
+    finally:
+        replace_file(args.log, log)
+        write_winners(args.table or table.path_for(found[0].setting.architecture.code), found)
+        for key, outcomes in log.items():
+            for label, outcome in outcomes.items():
+                if str(outcome).startswith("FAILED"):
+                    print(key, label, outcome[:300])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Times candidate plans on the current GPU. benchmarks/tune.py writes the table with it."""

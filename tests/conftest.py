@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+pytest.register_assert_rewrite("tests.support", "tests.references")
+
+from .support.running import BACKEND, ON_GPU  # noqa: E402
+
+
+def pytest_report_header():
+    return f"soldx backend: {BACKEND}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not ON_GPU:
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2026)

@@ -1,0 +1,146 @@
+"""Every routine against its reference: over its options, and by every kind of plan."""
+
+import itertools
+
+import pytest
+
+from soldx import Kernel, LeadingDimension, Thread
+from soldx._architectures import ARCHITECTURES
+from soldx._backends import nvrtc
+from soldx._codegen.batched import Access, Layout, batched_source, kernel_name
+from soldx._codegen.headers import TEMPLATES, _closure
+from soldx._plan.candidates import candidates
+from soldx._plan.model import Setting
+from soldx._routines import ROUTINES
+
+from ..references import REFERENCES
+from ..support import grid
+from ..support.embedding import execute, kernel_text
+from ..support.running import FULL, by_columns, kind_of, one_of_each_kind, run, setting_of
+
+
+def check(solver, call, batch=3):
+    spec = solver._spec
+    reference = REFERENCES[spec.routine.name]
+    inputs = reference.make(spec, grid.rng_for(solver), batch)
+    reference.verify(spec, inputs, call(*inputs))
+
+
+def arranged(solver, inputs):
+    read = [argument for argument in solver._spec.arguments if argument.is_read]
+    slots = map(solver._spec.slot_of, read)
+    return [by_columns(a) if s and not s.by_rows else a for a, s in zip(inputs, slots, strict=True)]
+
+
+def test_every_routine_has_a_reference():
+    assert set(REFERENCES) == set(ROUTINES)
+
+
+@pytest.mark.parametrize(
+    ("solver", "way"),
+    [
+        pytest.param(solver, way, id=f"{way.name} {solver}")
+        for name in grid.distinct_routines()
+        for solver, way in grid.option_cases(name)
+    ],
+)
+def test_options(solver, way):
+    if not way.embedded:
+        return check(solver, lambda *inputs: run(solver, *arranged(solver, inputs)))
+    if way.stated_padding:
+        padded = (slot.default_ld + way.stated_padding for slot in solver._spec.slots)
+        solver += LeadingDimension(*padded)
+    if not solver.is_supported():
+        pytest.skip("too large for shared memory")
+    extra_ld = way.run_time_padding
+    large = solver.is_block_execution and solver.shared_memory_size > 160_000
+    check(solver, lambda *x: execute(solver, *x, extra_ld=extra_ld, in_global=large), batch=6)
+
+
+@pytest.mark.parametrize("name", sorted(set(ROUTINES) - set(grid.distinct_routines())))
+def test_alias(name):
+    solver = grid.describe_any(name)
+    check(solver, lambda *inputs: run(solver, *inputs))
+
+
+def plan_cases(name):
+    """Types, options and orders rotate, so that the kinds of plan meet many of them."""
+    turn = itertools.count()
+    dtypes, options = grid.dtypes_of(name), list(itertools.product(*grid.option_axes(name)))
+    seen = set()
+    for size in reversed(REFERENCES[name].schedule_sizes):
+        legal = [chosen for chosen in options if grid.is_legal(name, size, *chosen)]
+        plain = grid.describe(name, size, dtypes[0], *legal[0])
+        for kind in map(kind_of, one_of_each_kind(plain)):
+            if kind in seen and kind[0] in ("general", "blocked") and not FULL:
+                continue
+            seen.add(kind)
+            step = next(turn)
+            for dtype in dtypes if FULL else [dtypes[step % len(dtypes)], dtypes[0]]:
+                solver = grid.describe(name, size, dtype, *legal[step * 5 % len(legal)])
+                by_rows = step % 3 == 0
+                plans = [p for p in candidates(setting_of(solver, by_rows)) if kind_of(p) == kind]
+                for plan in plans[:: 7 if FULL else len(plans) or 1]:
+                    yield pytest.param(solver, plan, by_rows, id=f"{plan.label} {solver}")
+                if plans and not FULL:
+                    break
+
+
+PLAN_CASES = [case for name in grid.distinct_routines() for case in plan_cases(name)]
+
+
+@pytest.mark.parametrize(("solver", "plan", "by_rows"), PLAN_CASES)
+def test_plans(solver, plan, by_rows):
+    """In place, with one full block and one that is partly filled."""
+
+    def call(*inputs):
+        laid = [a if by_rows or a.ndim < 3 else by_columns(a) for a in inputs]
+        return run(solver, *laid, plan=plan, overwrite=True)
+
+    check(solver, call, batch=plan.problems + 1)
+
+
+def test_every_header_is_reached_by_some_plan_case():
+    reached = set()
+    for solver, plan, _ in (case.values for case in PLAN_CASES):
+        reached.update(_closure((solver._spec.routine.header, plan.schedule.header)))
+    families = {p.relative_to(TEMPLATES).as_posix() for p in TEMPLATES.glob("*/*.cuh")}
+    assert {name for name in families if not name.startswith(("core/", "public/"))} <= reached
+
+
+def compile_cases():
+    """The smallest case of each schedule of each method."""
+    found = {}
+    for solver, plan, _ in (case.values for case in PLAN_CASES):
+        key = plan.schedule.header, plan.schedule.name
+        if plan.schedule.name == "general":
+            key = solver._spec.routine.header, "general"
+        if key not in found or solver.m_size < found[key][0].m_size:
+            found[key] = solver, plan.schedule.name
+    return [pytest.param(*case, id=f"{case[1]} {case[0].function}") for case in found.values()]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("sm", [750, 800, 900, 1000, 1200])
+@pytest.mark.parametrize(("solver", "schedule"), compile_cases())
+def test_every_schedule_compiles(solver, schedule, sm):
+    spec, architecture = solver._spec, ARCHITECTURES[sm]
+    setting = Setting(spec, architecture, (False,) * len(spec.arguments))
+    plans = [plan for plan in candidates(setting) if plan.schedule.name == schedule]
+    if not plans:
+        assert schedule == "cluster" and not architecture.has_clusters
+        return
+    source = batched_source(spec, plans[0], (Access(Layout()),) * len(spec.arguments))
+    binary = nvrtc.compile_kernel(source, kernel_name(spec), architecture.target)
+    used = nvrtc.resources(binary)
+    assert "warning" not in binary.log
+    assert used.registers > 0
+    assert used.static_shared_memory <= plans[0].static_shared_bytes
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", grid.distinct_routines())
+def test_thread_execution_has_no_shared_memory(name):
+    solver = grid.describe_any(name) + Thread()
+    kernel = Kernel(kernel_text(solver), "embedded", {"S": solver})
+    assert kernel.resources(750).static_shared_memory == 0

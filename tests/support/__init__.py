@@ -1,0 +1,1 @@
+"""What the tests share. One suite serves every backend: see `running.BACKEND`."""
