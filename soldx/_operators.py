@@ -157,6 +157,9 @@ class Option(Operator):
 
     sets: ClassVar[tuple[str, ...]]
 
+    def __init__(self, **fields: Any) -> None:  # or type checkers infer one without arguments
+        super().__init__(**fields)
+
 
 class Type(Operator):
     """'real' (the default) or 'complex'."""
