@@ -107,6 +107,15 @@ struct Ballot {
   }
 };
 
+template <class T, bool Greatest>
+struct Extremum {
+  T value, result;
+  void complete(Extremum* const* lanes, int) {
+    for (int lane = 0; lane < 32; ++lane)
+      if (lanes[lane] && (lanes[lane]->value > result) == Greatest) result = lanes[lane]->value;
+  }
+};
+
 struct Meeting {
   void complete(Meeting* const*, int) {}
 };
@@ -164,6 +173,15 @@ inline int __any_sync(unsigned mask, int vote, SOLDX_CPU_SITE) {
 }
 inline int __all_sync(unsigned mask, int vote, SOLDX_CPU_SITE) {
   return __ballot_sync(mask, !vote, site) == 0;
+}
+
+template <class T>
+T __reduce_max_sync(unsigned mask, T value, SOLDX_CPU_SITE) {
+  return soldx_cpu::collective(mask, soldx_cpu::Extremum<T, true>{value, value}, site).result;
+}
+template <class T>
+T __reduce_min_sync(unsigned mask, T value, SOLDX_CPU_SITE) {
+  return soldx_cpu::collective(mask, soldx_cpu::Extremum<T, false>{value, value}, site).result;
 }
 
 template <class T>

@@ -1,0 +1,144 @@
+// getrf, getrs, gesv and modified_lu, and the general form of the LU factorisation.
+#pragma once
+#include "core/pivot.cuh"
+#include "triangular/substitute.cuh"
+
+// The rules by which a factorisation comes by its pivots. `from(k)` is the rule for the trailing
+// matrix that starts at (k, k).
+
+// The diagonal as it is.
+struct NoPivoting {
+  static constexpr bool swaps = false, shifts = false;
+  __device__ __forceinline__ NoPivoting from(int) const { return {}; }
+};
+
+// The largest entry of each column. `ipiv` counts rows from `origin`.
+template <class Pivots>
+struct PartialPivoting {
+  static constexpr bool swaps = true, shifts = false;
+  Pivots ipiv;
+  int origin = 1;
+
+  __device__ __forceinline__ PartialPivoting from(int k) const {
+    return {ipiv.from(k, 0), origin + k};
+  }
+  __device__ __forceinline__ void record(int k, int row) const { ipiv.set(k, origin + row); }
+};
+
+// The diagonal, moved away from zero by one.
+template <class Signs>
+struct SignShifting {
+  static constexpr bool swaps = false, shifts = true;
+  Signs signs;
+
+  __device__ __forceinline__ SignShifting from(int k) const { return {signs.from(k, 0)}; }
+
+  template <class T>
+  __device__ __forceinline__ T shifted(int k, T diagonal, bool records) const {
+    const T sign = -copysign(Real<T>(1), real(diagonal));
+    if (records) signs.set(k, sign);
+    return diagonal - sign;
+  }
+};
+
+template <class T>
+__device__ __forceinline__ bool is_zero_pivot(T pivot) {
+  return real(pivot) == 0 && imag(pivot) == 0;
+}
+
+// P * A = L * U in place, for at most M rows and N columns. Returns 0, or the 1-based column of the
+// first zero pivot. As in LAPACK, the column below such a pivot is not divided, and work goes on.
+// Each schedule has an overload.
+template <int M, int N, class Team, class Matrix, class Rule>
+__device__ __forceinline__ int lu(General, Team team, Matrix a, Rule rule) {
+  using T = typename Matrix::Value;
+  int info = 0;
+#pragma unroll 1
+  for (int k = 0; k < lesser(a.rows, a.cols); ++k) {
+    if constexpr (Rule::swaps) {
+      const int row = k + find_pivot(team, a.block(k, k, a.rows - k, 1)).index;
+      if (team.rank == 0) rule.record(k, row);
+      swap_rows(team, a, k, row);
+    }
+    if constexpr (Rule::shifts) {
+      if (team.rank == 0) a.set(k, k, rule.shifted(k, a(k, k), true));
+      team.sync();
+    }
+    const T pivot = a(k, k);
+    const auto column = a.below_diagonal(k);
+    if (!is_zero_pivot(pivot)) {
+      const Divisor<T> divisor(pivot);
+      transform(team, column, [&](T x) { return divisor.divide(x); });
+    } else if (info == 0) {
+      info = k + 1;
+    }
+    subtract_outer(team, a.trailing(k + 1), column, a.block(k, k + 1, 1, a.cols - k - 1));
+  }
+  return info;
+}
+
+// b <- inverse(op(A)) * b, where `a` holds the factors of A.
+template <int N, transpose op, class Schedule, class Team, class A, class Rule, class B>
+__device__ __forceinline__ void lu_solve(Schedule schedule, Team team, A a, Rule rule, B b) {
+  constexpr bool flip = op != transpose::non_transposed;
+  constexpr Diagonal lower = flip ? Diagonal::general : Diagonal::unit;
+  constexpr Diagonal upper = flip ? Diagonal::unit : Diagonal::general;
+  const auto factors =
+      a.template transposed<flip>().template conjugated<op == transpose::conj_transposed>();
+  if constexpr (Rule::swaps && !flip) interchange_rows(team, b, rule.ipiv, 0, N);
+  solve_triangular<N, false, lower>(schedule, team, factors, b);
+  solve_triangular<N, true, upper>(schedule, team, factors, b);
+  if constexpr (Rule::swaps && flip) interchange_rows<true>(team, b, rule.ipiv, 0, N);
+}
+
+// Factors a and solves for the K columns of b, which is left alone if a pivot is zero.
+template <int N, int K, transpose op, class Schedule, class Team, class A, class Rule, class B>
+__device__ __forceinline__ int lu_and_solve(Schedule schedule, Team team, A a, Rule rule, B b) {
+  const int info = lu<N, N>(schedule, team, a, rule);
+  if (info == 0) lu_solve<N, op>(schedule, team, a, rule, b);
+  return info;
+}
+
+template <class Problem, class Schedule, class Team, class A, class Info>
+__device__ __forceinline__ void getrf_no_pivot(Schedule schedule, Team team, A a, Info info) {
+  report(team, info, lu<Problem::m_size, Problem::n_size>(schedule, team, a, NoPivoting{}));
+}
+
+template <class Problem, class Schedule, class Team, class A, class Pivots, class Info>
+__device__ __forceinline__ void getrf_partial_pivot(Schedule schedule, Team team, A a, Pivots ipiv,
+                                                    Info info) {
+  report(team, info,
+         lu<Problem::m_size, Problem::n_size>(schedule, team, a, PartialPivoting<Pivots>{ipiv}));
+}
+
+template <class Problem, class Schedule, class Team, class A, class Signs>
+__device__ __forceinline__ void modified_lu(Schedule schedule, Team team, A q, Signs s) {
+  lu<Problem::m_size, Problem::n_size>(schedule, team, q, SignShifting<Signs>{s});
+}
+
+template <class Problem, class Schedule, class Team, class A, class B>
+__device__ __forceinline__ void getrs_no_pivot(Schedule schedule, Team team, A a, B b) {
+  lu_solve<Problem::m_size, Problem::transpose>(schedule, team, a, NoPivoting{}, b);
+}
+
+template <class Problem, class Schedule, class Team, class A, class Pivots, class B>
+__device__ __forceinline__ void getrs_partial_pivot(Schedule schedule, Team team, A a, Pivots ipiv,
+                                                    B b) {
+  lu_solve<Problem::m_size, Problem::transpose>(schedule, team, a, PartialPivoting<Pivots>{ipiv},
+                                                b);
+}
+
+template <class Problem, class Schedule, class Team, class A, class B, class Info>
+__device__ __forceinline__ void gesv_no_pivot(Schedule schedule, Team team, A a, B b, Info info) {
+  report(team, info,
+         lu_and_solve<Problem::m_size, Problem::k_size, Problem::transpose>(schedule, team, a,
+                                                                            NoPivoting{}, b));
+}
+
+template <class Problem, class Schedule, class Team, class A, class Pivots, class B, class Info>
+__device__ __forceinline__ void gesv_partial_pivot(Schedule schedule, Team team, A a, Pivots ipiv,
+                                                   B b, Info info) {
+  report(team, info,
+         lu_and_solve<Problem::m_size, Problem::k_size, Problem::transpose>(
+             schedule, team, a, PartialPivoting<Pivots>{ipiv}, b));
+}
