@@ -77,6 +77,9 @@ _Transposes = Literal["non_transposed", "transposed", "conj_transposed"]
 _Fills = Literal["lower", "upper"]
 _Sides = Literal["left", "right"]
 _Diags = Literal["non_unit", "unit"]
+_Directs = Literal["forward", "backward"]
+_Storevs = Literal["column_wise", "row_wise"]
+_Pivots = Literal["variable", "top", "bottom"]
 _Jobs = Literal[
     "no_vectors", "all_vectors", "some_vectors", "multiply_vectors", "overwrite_vectors"
 ]
@@ -213,6 +216,36 @@ class TransposeMode(Option):
             conj_trans="conj_transposed",
         ),
     ]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Direct(Option):
+    """The order of reflectors or rotations in a product: 'forward' (the default) or 'backward'."""
+
+    sets = ("direct",)
+    value: Annotated[_Directs, _one_of(_Directs)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Storev(Option):
+    """How reflectors are stored: 'column_wise' (the default) or 'row_wise'."""
+
+    sets = ("storev",)
+    value: Annotated[_Storevs, _one_of(_Storevs)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Pivot(Option):
+    """The planes of rotations: 'variable' (the default), 'top' or 'bottom'."""
+
+    sets = ("pivot",)
+    value: Annotated[_Pivots, _one_of(_Pivots)]
 
     def __init__(self, value: str) -> None:
         super().__init__(value=value)

@@ -1,7 +1,7 @@
 """A validated description with every default filled in. It says what, never how."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -16,6 +16,7 @@ from ._routines.record import Operand, Part, Problem, Routine
 DEFAULT_BLOCKS_PER_CLUSTER = 2
 
 Kind = TypeVar("Kind", bound=op.Operator)
+Item = TypeVar("Item")
 
 
 class Stated:
@@ -162,14 +163,16 @@ class Spec(Problem):
     def dtype(self) -> np.dtype[Any]:
         return np.result_type(self.real_dtype, np.complex64) if self.is_complex else self.real_dtype
 
+    def dtype_of(self, element: str) -> np.dtype[Any]:
+        return {"data": self.dtype, "real": self.real_dtype, "int": np.dtype(np.int32)}[element]
+
     @cached_property
     def arguments(self) -> tuple[Argument, ...]:
-        dtypes = {"data": self.dtype, "real": self.real_dtype, "int": np.dtype(np.int32)}
         return tuple(
             Argument(
                 operand,
                 operand.shape(self),
-                dtypes[operand.element],
+                self.dtype_of(operand.element),
                 cast(Part, self.fill_mode) if operand.triangular else "whole",
                 operand.mirrored(self),
             )
@@ -181,6 +184,11 @@ class Spec(Problem):
         matrices = (argument for argument in self.arguments if argument.is_matrix)
         stated = zip("abc", self.arrangements, self.leading_dimensions, strict=True)
         return tuple(Slot(letter, order, next(matrices, None), ld) for letter, order, ld in stated)
+
+    def in_call_order(self, operands: Sequence[Item], others: Sequence[Item]) -> list[Item]:
+        """One item for each argument, with those for run-time values and `work` before `info`."""
+        place = sum(not argument.is_status for argument in self.arguments)
+        return [*operands[:place], *others, *operands[place:]]
 
     def slot_of(self, argument: Argument) -> Slot | None:
         return next((slot for slot in self.slots if slot.argument is argument), None)

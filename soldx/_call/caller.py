@@ -16,12 +16,14 @@ from .._codegen.batched import Access
 from .._errors import listed
 from .._plan.model import Plan
 from .._spec import Spec
-from . import overlap, shapes, transfer
+from . import overlap, shapes, transfer, values
 from .arrays import HOST, Array, Form, describe, empty, is_aligned
 from .launcher import launcher
 from .pointers import Pointers, as_array
 
 _REMEMBERED = 256  # sets of array forms, for each descriptor
+
+_Runner = Callable[[Sequence[Array], tuple[Any, ...]], None]  # takes arrays and run-time values
 
 
 @functools.cache
@@ -66,7 +68,7 @@ class _Prepared:
     # Pairs that must not overlap, each with the distances between addresses at which they might.
     apart: tuple[tuple[int, int, float, float], ...]
     scattered: tuple[int, ...]  # targets given as Pointers, whose problems must not overlap
-    run: Callable[[Sequence[Array]], None]
+    run: _Runner
 
 
 class Caller:
@@ -76,6 +78,7 @@ class Caller:
         self._spec, self._forced = spec, forced
         self._inputs = tuple(a.name for a in spec.arguments if a.is_read)
         self._outputs = tuple(a.name for a in spec.arguments if a.is_written)
+        self._values = tuple(value.name for value in spec.routine.values)
         self._result = result_type(self._outputs)
         # For each output, the index of the input that it replaces, if any.
         self._origins = [
@@ -97,6 +100,7 @@ class Caller:
         if named or len(positional) != len(self._inputs):
             given = self._bind(positional, named)
         inputs = list(map(_array, self._inputs, given))
+        numbers = values.checked(self._spec, named, inputs) if self._values else ()
         device = inputs[0].form.device
         backend = _backends.resolve(_backends.requested(backend), device != HOST)
         if backend != "cuda":
@@ -106,18 +110,19 @@ class Caller:
                 )
         elif stream is not None or device not in (HOST, cuda.current_device()):
             with cuda.using(cuda.current_device() if device == HOST else device, stream):
-                return self._call(given, inputs, overwrite, out, backend)
-        return self._call(given, inputs, overwrite, out, backend)
+                return self._call(given, inputs, numbers, overwrite, out, backend)
+        return self._call(given, inputs, numbers, overwrite, out, backend)
 
     def _bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
-        usage = f"{self._spec.routine.name}({', '.join(self._inputs)})"
+        parameters = [*self._inputs, *(f"{name}=" for name in self._values)]
+        usage = f"{self._spec.routine.name}({', '.join(parameters)})"
         if len(positional) > len(self._inputs):
             raise TypeError(
                 f"{usage} takes {len(self._inputs)} array(s), but got {len(positional)}"
             )
         rest = self._inputs[len(positional) :]
         for name in named:
-            if name not in rest:
+            if name not in rest and name not in self._values:
                 problem = "two values for" if name in self._inputs else "an unexpected argument"
                 raise TypeError(f"{usage} got {problem} {name!r}")
         if missing := [name for name in rest if name not in named]:
@@ -128,6 +133,7 @@ class Caller:
         self,
         given: Sequence[Any],
         inputs: list[Array],
+        numbers: tuple[Any, ...],
         overwrite: bool,
         out: Sequence[Any] | None,
         backend: str,
@@ -156,7 +162,7 @@ class Caller:
                 raise ValueError(
                     f"{self._spec.routine.name}: problems of {name} overlap in memory."
                 )
-        prepared.run(arrays)
+        prepared.run(arrays, numbers)
         return self._result._make(results)
 
     def _new_results(
@@ -222,7 +228,7 @@ class Caller:
 
     def _runner(
         self, forms: tuple[Form, ...], found: shapes.Shapes, replaced: set[int | None], backend: str
-    ) -> Callable[[Sequence[Array]], None]:
+    ) -> _Runner:
         accesses, parameters = [], []
         for argument in self._spec.arguments:
             indices = []
@@ -235,20 +241,24 @@ class Caller:
             parameters += [(index, words) for index, (_, words) in zip(indices, laid, strict=True)]
         ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced)
         if (count := math.prod(found.batch)) == 0:
-            return lambda arrays: None
+            return lambda arrays, numbers: None
         launch = ready.for_batch(count)
-        return lambda arrays: launch(
+        return lambda arrays, numbers: launch(
             [
                 _struct(arrays[i].address, words) if words else arrays[i].address
                 for i, words in parameters
             ]
+            + list(numbers)
         )
 
-    def _run_on_copies(self, backend: str, arrays: Sequence[Array]) -> None:
+    def _run_on_copies(
+        self, backend: str, arrays: Sequence[Array], numbers: tuple[Any, ...]
+    ) -> None:
         device = cuda.current_device() if backend == "cuda" else HOST
         inputs, targets = arrays[: len(self._inputs)], arrays[len(self._inputs) :]
+        named = dict(zip(self._values, numbers, strict=True))
         results = self(
-            [transfer.packed_copy(array, device) for array in inputs], {}, backend=backend
+            [transfer.packed_copy(array, device) for array in inputs], named, backend=backend
         )
         for result, target in zip(results, targets, strict=True):
             transfer.copy_back(result, target)

@@ -1,34 +1,69 @@
 """From a spec and the layout of its arrays to a kernel that is ready to launch."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._architectures import Architecture
+import numpy as np
+
+from .._architectures import MAX_THREADS, Architecture
 from .._backends import Program, cpu, cuda
 from .._codegen.batched import Access, batched_source, kernel_name
 from .._plan.choose import choose, choose_native
 from .._plan.embedding import Embedding
 from .._plan.model import Plan, Setting, ceil_div
 from .._spec import Spec
+from .arrays import HOST, describe, empty
 
 _MAX_GRID_WIDTH = 2**31 - 1
+_RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
+_MAX_POOL_BYTES = 1 << 30  # unless one block alone needs more
 
 
 @dataclass(frozen=True)
 class Launcher:
     plan: Plan
     program: Program
+    dtype: np.dtype[Any]
+    device: int
 
     def for_batch(self, count: int) -> Callable[[Sequence[Any]], None]:
-        """A function that runs `count` problems, given the kernel's array arguments."""
+        """A function that runs `count` problems, given the kernel's arrays and values."""
         plan, launch = self.plan, self.program.launch
+        if plan.has_outside_scratch:
+            return self._with_pool(count)
         groups = ceil_div(count, plan.problems)
         height = ceil_div(groups, _MAX_GRID_WIDTH // plan.blocks)
         grid = ceil_div(groups, height) * plan.blocks, height, 1
         block, shared_bytes = (plan.threads, 1, 1), plan.shared_bytes
         return lambda arrays: launch(grid, block, (*arrays, count), shared_bytes)
+
+    def _with_pool(self, count: int) -> Callable[[Sequence[Any]], None]:
+        """Launches no more blocks than can be resident, with `work` for each."""
+        plan, each = self.plan, self.plan.scratch.elements
+        blocks = min(
+            ceil_div(count, plan.problems),
+            _processors(self.device) * (_RESIDENT_THREADS // plan.threads),
+            max(1, _MAX_POOL_BYTES // (plan.problems * each * self.dtype.itemsize)),
+        )
+        shape = (min(count, blocks * plan.problems) * each,)
+        grid, block = (blocks, 1, 1), (plan.threads, 1, 1)
+
+        def launch(arguments: Sequence[Any]) -> None:
+            # CuPy reuses freed memory only on the same stream, so it may go before the kernel ends.
+            pool = describe(empty(shape, self.dtype, False, self.device))
+            assert pool is not None
+            self.program.launch(grid, block, (*arguments, pool.address, count), plan.shared_bytes)
+
+        return launch
+
+
+def _processors(device: int) -> int:
+    if device == HOST:
+        return os.cpu_count() or 1
+    return int(cuda.cupy().cuda.Device(device).attributes["MultiProcessorCount"])
 
 
 def plan_for(spec: Spec, architecture: Architecture, by_rows: tuple[bool, ...]) -> Plan:
@@ -46,12 +81,12 @@ def launcher(
     by_rows = tuple(access.by_rows for access in accesses)
     native = backend == "cpu" and spec.execution in (None, "thread") and not forced
     if native:
-        plan = choose_native(spec, by_rows)
+        plan = choose_native(spec, by_rows).with_outside_scratch()
     else:
         architecture = cuda.architecture(device) if backend == "cuda" else spec.architecture
         plan = forced or plan_for(spec, architecture, by_rows)
     source, name = batched_source(spec, plan, accesses), kernel_name(spec)
     blocks = plan.blocks * plan.is_cluster
     if backend == "cuda":
-        return Launcher(plan, cuda.Program(source, name, blocks))
-    return Launcher(plan, cpu.Program(source, name, blocks, independent=native))
+        return Launcher(plan, cuda.Program(source, name, blocks), spec.dtype, device)
+    return Launcher(plan, cpu.Program(source, name, blocks, independent=native), spec.dtype, device)

@@ -47,6 +47,8 @@ def _problem_axes(spec: Spec, argument: Argument, form: Form, leader: Form) -> i
     shape, axes = form.shape, len(argument.shape)
     may_be_vector = argument.operand.may_be_vector and argument.cols == 1
     as_given = len(shape) >= axes and shape[len(shape) - axes :] == argument.shape
+    if argument.operand.length:  # checked with the run-time values
+        as_given = len(shape) >= axes
     as_vector = may_be_vector and shape[-1:] == (argument.rows,)
     if form.reach != "direct":  # exactly one batch axis
         as_given, as_vector = as_given and len(shape) == axes + 1, as_vector and len(shape) == 2
@@ -134,9 +136,14 @@ def lay(argument: Argument, form: Form, shapes: Shapes) -> tuple[Layout, tuple[i
     inner = (*form.strides[len(form.strides) - axes :], 0, 0)[:2]
     by_rows = lies_by_rows(extents, inner)
     packed = (argument.cols, 1) if by_rows else (1, argument.rows)
-    compact = form.reach != "records" and all(
-        extent <= 1 or step == wanted * itemsize
-        for extent, step, wanted in zip(extents, inner, packed, strict=True)
+    sized = not argument.operand.length
+    compact = (
+        sized
+        and form.reach != "records"
+        and all(
+            extent <= 1 or step == wanted * itemsize
+            for extent, step, wanted in zip(extents, inner, packed, strict=True)
+        )
     )
     merged = _merged_batch(form, axes, shapes.batch)
     back_to_back = [(math.prod(shapes.batch), argument.elements * itemsize)]

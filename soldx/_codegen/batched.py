@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from .._plan.model import Plan, Stage
 from .._spec import Argument, Spec
-from .headers import Headers, read
-from .render import cpp, element_type, render, value_type
+from .headers import Headers
+from .render import cpp, element_type, public_types, render, value_parameters, value_type
 
 Reach = Literal["direct", "addresses", "records"]  # as in core/batch.cuh
 
@@ -41,6 +41,7 @@ class _Operand:
     stage: Stage | None
     stage_type: str
     is_copied: bool  # from source to target, before the routine runs there
+    is_cleared: bool
 
     @property
     def view(self) -> str:
@@ -72,11 +73,21 @@ def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Ope
         )
     source = f"{name}_input" if access.source else name if argument.is_read else None
     copied = access.source is not None and stage is None
-    return _Operand(name, source, element, argument.is_written, stage, stage_type, copied)
+    cleared = argument.operand.zero_filled
+    return _Operand(name, source, element, argument.is_written, stage, stage_type, copied, cleared)
+
+
+def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[str]:
+    others = [value.name for value in spec.routine.values]
+    if spec.routine.workspace:
+        elements = plan.scratch.elements
+        others.append(f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)")
+    return spec.in_call_order([operand.view for operand in operands], others)
 
 
 def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
-    """The kernel's parameters are each argument's source, if any, and target; then the batch."""
+    """The kernel's parameters are each argument's source, if any, and target; the run-time values;
+    the pool that holds each block's `work`, if that lies outside shared memory; and the batch."""
     pairs = list(zip(spec.arguments, accesses, strict=True))
     arrays = []
     for argument, (target, source) in pairs:
@@ -85,6 +96,7 @@ def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
         arrays.append((argument.name, _array_type(spec, argument, target, argument.is_written)))
     moving = "core/stage.cuh" if plan.stages else "core/batch.cuh"
     headers = Headers(moving, "core/loops.cuh", spec.routine.header, plan.schedule.header)
+    operands = [_operand(spec, plan, argument, access) for argument, access in pairs]
     text = render(
         "batched.cu.jinja",
         spec,
@@ -94,6 +106,8 @@ def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
         value=value_type(spec, ""),
         schedule=plan.schedule.tag.format(detail=""),
         arrays=arrays,
-        operands=[_operand(spec, plan, argument, access) for argument, access in pairs],
+        operands=operands,
+        values=value_parameters(spec),
+        entry_arguments=_entry_arguments(spec, plan, operands),
     )
-    return "\n".join([read("public/types.cuh"), headers.text, text])
+    return "\n".join([*public_types(spec), headers.text, text])

@@ -5,13 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 from .._plan.model import Plan
 from .._spec import Argument, Spec
-from .headers import TEMPLATES, Headers
+from .headers import TEMPLATES, Headers, read
 
 if TYPE_CHECKING:
     import jinja2
 
-# Each option that is a C++ constant, with its enumeration in public/types.cuh.
-_OPTIONS = {name: name for name in ("fill_mode", "side", "diag", "transpose")}
+# The options that are C++ constants, each of the enumeration with its name.
+_COMMON_OPTIONS = ("fill_mode", "side", "diag", "transpose")
+_AUXILIARY_OPTIONS = ("direct", "storev", "pivot")  # only for the routines that take them
+
+
+def _auxiliary_options(spec: Spec) -> list[str]:
+    return [name for name in _AUXILIARY_OPTIONS if name in spec.routine.options]
+
+
+def public_types(spec: Spec) -> list[str]:
+    """The texts that define the types of a problem's members."""
+    names = ["public/types.cuh", *["public/auxiliary.cuh"] * bool(_auxiliary_options(spec))]
+    return [read(name) for name in names]
 
 
 def cpp(value: bool) -> str:
@@ -31,6 +42,11 @@ def element_type(spec: Spec, argument: Argument) -> str:
     return {"data": "Value", "real": real_type(spec), "int": "int"}[argument.operand.element]
 
 
+def value_parameters(spec: Spec) -> list[str]:
+    types = {"real": real_type(spec), "int": "int"}
+    return [f"{types[value.element]} {value.name}" for value in spec.routine.values]
+
+
 @functools.cache
 def _environment() -> "jinja2.Environment":
     import jinja2
@@ -46,8 +62,9 @@ def _environment() -> "jinja2.Environment":
 
 
 def render(template: str, spec: Spec, plan: Plan, headers: Headers, **values: Any) -> str:
+    options = [*_COMMON_OPTIONS, *_auxiliary_options(spec)]
     return (
         _environment()
         .get_template(template)
-        .render(spec=spec, plan=plan, detail=headers.namespace, options=_OPTIONS.items(), **values)
+        .render(spec=spec, plan=plan, detail=headers.namespace, options=options, **values)
     )

@@ -3,16 +3,16 @@
 import itertools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .._plan.embedding import Embedding
 from .._plan.model import Plan
 from .._plan.staging import ALIGNMENT
 from .._spec import Argument, Spec
 from .headers import Headers, read
-from .render import cpp, element_type, real_type, render, value_type
+from .render import cpp, element_type, public_types, real_type, render, value_parameters, value_type
 
-_PUBLIC = ("public/types.cuh", "public/io.cuh", "public/shared_memory.cuh")
+_PUBLIC = ("public/io.cuh", "public/shared_memory.cuh")
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t
     class compl const const_cast constexpr continue decltype default delete do double dynamic_cast
@@ -32,42 +32,66 @@ def check_identifier(name: object, role: str) -> None:
         raise ValueError(f"{role} must be a C++ identifier that is not reserved, but got {name!r}")
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Signature:
     """One overload of `execute`."""
 
-    type_names: list[str] = field(default_factory=list)
-    parameters: list[str] = field(default_factory=list)
-    forwarded: list[str] = field(default_factory=list)  # to the overload that takes everything
+    type_names: list[str]
+    parameters: list[str]
+    forwarded: list[str]  # to the overload that takes everything
 
 
-def _signature(spec: Spec, with_ld: Collection[str]) -> _Signature:
-    signature = _Signature()
+def _optional_stride(spec: Spec, argument: Argument) -> tuple[str, str] | None:
+    """The parameter that may follow an argument in `execute`, and its default."""
+    if slot := spec.slot_of(argument):
+        return f"run_time_ld{slot.letter}", f"ld{slot.letter}"
+    return (f"inc{argument.name}", "1") if argument.operand.has_increment else None
+
+
+def _signature(spec: Spec, with_stride: Collection[Argument]) -> _Signature:
+    type_names = []
+
+    def pointer(name: str, element: str, is_written: bool) -> tuple[str, str]:
+        stored = "int" if element == "int" else real_type(spec)
+        if spec.dtype_of(element).kind == "c":
+            type_names.append(stored := f"_{name}_pair")
+        return f"{'' if is_written else 'const '}{stored}* {name}", name
+
+    operands = []  # for each, pairs of a parameter, if it has one, and what is forwarded
     for argument in spec.arguments:
-        stored = element_type(spec, argument).replace("Value", real_type(spec))
-        if argument.dtype.kind == "c":
-            signature.type_names.append(stored := f"_{argument.name}_pair")
-        signature.parameters.append(
-            f"{'' if argument.is_written else 'const '}{stored}* {argument.name}"
-        )
-        signature.forwarded.append(argument.name)
-        if slot := spec.slot_of(argument):
-            given = slot.letter in with_ld
-            signature.parameters += [f"[[maybe_unused]] int run_time_ld{slot.letter}"] * given
-            signature.forwarded.append(f"{'run_time_' * given}ld{slot.letter}")
-    return signature
+        operands.append([pointer(argument.name, argument.operand.element, argument.is_written)])
+        if stride := _optional_stride(spec, argument):
+            name, default = stride
+            given = argument in with_stride
+            operands[-1].append((f"[[maybe_unused]] int {name}", name) if given else ("", default))
+    others = list(zip(value_parameters(spec), (v.name for v in spec.routine.values), strict=True))
+    if spec.routine.workspace:
+        others.append(pointer("work", "data", is_written=True))
+    pairs = list(itertools.chain(*spec.in_call_order(operands, [others])))
+    return _Signature(type_names, [p for p, _ in pairs if p], [name for _, name in pairs])
 
 
 def _view(spec: Spec, plan: Plan, argument: Argument, name: str, detail: str) -> str:
     if plan.is_cluster and argument is spec.arguments[0]:
         return f"_Schedule::distributed<{name}, _Value>({argument.name})"
     slot = spec.slot_of(argument)
-    ld = f"run_time_ld{slot.letter}" if slot else argument.rows
     element = element_type(spec, argument).replace("Value", "_Value")
+    rows = argument.operand.length.formula if argument.operand.length else argument.rows
+    if argument.operand.has_increment:
+        return f"{detail}vector_at<{element}>({argument.name}, {rows}, inc{argument.name}, problem)"
+    ld = f"run_time_ld{slot.letter}" if slot else rows
     return (
         f"{detail}matrix_at<{element}, {cpp(bool(slot and slot.by_rows))}>"
-        f"({argument.name}, {argument.rows}, {argument.cols}, {ld}, problem)"
+        f"({argument.name}, {rows}, {argument.cols}, {ld}, problem)"
     )
+
+
+def _entry_arguments(spec: Spec, plan: Plan, name: str, detail: str) -> list[str]:
+    others = [value.name for value in spec.routine.values]
+    if spec.routine.workspace:
+        elements = plan.scratch.elements
+        others.append(f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)")
+    return spec.in_call_order([_view(spec, plan, a, name, detail) for a in spec.arguments], others)
 
 
 def _shared_memory_formula(spec: Spec, plan: Plan) -> str:
@@ -81,17 +105,20 @@ def _shared_memory_formula(spec: Spec, plan: Plan) -> str:
             terms.append(f"({padded}) / {ALIGNMENT} * {ALIGNMENT}")
         else:
             terms.append(str(stage.bytes))
+    if plan.scratch.shared_bytes:
+        terms.append(str(plan.scratch.shared_bytes))
     return " + ".join(terms)
 
 
 def solver_source(embedding: Embedding, plan: Plan, name: str, description: str) -> str:
     check_identifier(name, "the struct's name")
     spec = embedding.spec
-    headers = Headers(spec.routine.header, plan.schedule.header)
+    increments = ["core/increment.cuh" for a in spec.arguments if a.operand.has_increment]
+    headers = Headers(*increments, spec.routine.header, plan.schedule.header)
     detail = f"{headers.namespace}::"
-    letters = [slot.letter for slot in spec.slots if slot.argument]
+    strided = [argument for argument in spec.arguments if _optional_stride(spec, argument)]
     fewer = (
-        some for count in range(len(letters)) for some in itertools.combinations(letters, count)
+        some for count in range(len(strided)) for some in itertools.combinations(strided, count)
     )
     text = render(
         "solver.cuh.jinja",
@@ -104,9 +131,9 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
         real=real_type(spec),
         value=value_type(spec, detail),
         schedule=plan.schedule.tag.format(detail=detail),
-        execute=_signature(spec, letters),
+        execute=_signature(spec, strided),
         overloads=[_signature(spec, some) for some in fewer],
-        views=[_view(spec, plan, argument, name, detail) for argument in spec.arguments],
+        views=_entry_arguments(spec, plan, name, detail),
         shared_memory_formula=_shared_memory_formula(spec, plan),
     )
-    return "\n".join([*map(read, _PUBLIC), headers.text, text])
+    return "\n".join([*public_types(spec), *map(read, _PUBLIC), headers.text, text])

@@ -7,11 +7,12 @@ from .._architectures import WARP
 from .._spec import Argument
 from . import estimate, schedules
 from .model import Plan, Schedule, Setting
-from .staging import lay_out
+from .staging import lay_out, shared_scratch
 
 MAX_STATIC_SHARED_EMBEDDED = 4096  # a kernel has 48 KiB for all its solvers together
 MAX_STATIC_SHARED = 48 * 1024
 BLOCK_SIZES = (32, 64, 128, 256)  # tried for teams within a warp
+OUTSIDE_SCRATCH_COST = 2  # how much slower a plan is taken to be with `work` in global memory
 
 
 def _obeys_execution(setting: Setting, schedule: Schedule) -> bool:
@@ -48,8 +49,25 @@ def _stagings(setting: Setting, schedule: Schedule) -> list[tuple[Argument, ...]
         return [()]
     if setting.embedded:
         return [operands]
+    operands = tuple(a for a in operands if not a.operand.length)
     inputs = tuple(a for a in operands if not a.is_written)
     return list(dict.fromkeys([(), inputs, operands]))
+
+
+def _plan(
+    setting: Setting, schedule: Schedule, threads: int, problems: int, staged: tuple[Argument, ...]
+) -> Plan:
+    stages = lay_out(setting, schedule, staged, problems)
+    plan = Plan(schedule, threads, problems, stages, shared_scratch(setting, schedule, problems))
+    if not plan.scratch.elements:
+        return plan
+    shared = setting.spec.execution != "thread" if setting.embedded else fits(setting, plan)
+    return plan if shared else plan.with_outside_scratch()
+
+
+def _cost(setting: Setting, plan: Plan) -> float:
+    penalty = OUTSIDE_SCRATCH_COST if plan.has_outside_scratch else 1
+    return penalty * estimate.cycles(setting, plan)
 
 
 @functools.lru_cache(maxsize=64)
@@ -57,14 +75,14 @@ def every_plan(setting: Setting) -> tuple[Plan, ...]:
     """All that obey the spec, fitting in shared memory or not; the most promising first."""
     static_limit = MAX_STATIC_SHARED_EMBEDDED if setting.embedded else MAX_STATIC_SHARED
     plans = (
-        Plan(schedule, threads, problems, lay_out(setting, schedule, staged, problems))
+        _plan(setting, schedule, threads, problems, staged)
         for schedule in schedules.of(setting)
         if _obeys_execution(setting, schedule)
         for threads, problems in _block_shapes(setting, schedule)
         for staged in _stagings(setting, schedule)
     )
     legal = (plan for plan in plans if plan.static_shared_bytes <= static_limit)
-    return tuple(sorted(legal, key=functools.partial(estimate.cycles, setting)))
+    return tuple(sorted(legal, key=functools.partial(_cost, setting)))
 
 
 def bytes_needed(plan: Plan) -> int:

@@ -74,7 +74,7 @@ class Embedding:
 
     @property
     def workspace_size(self) -> int:
-        return 0
+        return self.plan.scratch.elements * self.plan.problems
 
     @property
     def launch_traits(self) -> tuple[str, ...]:

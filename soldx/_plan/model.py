@@ -1,6 +1,6 @@
 """What the planner takes and what it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._architectures import REGISTERS_PER_SM, WARP, Architecture
@@ -89,6 +89,7 @@ class Schedule:
     static_shared: int = 0  # bytes for each team
     register_cap: int = 0  # for a batched kernel, if more resident blocks are worth a cap
     distribution: Distribution | None = None
+    workspace: int | None = None  # elements of `work` for one problem, if not what the record says
 
     @cached_property
     def label(self) -> str:
@@ -115,12 +116,28 @@ class Stage:
     stride: int  # elements from one problem to the next
 
 
+@dataclass(frozen=True)
+class Scratch:
+    """`work`: in shared memory after the stages, or else in memory that the launch provides."""
+
+    elements: int  # for each problem
+    shared_bytes: int = 0
+
+
 @dataclass(frozen=True, repr=False)
 class Plan:
     schedule: Schedule
     threads: int
     problems: int  # for each block
     stages: tuple[Stage, ...] = ()
+    scratch: Scratch = Scratch(0)
+
+    @property
+    def has_outside_scratch(self) -> bool:
+        return self.scratch.elements > 0 and not self.scratch.shared_bytes
+
+    def with_outside_scratch(self) -> "Plan":
+        return replace(self, scratch=Scratch(self.scratch.elements))
 
     @property
     def is_cluster(self) -> bool:
@@ -136,6 +153,10 @@ class Plan:
         """Dynamic shared memory."""
         if self.schedule.distribution:
             return self.schedule.distribution.bytes_per_block
+        return self.staged_bytes + self.scratch.shared_bytes
+
+    @property
+    def staged_bytes(self) -> int:
         return sum(stage.bytes for stage in self.stages)
 
     @property
@@ -170,4 +191,7 @@ class Plan:
                 for s in self.stages
             ),
         ]
+        if self.scratch.elements:
+            place = "outside" if self.has_outside_scratch else "in"
+            lines.append(f"work           {self.scratch.elements} elements, {place} shared memory")
         return "\n".join(lines)

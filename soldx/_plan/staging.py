@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._architectures import WARP
 from .._spec import Argument
-from .model import Schedule, Setting, Stage, round_up
+from .model import Schedule, Scratch, Setting, Stage, round_up
 
 ALIGNMENT = 16  # bytes; also the widest copy
 BANK_BYTES = 128  # what shared memory serves at once
@@ -72,3 +72,11 @@ def lay_out(
         stages.append(Stage(argument.name, offset, size, ld, stride))
         offset += size
     return tuple(stages)
+
+
+def shared_scratch(setting: Setting, schedule: Schedule, problems: int) -> Scratch:
+    spec = setting.spec
+    if spec.routine.workspace is None:
+        return Scratch(0)
+    elements = spec.routine.workspace(spec) if schedule.workspace is None else schedule.workspace
+    return Scratch(elements, round_up(elements * problems * spec.dtype.itemsize, ALIGNMENT))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Part = Literal["whole", "lower", "upper"]
+Values = Mapping[str, float]  # run-time values, by name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,9 @@ class Problem:
     side: str = "left"
     diag: str = "non_unit"
     transpose: str = "non_transposed"
+    direct: str = "forward"
+    storev: str = "column_wise"
+    pivot: str = "variable"
 
     @property
     def is_complex(self) -> bool:
@@ -37,9 +41,29 @@ class Problem:
         return self.transpose != "non_transposed"
 
     @property
+    def is_backward(self) -> bool:
+        return self.direct == "backward"
+
+    @property
+    def is_row_wise(self) -> bool:
+        return self.storev == "row_wise"
+
+    @property
     def order(self) -> int:
         """Of the square matrix that acts on an m x n one from `side`."""
         return self.n if self.is_right else self.m
+
+
+@dataclass(frozen=True)
+class Length:
+    """The length of an input vector that follows from run-time values.
+
+    A batched call takes a longer vector too. The operand's `shape` is the room that
+    `shared_memory_size` leaves for it.
+    """
+
+    of: Callable[[Values], float]
+    formula: str  # the same, in C++
 
 
 @dataclass(frozen=True)
@@ -57,6 +81,27 @@ class Operand:
     mirrored: Callable[[Problem], bool] = lambda problem: False
     # What a valid input looks like, for the tuner to make one.
     content: Literal["general", "dominant"] = "general"
+    has_increment: bool = False  # a vector, which `execute` takes with an optional `inc`
+    length: Length | None = None
+    zero_filled: bool = False  # an output that is written only in part: a batched call clears it
+
+
+@dataclass(frozen=True)
+class RunTimeValue:
+    """A number for the whole batch: a keyword of the batched call, and an argument of `execute`."""
+
+    name: str
+    doc: str
+    element: Literal["real", "int"] = "int"
+    default: Callable[[Problem], float] | None = None  # in a batched call
+
+
+@dataclass(frozen=True)
+class ValueRule:
+    """A condition on run-time values. A batched call checks it, and `execute` assumes it."""
+
+    holds: Callable[[Problem, Values], bool]
+    message: str
 
 
 @dataclass(frozen=True)
@@ -81,7 +126,9 @@ class Routine:
     summary: str
     sizes: str  # what m, n and k count
     header: str  # under templates/
-    entry: str  # the C++ function: entry<Problem>(schedule, team, one view per operand)
+    # The C++ function: entry<Problem>(schedule, team, one view per operand). The run-time values,
+    # and then `work` as a view of one column, come last but for `info`, as they do in `execute`.
+    entry: str
     operands: tuple[Operand, ...]
     flops: Callable[[Problem], float]  # for real data
     # The fields of Problem that it takes, each with the values that it allows.
@@ -91,12 +138,20 @@ class Routine:
     types: tuple[str, ...] = ("real", "complex")
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
     cluster: ClusterSupport | None = None
+    values: tuple[RunTimeValue, ...] = ()
+    value_rules: tuple[ValueRule, ...] = ()
+    # Elements of `work` for one problem, if it takes `work`; a schedule may state its own need.
+    # Not for a routine that runs under Cluster.
+    workspace: Callable[[Problem], int] | None = None
 
 
 FILLS = ("lower", "upper")
 SIDES = ("left", "right")
 DIAGS = ("non_unit", "unit")
 TRANSPOSES = ("non_transposed", "transposed", "conj_transposed")
+DIRECTS = ("forward", "backward")
+STOREVS = ("column_wise", "row_wise")
+PIVOTS = ("variable", "top", "bottom")
 
 SQUARE = Rule(
     lambda p: p.m == p.n,

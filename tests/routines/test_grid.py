@@ -54,7 +54,8 @@ def test_options(solver, way):
         pytest.skip("too large for shared memory")
     extra_ld = way.run_time_padding
     large = solver.is_block_execution and solver.shared_memory_size > 160_000
-    check(solver, lambda *x: execute(solver, *x, extra_ld=extra_ld, in_global=large), batch=6)
+    how = {"extra_ld": extra_ld, "inc": 1 + extra_ld, "in_global": large}
+    check(solver, lambda *inputs: execute(solver, *inputs, **how), batch=6)
 
 
 @pytest.mark.parametrize("name", sorted(set(ROUTINES) - set(grid.distinct_routines())))

@@ -1,5 +1,7 @@
 """Runs any descriptor's `execute` in a kernel written from its record, as a user would write it."""
 
+import math
+
 import numpy as np
 
 from soldx import Kernel
@@ -10,13 +12,30 @@ from .running import BACKEND
 _PADDING = {"f": np.nan, "c": np.nan, "i": -77}
 
 
-def _stored(solver, argument, values, batch, extra_ld):
+def _values(spec, given):
+    return {
+        v.name: given[v.name] if v.name in given else v.default(spec) for v in spec.routine.values
+    }
+
+
+def _stored_shape(spec, argument, extra_ld, inc, values):
+    if slot := spec.slot_of(argument):
+        return slot.lines, slot.ld + extra_ld
+    if argument.operand.has_increment:
+        return argument.rows, abs(inc)
+    return (argument.operand.length.of(values),) if argument.operand.length else argument.shape
+
+
+def _stored(spec, argument, values, shape, inc):
     """The operand as `execute` takes it, with traps in the padding; and the view of its values."""
-    slot = solver._spec.slot_of(argument)
-    shape = (batch, slot.lines, slot.ld + extra_ld) if slot else (batch, *argument.shape)
+    slot = spec.slot_of(argument)
     memory = np.full(shape, _PADDING[argument.dtype.kind], argument.dtype)
     view = memory[..., : slot.default_ld] if slot else memory
     view = view.swapaxes(1, 2) if slot and not slot.by_rows else view
+    if argument.operand.has_increment:
+        view = memory[:, :: np.sign(inc), 0]
+    if argument.operand.zero_filled:
+        view[...] = 0
     if values is not None:
         view[...] = values
     return memory, view
@@ -28,8 +47,9 @@ def _type(argument):
     ]
 
 
-def kernel_text(solver, extra_ld=0, in_global=False):
+def kernel_text(solver, extra_ld=0, in_global=False, inc=1, **values):
     spec = solver._spec
+    values = _values(spec, values)
     per_call = solver.batches_per_block if solver.is_block_execution else 1
     group = {
         "thread": "blockIdx.x * blockDim.x + threadIdx.x",
@@ -39,7 +59,7 @@ def kernel_text(solver, extra_ld=0, in_global=False):
     before, passed, after, offset = [], [], [], 0
     for argument in spec.arguments:
         name, kind, slot = argument.name, _type(argument), spec.slot_of(argument)
-        count = ((slot.ld + extra_ld) * slot.lines if slot else argument.elements) * per_call
+        count = math.prod(_stored_shape(spec, argument, extra_ld, inc, values)) * per_call
         before.append(f"{kind}* own_{name} = {name} + group * {count};")
         held = f"held_{name}"
         if spec.execution == "cluster" and argument is spec.arguments[0]:
@@ -47,7 +67,10 @@ def kernel_text(solver, extra_ld=0, in_global=False):
             before.append(f"{kind}* {held} = ({kind}*)shared;")
             before.append(f"soldx::{helpers.load}<S>(own_{name}, {ld}, {held});")
             after.append(f"soldx::{helpers.store}<S>({held}, own_{name}, {ld});")
-        elif in_global or argument.is_status or spec.execution == "cluster":
+        elif in_global or argument.is_status or spec.execution == "cluster" or not count:
+            held = f"own_{name}"
+        elif argument.operand.length or (argument.operand.has_increment and abs(inc) > 1):
+            # shared_memory_size has no room for these.
             held = f"own_{name}"
         elif spec.execution == "thread":
             before.append(f"{kind} {held}[{max(1, count)}];")
@@ -59,8 +82,20 @@ def kernel_text(solver, extra_ld=0, in_global=False):
             before.append(f"{copy}(own_{name}, {count}, {held}, {count});")
             after.append(f"{copy}({held}, {count}, own_{name}, {count});")
             offset += -(-count * argument.dtype.itemsize // 16) * 16
-        passed += [held, *[str(slot.ld + extra_ld)] * bool(extra_ld)] if slot else [held]
+        if slot and extra_ld:
+            held += f", {slot.ld + extra_ld}"
+        passed.append(f"{held}, {inc}" if argument.operand.has_increment and inc != 1 else held)
     parameters = ", ".join(f"{_type(a)}* {a.name}" for a in spec.arguments)
+    others = list(map(str, values.values()))
+    if spec.routine.workspace:
+        parameters += ", S::a_data_type* work"
+        shared = solver.is_block_execution and not in_global
+        others.append(
+            f"(S::a_data_type*)(shared + {offset})"
+            if shared
+            else "work + group * S::workspace_size"
+        )
+    passed = spec.in_call_order(passed, others)
     return "\n".join(
         [
             f'extern "C" __global__ void embedded({parameters}, long long groups) {{',
@@ -76,15 +111,18 @@ def kernel_text(solver, extra_ld=0, in_global=False):
     )
 
 
-def execute(solver, *inputs, extra_ld=0, in_global=False):
-    """Like the batched call on a whole number of groups. `extra_ld` is added at run time."""
+def execute(solver, *inputs, extra_ld=0, in_global=False, inc=1, **values):
+    """Like the batched call on a whole number of groups. `extra_ld` is added at run time, and
+    `inc` is that of every vector that takes one."""
     spec, batch, given = solver._spec, len(inputs[0]), iter(inputs)
-    stored = [
-        _stored(solver, a, next(given) if a.is_read else None, batch, extra_ld)
-        for a in spec.arguments
-    ]
+    values, stored = _values(spec, values), []
+    for a in spec.arguments:
+        shape = batch, *_stored_shape(spec, a, extra_ld, inc, values)
+        stored.append(_stored(spec, a, next(given) if a.is_read else None, shape, inc))
     before = [memory.copy() for memory, _ in stored]
-    kernel = Kernel(kernel_text(solver, extra_ld, in_global), "embedded", {"S": solver})
+    kernel = Kernel(
+        kernel_text(solver, extra_ld, in_global, inc, **values), "embedded", {"S": solver}
+    )
     if solver.is_thread_execution:
         groups, grid, block, shared = batch, -(-batch // 32), 32, 0
     else:
@@ -93,7 +131,10 @@ def execute(solver, *inputs, extra_ld=0, in_global=False):
         block = solver.block_dim
         shared = solver.get_shared_memory_size(*(slot.ld + extra_ld for slot in spec.slots))
         shared *= solver.is_cluster_execution or not in_global
-    kernel(grid, block, (*(m for m, _ in stored), groups), shared_mem=shared, backend=BACKEND)
+    arrays = [memory for memory, _ in stored]
+    if spec.routine.workspace:
+        arrays.append(np.full(groups * solver.workspace_size, np.nan, spec.dtype))
+    kernel(grid, block, (*arrays, groups), shared_mem=shared, backend=BACKEND)
 
     results = {}
     for argument, (memory, view), original in zip(spec.arguments, stored, before, strict=True):
@@ -106,5 +147,5 @@ def execute(solver, *inputs, extra_ld=0, in_global=False):
 
 def _values_within(original, memory, view):
     """The elements of `original` that lie where `view` lies in `memory`."""
-    assert view.ctypes.data == memory.ctypes.data or not view.size
-    return np.ndarray(view.shape, view.dtype, original, 0, view.strides)
+    offset = view.ctypes.data - memory.ctypes.data if view.size else 0
+    return np.ndarray(view.shape, view.dtype, original, offset, view.strides)
