@@ -181,7 +181,8 @@ class Spec(Problem):
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
-        matrices = (argument for argument in self.arguments if argument.is_matrix)
+        ignored = [None] * "abc".index(self.routine.first_slot)
+        matrices = iter([*ignored, *(a for a in self.arguments if a.is_matrix)])
         stated = zip("abc", self.arrangements, self.leading_dimensions, strict=True)
         return tuple(Slot(letter, order, next(matrices, None), ld) for letter, order, ld in stated)
 

@@ -135,6 +135,7 @@ class Routine:
     options: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     uses_k: bool = False
+    first_slot: Literal["a", "b"] = "a"  # its matrices fill the slots in order, from this one
     types: tuple[str, ...] = ("real", "complex")
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
     cluster: ClusterSupport | None = None
