@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 CPP = $(wildcard templates/*/*.cuh templates/*/*.h)
 
-.PHONY: demo test test-full lint format docs
+.PHONY: demo test test-full sanitize lint format docs
 
 demo: $(VENV)/.$(CUDA)
 	$(BIN)/python examples/cholesky.py
@@ -15,6 +15,13 @@ test: $(VENV)/.$(CUDA)-test
 
 test-full: $(VENV)/.$(CUDA)-test
 	SOLDX_TEST_FULL=1 $(BIN)/python -m pytest -q -n auto
+
+# Needs a GPU, and compute-sanitizer from the CUDA toolkit.
+sanitize: $(VENV)/.$(CUDA)-test
+	for tool in memcheck racecheck synccheck; do \
+	  SOLDX_TEST_EXACT_BUFFERS=1 compute-sanitizer --tool $$tool --error-exitcode 1 \
+	    $(BIN)/python -m pytest -q tests/routines/test_grid.py -k test_plans || exit 1; \
+	done
 
 lint: $(VENV)/.$(CUDA)-test
 	$(BIN)/ruff check .

@@ -98,8 +98,8 @@ class Descriptor(Traits):
 
     def _packed_accesses(self) -> tuple[Access, ...]:
         spec = self._complete("a kernel")
-        slots = map(spec.slot_of, spec.arguments)
-        return tuple(Access(Layout(bool(slot and slot.by_rows))) for slot in slots)
+        by_rows = [slot.argument for slot in spec.slots if slot.by_rows]
+        return tuple(Access(Layout(a in by_rows and min(a.shape) > 1)) for a in spec.arguments)
 
     def source(self, name: str) -> str:
         """Self-contained CUDA C++17 that defines `struct name`, with the traits and `execute`."""

@@ -32,6 +32,8 @@ def listed(words: Iterable[object], last: str = "or") -> str:
 
 def suggestion(word: object, choices: Collection[str]) -> str:
     """A sentence with the nearest spelling, if one is near, and a sentence with the choices."""
-    nearest = difflib.get_close_matches(str(word).lower(), choices, n=1, cutoff=0.5)
+    typed = str(word).lower()
+    nearest = difflib.get_close_matches(typed, choices, n=8, cutoff=0.5)
+    nearest.sort(key=lambda choice: sorted(choice) != sorted(typed))  # swapped letters come first
     guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
     return f"{guess}Choose from {listed(map(repr, choices))}."

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from . import _backends
-from ._architectures import ARCHITECTURES, DEFAULT_SM, MAX_THREADS, Architecture, register_limit
+from ._architectures import (
+    ARCHITECTURES,
+    DEFAULT_SM,
+    MAX_REGISTERS,
+    MAX_THREADS,
+    Architecture,
+    register_limit,
+)
 from ._backends import Extent, cpu, cuda, nvrtc
 from ._call.arrays import HOST, describe
 from ._call.transfer import mirrored_on_device
@@ -63,7 +70,8 @@ class Kernel:
         self._block = self._agreed("block_dim")
         self._blocks_per_cluster = self._agreed("blocks_per_cluster") or 0
         # Without this, a kernel that lacks __launch_bounds__ could use too many to launch.
-        self._flags = [f"--maxrregcount={register_limit(math.prod(self._block or (1,)))}"]
+        registers = register_limit(math.prod(self._block or (1,)))
+        self._flags = [f"--maxrregcount={registers}"] * (registers < MAX_REGISTERS)
         self._programs: dict[int, Any] = {}  # by device
 
     def _agreed(self, trait: str) -> Any:

@@ -1,9 +1,18 @@
+import os
+
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.references")
 
 from .support.running import BACKEND, ON_GPU  # noqa: E402
+
+
+def pytest_configure():
+    if ON_GPU and os.environ.get("SOLDX_TEST_EXACT_BUFFERS"):
+        import cupy
+
+        cupy.cuda.set_allocator(None)  # a pool would hide overruns from compute-sanitizer
 
 
 def pytest_report_header():

@@ -11,6 +11,7 @@ SCHEDULERS = 4
 MAX_RESIDENT_BLOCKS = 32
 MAX_RESIDENT_WARPS = 64
 BYTES_PER_CYCLE = 12  # its share of the bandwidth of device memory
+CACHE_BYTES = 300_000  # its share of L2
 MEMORY_LATENCY = 2500  # cycles, from a block's start to its first data, and for its last store
 BLOCK_START = 40  # cycles between the starts of two blocks
 SECTOR = 32
@@ -49,6 +50,12 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
             run = patch[0] * itemsize
             memory += moved * (max(1, SECTOR / run) if argument.elements > 1 else 1) ** 0.5
             accesses += moved / min(run, 128)
+    if not plan.stages:
+        itemsize = setting.spec.dtype.itemsize
+        in_flight = (
+            _resident_blocks(setting, plan) * plan.problems * setting.main.elements * itemsize
+        )
+        memory += plan.schedule.work.rereads * itemsize * max(0.2, 1 - CACHE_BYTES / in_flight)
     return memory / BYTES_PER_CYCLE, accesses
 
 

@@ -61,6 +61,7 @@ class Work:
     arithmetic: float  # multiply-adds on elements, and the like
     exchanges: float  # elements shuffled, loaded or stored
     latency: float  # cycles spent waiting on the critical path
+    rereads: float = 0  # elements that the whole team reads again from where the operands lie
 
 
 @dataclass(frozen=True)

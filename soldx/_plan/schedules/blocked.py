@@ -33,6 +33,7 @@ def work(setting: Setting, order: int, width: int, height: int, team: int) -> Wo
         (products / WARP / 2 + 2 * in_panels) / warps + 10 * order,
         (loads + in_panels) / warps + 2 * order,
         waits + 200 * order + 3000 * panels,
+        products / width,
     )
 
 
