@@ -40,7 +40,6 @@ POSV = replace(
     operands=(_MATRIX, _SIDES, _INFO),
     flops=lambda p: p.m**3 / 3 + 2 * p.m**2 * p.k,
     uses_k=True,
-    cluster=None,
 )
 
 POTRS = replace(
@@ -51,6 +50,7 @@ POTRS = replace(
     operands=(replace(_MATRIX, use="in", doc="n x n, the factor in FillMode's triangle"), _SIDES),
     flops=lambda p: 2 * p.m**2 * p.k,
     method="substitution",
+    cluster=None,
 )
 
 ROUTINES = (POTRF, POTRS, POSV)

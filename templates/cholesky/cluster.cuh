@@ -30,6 +30,12 @@ struct DealtTiles {
     return tile;
   }
 
+  // Whether this thread works on that tile.
+  template <class Cluster>
+  static __device__ __forceinline__ bool is_own(Cluster cluster, int i, int j) {
+    return cluster.is_in_local_team() && owner(i, j) == cluster.block;
+  }
+
   // Calls visit(i) for this block's tiles of column j, from row `first` down.
   template <class Cluster, class Visit>
   static __device__ __forceinline__ void each_own(Cluster cluster, int first, int j, Visit visit) {
@@ -80,17 +86,14 @@ struct CholeskyCluster {
   }
 };
 
-// The first thread of every block writes `info`, so it may lie in shared or in global memory.
-template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles,
-          class Info>
-__device__ __forceinline__ void potrf(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster,
-                                      Tiles a, Info info) {
-  constexpr int N = Problem::m_size, height = Within::height, width = Within::width;
+// Returns `info` to every thread, with the factor visible to the whole cluster.
+template <int N, int Edge, class Within, class Cluster, class Tiles>
+__device__ __forceinline__ int cholesky_across(Cluster cluster, Tiles a) {
   const auto team = cluster.local;
   int first_failure = N;
 #pragma unroll 1
   for (int k = 0; k < a.count; ++k) {
-    if (cluster.is_in_local_team() && a.owner(k, k) == cluster.block) {
+    if (a.is_own(cluster, k, k)) {
       team.sync();
       const int failure = cholesky<Edge>(Within{}, team, a.own(k, k));
       if (failure != 0) first_failure = lesser(first_failure, k * Edge + failure - 1);
@@ -105,8 +108,7 @@ __device__ __forceinline__ void potrf(CholeskyCluster<Edge, Ld, Blocks, Within>,
 #pragma unroll 1
     for (int j = k + 1; j < a.count; ++j) {
       a.each_own(cluster, j, j, [&](int i) {
-        subtract_product<height, width, Within::tensor>(team, a.own(i, j), a.remote(i, k),
-                                                        a.remote(j, k).adjoint());
+        subtract_product<Within::height, Within::width, Within::tensor>(team, a.own(i, j), a.remote(i, k), a.remote(j, k).adjoint());
       });
     }
   }
@@ -114,10 +116,48 @@ __device__ __forceinline__ void potrf(CholeskyCluster<Edge, Ld, Blocks, Within>,
   __shared__ int block_failure;
   if (team.rank == 0) block_failure = first_failure;
   cluster.sync();
-  if (team.rank == 0) {
-    for (int block = 0; block < Blocks; ++block)
-      first_failure = lesser(first_failure, *in_block(&block_failure, block));
-    info.set(0, first_failure < N ? first_failure + 1 : 0);
-  }
+  for (int block = 0; block < Cluster::blocks; ++block)
+    first_failure = lesser(first_failure, *in_block(&block_failure, block));
   cluster.sync();  // no block may leave while another still reads its memory
+  return first_failure < N ? first_failure + 1 : 0;
+}
+
+// b <- inverse(L) * b, or with Adjoint inverse(L^H) * b, for a b in global memory. Each tile's owner
+// applies it, so no tile leaves its block.
+template <bool Adjoint, int Edge, class Within, class Cluster, class Tiles, class B>
+__device__ __forceinline__ void substitute_across(Cluster cluster, Tiles l, B b) {
+  const auto band = [&](int i) { return b.row_range(i * Edge, l.extent(i)); };
+  const auto tile = [&](int i, int j) { return l.own(i, j).template transposed<Adjoint>().template conjugated<Adjoint>(); };
+#pragma unroll 1
+  for (int step = 0; step < l.count; ++step) {
+    const int k = Adjoint ? l.count - 1 - step : step;
+    if (l.is_own(cluster, k, k))
+      solve_triangular<Edge, Adjoint, Diagonal::roots>(Within{}, cluster.local, tile(k, k), band(k));
+    cluster.sync();
+#pragma unroll 1
+    for (int other = Adjoint ? 0 : k + 1; other < (Adjoint ? k : l.count); ++other) {
+      const int i = greater(k, other), j = lesser(k, other);
+      if (l.is_own(cluster, i, j))
+        subtract_product<16, 8, Within::tensor>(cluster.local, band(other), tile(i, j), band(k));
+    }
+    cluster.sync();
+  }
+}
+
+// The first thread of every block writes `info`, so it may lie in shared or in global memory.
+template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles, class Info>
+__device__ __forceinline__ void potrf(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster, Tiles a, Info info) {
+  report(cluster.local, info, cholesky_across<Problem::m_size, Edge, Within>(cluster, a));
+  cluster.sync();
+}
+
+template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles, class B, class Info>
+__device__ __forceinline__ void posv(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster, Tiles a, B b, Info info) {
+  const int failure = cholesky_across<Problem::m_size, Edge, Within>(cluster, a);
+  if (failure == 0) {
+    substitute_across<false, Edge, Within>(cluster, a, b);
+    substitute_across<true, Edge, Within>(cluster, a, b);
+  }
+  report(cluster.local, info, failure);
+  cluster.sync();
 }

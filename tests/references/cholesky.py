@@ -62,5 +62,5 @@ REFERENCES = {
         _make_potrf, _verify_potrf, ((1,), (2,), (5,), (50,)), ((7,), (37,), (131,))
     ),
     "potrs": Reference(_make_potrs, _verify_potrs, _SOLVES, ((7, 7, 3), (37, 37, 18))),
-    "posv": Reference(_make_posv, _verify_posv, _SOLVES, ((7, 7, 3), (37, 37, 2))),
+    "posv": Reference(_make_posv, _verify_posv, _SOLVES, ((7, 7, 3), (37, 37, 2), (131, 131, 9))),
 }

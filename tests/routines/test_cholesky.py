@@ -227,6 +227,23 @@ def test_clusters(rng, n, dtype, operators):
         assert result.info[1] == n - 1
 
 
+@pytest.mark.parametrize(
+    ("size", "dtype", "operators"),
+    [
+        ((100, 100, 1), np.float64, (BlocksPerCluster(3), TileSize(32))),
+        ((45, 45, 11), np.complex64, (TileSize(20), BlockDim(70), FillMode("upper"))),
+    ],
+    ids=str,
+)
+def test_solving_across_a_cluster(rng, size, dtype, operators):
+    solver = describe("posv", size, dtype, Cluster(), *operators)
+    a, b = REFERENCES["posv"].make(solver._spec, rng, 2)
+    a[1, 40, 40] = -1
+    for result in execute(solver, a, b, extra_ld=1), run(solver, a, b):
+        REFERENCES["posv"].verify(solver._spec, [a[:1], b[:1]], result._make(x[:1] for x in result))
+        assert result.info[1] == 41 and mx.same_bits(result.b[1], b[1])
+
+
 @pytest.mark.parametrize("n", [3, 12])
 def test_bits_do_not_depend_on_place_or_neighbours(rng, n):
     solver = describe("posv", (n,), np.float32)
