@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from soldx._codegen.solver import execute_outline
 from soldx._errors import listed
 from soldx._operators import Option
 from soldx._routines import FAMILIES
-from soldx._routines.record import Routine
+from soldx._routines.record import Problem, Routine
 
 FOLDER = Path(__file__).with_name("reference")
 OPERATOR_OF = {field: kind.__name__ for kind in Option.__subclasses__() for field in kind.sets}
@@ -21,6 +20,19 @@ def title(family: ModuleType) -> str:
 
 def code(words: object) -> str:
     return f"`{words}`"
+
+
+def execute_outline(routine: Routine) -> str:
+    words, letters = [], iter("abc"["abc".index(routine.first_slot) :])
+    for operand in routine.operands:
+        words.append(operand.name)
+        if len(operand.shape(Problem(m=2, n=2, k=2))) == 2:
+            words.append(f"[ld{next(letters)}]")
+        elif operand.has_increment:
+            words.append(f"[inc{operand.name}]")
+    others = [value.name for value in routine.values] + ["work"] * bool(routine.workspace)
+    end = len(words) - (words[-1] == "info")
+    return ", ".join([*words[:end], *others, *words[end:]])
 
 
 def describe(routine: Routine) -> Iterator[str]:

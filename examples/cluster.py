@@ -8,8 +8,13 @@ from soldx import BlockDim, BlocksPerCluster, Cluster, Function, Precision, Size
 N, BATCH = 288, 2
 
 chol = (
-    Size(N) + Precision("f64") + Function("potrf")
-    + Cluster() + BlocksPerCluster(4) + TileSize(96) + BlockDim(128)
+    Size(N)
+    + Precision("f64")
+    + Function("potrf")
+    + Cluster()
+    + BlocksPerCluster(4)
+    + TileSize(96)
+    + BlockDim(128)
 )
 
 CODE = r"""

@@ -108,7 +108,8 @@ __device__ __forceinline__ int cholesky_across(Cluster cluster, Tiles a) {
 #pragma unroll 1
     for (int j = k + 1; j < a.count; ++j) {
       a.each_own(cluster, j, j, [&](int i) {
-        subtract_product<Within::height, Within::width, Within::tensor>(team, a.own(i, j), a.remote(i, k), a.remote(j, k).adjoint());
+        subtract_product<Within::height, Within::width, Within::tensor>(
+            team, a.own(i, j), a.remote(i, k), a.remote(j, k).adjoint());
       });
     }
   }
@@ -122,17 +123,20 @@ __device__ __forceinline__ int cholesky_across(Cluster cluster, Tiles a) {
   return first_failure < N ? first_failure + 1 : 0;
 }
 
-// b <- inverse(L) * b, or with Adjoint inverse(L^H) * b, for a b in global memory. Each tile's owner
-// applies it, so no tile leaves its block.
+// b <- inverse(L) * b, or with Adjoint inverse(L^H) * b, for a b in global memory. Each tile's
+// owner applies it, so no tile leaves its block.
 template <bool Adjoint, int Edge, class Within, class Cluster, class Tiles, class B>
 __device__ __forceinline__ void substitute_across(Cluster cluster, Tiles l, B b) {
   const auto band = [&](int i) { return b.row_range(i * Edge, l.extent(i)); };
-  const auto tile = [&](int i, int j) { return l.own(i, j).template transposed<Adjoint>().template conjugated<Adjoint>(); };
+  const auto tile = [&](int i, int j) {
+    return l.own(i, j).template transposed<Adjoint>().template conjugated<Adjoint>();
+  };
 #pragma unroll 1
   for (int step = 0; step < l.count; ++step) {
     const int k = Adjoint ? l.count - 1 - step : step;
     if (l.is_own(cluster, k, k))
-      solve_triangular<Edge, Adjoint, Diagonal::roots>(Within{}, cluster.local, tile(k, k), band(k));
+      solve_triangular<Edge, Adjoint, Diagonal::roots>(Within{}, cluster.local, tile(k, k),
+                                                       band(k));
     cluster.sync();
 #pragma unroll 1
     for (int other = Adjoint ? 0 : k + 1; other < (Adjoint ? k : l.count); ++other) {
@@ -145,14 +149,18 @@ __device__ __forceinline__ void substitute_across(Cluster cluster, Tiles l, B b)
 }
 
 // The first thread of every block writes `info`, so it may lie in shared or in global memory.
-template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles, class Info>
-__device__ __forceinline__ void potrf(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster, Tiles a, Info info) {
+template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles,
+          class Info>
+__device__ __forceinline__ void potrf(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster,
+                                      Tiles a, Info info) {
   report(cluster.local, info, cholesky_across<Problem::m_size, Edge, Within>(cluster, a));
   cluster.sync();
 }
 
-template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles, class B, class Info>
-__device__ __forceinline__ void posv(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster, Tiles a, B b, Info info) {
+template <class Problem, int Edge, int Ld, int Blocks, class Within, class Cluster, class Tiles,
+          class B, class Info>
+__device__ __forceinline__ void posv(CholeskyCluster<Edge, Ld, Blocks, Within>, Cluster cluster,
+                                     Tiles a, B b, Info info) {
   const int failure = cholesky_across<Problem::m_size, Edge, Within>(cluster, a);
   if (failure == 0) {
     substitute_across<false, Edge, Within>(cluster, a, b);
