@@ -64,9 +64,10 @@ def pages() -> dict[str, str]:
     index = [
         "# Routines",
         "",
-        "These pages are generated from the routines' records by `make docs`. `'` is the transpose,",
-        "conjugated for complex data. T is the element type. Positions and pivots count from 1, and",
-        "arguments in brackets are optional.",
+        "These pages are generated from the routines' records by `make docs`.",
+        "",
+        "`'` is the transpose, conjugated for complex data. T is the element type. Positions and",
+        "pivots count from 1, and arguments in brackets are optional.",
         "",
         "| Family | Routines |",
         "|---|---|",

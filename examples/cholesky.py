@@ -12,10 +12,8 @@ print("shared memory:  ", chol.shared_memory_size, "bytes")
 print("source('Chol'): ", len(chol.source("Chol").splitlines()), "lines of CUDA C++")
 
 backend = soldx.default_backend()
-batch = 20_000 if backend == "cuda" else 200
-print(
-    f"factoring {batch:,} matrices on the {'GPU' if backend == 'cuda' else 'CPU'} ({backend} backend)"
-)
+place, batch = ("GPU", 20_000) if backend == "cuda" else ("CPU", 200)
+print(f"factoring {batch:,} matrices on the {place} ({backend} backend)")
 
 g = np.random.default_rng(0).standard_normal((batch, 32, 32))
 a = g @ g.mT + np.eye(32)

@@ -49,7 +49,5 @@ kernel(SERIES, posv.block_dim, arguments, shared_mem=posv.shared_memory_size)
 k = np.exp(-8 * (times[:, :, None] - times[:, None]) ** 2) + NOISE * np.eye(SAMPLES)
 weights = np.linalg.solve(k, values[..., None])[..., 0]
 error = np.abs(predictions - (np.exp(-8 * (0.5 - times) ** 2) * weights).sum(axis=1)).max()
-print(
-    f"{SERIES} predictions on the {soldx.default_backend()} backend differ from NumPy's by {error:.1e}"
-)
+print(f"{SERIES} predictions differ from NumPy's by {error:.1e}")
 assert not info.any() and error < 1e-9
