@@ -29,6 +29,10 @@ class Array(NamedTuple):
     form: Form
 
 
+# Every call describes its arrays, and this is twice as quick as a named tuple's constructor.
+_new: Any = tuple.__new__
+
+
 def describe(value: Any) -> Array | None:
     """None for anything but a NumPy or CuPy array."""
     cupy = sys.modules.get("cupy")
@@ -39,8 +43,9 @@ def describe(value: Any) -> Array | None:
         address, device, writable = value.ctypes.data, HOST, value.flags.writeable
     else:
         return None
-    form = Form(value.shape, value.strides, value.dtype, device, address % 16, writable)
-    return Array(value, address, form)
+    form = value.shape, value.strides, value.dtype, device, address % 16, writable, "direct"
+    array: Array = _new(Array, (value, address, _new(Form, form)))
+    return array
 
 
 def is_aligned(form: Form) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from .launcher import launcher
 from .pointers import Pointers, as_array
 
 _REMEMBERED = 256  # sets of array forms, for each descriptor
+
+_form_of = operator.attrgetter("form")
 
 _Runner = Callable[[Sequence[Array], tuple[Any, ...]], None]  # takes arrays and run-time values
 
@@ -84,6 +87,9 @@ class Caller:
         self._origins = [
             self._inputs.index(n) if n in self._inputs else None for n in self._outputs
         ]
+        self._replacing = [
+            (i, origin) for i, origin in enumerate(self._origins) if origin is not None
+        ]
         self._shapes = functools.lru_cache(_REMEMBERED)(functools.partial(shapes.infer, spec))
         self._prepared = functools.lru_cache(_REMEMBERED)(self._prepare)
 
@@ -144,11 +150,11 @@ class Caller:
             targets = self._given_results(out, inputs, overwrite)
             results = list(out)
         arrays = inputs + targets
-        in_place = tuple(
-            origin is not None and target[1:] == inputs[origin][1:]
-            for origin, target in zip(self._origins, targets, strict=True)
-        )
-        prepared = self._prepared(tuple([a.form for a in arrays]), in_place, backend)
+        in_place = 0  # a bit for each output
+        for position, origin in self._replacing:
+            if targets[position][1:] == inputs[origin][1:]:
+                in_place |= 1 << position
+        prepared = self._prepared(in_place, backend, *map(_form_of, arrays))
         for i, j, least, most in prepared.apart:
             a, b = arrays[i], arrays[j]
             if least < a.address - b.address < most and overlap.overlap(a, b):
@@ -182,15 +188,13 @@ class Caller:
     def _given_results(
         self, out: Sequence[Any], inputs: list[Array], overwrite: bool
     ) -> list[Array]:
-        if not isinstance(out, tuple | list) or len(out) != len(self._outputs):
+        if not isinstance(out, (tuple, list)) or len(out) != len(self._outputs):
             came = f"{len(out)} item(s)" if isinstance(out, tuple | list) else type(out).__name__
             fields = ", ".join(self._outputs)
             raise TypeError(f"out must be an earlier result, the tuple ({fields}), but got {came}")
         targets = list(map(_array, self._outputs, out))
         if overwrite:
-            for position, origin in enumerate(self._origins):
-                if origin is None:
-                    continue
+            for position, origin in self._replacing:
                 target, source = targets[position], inputs[origin]
                 if target[1:] != source[1:] and not _same_members(target, source):
                     name = self._outputs[position]
@@ -200,10 +204,9 @@ class Caller:
                 targets[position] = source
         return targets
 
-    def _prepare(
-        self, forms: tuple[Form, ...], in_place: tuple[bool, ...], backend: str
-    ) -> _Prepared:
+    def _prepare(self, in_place_bits: int, backend: str, *forms: Form) -> _Prepared:
         spec, first_target = self._spec, len(self._inputs)
+        in_place = [bool(in_place_bits >> position & 1) for position in range(len(self._outputs))]
         found = self._shapes(forms[:first_target])
         written = [argument for argument in spec.arguments if argument.is_written]
         for argument, form, same in zip(written, forms[first_target:], in_place, strict=True):
@@ -243,6 +246,9 @@ class Caller:
         if (count := math.prod(found.batch)) == 0:
             return lambda arrays, numbers: None
         launch = ready.for_batch(count)
+        if not any(words for _, words in parameters):
+            indices = [index for index, _ in parameters]
+            return lambda arrays, numbers: launch([arrays[i].address for i in indices] + [*numbers])
         return lambda arrays, numbers: launch(
             [
                 _struct(arrays[i].address, words) if words else arrays[i].address
