@@ -92,6 +92,10 @@ class Traits:
         if self._spec is None:
             missing = (k.__name__ for k in (op.Size, op.Function) if self._stated[k] is None)
             raise MissingTraitError(f"{wanted} needs {listed(missing, 'and')}. Add to {self!r}.")
+        if self._spec.type not in (types := self._spec.routine.types):
+            raise MissingTraitError(
+                f"{self.function} needs Type({types[0]!r}). Add it to {self!r}."
+            )
         for kind in LAUNCH_OPERATORS:
             if (found := self._stated[kind]) and not self._spec.execution:
                 raise MissingTraitError(

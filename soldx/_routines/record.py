@@ -158,6 +158,23 @@ SQUARE = Rule(
     lambda p: p.m == p.n,
     "needs a square matrix, so m must equal n. Right-hand sides are counted by k: Size(n, n, k)",
 )
+ONE_LENGTH = Rule(lambda p: p.m == p.n, "has one length. Write Size(n), and any count as k=")
+REFLECTORS_FIT = Rule(
+    lambda p: p.k <= p.order,
+    "cannot have more reflectors than their length, so k must be at most m (left) or n (right)",
+)
+
+
+def acted_on(name: str) -> Operand:
+    """The matrix that a routine multiplies from `side`."""
+    return Operand(
+        name,
+        "io",
+        lambda p: (p.m, p.n),
+        "m x n; replaced by the product",
+        may_be_vector=True,
+        mirrored=lambda p: p.is_right,
+    )
 
 
 def square(problem: Problem) -> tuple[int, int]:
