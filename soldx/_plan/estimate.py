@@ -37,7 +37,7 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
     """Cycles that one problem takes from device memory, and from the load-store unit."""
     stages, team = {stage.name: stage for stage in plan.stages}, plan.schedule.team
     memory = accesses = 0.0
-    for argument in setting.spec.arguments:
+    for argument in (a for a in setting.spec.arguments if a.elements):
         itemsize, by_rows = argument.dtype.itemsize, setting.lies_by_rows(argument)
         passes = (argument.is_read + argument.is_written) * (1 if argument.part == "whole" else 0.6)
         moved = argument.elements * itemsize * passes
