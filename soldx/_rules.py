@@ -1,6 +1,9 @@
 """Which operators may be combined. A rule is checked as soon as its operators are all there."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 from . import _operators as op
 from ._architectures import ARCHITECTURES
@@ -28,9 +31,24 @@ def combine(operators: Iterable[op.Operator]) -> tuple[Stated, Spec | None]:
     _refuse(_execution_conflicts(stated))
     if function := stated[op.Function]:
         _refuse(_routine_conflicts(stated, ROUTINES[function.value]))
-    if spec := make_spec(stated):
+    spec = make_spec(stated)
+    if spec and all(size_conflict(stated, option) for option in _completions(stated, spec)):
         _refuse(_size_conflicts(stated, spec))
     return stated, spec
+
+
+def _completions(stated: Stated, spec: Spec) -> Iterator[Spec]:
+    """What later options could make of a spec. Side, for one, decides which sizes suit."""
+    yield spec
+    given = {name for option in stated.all(op.Option) for name in option.sets}
+    free: dict[str, Any] = {k: v for k, v in spec.routine.options.items() if k not in given}
+    for values in itertools.product(*free.values()):
+        yield replace(spec, **dict(zip(free, values, strict=True)))
+
+
+def size_conflict(stated: Stated, spec: Spec) -> str | None:
+    """Why the sizes do not suit the routine under the spec's options, if so."""
+    return next(_size_conflicts(stated, spec), None)
 
 
 def _unnested(operators: Iterable[op.Operator]) -> Iterator[op.Operator]:

@@ -12,7 +12,7 @@ from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM
 from ._errors import DescriptorError, MissingTraitError, listed
 from ._plan.embedding import Embedding
-from ._rules import LAUNCH_OPERATORS, executions_taking, leading_dimension_conflict
+from ._rules import LAUNCH_OPERATORS, executions_taking, leading_dimension_conflict, size_conflict
 from ._spec import Spec, Stated
 
 T = TypeVar("T")
@@ -101,7 +101,9 @@ class Traits:
                 raise MissingTraitError(
                     f"{found!r} needs {executions_taking(found)}. Add it to {self!r}."
                 )
-        if conflict := leading_dimension_conflict(self._spec):
+        if conflict := leading_dimension_conflict(self._spec) or size_conflict(
+            self._stated, self._spec
+        ):
             raise MissingTraitError(conflict)
         return self._spec
 

@@ -62,7 +62,7 @@ def describe(name, size, dtype, *operators):
 def is_legal(name, size, *operators):
     """Some sizes suit only some options."""
     try:
-        describe(name, size, dtypes_of(name)[0], *operators)
+        describe(name, size, dtypes_of(name)[0], *operators)._complete("a case")
     except soldx.DescriptorError:
         return False
     return True
