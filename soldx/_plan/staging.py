@@ -40,6 +40,8 @@ def _padded(
     length: int, lines: int, patch: tuple[int, int], team: int, itemsize: int
 ) -> tuple[int, int]:
     """The leading dimension and stride with the fewest bank conflicts that keep copies wide."""
+    if length * lines == 0:
+        return length, 0
     wide = ALIGNMENT // itemsize
     patch = min(patch[0], length), min(patch[1], lines)
     pads = range(0, BANK_BYTES // itemsize, wide)
