@@ -25,6 +25,7 @@ LACGV = Routine(
     flops=lambda p: p.m,
     rules=(ONE_LENGTH,),
     types=("complex",),
+    method="one_pass",
 )
 
 LASWP = Routine(
@@ -63,6 +64,7 @@ LASWP = Routine(
             "rows count from 1, so give 1 <= k1 <= k2 <= the rows of a",
         ),
     ),
+    method="whole_columns",
 )
 
 LASR = Routine(
@@ -80,6 +82,7 @@ LASR = Routine(
     ),
     flops=lambda p: 6 * p.m * p.n,
     options={"side": SIDES, "pivot": PIVOTS, "direct": DIRECTS},
+    method="whole_columns",
 )
 
 ROUTINES = (LACGV, LASWP, LASR)

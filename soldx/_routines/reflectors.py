@@ -30,6 +30,7 @@ LARFG = Routine(
     ),
     flops=lambda p: 3 * p.m,
     rules=(ONE_LENGTH,),
+    method="one_pass",
 )
 
 LARF = Routine(
@@ -52,6 +53,7 @@ LARF = Routine(
     ),
     flops=lambda p: 4 * p.m * p.n,
     options={"side": SIDES},
+    method="one_pass",
 )
 
 

@@ -10,7 +10,7 @@ __device__ __forceinline__ void rotate_rows(Team team, Cosines cosines, Sines si
   constexpr bool holds_upper = Plane == pivot::top || (Plane == pivot::variable && !Backward);
   const int count = a.rows - 1;
 #pragma unroll 1
-  for (int j = team.rank; j < a.cols; j += Team::size) {
+  for (int j = team.rank; team.active && j < a.cols; j += Team::size) {
     int held_row = holds_upper ? 0 : count;
     T held = a(held_row, j);
 #pragma unroll 4

@@ -4,7 +4,8 @@
 
 template <class Problem, class Team, class Alpha, class X, class Tau>
 __device__ __forceinline__ void larfg(General, Team team, Alpha alpha, X x, Tau tau) {
-  const auto h = make_reflector(team, alpha(0), x);
+  // A team with no problem must not read what its neighbour rewrites.
+  const auto h = make_reflector(team, alpha(0), x.row_range(0, team.active ? x.rows : 0));
   report(team, alpha, h.beta);
   report(team, tau, h.tau);
 }

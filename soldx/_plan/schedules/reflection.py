@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div
-from .tile import MAX_TILE_REGISTERS, MAX_UNROLLED, POWERS
+from .tile import MAX_TILE_REGISTERS, POWERS
+
+MAX_UNROLLED = 2400  # real multiply-adds; the branch for each reflector makes them slow to compile
+CACHE_FOR_A_WARP = 32 * 1024  # bytes, in a multiprocessor's first level
 
 
 class Reflection(NamedTuple):
@@ -43,8 +46,11 @@ def _slabs(setting: Setting, task: Reflection, p: int, columns: int) -> Iterator
     if held > MAX_TILE_REGISTERS or text > MAX_UNROLLED:
         return
     enough = p * ceil_div(task.sides, columns)  # threads that take every column at once
+    # Every slab reads the reflectors again, so enough warps must share them to keep them in cache.
+    sharing = WARP * task.order * task.reflectors * setting.spec.dtype.itemsize // CACHE_FOR_A_WARP
+    least = min(enough, max(WARP, min(sharing, 256, setting.team_sizes[-1])))
     for team in sorted({*POWERS, *setting.team_sizes}):
-        if p <= team < 2 * enough and (team == 1 or team >= min(enough, WARP)):
+        if p <= team < 2 * enough and (team == 1 or team >= least):
             slab = p, min(team, WARP) // p
             yield Schedule(
                 name="slabs",
