@@ -94,8 +94,7 @@ struct Stage {
                                           Move move) const {
     if constexpr (elements > 0) {
       if constexpr (Array::copies_flat && (Array::by_rows == ByRows || Rows == 1 || Cols == 1)) {
-        if (Problems == 1 || count == Problems)
-          return pair_chunks(array.data + first * elements, move);
+        if (count == Problems) return pair_chunks(array.data + first * elements, move);
       }
 #pragma unroll 1
       for (unsigned index = threadIdx.x; index < count * elements; index += Threads) {
