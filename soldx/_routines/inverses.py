@@ -1,0 +1,71 @@
+"""Inverses."""
+
+from dataclasses import replace
+
+from .record import DIAGS, FILLS, SQUARE, Operand, Routine, info, square
+
+
+def _triangle(doc: str) -> Operand:
+    return Operand("a", "io", square, f"n x n, {doc}", triangular=True, content="dominant")
+
+
+_INFO = info("the first i for which A(i, i) is exactly zero, and then A is left as it was")
+
+LAUUM = Routine(
+    name="lauum",
+    summary="Multiplies a triangle by its adjoint: L' L or U U'. A complex diagonal is taken as it "
+    "is, where LAPACK assumes a real one.",
+    sizes="Size(n)",
+    header="inverse/inverse.cuh",
+    entry="lauum",
+    operands=(_triangle("L or U in FillMode's triangle; replaced by that of the product"),),
+    flops=lambda p: p.m**3 / 3,
+    options={"fill_mode": FILLS},
+    rules=(SQUARE,),
+    method="inverse",
+)
+
+TRTRI = replace(
+    LAUUM,
+    name="trtri",
+    summary="The inverse of a triangular matrix. A unit diagonal is neither read nor written.",
+    entry="trtri",
+    operands=(_triangle("in FillMode's triangle; replaced by its inverse"), _INFO),
+    options={"fill_mode": FILLS, "diag": DIAGS},
+)
+
+POTRI = replace(
+    LAUUM,
+    name="potri",
+    summary="The inverse of a Hermitian positive definite matrix, from the factor that potrf gave.",
+    entry="potri",
+    operands=(
+        _triangle("the factor in FillMode's triangle; replaced by that triangle of the inverse"),
+        _INFO,
+    ),
+    flops=lambda p: 2 * p.m**3 / 3,
+)
+
+GETRI = replace(
+    LAUUM,
+    name="getri",
+    summary="The inverse of a general matrix, from the factors that getrf_partial_pivot gave. "
+    "Both factors are inverted, and their inverses multiplied.",
+    entry="getri",
+    operands=(
+        Operand("a", "io", square, "n x n, L and U; replaced by the inverse", content="dominant"),
+        Operand(
+            "ipiv",
+            "in",
+            lambda p: (p.m,),
+            "n interchanges, from getrf; an entry outside 1 to n exchanges nothing",
+            element="int",
+        ),
+        _INFO,
+    ),
+    flops=lambda p: 4 * p.m**3 / 3,
+    options={},
+    workspace=lambda p: 0,
+)
+
+ROUTINES = (LAUUM, TRTRI, POTRI, GETRI)
