@@ -1,0 +1,15 @@
+"""Schedules for the symmetric indefinite factorisation (templates/indefinite)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..model import Schedule, Setting, round_up
+from . import blocked
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    order = setting.spec.m
+    ld = round_up(order - 4, 8) + 4  # at which tensor-core fragments meet no bank conflict
+    for schedule in blocked.schedules(setting, order, "indefinite/blocked.cuh"):
+        if (width := dict(schedule.parameters)["width"]) < order:
+            yield replace(schedule, workspace=ld * width)
