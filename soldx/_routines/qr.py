@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import Operand, Problem, Routine
+from .record import TRANSPOSES, ClusterSupport, Operand, Problem, Routine
 
 
 def _factor_flops(problem: Problem) -> float:
@@ -25,6 +25,8 @@ GEQRF = Routine(
     entry="geqrf",
     operands=(_matrix("R on and above the diagonal, and the reflectors below it"), _TAU),
     flops=_factor_flops,
+    method="qr",
+    cluster=ClusterSupport("load_global_to_dsmem", "store_dsmem_to_global"),
 )
 
 GELQF = replace(
@@ -55,4 +57,33 @@ GEQLF = replace(
     cluster=None,
 )
 
-ROUTINES = (GEQRF, GELQF, GEQLF)
+GELS = Routine(
+    name="gels",
+    summary="Solves op(A) X = B for an A of full rank: by least squares if op(A) is tall or "
+    "square, and with the least norm if it is wide. Rank deficiency is not reported: it gives a "
+    "huge X, Inf or NaN.",
+    sizes="Size(m, n, k): A is m x n, and there are k right-hand sides",
+    header="qr/least_squares.cuh",
+    entry="gels",
+    operands=(
+        replace(
+            _matrix("its factors, as from geqrf if m >= n and from gelqf if not"),
+            mirrored=lambda p: p.m < p.n,
+        ),
+        _TAU,
+        Operand(
+            "b",
+            "io",
+            lambda p: (max(p.m, p.n), p.k),
+            "max(m, n) x k, with B in its first rows; replaced by X in its first rows. In each "
+            "column, any entries after X have the norm of the residual",
+            may_be_vector=True,
+        ),
+    ),
+    flops=lambda p: _factor_flops(p) + p.k * (4 * p.m * p.n - min(p.m, p.n) ** 2),
+    options={"transpose": TRANSPOSES},
+    uses_k=True,
+    method="qr",
+)
+
+ROUTINES = (GEQRF, GELQF, GEQLF, GELS)

@@ -59,8 +59,10 @@ template <class Team, class Vector>
 __device__ __forceinline__ auto sum_of_squares(Team team, Vector x,
                                                Real<typename Vector::Value> scale = 1) {
   Real<typename Vector::Value> sum = 0;
+  if (team.active) {
 #pragma unroll 4
-  for (int i = team.rank; i < x.rows; i += Team::size) sum = plus_square(sum, x(i) * scale);
+    for (int i = team.rank; i < x.rows; i += Team::size) sum = plus_square(sum, x(i) * scale);
+  }
   return team.reduce(sum, Sum{});
 }
 

@@ -38,5 +38,16 @@ __device__ __forceinline__ void store_cluster_tiles_to_global(const T* tiles, T*
   Solver::store_cluster_tiles_to_global(tiles, global, ld);
 }
 
+// The same for geqrf, whose blocks each hold a band of rows.
+template <class Solver, class T>
+__device__ __forceinline__ void load_global_to_dsmem(const T* global, int ld, T* band) {
+  Solver::load_global_to_dsmem(global, ld, band);
+}
+
+template <class Solver, class T>
+__device__ __forceinline__ void store_dsmem_to_global(const T* band, T* global, int ld) {
+  Solver::store_dsmem_to_global(band, global, ld);
+}
+
 }  // namespace soldx
 #endif

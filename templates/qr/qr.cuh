@@ -2,11 +2,12 @@
 #pragma once
 #include "householder/reflector.cuh"
 
-// A = Q * R in place, in LAPACK's form, for an M x N matrix. Each schedule has an overload.
+// A = Q * R in place, in LAPACK's form, for a matrix of at most M x N. Each schedule has an
+// overload, and all return with the result visible to the team.
 template <int M, int N, class Team, class A, class Tau>
 __device__ __forceinline__ void factor_qr(General, Team team, A a, Tau tau) {
 #pragma unroll 1
-  for (int k = 0; k < lesser(M, N); ++k) {
+  for (int k = 0; k < tau.rows; ++k) {
     const auto rest = a.trailing(k);
     const auto factor = reflect_column(team, rest.col_range(0, 1));
     report(team, tau.from(k, 0), factor);

@@ -1,0 +1,259 @@
+"""Schedules for the QR factorisation, alone or in a least-squares solve (templates/qr)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..._architectures import WARP
+from ..model import Distribution, Schedule, Setting, Work, ceil_div, round_up
+from .general import reduction_bytes
+from .tile import MAX_UNROLLED, Tile, tiles
+
+MAX_TEAM = 512
+MAX_PANEL_REGISTERS = 128
+SLAB = 16  # columns that a warp updates at a time
+CLUSTER_WIDTH = 16
+CLUSTER_FROM = 129  # the rows from which a cluster is a candidate without being asked for
+MAX_CLUSTER_WORKERS = 8
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """The matrix that is factored, once the routine has reduced its options to one case."""
+
+    rows: int
+    cols: int
+    riding: int  # right-hand sides that the factorisation multiplies by Q'
+    apart: int  # right-hand sides that are worked on afterwards
+
+    @classmethod
+    def of(cls, setting: Setting) -> "_Shape":
+        spec, mirrored = setting.spec, setting.spec.arguments[0].mirrored
+        rows, cols = (spec.n, spec.m) if mirrored else (spec.m, spec.n)
+        sides = spec.k * spec.routine.uses_k
+        riding = sides * (mirrored == spec.is_transposed)
+        return cls(rows, cols, riding, sides - riding)
+
+    @property
+    def order(self) -> int:
+        return min(self.rows, self.cols)
+
+
+def _total(*parts: Work, times: float = 1) -> Work:
+    return Work(
+        times * sum(part.arithmetic for part in parts),
+        times * sum(part.exchanges for part in parts),
+        times * sum(part.latency for part in parts),
+    )
+
+
+def _in_memory(rows: int, cols: int, steps: int, team: int) -> Work:
+    """For general reflectors on a matrix of that size."""
+    rounds = steps * ceil_div(rows * cols, team)
+    return Work(
+        5 * rounds + 80 * steps, (16 if team < 8 else 5) * rounds, 40 * rounds + 900 * steps
+    )
+
+
+def _sides_apart(shape: _Shape, team: int) -> Work:
+    return _in_memory(shape.rows, shape.apart, shape.cols * (shape.apart > 0), team)
+
+
+@dataclass(frozen=True)
+class _TileFactor:
+    """`order` steps on a register tile (qr/registers.cuh)."""
+
+    setting: Setting
+    tile: Tile
+    order: int
+
+    @property
+    def shared(self) -> bool:
+        """Whether columns travel through shared memory, whose wide loads beat many shuffles."""
+        return self.tile.team > WARP or (self.tile.q > 1 and self.tile.slot_rows > 4)
+
+    @property
+    def tag(self) -> str:
+        return f"{{detail}}QrTile<{self.tile.p}, {self.tile.q}, {str(self.shared).lower()}>"
+
+    @property
+    def static_shared(self) -> int:
+        tile = self.tile
+        line = tile.p * (ceil_div(tile.slot_rows * self.setting.words, 4) | 1) * 16
+        return line * self.shared * (1 + (tile.team > WARP))
+
+    @property
+    def registers(self) -> int:
+        tile = self.tile
+        column = tile.slot_rows * (tile.q > 1)
+        return max(40, 22 + (tile.slots() + column + tile.slot_cols + 4) * self.setting.words)
+
+    def _runs(self) -> Iterator[tuple[int, int, int]]:
+        """Steps that share their code: how many, and the slot rows and columns still in play."""
+        tile, length = self.tile, min(self.tile.p, self.tile.q)
+        for k in range(0, self.order, length):
+            steps = min(length, self.order - k)
+            yield steps, tile.slot_rows - k // tile.p, tile.slot_cols - k // tile.q
+
+    @property
+    def is_compact(self) -> bool:
+        text = sum(2 * rows * cols for _, rows, cols in self._runs())
+        return text * (4 if self.setting.spec.is_complex else 1) <= MAX_UNROLLED
+
+    def _spread(self, rows: float) -> float:
+        return rows * 0.6 + 1 if self.shared else rows * (self.tile.q > 1)
+
+    def _step(self, rows: int, cols: int) -> Work:
+        tile, levels = self.tile, self.tile.p.bit_length() - 1
+        warps = tile.team > WARP
+        scattered = levels >= 3 and cols >= 3
+        shuffles = 2 * cols + levels - 2 if scattered else cols * levels
+        scalars = 12 if self.setting.spec.is_complex else 22 + 8 * (tile.team > 1)
+        root = 70 if self.setting.spec.precision == "f32" else 160
+        return Work(
+            2 * rows * cols + rows * warps + cols + shuffles + levels + scalars,
+            self._spread(rows) + shuffles + levels + (levels > 0) + (tile.q > 1),
+            root + 60 * levels + 70 * (tile.q > 1) + 30 * warps + 4 * rows,
+        )
+
+    @property
+    def work(self) -> Work:
+        steps = (_total(self._step(rows, cols), times=count) for count, rows, cols in self._runs())
+        return _total(*steps, Work(4 * self.tile.slots() + 15 * self.tile.slot_cols + 40, 0, 200))
+
+    def substitution(self, sides: int) -> Work:
+        tile = self.tile
+        rows, cols = self.order / tile.p / 2 + 0.5, ceil_div(sides, tile.q)
+        exchanges = self._spread(rows) + (1 + cols) * (tile.p > 1)
+        step = Work((rows + 2) * cols + 8, exchanges, 40 + 80 * (tile.team > 1))
+        return _total(step, times=self.order * (sides > 0))
+
+
+def _in_registers(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
+    for tile in tiles(shape.rows, shape.cols + shape.riding, setting.words):
+        factor = _TileFactor(setting, tile, shape.order)
+        if tile.team > MAX_TEAM or not factor.is_compact:
+            continue
+        yield Schedule(
+            name="registers",
+            parameters=(("p", tile.p), ("q", tile.q)),
+            tag=factor.tag,
+            header="qr/registers.cuh",
+            team=tile.team,
+            registers=factor.registers,
+            work=_total(
+                factor.work, factor.substitution(shape.riding), _sides_apart(shape, tile.team)
+            ),
+            patches=(tile.patch, (tile.patch[1], 1), tile.patch),
+            static_shared=factor.static_shared + reduction_bytes(setting, tile.team),
+        )
+
+
+def _square_bytes(setting: Setting, width: int) -> int:
+    """Of a WySquare."""
+    return width * (width * setting.spec.dtype.itemsize + 16)
+
+
+def _update_registers(setting: Setting, width: int) -> int:
+    return 72 + width * (4 if setting.spec.is_complex or setting.words > 1 else 3)
+
+
+def _updates(shape: _Shape, width: int, warps: int, blocks: int = 1) -> Work:
+    """For compact WY updates (qr/compact_wy.cuh)."""
+    parts = []
+    for k in range(0, shape.order, width):
+        slabs = ceil_div(max(0, shape.cols - k - width), SLAB) + ceil_div(shape.riding, SLAB)
+        rows = min(shape.rows - k, ceil_div(shape.rows, blocks))
+        if slabs:
+            share = rows * (slabs + width / SLAB / 2) / warps
+            waits = rows * ceil_div(slabs, warps) * 45 + 150 * warps + 3 * width**2 + 2000
+            # A load of tensor-core fragments touches several lines of the cache.
+            parts.append(Work(share * (width / 2 + 3), share * (width / 4 + 5), waits))
+    return _total(*parts)
+
+
+def _by_panels(
+    setting: Setting, shape: _Shape, width: int, team: int, panel: _TileFactor | None
+) -> Schedule:
+    count = ceil_div(shape.order, width)
+    if panel:
+        panels = _total(panel.work, Work(0, 2 * panel.tile.slots(), 1500), times=count)
+    else:
+        panels = _in_memory(shape.rows - shape.order // 2, width // 2 + 1, shape.order, team)
+    substitution = _total(Work(10, 3, 150), times=shape.cols * (shape.riding + shape.apart > 0))
+    tensor = str(setting.architecture.fast_fp64).lower()
+    return Schedule(
+        name="blocked",
+        parameters=(("width", width), ("p", panel.tile.p if panel else 0), ("team", team)),
+        tag=f"{{detail}}BlockedQr<{width}, {tensor}, {panel.tag if panel else '{detail}General'}>",
+        header="qr/blocked.cuh",
+        team=team,
+        registers=max(_update_registers(setting, width), panel.registers + 16 if panel else 0),
+        work=_total(
+            panels, _updates(shape, width, team // WARP), substitution, _sides_apart(shape, team)
+        ),
+        patches=((4, 8),) * len(setting.spec.arguments),
+        static_shared=_square_bytes(setting, width)
+        + (panel.static_shared if panel else 0)
+        + reduction_bytes(setting, team),
+    )
+
+
+def _blocked(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
+    for width in (8, 16) if setting.spec.is_complex else (8, 16, 32):
+        if width > max(8, shape.order):
+            continue
+        columns = min(width, shape.order)
+        for team in setting.team_sizes:
+            yield _by_panels(setting, shape, width, team, None)
+        for tile in tiles(shape.rows, columns, setting.words):
+            fits = tile.slots() * setting.words <= MAX_PANEL_REGISTERS
+            if fits and tile.p >= 8 and WARP <= tile.team <= MAX_TEAM:
+                panel = _TileFactor(setting, tile, columns)
+                if panel.is_compact:
+                    yield _by_panels(setting, shape, width, tile.team, panel)
+
+
+def _across_cluster(
+    setting: Setting, shape: _Shape, blocks: int, ld: int, team: int, workers: int
+) -> Schedule:
+    width, itemsize = CLUSTER_WIDTH, setting.spec.dtype.itemsize
+    elements = ld * shape.cols + workers * SLAB * width + 2 * width + 4
+    size = round_up(elements * itemsize + 2 * _square_bytes(setting, width), 16)
+    tensor = str(setting.architecture.fast_fp64).lower()
+    panels = _in_memory(ceil_div(shape.rows, blocks), width // 2 + 1, shape.order, team)
+    return Schedule(
+        name="cluster",
+        parameters=(("blocks", blocks), ("ld", ld), ("workers", workers), ("team", team)),
+        tag=f"{{detail}}QrCluster<{width}, {tensor}, {ld}, {blocks}, {workers}, {size}>",
+        header="qr/cluster.cuh",
+        team=team,
+        registers=_update_registers(setting, width),
+        work=_total(
+            panels, _updates(shape, width, workers, blocks), Work(0, 0, 1200 * shape.order)
+        ),
+        static_shared=reduction_bytes(setting, team),
+        distribution=Distribution(blocks, size),
+    )
+
+
+def _clusters(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
+    spec = setting.spec
+    if spec.execution != "cluster" and (spec.execution or shape.rows < CLUSTER_FROM):
+        return
+    slabs = max(1, ceil_div(shape.cols - min(CLUSTER_WIDTH, shape.order), SLAB))
+    for blocks in (spec.blocks_per_cluster,) if spec.blocks_per_cluster else (2, 4, 8):
+        height = ceil_div(shape.rows, blocks)
+        for team in setting.team_sizes[-1:] if spec.threads else (128, 256):
+            # Tensor-core fragments meet no bank conflict at an ld of 4 modulo 8. The leanest form
+            # comes second, for when that does not fit.
+            roomy = round_up(height - 4, 8) + 4, min(slabs, team // WARP, MAX_CLUSTER_WORKERS)
+            for ld, workers in dict.fromkeys([roomy, (height, 1)]):
+                yield _across_cluster(setting, shape, blocks, ld, team, workers)
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    shape = _Shape.of(setting)
+    yield from _in_registers(setting, shape)
+    yield from _blocked(setting, shape)
+    if setting.spec.routine.cluster and setting.architecture.has_clusters:
+        yield from _clusters(setting, shape)

@@ -1,0 +1,187 @@
+// A panel's reflectors as one, Q = I - V * T * V^H, applied with the tile product.
+//
+// The update is made as C^H -= ((C^H * V) * T) * V^H, in slabs of 16 columns of C. Each product
+// is then the left factor of the next, and never leaves the registers of the warp that has the
+// slab.
+#pragma once
+#include "core/product.cuh"
+
+inline constexpr int slab_width = 16;
+
+// Some rows of V, or with Adjoint some columns of V^H, read from where the tails are stored.
+// Entry (0, 0) lies `depth` places below V's diagonal of ones.
+template <class Matrix, bool Adjoint = false>
+struct Reflectors {
+  using Value = typename Matrix::Value;
+
+  Matrix tails;
+  int depth, rows, cols;
+
+  __device__ __forceinline__ Reflectors(Matrix stored, int first_depth)
+      : tails(stored), depth(first_depth), rows(stored.rows), cols(stored.cols) {}
+
+  static __device__ __forceinline__ int descent(int i, int j) { return Adjoint ? j - i : i - j; }
+
+  __device__ __forceinline__ Value operator()(int i, int j = 0) const {
+    const Value stored = tails(i, j);
+    return depth > -descent(i, j) ? stored : Value(depth == -descent(i, j) ? 1 : 0);
+  }
+  __device__ __forceinline__ Reflectors from(int i, int j) const {
+    return {tails.from(i, j), depth + descent(i, j)};
+  }
+  __device__ __forceinline__ Reflectors row_range(int i, int height) const {
+    return {tails.row_range(i, height), depth + descent(i, 0)};
+  }
+  __device__ __forceinline__ auto adjoint() const {
+    return Reflectors<decltype(tails.adjoint()), !Adjoint>{tails.adjoint(), depth};
+  }
+};
+
+// Width x Width elements of shared memory, padded for the loads of add_chained_product.
+template <class T, int Width>
+struct WySquare {
+  static constexpr int ld = Width + 16 / sizeof(T);
+  T entry[Width * ld];
+
+  __device__ __forceinline__ auto view() { return matrix_at<T, true>(entry, Width, Width, ld); }
+};
+
+template <class Sums>
+__device__ __forceinline__ Sums zero_sums(int lane) {
+  Sums sums(lane);
+  sums.each([](typename Sums::Wide& x, int, int) { x = typename Sums::Wide(0); });
+  return sums;
+}
+
+// sums += a * b, where a is itself a slab's sums. The tensor cores take the inner index in the
+// order in which a's lanes hold it. The last row or column of b stands in for any that it lacks.
+template <class Sums, class Left, class B>
+__device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B b) {
+  using Wide = typename Sums::Wide;
+  auto &upper = sums.sum[0], &lower = sums.sum[1];
+  const auto entry = [&](int k, int j) {
+    return converted<Wide>(b(lesser(k, b.rows - 1), lesser(j, b.cols - 1)));
+  };
+#pragma unroll
+  for (int step = 0; step < Left::cols; ++step) {
+    const Wide a0 = a.sum[0][step], a1 = a.sum[1][step];
+    if constexpr (Sums::tensor) {
+#pragma unroll
+      for (int c = 0; c < Sums::cols; c += 2) {
+        const Wide x = entry(a.col(step), 4 * c + a.g);
+        Wide &c00 = upper[c], &c01 = upper[c + 1], &c10 = lower[c], &c11 = lower[c + 1];
+        if constexpr (is_complex<Wide>) {
+          tensor_product(c00.re, c01.re, c10.re, c11.re, a0.re, a1.re, x.re);
+          tensor_product(c00.im, c01.im, c10.im, c11.im, a0.re, a1.re, x.im);
+          tensor_product(c00.re, c01.re, c10.re, c11.re, a0.im, a1.im, -x.im);
+          tensor_product(c00.im, c01.im, c10.im, c11.im, a0.im, a1.im, x.re);
+        } else {
+          tensor_product(c00, c01, c10, c11, a0, a1, x);
+        }
+      }
+    } else {
+#pragma unroll 1
+      for (int t = 0; t < 4; ++t) {
+        const Wide left0 = -shuffle<4>(a0, t), left1 = -shuffle<4>(a1, t);
+#pragma unroll
+        for (int c = 0; c < Sums::cols; ++c) {
+          const Wide x = entry(2 * t + a.across(step), sums.col(c));
+          upper[c] = minus_product(upper[c], left0, x);
+          lower[c] = minus_product(lower[c], left1, x);
+        }
+      }
+    }
+  }
+}
+
+// gram <- V^H * V. The warps share the rows, and add their parts in a fixed order.
+template <int Width, bool Tensor, class Team, class V, class Square>
+__device__ __forceinline__ void form_gram(Team team, V v, Square gram) {
+  using T = typename V::Value;
+  using Sums = Accumulator<T, greater(Width, 16), Width, Tensor>;
+  const int share = ceil_div(v.rows, 16 * Team::warps) * 16, first = team.warp * share;
+  auto sums = zero_sums<Sums>(team.lane());
+  if (first < v.rows) {
+    const auto part = v.row_range(first, lesser(share, v.rows - first));
+    sums.add_product(part.adjoint(), part);
+  }
+  const auto own = gram.from(sums.row(0), sums.col(0));
+#pragma unroll 1
+  for (int turn = 0; turn < Team::warps && (turn == 0 || turn * share < v.rows); ++turn) {
+    if (team.warp == turn) {
+      sums.each([&](typename Sums::Wide& x, int i, int j) {
+        if (i < Width && i < j + 8) own.set(i, j, converted<T>(x) + (turn ? own(i, j) : T(0)));
+      });
+    }
+    team.sync();
+  }
+}
+
+// Replaces V^H * V by -T, a row for each lane. Columns past the end of tau become zero.
+template <int Width, class Team, class Square, class Tau>
+__device__ __forceinline__ void gram_to_factor(Team team, Square square, Tau tau) {
+  using T = typename Square::Value;
+  if (team.warp == 0) {
+    const int i = team.lane();
+    const T own_tau = i < tau.rows ? tau(i) : T(0);
+    T row[Width];
+#pragma unroll
+    for (int j = 0; j < Width; ++j) {
+      T sum = T(i == j ? -1 : 0);
+#pragma unroll
+      for (int l = 0; l < j; ++l) sum = minus_product(sum, row[l], square(l, j));
+      row[j] = sum * shuffle<warp_size>(own_tau, j);
+    }
+    team.own_warp().sync();
+#pragma unroll
+    for (int j = 0; j < Width; ++j)
+      if (i < Width) square.set(i, j, row[j]);
+  }
+  team.sync();
+}
+
+// C^H * V, for a slab of C.
+template <int Width, bool Tensor, class V, class C>
+__device__ __forceinline__ auto project_slab(int lane, V v, C slab) {
+  auto sums = zero_sums<Accumulator<typename C::Value, slab_width, Width, Tensor>>(lane);
+  sums.add_product(slab.adjoint(), v);
+  return sums;
+}
+
+// Finishes C <- Q^H * C from the slab's projection and `factor`, which is -T.
+template <class Projection, class V, class Square, class C>
+__device__ __forceinline__ void update_slab(int lane, const Projection& projection, V v,
+                                            Square factor, C slab) {
+  using T = typename C::Value;
+  constexpr int height = is_complex<T> ? 16 : 32;
+  using Sums = Accumulator<T, slab_width, height, Projection::tensor>;
+  using Wide = typename Sums::Wide;
+  auto weights = zero_sums<Projection>(lane);
+  add_chained_product(weights, projection, factor);
+  __syncwarp();  // other lanes have read what this one is about to write
+#pragma unroll 1
+  for (int top = 0; top < slab.rows; top += height) {
+    Sums sums(lane);
+    const auto own = slab.adjoint().from(sums.row(0), top + sums.col(0));
+    sums.each([&](Wide& x, int i, int j) {
+      x = converted<Wide>(i < own.rows && j < own.cols ? own(i, j) : T(0));
+    });
+    add_chained_product(sums, weights, v.adjoint().from(0, top));
+    sums.each([&](Wide& x, int i, int j) {
+      if (i < own.rows && j < own.cols) own.set(i, j, converted<T>(x));
+    });
+  }
+}
+
+// c <- Q^H * c. Slabs are dealt to the warps in turn, starting with `first_warp`. There is no
+// barrier.
+template <int Width, bool Tensor, class Team, class V, class Square, class C>
+__device__ __forceinline__ void apply_panel(Team team, V v, Square factor, C c,
+                                            int first_warp = 0) {
+  const int turn = (team.warp + Team::warps - first_warp) % Team::warps;
+#pragma unroll 1
+  for (int left = turn * slab_width; left < c.cols; left += Team::warps * slab_width) {
+    const auto slab = c.col_range(left, lesser(slab_width, c.cols - left));
+    update_slab(team.lane(), project_slab<Width, Tensor>(team.lane(), v, slab), v, factor, slab);
+  }
+}
