@@ -54,13 +54,15 @@ __device__ __forceinline__ Sums zero_sums(int lane) {
 }
 
 // sums += a * b, where a is itself a slab's sums. The tensor cores take the inner index in the
-// order in which a's lanes hold it. The last row or column of b stands in for any that it lacks.
+// order in which a's lanes hold it. Rows that b lacks are zero, and columns are meaningless.
 template <class Sums, class Left, class B>
 __device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B b) {
   using Wide = typename Sums::Wide;
   auto &upper = sums.sum[0], &lower = sums.sum[1];
-  const auto entry = [&](int k, int j) {
-    return converted<Wide>(b(lesser(k, b.rows - 1), lesser(j, b.cols - 1)));
+  const auto entry = [&](int t, int step, int j) {
+    const auto own = b.from(2 * t, lesser(j, b.cols - 1));
+    const int k = Left::across(step);
+    return converted<Wide>(2 * t < b.rows - k ? own(k, 0) : typename B::Value(0));
   };
 #pragma unroll
   for (int step = 0; step < Left::cols; ++step) {
@@ -68,7 +70,7 @@ __device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B
     if constexpr (Sums::tensor) {
 #pragma unroll
       for (int c = 0; c < Sums::cols; c += 2) {
-        const Wide x = entry(a.col(step), 4 * c + a.g);
+        const Wide x = entry(a.t, step, 4 * c + a.g);
         Wide &c00 = upper[c], &c01 = upper[c + 1], &c10 = lower[c], &c11 = lower[c + 1];
         if constexpr (is_complex<Wide>) {
           tensor_product(c00.re, c01.re, c10.re, c11.re, a0.re, a1.re, x.re);
@@ -85,7 +87,7 @@ __device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B
         const Wide left0 = -shuffle<4>(a0, t), left1 = -shuffle<4>(a1, t);
 #pragma unroll
         for (int c = 0; c < Sums::cols; ++c) {
-          const Wide x = entry(2 * t + a.across(step), sums.col(c));
+          const Wide x = entry(t, step, sums.col(c));
           upper[c] = minus_product(upper[c], left0, x);
           lower[c] = minus_product(lower[c], left1, x);
         }
@@ -110,7 +112,7 @@ __device__ __forceinline__ void form_gram(Team team, V v, Square gram) {
   for (int turn = 0; turn < Team::warps && (turn == 0 || turn * share < v.rows); ++turn) {
     if (team.warp == turn) {
       sums.each([&](typename Sums::Wide& x, int i, int j) {
-        if (i < Width && i < j + 8) own.set(i, j, converted<T>(x) + (turn ? own(i, j) : T(0)));
+        if (i < Width && i <= j) own.set(i, j, converted<T>(x) + (turn ? own(i, j) : T(0)));
       });
     }
     team.sync();
@@ -127,10 +129,10 @@ __device__ __forceinline__ void gram_to_factor(Team team, Square square, Tau tau
     T row[Width];
 #pragma unroll
     for (int j = 0; j < Width; ++j) {
-      T sum = T(i == j ? -1 : 0);
+      T sum = T(0);
 #pragma unroll
       for (int l = 0; l < j; ++l) sum = minus_product(sum, row[l], square(l, j));
-      row[j] = sum * shuffle<warp_size>(own_tau, j);
+      row[j] = (i == j ? T(-1) : sum) * shuffle<warp_size>(own_tau, j);
     }
     team.own_warp().sync();
 #pragma unroll

@@ -11,6 +11,7 @@ from .tile import MAX_UNROLLED, Tile, tiles
 MAX_TEAM = 512
 MAX_PANEL_REGISTERS = 128
 SLAB = 16  # columns that a warp updates at a time
+CACHE_SHARE = 300_000  # bytes of the second-level cache for each multiprocessor
 CLUSTER_WIDTH = 16
 CLUSTER_FROM = 129  # the rows from which a cluster is a candidate without being asked for
 MAX_CLUSTER_WORKERS = 8
@@ -49,9 +50,8 @@ def _total(*parts: Work, times: float = 1) -> Work:
 def _in_memory(rows: int, cols: int, steps: int, team: int) -> Work:
     """For general reflectors on a matrix of that size."""
     rounds = steps * ceil_div(rows * cols, team)
-    return Work(
-        5 * rounds + 80 * steps, (16 if team < 8 else 5) * rounds, 40 * rounds + 900 * steps
-    )
+    accesses = (16 if team < 8 else 6) * rounds + 20 * steps
+    return Work(6 * rounds + 200 * steps, accesses, 100 * rounds + 2000 * steps)
 
 
 def _sides_apart(shape: _Shape, team: int) -> Work:
@@ -157,17 +157,20 @@ def _update_registers(setting: Setting, width: int) -> int:
     return 72 + width * (4 if setting.spec.is_complex or setting.words > 1 else 3)
 
 
-def _updates(shape: _Shape, width: int, warps: int, blocks: int = 1) -> Work:
+def _updates(setting: Setting, shape: _Shape, width: int, warps: int, blocks: int = 1) -> Work:
     """For compact WY updates (qr/compact_wy.cuh)."""
+    # A load of tensor-core fragments touches several cache lines, however wide its elements.
+    # Small teams keep more matrices in progress, which then do not stay in the cache.
+    resident = setting.main.elements * setting.spec.dtype.itemsize * ceil_div(12, warps)
+    accesses = (width / 2 + 8) / setting.words + width / 8 + 10 * min(1, resident / CACHE_SHARE)
     parts = []
     for k in range(0, shape.order, width):
         slabs = ceil_div(max(0, shape.cols - k - width), SLAB) + ceil_div(shape.riding, SLAB)
         rows = min(shape.rows - k, ceil_div(shape.rows, blocks))
         if slabs:
             share = rows * (slabs + width / SLAB / 2) / warps
-            waits = rows * ceil_div(slabs, warps) * 45 + 150 * warps + 3 * width**2 + 2000
-            # A load of tensor-core fragments touches several lines of the cache.
-            parts.append(Work(share * (width / 2 + 3), share * (width / 4 + 5), waits))
+            waits = rows * ceil_div(slabs, warps) * 60 + 200 * warps + 3 * width**2 + 3000
+            parts.append(Work(share * (width / 2 + 3), share * accesses, waits))
     return _total(*parts)
 
 
@@ -189,7 +192,10 @@ def _by_panels(
         team=team,
         registers=max(_update_registers(setting, width), panel.registers + 16 if panel else 0),
         work=_total(
-            panels, _updates(shape, width, team // WARP), substitution, _sides_apart(shape, team)
+            panels,
+            _updates(setting, shape, width, team // WARP),
+            substitution,
+            _sides_apart(shape, team),
         ),
         patches=((4, 8),) * len(setting.spec.arguments),
         static_shared=_square_bytes(setting, width)
@@ -198,19 +204,23 @@ def _by_panels(
     )
 
 
+def _panel(setting: Setting, rows: int, cols: int, team: int) -> _TileFactor | None:
+    """The team's cheapest grid for a panel, if any holds it."""
+    factors = (
+        _TileFactor(setting, tile, cols)
+        for tile in tiles(rows, cols, setting.words)
+        if tile.team == team and tile.slots() * setting.words <= MAX_PANEL_REGISTERS
+    )
+    compact = (factor for factor in factors if factor.tile.p >= 8 and factor.is_compact)
+    return min(compact, key=lambda f: f.work.arithmetic + 4 * f.work.exchanges, default=None)
+
+
 def _blocked(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
     for width in (8, 16) if setting.spec.is_complex else (8, 16, 32):
-        if width > max(8, shape.order):
-            continue
-        columns = min(width, shape.order)
-        for team in setting.team_sizes:
+        for team in setting.team_sizes if width <= max(8, shape.order) else ():
+            if panel := _panel(setting, shape.rows, min(width, shape.order), team):
+                yield _by_panels(setting, shape, width, team, panel)
             yield _by_panels(setting, shape, width, team, None)
-        for tile in tiles(shape.rows, columns, setting.words):
-            fits = tile.slots() * setting.words <= MAX_PANEL_REGISTERS
-            if fits and tile.p >= 8 and WARP <= tile.team <= MAX_TEAM:
-                panel = _TileFactor(setting, tile, columns)
-                if panel.is_compact:
-                    yield _by_panels(setting, shape, width, tile.team, panel)
 
 
 def _across_cluster(
@@ -229,7 +239,7 @@ def _across_cluster(
         team=team,
         registers=_update_registers(setting, width),
         work=_total(
-            panels, _updates(shape, width, workers, blocks), Work(0, 0, 1200 * shape.order)
+            panels, _updates(setting, shape, width, workers, blocks), Work(0, 0, 1200 * shape.order)
         ),
         static_shared=reduction_bytes(setting, team),
         distribution=Distribution(blocks, size),
