@@ -11,7 +11,6 @@ from .tile import MAX_UNROLLED, Tile, tiles
 MAX_TEAM = 512
 MAX_PANEL_REGISTERS = 128
 SLAB = 16  # columns that a warp updates at a time
-CACHE_SHARE = 300_000  # bytes of the second-level cache for each multiprocessor
 CLUSTER_WIDTH = 16
 CLUSTER_FROM = 129  # the rows from which a cluster is a candidate without being asked for
 MAX_CLUSTER_WORKERS = 8
@@ -44,6 +43,7 @@ def _total(*parts: Work, times: float = 1) -> Work:
         times * sum(part.arithmetic for part in parts),
         times * sum(part.exchanges for part in parts),
         times * sum(part.latency for part in parts),
+        times * sum(part.rereads for part in parts),
     )
 
 
@@ -51,7 +51,9 @@ def _in_memory(rows: int, cols: int, steps: int, team: int) -> Work:
     """For general reflectors on a matrix of that size."""
     rounds = steps * ceil_div(rows * cols, team)
     accesses = (16 if team < 8 else 6) * rounds + 20 * steps
-    return Work(6 * rounds + 200 * steps, accesses, 100 * rounds + 2000 * steps)
+    return Work(
+        6 * rounds + 200 * steps, accesses, 100 * rounds + 2000 * steps, steps * rows * cols
+    )
 
 
 def _sides_apart(shape: _Shape, team: int) -> Work:
@@ -160,9 +162,7 @@ def _update_registers(setting: Setting, width: int) -> int:
 def _updates(setting: Setting, shape: _Shape, width: int, warps: int, blocks: int = 1) -> Work:
     """For compact WY updates (qr/compact_wy.cuh)."""
     # A load of tensor-core fragments touches several cache lines, however wide its elements.
-    # Small teams keep more matrices in progress, which then do not stay in the cache.
-    resident = setting.main.elements * setting.spec.dtype.itemsize * ceil_div(12, warps)
-    accesses = (width / 2 + 8) / setting.words + width / 8 + 10 * min(1, resident / CACHE_SHARE)
+    accesses = (width / 2 + 8) / setting.words + width / 8
     parts = []
     for k in range(0, shape.order, width):
         slabs = ceil_div(max(0, shape.cols - k - width), SLAB) + ceil_div(shape.riding, SLAB)
@@ -170,7 +170,8 @@ def _updates(setting: Setting, shape: _Shape, width: int, warps: int, blocks: in
         if slabs:
             share = rows * (slabs + width / SLAB / 2) / warps
             waits = rows * ceil_div(slabs, warps) * 60 + 200 * warps + 3 * width**2 + 3000
-            parts.append(Work(share * (width / 2 + 3), share * accesses, waits))
+            moved = 3 * rows * slabs * SLAB * (blocks == 1)  # read twice, and written
+            parts.append(Work(share * (width / 2 + 3), share * accesses, waits, moved))
     return _total(*parts)
 
 
