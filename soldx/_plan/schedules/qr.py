@@ -10,6 +10,7 @@ from .tile import MAX_UNROLLED, Tile, tiles
 
 MAX_TEAM = 512
 MAX_PANEL_REGISTERS = 128
+MAX_ELEMENTS_PER_THREAD = 2048
 SLAB = 16  # columns that a warp updates at a time
 CLUSTER_WIDTH = 16
 CLUSTER_FROM = 129  # the rows from which a cluster is a candidate without being asked for
@@ -217,8 +218,11 @@ def _panel(setting: Setting, rows: int, cols: int, team: int) -> _TileFactor | N
 
 
 def _blocked(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
+    # Batches of large matrices are too short to fill the GPU with small teams.
+    fewest = min(shape.rows * shape.cols // MAX_ELEMENTS_PER_THREAD, setting.team_sizes[-1], 256)
+    teams = [team for team in setting.team_sizes if team >= fewest]
     for width in (8, 16) if setting.spec.is_complex else (8, 16, 32):
-        for team in setting.team_sizes if width <= max(8, shape.order) else ():
+        for team in teams if width <= max(8, shape.order) else ():
             if panel := _panel(setting, shape.rows, min(width, shape.order), team):
                 yield _by_panels(setting, shape, width, team, panel)
             yield _by_panels(setting, shape, width, team, None)
