@@ -101,7 +101,7 @@ FACTORISATIONS = [
         ((13, 9), np.float32, "registers(p=2, q=4)"),
         ((9, 9), np.complex64, "registers(p=4, q=2)"),
         ((20, 27), np.float64, "registers(p=8, q=8)"),
-        ((40, 37), np.float32, "blocked(width=16, p=8, team=64)"),
+        ((40, 37), np.float32, "blocked(width=32, p=8, team=64)"),
         ((20, 18), np.complex128, "blocked(width=8, p=0, team=32)"),
         ((9, 7), np.float32, "general(team=64)"),
         ((130, 19), np.float32, "cluster(blocks=2"),
