@@ -50,7 +50,7 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
             run = patch[0] * itemsize
             memory += moved * (max(1, SECTOR / run) if argument.elements > 1 else 1) ** 0.5
             accesses += moved / min(run, 128)
-    if not plan.stages:
+    if not any(a.is_matrix and a.name in stages for a in setting.spec.arguments):
         itemsize = setting.spec.dtype.itemsize
         in_flight = (
             _resident_blocks(setting, plan) * plan.problems * setting.main.elements * itemsize
