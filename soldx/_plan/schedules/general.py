@@ -25,6 +25,6 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
             header="core/loops.cuh",
             team=team,
             registers=40,
-            work=Work(6 * rounds + 40 * steps, exchanges, 60 * rounds + 300 * steps),
+            work=Work(6 * rounds + 40 * steps, exchanges, 60 * rounds + 300 * steps, products),
             static_shared=reduction_bytes(setting, team),
         )
