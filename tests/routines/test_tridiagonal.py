@@ -26,7 +26,7 @@ def case(n, dtype, start):
 PLANS = [
     case(16, np.float32, "runs(p=1,"),
     case(30, np.complex64, "runs(p=4, rows=9"),
-    case(32, np.float64, "runs(p=32, rows=1"),
+    case(8, np.float64, "runs(p=8, rows=1"),
     case(64, np.float32, "runs(p=32, rows=2"),
     case(128, np.float64, "runs(p=16, rows=8"),
     case(200, np.float32, "long_runs"),
@@ -64,10 +64,10 @@ def test_whole_exponent_range(rng, solver, plan):
 def test_second_differences(rng, solver, plan):
     """Positive definite and not strictly dominant, so no link ever becomes negligible."""
     n, dtype = solver.m_size, solver.dtype
-    off = -rng.uniform(0.5, 2, (6, n + 1)).astype(dtype)
-    off[:2] = -1
+    off = -rng.uniform(0.5, 2, (60, n + 1)).astype(dtype)
+    off[:20] = off[:20, :1]
     inner, d = off[:, 1:-1], -(off[:, 1:] + off[:, :-1])
-    b = mx.gaussian(rng, (6, n, 1), dtype)
+    b = mx.gaussian(rng, (60, n, 1), dtype)
     b[::2] = 1
     x, info = run(solver, inner, d, inner, b, plan=plan)
     assert not info.any()

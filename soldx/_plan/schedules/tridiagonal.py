@@ -11,6 +11,9 @@ from .tile import POWERS
 
 MAX_RUN_REGISTERS = 200
 MAX_COLUMNS = 4  # right-hand sides that share one elimination
+# Cyclic reduction finds each lane's unknown on its own, so their errors do not cancel in the
+# residual. With one row a lane and more lanes than this, second differences fail LAPACK's test.
+MAX_LANES_WITH_ONE_ROW = 8
 LONG_FROM = 129  # the order from which runs may stay in memory
 
 
@@ -28,7 +31,7 @@ def _division_latency(setting: Setting) -> int:
 
 def _in_registers(setting: Setting, p: int, rows: int, columns: int) -> Iterator[Schedule]:
     held = rows * (3 + columns) * setting.words
-    if held > MAX_RUN_REGISTERS:
+    if held > MAX_RUN_REGISTERS or (rows == 1 and p > MAX_LANES_WITH_ONE_ROW):
         return
     joins = p.bit_length() - (rows == 1 or p == 1)
     # Lanes that lie a run apart meet in the banks of shared memory, or of the cache.
