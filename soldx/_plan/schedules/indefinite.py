@@ -12,4 +12,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     ld = round_up(order - 4, 8) + 4  # at which tensor-core fragments meet no bank conflict
     for schedule in blocked.schedules(setting, order, "indefinite/blocked.cuh"):
         if (width := dict(schedule.parameters)["width"]) < order:
-            yield replace(schedule, workspace=ld * width)
+            # Each panel reads and writes the rest of the matrix, and each step reads the panel.
+            rereads = 2 * schedule.work.rereads + order * order * width / 4
+            work = replace(schedule.work, rereads=rereads)
+            yield replace(schedule, work=work, workspace=ld * width)
