@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import SQUARE, TRANSPOSES, Operand, Problem, Routine, info, square
+from .record import SQUARE, TRANSPOSES, ClusterSupport, Operand, Problem, Routine, info, square
 
 
 def _diagonal(problem: Problem) -> tuple[int]:
@@ -50,6 +50,8 @@ GETRF = Routine(
     entry="getrf_partial_pivot",
     operands=(_MATRIX, _PIVOTS, _INFO),
     flops=_factor_flops,
+    method="lu",
+    cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),
 )
 
 GETRF_NO_PIVOT = replace(
@@ -122,6 +124,7 @@ GETRS = replace(
         _SIDES,
     ),
     flops=_solve_flops,
+    method="lu_solve",
 )
 
 GETRS_NO_PIVOT = replace(

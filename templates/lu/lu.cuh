@@ -23,6 +23,20 @@ struct PartialPivoting {
     return {ipiv.from(k, 0), origin + k};
   }
   __device__ __forceinline__ void record(int k, int row) const { ipiv.set(k, origin + row); }
+
+  // Makes the first `count` interchanges in the rows of another matrix, or undoes them.
+  template <class Team, class Matrix>
+  __device__ __forceinline__ void repeat(Team team, Matrix b, int count) const {
+    interchange_rows(team, b, *this, 0, count);
+  }
+  template <class Team, class Matrix>
+  __device__ __forceinline__ void undo(Team team, Matrix b, int count) const {
+    interchange_rows<true>(team, b, *this, 0, count);
+  }
+  // Interchange k, counting from 1 in the trailing matrix.
+  __device__ __forceinline__ unsigned operator()(int k) const {
+    return unsigned(ipiv(k)) - origin + 1;
+  }
 };
 
 // The diagonal, moved away from zero by one.
@@ -77,18 +91,24 @@ __device__ __forceinline__ int lu(General, Team team, Matrix a, Rule rule) {
   return info;
 }
 
+// op(A)
+template <transpose op, class Matrix>
+__device__ __forceinline__ auto as_operator(Matrix a) {
+  return a.template transposed<op != transpose::non_transposed>()
+      .template conjugated<op == transpose::conj_transposed>();
+}
+
 // b <- inverse(op(A)) * b, where `a` holds the factors of A.
 template <int N, transpose op, class Schedule, class Team, class A, class Rule, class B>
 __device__ __forceinline__ void lu_solve(Schedule schedule, Team team, A a, Rule rule, B b) {
   constexpr bool flip = op != transpose::non_transposed;
   constexpr Diagonal lower = flip ? Diagonal::general : Diagonal::unit;
   constexpr Diagonal upper = flip ? Diagonal::unit : Diagonal::general;
-  const auto factors =
-      a.template transposed<flip>().template conjugated<op == transpose::conj_transposed>();
-  if constexpr (Rule::swaps && !flip) interchange_rows(team, b, rule.ipiv, 0, N);
+  const auto factors = as_operator<op>(a);
+  if constexpr (Rule::swaps && !flip) rule.repeat(team, b, N);
   solve_triangular<N, false, lower>(schedule, team, factors, b);
   solve_triangular<N, true, upper>(schedule, team, factors, b);
-  if constexpr (Rule::swaps && flip) interchange_rows<true>(team, b, rule.ipiv, 0, N);
+  if constexpr (Rule::swaps && flip) rule.undo(team, b, N);
 }
 
 // Factors a and solves for the K columns of b, which is left alone if a pivot is zero.
@@ -99,16 +119,23 @@ __device__ __forceinline__ int lu_and_solve(Schedule schedule, Team team, A a, R
   return info;
 }
 
+// A cluster has its own overload.
+template <class Team, class Info>
+__device__ __forceinline__ void report_info(Team team, Info info, int value) {
+  report(team, info, value);
+}
+
 template <class Problem, class Schedule, class Team, class A, class Info>
 __device__ __forceinline__ void getrf_no_pivot(Schedule schedule, Team team, A a, Info info) {
-  report(team, info, lu<Problem::m_size, Problem::n_size>(schedule, team, a, NoPivoting{}));
+  report_info(team, info, lu<Problem::m_size, Problem::n_size>(schedule, team, a, NoPivoting{}));
 }
 
 template <class Problem, class Schedule, class Team, class A, class Pivots, class Info>
 __device__ __forceinline__ void getrf_partial_pivot(Schedule schedule, Team team, A a, Pivots ipiv,
                                                     Info info) {
-  report(team, info,
-         lu<Problem::m_size, Problem::n_size>(schedule, team, a, PartialPivoting<Pivots>{ipiv}));
+  report_info(
+      team, info,
+      lu<Problem::m_size, Problem::n_size>(schedule, team, a, PartialPivoting<Pivots>{ipiv}));
 }
 
 template <class Problem, class Schedule, class Team, class A, class Signs>
@@ -130,15 +157,15 @@ __device__ __forceinline__ void getrs_partial_pivot(Schedule schedule, Team team
 
 template <class Problem, class Schedule, class Team, class A, class B, class Info>
 __device__ __forceinline__ void gesv_no_pivot(Schedule schedule, Team team, A a, B b, Info info) {
-  report(team, info,
-         lu_and_solve<Problem::m_size, Problem::k_size, Problem::transpose>(schedule, team, a,
-                                                                            NoPivoting{}, b));
+  report_info(team, info,
+              lu_and_solve<Problem::m_size, Problem::k_size, Problem::transpose>(schedule, team, a,
+                                                                                 NoPivoting{}, b));
 }
 
 template <class Problem, class Schedule, class Team, class A, class Pivots, class B, class Info>
 __device__ __forceinline__ void gesv_partial_pivot(Schedule schedule, Team team, A a, Pivots ipiv,
                                                    B b, Info info) {
-  report(team, info,
-         lu_and_solve<Problem::m_size, Problem::k_size, Problem::transpose>(
-             schedule, team, a, PartialPivoting<Pivots>{ipiv}, b));
+  report_info(team, info,
+              lu_and_solve<Problem::m_size, Problem::k_size, Problem::transpose>(
+                  schedule, team, a, PartialPivoting<Pivots>{ipiv}, b));
 }
