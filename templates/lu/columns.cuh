@@ -65,7 +65,7 @@ struct ColumnElimination {
       Message& message = board().messages[kq % 2];
       if (team.warp == kq) finish_column<kc>(kc * Q + kq, message);
       team.sync();
-      update<kc>(message, team.warp > kq);
+      update<kc>(message, team.warp <= kq);
     }
   }
 
@@ -97,36 +97,38 @@ struct ColumnElimination {
     for (int r = first; r < rows; ++r) message.multipliers[r][a.p] = a.slot[r][kc];
   }
 
-  // `unfinished` says whether this warp's part of slot column kc lies to the right of the pivot.
+  // `finished` says that this warp's part of slot column kc has had its pivot.
   template <int kc>
-  __device__ __forceinline__ void update(const Message& message, bool unfinished) {
+  __device__ __forceinline__ void update(const Message& message, bool finished) {
     constexpr int first = first_slot(kc);
     const RowName row = message.row;
     const unsigned below = message.below[a.p];
-    T multipliers[rows], above[cols];
+    T multipliers[rows];
 #pragma unroll
     for (int r = first; r < rows; ++r) multipliers[r] = message.multipliers[r][a.p];
-    fetch_row<kc, first, Rule::swaps ? rows : first + 1>(row, above);
+
+    constexpr int run = run_length(cols - kc, is_complex<T> ? 8 : 13);  // to spare registers
 #pragma unroll
-    for (int r = first; r < rows; ++r) {
-#pragma unroll
-      for (int c = kc; c < cols; ++c)
-        if (below >> r & 1 && (c > kc || unfinished))
-          a.slot[r][c] = minus_product(a.slot[r][c], multipliers[r], above[c]);
+    for (int left = kc; left < cols; left += run) {
+      T above[run];
+      fetch_row<first, Rule::swaps ? rows : first + 1>(row, left, above);
+      a.template subtract_run<first, sizeof(Real<T>) == 8>(
+          left, left == kc && finished, multipliers, above, [&](int r) { return below & 1 << r; });
     }
   }
 
   // The row is in one of the slots Begin to End - 1. The whole warp takes the same branch.
-  template <int kc, int Begin, int End>
-  __device__ __forceinline__ void fetch_row(RowName row, T (&above)[cols]) const {
+  template <int Begin, int End, int Run>
+  __device__ __forceinline__ void fetch_row(RowName row, int left, T (&above)[Run]) const {
     constexpr int middle = (Begin + End) / 2;
     if constexpr (End - Begin == 1) {
 #pragma unroll
-      for (int c = kc; c < cols; ++c) above[c] = shuffle<warp_size>(a.slot[Begin][c], row.source());
+      for (int c = 0; c < Run; ++c)
+        if (left + c < cols) above[c] = shuffle<warp_size>(a.slot[Begin][left + c], row.source());
     } else if (row.slot() < middle) {
-      fetch_row<kc, Begin, middle>(row, above);
+      fetch_row<Begin, middle>(row, left, above);
     } else {
-      fetch_row<kc, middle, End>(row, above);
+      fetch_row<middle, End>(row, left, above);
     }
   }
 };

@@ -65,13 +65,16 @@ struct RowName {
 };
 
 // A row's bid to be the pivot: the bits of its size, as in core/pivot.cuh, in words that a warp can
-// reduce. The sign bit is set in every bid, and a row that is out of the running has `high` 0.
+// reduce. The sign bit is set in every bid, which drops a real entry's own, and a row that is out
+// of the running has `high` 0.
 template <class R>
 struct Bid {
   unsigned high, low;
   RowName row;
 
-  static __device__ __forceinline__ Bid of(R size, bool running, RowName row) {
+  template <class T>
+  static __device__ __forceinline__ Bid of(T entry, bool running, RowName row) {
+    const R size = is_complex<T> ? pivot_size(entry) : real(entry);
     if constexpr (sizeof(R) == 4)
       return {running ? __float_as_uint(size) | 1u << 31 : 0, 0, row};
     else
@@ -86,19 +89,25 @@ __device__ __forceinline__ Bid<R> winning_bid(const Bid<R> (&bids)[Count]) {
   const Extreme<false> least;
   unsigned high = 0, low = 0, name = least.neutral;
 #pragma unroll
-  for (const auto& bid : bids) high = greatest(high, bid.high);
+  for (int i = 0; i < Count; ++i) high = greatest(high, bids[i].high);
   high = greatest.of_lanes<P>(high);
   if constexpr (sizeof(R) == 8) {
 #pragma unroll
-    for (const auto& bid : bids) low = greatest(low, bid.high == high ? bid.low : 0);
+    for (int i = 0; i < Count; ++i) low = greatest(low, bids[i].high == high ? bids[i].low : 0);
     low = greatest.of_lanes<P>(low);
   }
 #pragma unroll
-  for (const auto& bid : bids) {
+  for (int i = 0; i < Count; ++i) {
+    const Bid<R> bid = bids[i];
     const bool tied = bid.high == high && (sizeof(R) == 4 || bid.low == low);
     name = least(name, tied ? bid.row.bits : least.neutral);
   }
   return {high, low, {least.of_lanes<P>(name)}};
+}
+
+// The length of the fewest equal runs, none longer than `longest`, that cover `count` columns.
+__host__ __device__ constexpr int run_length(int count, int longest) {
+  return count < 1 ? 1 : ceil_div(count, ceil_div(count, longest));
 }
 
 // An interchange only renumbers two rows, and each row is stored at its place in the end.
@@ -114,7 +123,7 @@ struct PlacedTile : Tile<T, Rows, Cols, P, Q> {
   // Takes the rows of `a` from `top` on.
   template <class Team, class Matrix>
   __device__ __forceinline__ PlacedTile(Team team, Matrix a, int top = 0) : Base(team.rank) {
-    if constexpr (Q > 1) q = team.warp;
+    if constexpr (Q > 1) q = unsigned(team.warp) % Q;  // known to be uniform, and in range
     this->load(team, a.from(top, 0));
 #pragma unroll
     for (int r = 0; r < rows; ++r) place[r] = p < a.rows - top - r * P ? top + this->row(r) : -1;
@@ -149,7 +158,7 @@ struct PlacedTile : Tile<T, Rows, Cols, P, Q> {
 #pragma unroll
     for (int r = FirstSlot; r < rows; ++r)
       bids[r - FirstSlot] =
-          Bid<Real<T>>::of(pivot_size(slot[r][c]), place[r] >= k, RowName::of(place[r], r, p));
+          Bid<Real<T>>::of(slot[r][c], place[r] >= k, RowName::of(place[r], r, p));
     return winning_bid<P>(bids);
   }
 
@@ -166,6 +175,28 @@ struct PlacedTile : Tile<T, Rows, Cols, P, Q> {
 #pragma unroll
     for (int r = FirstSlot + 1; r < rows; ++r) found = place[r] == k ? slot[r][c] : found;
     return found;
+  }
+
+  // Subtracts multipliers[r] * above[c] from slot (r, left + c) of each row that
+  // is_below the pivot, sparing the first column if it is `finished`. Finished rows
+  // are skipped, since a multiplier of zero would let Inf and NaN into them. Single precision skips
+  // by predication, for nothing; with Branch, as doubles need, each row takes one test for all.
+  template <int FirstSlot, bool Branch, int Run, class Below>
+  __device__ __forceinline__ void subtract_run(int left, bool finished,
+                                               const T (&multipliers)[rows], const T (&above)[Run],
+                                               Below is_below) {
+    constexpr int together = Branch ? Run : 1;
+#pragma unroll
+    for (int start = 0; start < Run; start += together) {
+#pragma unroll
+      for (int r = FirstSlot; r < rows; ++r) {
+        if (!is_below(r)) continue;
+#pragma unroll
+        for (int c = start; c < start + together; ++c)
+          if (left + c < cols && (c > 0 || !finished))
+            slot[r][left + c] = minus_product(slot[r][left + c], multipliers[r], above[c]);
+      }
+    }
   }
 
   // Turns slot column c into multipliers below place k.

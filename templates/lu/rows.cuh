@@ -104,12 +104,28 @@ struct RowElimination {
     if (is_zero_pivot(pivot)) first_zero = lesser(first_zero, k);
     if (a.p == k % P) chosen[k / P] = row, pivots[k / P] = pivot;
     a.template divide_below<first>(k, k, pivot);
+    update<k>(row);
+  }
+
+  template <int k>
+  __device__ __forceinline__ void update(RowName row) {
+    constexpr int first = first_slot(k);
+    // The loads of a single row stay wide only if one branch covers them all.
+    constexpr bool single = broadcast == Broadcast::shared_memory && first + 1 == Tile::rows;
+    constexpr bool branch = single || sizeof(Real<T>) == 8;
+    constexpr int longest = single ? Tile::cols : branch ? 96 / sizeof(T) : 1;
+    constexpr int run = run_length(Tile::cols - k - 1, longest);
+    T multipliers[Tile::rows];
 #pragma unroll
-    for (int c = k + 1; c < Tile::cols; ++c) {
-      const T above = of_pivot_row<k>(row, c);
+    for (int r = first; r < Tile::rows; ++r) multipliers[r] = a.slot[r][k];
 #pragma unroll
-      for (int r = first; r < Tile::rows; ++r)
-        if (a.place[r] > k) a.slot[r][c] = minus_product(a.slot[r][c], a.slot[r][k], above);
+    for (int left = k + 1; left < Tile::cols; left += run) {
+      T above[run];
+#pragma unroll
+      for (int c = 0; c < run; ++c)
+        if (left + c < Tile::cols) above[c] = of_pivot_row<k>(row, left + c);
+      a.template subtract_run<first, branch>(left, false, multipliers, above,
+                                             [&](int r) { return a.place[r] > k; });
     }
   }
 
