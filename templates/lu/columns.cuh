@@ -108,13 +108,20 @@ struct ColumnElimination {
     for (int r = first; r < rows; ++r) multipliers[r] = message.multipliers[r][a.p];
 
     constexpr int run = run_length(cols - kc, is_complex<T> ? 8 : 13);  // to spare registers
-#pragma unroll
-    for (int left = kc; left < cols; left += run) {
-      T above[run];
-      fetch_row<first, Rule::swaps ? rows : first + 1>(row, left, above);
-      a.template subtract_run<first, sizeof(Real<T>) == 8>(
-          left, left == kc && finished, multipliers, above, [&](int r) { return below & 1 << r; });
-    }
+    update_runs<kc, run>(row, below, finished, multipliers, StepsTo<ceil_div(cols - kc, run)>{});
+  }
+
+  // The compiler would copy the body of a loop once for each branch of fetch_row.
+  template <int kc, int Run, int... index>
+  __device__ __forceinline__ void update_runs(RowName row, unsigned below, bool finished,
+                                              const T (&multipliers)[rows], Steps<index...>) {
+    constexpr int first = first_slot(kc);
+    const auto is_below = [&](int r) { return (below & 1 << r) != 0; };
+    T above[Run];
+    ((fetch_row<first, Rule::swaps ? rows : first + 1>(row, kc + index * Run, above),
+      a.template subtract_run<first, sizeof(Real<T>) == 8>(kc + index * Run, index == 0 && finished,
+                                                           multipliers, above, is_below)),
+     ...);
   }
 
   // The row is in one of the slots Begin to End - 1. The whole warp takes the same branch.

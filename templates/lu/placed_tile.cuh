@@ -177,10 +177,10 @@ struct PlacedTile : Tile<T, Rows, Cols, P, Q> {
     return found;
   }
 
-  // Subtracts multipliers[r] * above[c] from slot (r, left + c) of each row that
-  // is_below the pivot, sparing the first column if it is `finished`. Finished rows
-  // are skipped, since a multiplier of zero would let Inf and NaN into them. Single precision skips
-  // by predication, for nothing; with Branch, as doubles need, each row takes one test for all.
+  // Subtracts multipliers[r] * above[c] from slot (r, left + c) of each row that is_below the
+  // pivot, sparing the first column if it is `finished`. Other rows are skipped, since a multiplier
+  // of zero would let Inf and NaN into them. Single precision can skip by predication, for nothing.
+  // Double precision would pay two selections for each element, and does better to Branch.
   template <int FirstSlot, bool Branch, int Run, class Below>
   __device__ __forceinline__ void subtract_run(int left, bool finished,
                                                const T (&multipliers)[rows], const T (&above)[Run],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP, register_limit
+from ..estimate import BYTES_PER_CYCLE
 from ..model import Distribution, Schedule, Setting, Work, ceil_div, round_up
 from . import blocked
 from .general import reduction_bytes
@@ -14,7 +15,10 @@ MAX_SLOT_ROWS = 6  # of a thread that keeps a predicate for each
 MAX_LONE_ROWS = 16
 MAX_PANEL_REGISTERS = 128
 MAX_TEAM = 512
+CACHED_TEXT = 2000  # instructions
+MAX_RUN = 13  # entries of the pivot row that a thread holds at once
 BID_BYTES = 12
+REGISTER_LEVELS = (96, 128, 168)  # the most that five, four and three warps of a scheduler can have
 CLUSTER_EDGES = (16, 32)
 CLUSTER_FROM = 129  # the order from which a cluster is a candidate without being asked for
 
@@ -77,6 +81,11 @@ def _times(count: float, work: Work) -> Work:
     return Work(count * work.arithmetic, count * work.exchanges, count * work.latency)
 
 
+def _cap(registers: int) -> int:
+    """Keeps the compiler from trading a resident warp for registers that it does not need."""
+    return next((level for level in REGISTER_LEVELS if 80 < registers <= level), 0)
+
+
 def _in_tile(
     setting: Setting, tile: Tile, shared_row: bool, registers: int, work: Work, static: int
 ) -> Schedule:
@@ -93,6 +102,7 @@ def _in_tile(
         work=work if rides else _total(work, _solve_from_memory(setting, tile, 2)),
         patches=(tile.patch,) * len(setting.spec.arguments),
         static_shared=static,
+        register_cap=_cap(registers) if tile.q > 1 else 0,
     )
 
 
@@ -119,7 +129,11 @@ def _by_rows(setting: Setting, tile: Tile) -> Iterator[Schedule]:
         Work(updates + 3 * tile.slots(), 0, 0),
         _times(solves, Work(3 * live + 3, 2 * (tile.p > 1), 70 if tile.p > 1 else 15)),
     )
-    registers = 24 + (tile.slots() + 2 * rows + 2) * words + 2 * rows
+    run = min(tile.cols, MAX_RUN) if setting.spec.precision == "f64" and tile.p > 1 else 2
+    # Every step is unrolled, and text that outgrows the instruction cache issues more slowly.
+    text = common.arithmetic * (4 if setting.spec.is_complex else 1) + broadcast * words
+    common = _total(common, Work(_instructions(setting, max(0, text - CACHED_TEXT) / 2), 0, 0))
+    registers = 24 + (tile.slots() + rows + run) * words + 4 * rows
     # A selection issues at half the rate of a multiply-add.
     if tile.p == 1:
         selections = 4 * words * steps * (live - 1) * tile.cols * _swaps(setting)
@@ -132,7 +146,7 @@ def _by_rows(setting: Setting, tile: Tile) -> Iterator[Schedule]:
     if tile.cols * words >= 12:
         own = Work(0, broadcast * (0.6 + 0.3 * (rows if renumbers else 1)), 70 * steps)
         static = _shared_row_bytes(setting, tile.cols)
-        yield _in_tile(setting, tile, True, registers + 8, _total(common, own), static)
+        yield _in_tile(setting, tile, True, registers + 4 * rows, _total(common, own), static)
 
 
 def _by_columns(setting: Setting, tile: Tile) -> Iterator[Schedule]:
@@ -151,7 +165,7 @@ def _by_columns(setting: Setting, tile: Tile) -> Iterator[Schedule]:
     work = _total(_times(steps, step), Work(3 * tile.slots(), 0, 0))
     if _riding_sides(setting):
         work = _total(work, _solve_from_memory(setting, tile, 1))
-    registers = 20 + (tile.slots() + tile.slot_cols + rows) * words
+    registers = 22 + (tile.slots() + min(tile.slot_cols, MAX_RUN) + rows) * words
     message = WARP * (rows * setting.spec.dtype.itemsize + 4) + 16
     static = 2 * message + WARP * rows * 4 + reduction_bytes(setting, tile.team)
     yield _in_tile(setting, tile, False, registers, work, static)
@@ -172,21 +186,21 @@ def _in_panels(setting: Setting, width: int, height: int, team: int) -> Schedule
     rows = ceil_div(spec.m, team)
     panel = rows * width * setting.words
     in_registers = rows <= MAX_SLOT_ROWS and panel <= min(
-        MAX_PANEL_REGISTERS, register_limit(team) - 48
+        MAX_PANEL_REGISTERS, register_limit(team) - 56
     )
     if in_registers:
         pivot = _pivot_step(setting, WARP, rows)
         step = _total(pivot, Work(rows * width / 2, width / 4 + 4, 250 if team > WARP else 70))
     else:
-        step = Work(3 * rows * width, 1.5 * rows * width, 2000 + 30 * rows * width)
+        step = Work(4 * rows * width, 6 * rows * width, 3000 + 80 * rows * width)
     moves = steps * spec.n / team * _swaps(setting)
-    # The products' own figure covers the traffic of one pass over the matrix.
     work = _total(
         blocked.work(setting, 0, width, height, team),
         _times(steps, step),
         Work(10 * moves, 16 * moves, 150 * moves + 4000 * ceil_div(steps, width)),
     )
     static = _shared_row_bytes(setting, width) + 8 * width + round_up(BID_BYTES * team // WARP, 16)
+    registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
     return Schedule(
         name="blocked" if in_registers else "tall_panels",
         parameters=(("width", width), ("height", height), ("team", team)),
@@ -194,11 +208,20 @@ def _in_panels(setting: Setting, width: int, height: int, team: int) -> Schedule
         f"{str(in_registers).lower()}>",
         header="lu/blocked.cuh",
         team=team,
-        registers=max(blocked.registers(setting, width, height), (48 + panel) * in_registers),
+        registers=registers,
         work=work,
         patches=((8, 4),) * len(spec.arguments),
         static_shared=static + reduction_bytes(setting, team),
+        register_cap=_cap(registers),
     )
+
+
+def _streaming(setting: Setting, width: int, team: int) -> Work:
+    """A batch does not stay in the cache, so each panel's products and moves reach memory."""
+    spec = setting.spec
+    passes = _steps(setting) / width * (0.9 if _swaps(setting) else 0.35)
+    cycles = passes * spec.m * spec.n * spec.dtype.itemsize / BYTES_PER_CYCLE
+    return Work(0, cycles / setting.words / (team // WARP) * (not setting.embedded), 0)
 
 
 def _blocked(setting: Setting) -> Iterator[Schedule]:
@@ -207,7 +230,8 @@ def _blocked(setting: Setting) -> Iterator[Schedule]:
     teams = {*setting.team_sizes, *(team for team in snug if team <= setting.team_sizes[-1])}
     for width, height in blocked.shapes(setting):
         for team in sorted(teams):
-            yield _in_panels(setting, width, height, team)
+            schedule = _in_panels(setting, width, height, team)
+            yield replace(schedule, work=_total(schedule.work, _streaming(setting, width, team)))
 
 
 def _across_cluster(setting: Setting, blocks: int, edge: int, ld: int) -> Iterator[Schedule]:
@@ -224,6 +248,7 @@ def _across_cluster(setting: Setting, blocks: int, edge: int, ld: int) -> Iterat
             header="lu/cluster.cuh",
             work=Work(work.arithmetic * share, work.exchanges * share, work.latency),
             static_shared=within.static_shared + 16,
+            register_cap=0,
             distribution=Distribution(blocks, round_up(held * ld * spec.dtype.itemsize, 16), edge),
         )
 
