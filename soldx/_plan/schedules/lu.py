@@ -81,8 +81,10 @@ def _times(count: float, work: Work) -> Work:
     return Work(count * work.arithmetic, count * work.exchanges, count * work.latency)
 
 
-def _cap(registers: int) -> int:
-    """Keeps the compiler from trading a resident warp for registers that it does not need."""
+def _cap(registers: int, team: int) -> int:
+    """Keeps the compiler from trading a resident block for registers that it does not need."""
+    if team <= WARP:
+        return 0
     return next((level for level in REGISTER_LEVELS if 80 < registers <= level), 0)
 
 
@@ -102,7 +104,7 @@ def _in_tile(
         work=work if rides else _total(work, _solve_from_memory(setting, tile, 2)),
         patches=(tile.patch,) * len(setting.spec.arguments),
         static_shared=static,
-        register_cap=_cap(registers) if tile.q > 1 else 0,
+        register_cap=_cap(registers, tile.team),
     )
 
 
@@ -212,7 +214,7 @@ def _in_panels(setting: Setting, width: int, height: int, team: int) -> Schedule
         work=work,
         patches=((8, 4),) * len(spec.arguments),
         static_shared=static + reduction_bytes(setting, team),
-        register_cap=_cap(registers),
+        register_cap=_cap(registers, team),
     )
 
 
