@@ -44,7 +44,7 @@ GETRF = Routine(
     name="getrf_partial_pivot",
     summary="LU factorisation with row interchanges: P A = L U. Each pivot is the first entry of "
     "largest |re| + |im| in its column, and a NaN counts as the largest. A zero pivot is reported, "
-    "and the factorisation is still completed.",
+    "and the factorisation is still completed. Under Cluster, `ipiv` must lie in global memory.",
     sizes="Size(m, n)",
     header="lu/lu.cuh",
     entry="getrf_partial_pivot",
@@ -88,7 +88,8 @@ GESV = replace(
     GETRF,
     name="gesv_partial_pivot",
     summary="Solves op(A) X = B by getrf_partial_pivot and getrs_partial_pivot. It is A that is "
-    "factored, under any TransposeMode. If `info` is not 0, B is left as it was.",
+    "factored, under any TransposeMode. If `info` is not 0, B is left as it was. Under Cluster, "
+    "`ipiv` and B must lie in global memory.",
     sizes="Size(n, n, k)",
     entry="gesv_partial_pivot",
     operands=(_SYSTEM, replace(_PIVOTS, doc="n interchanges, as from getrf"), _SIDES, _INFO),

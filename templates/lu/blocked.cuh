@@ -46,15 +46,15 @@ __device__ __forceinline__ void move_rows(Team team, Matrix a, const RowMoves<Wi
   }
 }
 
-// Factors the `width` columns of `band` from column k on, which have at most M rows and no fewer
-// than `width`, and makes their interchanges in the other columns.
-template <int M, int Width, bool InRegisters, class Team, class Matrix, class Rule>
+// Factors the `width` columns of `band` from column k on, and makes their interchanges in the other
+// columns. The band is at most M x N, and has no fewer than `width` rows.
+template <int M, int N, int Width, bool InRegisters, class Team, class Matrix, class Rule>
 __device__ __forceinline__ int factor_panel(Team team, Matrix band, int k, int width, Rule rule) {
   const auto panel = band.col_range(k, width);
   const auto left = band.col_range(0, k), right = band.from(0, k + width);
   int info;
   if constexpr (InRegisters) {
-    constexpr int height = ceil_div(M, Team::size) * warp_size, steps = lesser(M, Width);
+    constexpr int height = ceil_div(M, Team::size) * warp_size, steps = lesser(lesser(M, N), Width);
     const int top = team.warp * height;
     PlacedTile<typename Matrix::Value, height, steps, warp_size, 1> tile(team, panel, top);
     info = row_elimination<steps, Broadcast::shared_memory>(team, tile, rule).run(width);
@@ -96,7 +96,7 @@ __device__ __forceinline__ int lu(BlockedLu<Products, InRegisters>, Team team, M
           team, band.col_range(k, width), band.col_range(0, k), above.col_range(k, width));
       team.sync();
     }
-    const int failure = factor_panel<M, Width, InRegisters>(team, band, k, width, rule.from(k));
+    const int failure = factor_panel<M, N, Width, InRegisters>(team, band, k, width, rule.from(k));
     if (info == 0 && failure != 0) info = k + failure;
 
     if (k + width == a.cols) break;

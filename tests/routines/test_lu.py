@@ -218,7 +218,7 @@ def test_modified_lu_recovers_lapacks_reflectors(rng, dtype):
         ((75, 75), np.float32, "blocked(width=32, height=32, team=96)", False),
         ((40, 90), np.complex128, "blocked(width=16, height=16, team=64)", True),
         ((9, 70), np.float64, "blocked(width=16, height=32, team=128)", False),
-        ((300, 35), np.float64, "tall_panels(width=16, height=16, team=32)", False),
+        ((1100, 19), np.float64, "tall_panels(width=16, height=16, team=256)", False),
     ],
     ids=str,
 )

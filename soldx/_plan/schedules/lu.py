@@ -15,6 +15,8 @@ MAX_SLOT_ROWS = 6  # of a thread that keeps a predicate for each
 MAX_LONE_ROWS = 16
 MAX_PANEL_REGISTERS = 128
 MAX_TEAM = 512
+SHORT_ROW, LONG_ROW = 12, 32  # registers
+MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
 CACHED_TEXT = 2000  # instructions
 MAX_RUN = 13  # entries of the pivot row that a thread holds at once
 BID_BYTES = 12
@@ -142,10 +144,12 @@ def _by_rows(setting: Setting, tile: Tile) -> Iterator[Schedule]:
         own = Work(_instructions(setting, selections), 0, 0)
         yield _in_tile(setting, tile, False, registers, _total(common, own), 0)
         return
-    selections = 2 * words * broadcast * (rows - 1) * renumbers
-    own = Work(_instructions(setting, selections), broadcast, 30 * steps)
-    yield _in_tile(setting, tile, False, registers, _total(common, own), 0)
-    if tile.cols * words >= 12:
+    # Shuffles suit short rows, and lanes with few rows to select from.
+    if tile.cols * words < LONG_ROW or rows <= 2 or not renumbers:
+        selections = 2 * words * broadcast * (rows - 1) * renumbers
+        own = Work(_instructions(setting, selections), broadcast, 30 * steps)
+        yield _in_tile(setting, tile, False, registers, _total(common, own), 0)
+    if tile.cols * words >= SHORT_ROW:
         own = Work(0, broadcast * (0.6 + 0.3 * (rows if renumbers else 1)), 70 * steps)
         static = _shared_row_bytes(setting, tile.cols)
         yield _in_tile(setting, tile, True, registers + 4 * rows, _total(common, own), static)
@@ -186,7 +190,7 @@ def _in_registers(setting: Setting) -> Iterator[Schedule]:
 def _in_panels(setting: Setting, width: int, height: int, team: int) -> Schedule:
     spec, steps = setting.spec, _steps(setting)
     rows = ceil_div(spec.m, team)
-    panel = rows * width * setting.words
+    panel = rows * min(width, steps) * setting.words
     in_registers = rows <= MAX_SLOT_ROWS and panel <= min(
         MAX_PANEL_REGISTERS, register_limit(team) - 56
     )
@@ -233,7 +237,9 @@ def _blocked(setting: Setting) -> Iterator[Schedule]:
     for width, height in blocked.shapes(setting):
         for team in sorted(teams):
             schedule = _in_panels(setting, width, height, team)
-            yield replace(schedule, work=_total(schedule.work, _streaming(setting, width, team)))
+            if schedule.name == "blocked" or team >= min(MIN_TALL_TEAM, max(teams)):
+                work = _total(schedule.work, _streaming(setting, width, team))
+                yield replace(schedule, work=work)
 
 
 def _across_cluster(setting: Setting, blocks: int, edge: int, ld: int) -> Iterator[Schedule]:
