@@ -13,7 +13,7 @@ from typing import Any
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from . import report, worker
+from . import report, score, worker
 from .problems import FUNCTIONS, Case
 
 FIELDS = (
@@ -28,6 +28,7 @@ def parse() -> argparse.Namespace:
     add("--functions", nargs="+", choices=FUNCTIONS, default=FUNCTIONS, metavar="FUNCTION")
     add("--precisions", nargs="+", choices=["f32", "f64", "c64", "c128"], default=["f32", "f64"])
     add("--sizes", nargs="+", type=int, default=[4, 8, 16, 32, 64, 128])
+    add("--groups", nargs="+", choices=score.GROUPS, help="their cases, instead of those given")
     add(
         "--columns",
         nargs="+",
@@ -36,6 +37,9 @@ def parse() -> argparse.Namespace:
     )
     add("--out", type=Path, default=Path("results.csv"), help="appended to")
     add("--resume", action="store_true", help="skip the peers that --out already has")
+    add(
+        "--winners", type=Path, help="of the rivals, time only the fastest in these earlier results"
+    )
     add("--build-only", action="store_true", help="fill the cubin cache; needs no GPU")
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) - 2), help="parallel builds")
     add("--timeout", type=float, default=60, help="seconds for one build or one measurement")
@@ -48,6 +52,9 @@ def main() -> None:
     for column in set(args.columns) - set(worker.COLUMNS):
         importlib.import_module(column)
     cases = [Case(*key) for key in itertools.product(args.functions, args.precisions, args.sizes)]
+    if args.groups:
+        cases = [case for name in args.groups for case in score.GROUPS[name].cases]
+    winners = score.winners(args.winners) if args.winners else None
     done = report.read(args.out) if args.resume and args.out.exists() else {}
     todo = [
         (case, column, peer)
@@ -55,6 +62,7 @@ def main() -> None:
         for case in cases
         for peer in worker.peers(case, column)
         if (case, peer.column, peer.name) not in done
+        and (winners is None or column not in score.RIVALS["soldx"] or (case, peer.name) in winners)
     ]
     context = multiprocessing.get_context("spawn")
     with context.Pool(args.jobs, worker.become_builder) as pool, worker.Worker() as gpu:
