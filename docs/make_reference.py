@@ -1,13 +1,15 @@
 """Writes docs/reference/ from the routines' records. Run it with `make docs`."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from soldx._errors import listed
 from soldx._operators import Option
 from soldx._routines import FAMILIES
-from soldx._routines.record import Problem, Routine
+from soldx._routines.record import Operand, Problem, Routine, settled
 
 FOLDER = Path(__file__).with_name("reference")
 OPERATOR_OF = {field: kind.__name__ for kind in Option.__subclasses__() for field in kind.sets}
@@ -22,21 +24,49 @@ def code(words: object) -> str:
     return f"`{words}`"
 
 
-def execute_outline(routine: Routine) -> str:
+def execute_outline(routine: Routine, short: bool = False) -> str:
     words, letters = [], iter("abc"["abc".index(routine.first_slot) :])
     for operand in routine.operands:
-        words.append(operand.name)
+        word = operand.name
         if len(operand.shape(Problem(m=2, n=2, k=2))) == 2:
-            words.append(f"[ld{next(letters)}]")
+            word += f", [ld{next(letters)}]"
         elif operand.has_increment:
-            words.append(f"[inc{operand.name}]")
-    others = [value.name for value in routine.values] + ["work"] * bool(routine.workspace)
+            word += f", [inc{operand.name}]"
+        words.append("" if short and callable(operand.use) else word)
     end = len(words) - (words[-1] == "info")
-    return ", ".join([*words[:end], *others, *words[end:]])
+    words[end:end] = ["work"] * bool(routine.workspace)
+    at = end if routine.values_after is None else routine.values_after
+    words[at:at] = [value.name for value in routine.values]
+    return ", ".join(filter(None, words))
+
+
+def uses(routine: Routine, operand: Operand) -> list[str]:
+    """How the operand may be used, under any of the routine's options."""
+    axes: dict[str, Any] = {name: values or (0, 1) for name, values in routine.options.items()}
+    problems = (
+        Problem(m=2, n=2, k=2, **dict(zip(axes, values, strict=True)))
+        for values in itertools.product(*axes.values())
+    )
+    return list(dict.fromkeys(settled(operand.use, p) or "none" for p in problems))
+
+
+def option_lines(routine: Routine) -> Iterator[str]:
+    for kind in dict.fromkeys(OPERATOR_OF[field] for field in routine.options):
+        fields = [field for field in routine.options if OPERATOR_OF[field] == kind]
+        if values := routine.options[fields[0]]:
+            sides = ", for each side" * (len(fields) > 1)
+            default = routine.defaults.get(fields[0])
+            unusual = f"; by default {code(default)}" if default else ""
+            yield f"- {kind}: {listed(map(code, values))}{sides}{unusual}"
+        else:
+            yield f"- {kind}: the counts {listed(map(code, fields), 'and')}"
 
 
 def describe(routine: Routine) -> Iterator[str]:
-    inputs = [operand.name for operand in routine.operands if operand.use != "out"]
+    inputs = [o.name for o in routine.operands if o.use in ("in", "io")]
+    inputs += [
+        f"[{o.name}]" for o in routine.operands if callable(o.use) and "io" in uses(routine, o)
+    ]
     inputs += [f"{value.name}=" for value in routine.values]
     results = [operand.name for operand in routine.operands if operand.use != "in"]
     returned = f"({', '.join(results)}{',' * (len(results) == 1)})"
@@ -46,13 +76,16 @@ def describe(routine: Routine) -> Iterator[str]:
     yield from (f"## {routine.name}", "", routine.summary, "")
     yield f"- Size: {routine.sizes}"
     yield f"- Type: {listed(routine.types)}"
-    for field, values in routine.options.items():
-        yield f"- {OPERATOR_OF[field]}: {listed(map(code, values))}"
+    yield from option_lines(routine)
     yield f"- Execution: {executions}"
     yield f"- Batched call: `{routine.name}({', '.join(inputs)})` returns `{returned}`"
     yield f"- C++: `execute({execute_outline(routine)})`"
+    if optional := [code(operand.name) for operand in routine.operands if callable(operand.use)]:
+        yield (
+            f"- C++ without {listed(optional)}: `execute({execute_outline(routine, short=True)})`"
+        )
     yield from ("", "| Argument | Use | Type | Meaning |", "|---|---|---|---|")
-    arguments = [(o.name, o.use, o.element, o.doc) for o in routine.operands]
+    arguments = [(o.name, listed(uses(routine, o)), o.element, o.doc) for o in routine.operands]
     arguments += [(v.name, "value", v.element, v.doc) for v in routine.values]
     for name, use, element, doc in arguments:
         meaning = doc.replace("|", r"\|")
@@ -68,6 +101,9 @@ def pages() -> dict[str, str]:
         "",
         "`'` is the transpose, conjugated for complex data. T is the element type. Positions and",
         "pivots count from 1, and arguments in brackets are optional.",
+        "",
+        "Job or Vectors may make an operand's use 'none'. It is then no input and `None` in a",
+        "result, and `execute` ignores its pointer and leading dimension.",
         "",
         "| Family | Routines |",
         "|---|---|",

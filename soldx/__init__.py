@@ -28,8 +28,10 @@ from ._operators import (
     Job,
     LeadingDimension,
     Operator,
+    Order,
     Pivot,
     Precision,
+    Range,
     Side,
     Size,
     Storev,
@@ -37,6 +39,7 @@ from ._operators import (
     TileSize,
     TransposeMode,
     Type,
+    Vectors,
 )
 
 __version__ = "0.1.0"
@@ -63,9 +66,11 @@ __all__ = [
     "LaunchError",
     "LeadingDimension",
     "Operator",
+    "Order",
     "Pivot",
     "Pointers",
     "Precision",
+    "Range",
     "Side",
     "Size",
     "Storev",
@@ -73,5 +78,6 @@ __all__ = [
     "TileSize",
     "TransposeMode",
     "Type",
+    "Vectors",
     "default_backend",
 ]

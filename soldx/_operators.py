@@ -80,11 +80,14 @@ _Diags = Literal["non_unit", "unit"]
 _Directs = Literal["forward", "backward"]
 _Storevs = Literal["column_wise", "row_wise"]
 _Pivots = Literal["variable", "top", "bottom"]
+_Ranges = Literal["all", "value", "index"]
+_Orders = Literal["entire", "blocks"]
 _Jobs = Literal[
     "no_vectors", "all_vectors", "some_vectors", "multiply_vectors", "overwrite_vectors"
 ]
 
 _Dimension = Annotated[int, _between(1, MAX_DIMENSION)]
+_Count = Annotated[int, _between(0, MAX_DIMENSION)]
 _Leading = Annotated[int, _between(0, 2**31 - 1)]
 _Threads = Annotated[int, _between(1, MAX_THREADS)]
 _Arrangement = Annotated[_Arrangements, _one_of(_Arrangements)]
@@ -174,7 +177,7 @@ class Type(Operator):
 
 
 class FillMode(Option):
-    """The triangle that holds the matrix: 'lower' (the default) or 'upper'."""
+    """The triangle that holds the matrix: 'lower' (the default) or 'upper' (a bidiagonal's)."""
 
     sets = ("fill_mode",)
     value: Annotated[_Fills, _one_of(_Fills)]
@@ -273,6 +276,41 @@ class EigType(Option):
 
     def __init__(self, value: int) -> None:
         super().__init__(value=value)
+
+
+class Range(Option):
+    """Which values to find: 'all' (the default), those in a 'value' range, or an 'index' range."""
+
+    sets = ("range",)
+    value: Annotated[_Ranges, _one_of(_Ranges)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Order(Option):
+    """Whether eigenvalues ascend over the 'entire' matrix (the default) or within its 'blocks'."""
+
+    sets = ("ordering",)
+    value: Annotated[_Orders, _one_of(_Orders)]
+
+    def __init__(self, value: str) -> None:
+        super().__init__(value=value)
+
+
+class Vectors(Option):
+    """The columns of v, rows of u and columns of c to update. A count of 0 leaves a matrix out."""
+
+    sets = ("nv", "nu", "nc")
+    nv: _Count
+    nu: _Count
+    nc: _Count
+
+    def __init__(self, nv: int = 0, nu: int = 0, nc: int = 0) -> None:
+        super().__init__(nv=nv, nu=nu, nc=nc)
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, 0, 0
 
 
 class Arrangement(Operator):

@@ -9,8 +9,8 @@ from . import _operators as op
 from ._architectures import ARCHITECTURES
 from ._errors import DescriptorError, listed
 from ._routines import ROUTINES
-from ._routines.record import Routine
-from ._spec import Spec, Stated, make_spec, options_of
+from ._routines.record import Problem, Routine
+from ._spec import Spec, Stated, make_spec, options_in_force, options_of
 
 MAX_OPERAND_ELEMENTS = 2**22
 MAX_OFFSET = 2**31 - 1  # `execute` indexes with int
@@ -41,7 +41,7 @@ def _completions(stated: Stated, spec: Spec) -> Iterator[Spec]:
     """What later options could make of a spec. Side, for one, decides which sizes suit."""
     yield spec
     given = {name for option in stated.all(op.Option) for name in option.sets}
-    free: dict[str, Any] = {k: v for k, v in spec.routine.options.items() if k not in given}
+    free: dict[str, Any] = {k: v for k, v in spec.routine.options.items() if v and k not in given}
     for values in itertools.product(*free.values()):
         yield replace(spec, **dict(zip(free, values, strict=True)))
 
@@ -106,15 +106,23 @@ def _routine_conflicts(stated: Stated, routine: Routine) -> Iterator[str]:
     function = repr(stated[op.Function])
     for option in stated.all(op.Option):
         for name, value in options_of(option).items():
-            if name not in routine.options:
+            if name == "jobvt" and name not in routine.options and "jobu" in routine.options:
+                if value != options_of(option)["jobu"]:
+                    yield f"{function} + {option!r}: {routine.name} takes one Job, not a pair."
+            elif name not in routine.options:
                 takers = _routines_that(lambda other, name=name: name in other.options)  # type: ignore[misc]
                 yield (
                     f"{function} + {option!r}: {routine.name} does not take "
                     f"{type(option).__name__}, which applies to {takers}. Remove it."
                 )
-            elif value not in routine.options[name]:
+            elif routine.options[name] and value not in routine.options[name]:
                 allowed = listed(map(repr, routine.options[name]))
                 yield f"{function} + {option!r}: {routine.name} takes only {allowed}."
+    unsized = Problem(m=1, n=1, k=1, **options_in_force(stated, routine))
+    for rule in routine.option_rules:
+        if not rule.holds(unsized):
+            together = " + ".join([function, *map(repr, stated.all(op.Option))])
+            yield f"{together}: {routine.name} {rule.message}."
     if (kind := stated[op.Type]) and kind.value not in routine.types:
         yield f"{function} + {kind!r}: {routine.name} takes only {listed(routine.types)} data."
     if stated[op.Cluster] and not routine.cluster:

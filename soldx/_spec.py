@@ -11,7 +11,7 @@ import numpy as np
 from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM, Architecture
 from ._routines import ROUTINES
-from ._routines.record import Operand, Part, Problem, Routine
+from ._routines.record import Operand, Part, Problem, Routine, Use, settled
 
 DEFAULT_BLOCKS_PER_CLUSTER = 2
 
@@ -49,6 +49,8 @@ class Argument:
     dtype: np.dtype[Any]
     part: Part
     mirrored: bool
+    use: Use | None  # None if the options leave it out
+    is_destroyed: bool
 
     @property
     def name(self) -> str:
@@ -72,11 +74,16 @@ class Argument:
 
     @property
     def is_read(self) -> bool:
-        return self.operand.use != "out"
+        return self.use in ("in", "io")
 
     @property
     def is_written(self) -> bool:
-        return self.operand.use != "in"
+        return self.use in ("out", "io")
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether it holds a result afterwards."""
+        return self.is_written and not self.is_destroyed
 
     @property
     def is_status(self) -> bool:
@@ -97,8 +104,12 @@ class Slot:
 
     letter: str
     arrangement: str
-    argument: Argument | None
+    matrix: Argument | None  # even one that the options leave out
     stated_ld: int | None
+
+    @property
+    def argument(self) -> Argument | None:
+        return self.matrix if self.matrix and self.matrix.use else None
 
     @property
     def by_rows(self) -> bool:
@@ -167,37 +178,60 @@ class Spec(Problem):
         return {"data": self.dtype, "real": self.real_dtype, "int": np.dtype(np.int32)}[element]
 
     @cached_property
-    def arguments(self) -> tuple[Argument, ...]:
+    def every_argument(self) -> tuple[Argument, ...]:
+        """One for each of the record's operands, whether or not the options leave it out."""
         return tuple(
             Argument(
                 operand,
                 operand.shape(self),
                 self.dtype_of(operand.element),
-                cast(Part, self.fill_mode) if operand.triangular else "whole",
+                cast(Part, self.fill_mode) if settled(operand.triangular, self) else "whole",
                 operand.mirrored(self),
+                settled(operand.use, self),
+                settled(operand.destroyed, self),
             )
             for operand in self.routine.operands
         )
 
     @cached_property
+    def arguments(self) -> tuple[Argument, ...]:
+        """Those in use."""
+        return tuple(argument for argument in self.every_argument if argument.use)
+
+    @cached_property
+    def result_fields(self) -> tuple[str, ...]:
+        """Of a batched call's result. The options do not change them."""
+        return tuple(operand.name for operand in self.routine.operands if operand.use != "in")
+
+    @cached_property
     def slots(self) -> tuple[Slot, ...]:
         ignored = [None] * "abc".index(self.routine.first_slot)
-        matrices = iter([*ignored, *(a for a in self.arguments if a.is_matrix)])
+        matrices = iter([*ignored, *(a for a in self.every_argument if a.is_matrix)])
         stated = zip("abc", self.arrangements, self.leading_dimensions, strict=True)
         return tuple(Slot(letter, order, next(matrices, None), ld) for letter, order, ld in stated)
 
-    def in_call_order(self, operands: Sequence[Item], others: Sequence[Item]) -> list[Item]:
-        """One item for each argument, with those for run-time values and `work` before `info`."""
-        place = sum(not argument.is_status for argument in self.arguments)
-        return [*operands[:place], *others, *operands[place:]]
+    def in_call_order(
+        self, operands: Sequence[Item], values: Sequence[Item], work: Sequence[Item], public: bool
+    ) -> list[Item]:
+        """Orders items for every argument, the run-time values and `work`, as `execute` takes them
+        if `public`, and else as the routine's C++ function does."""
+        end = sum(not argument.is_status for argument in self.every_argument)
+        at = self.routine.values_after if public and self.routine.values_after is not None else end
+        return [*operands[:at], *values, *operands[at:end], *work, *operands[end:]]
 
     def slot_of(self, argument: Argument) -> Slot | None:
-        return next((slot for slot in self.slots if slot.argument is argument), None)
+        return next((slot for slot in self.slots if slot.matrix is argument), None)
 
 
 def options_of(option: op.Option) -> dict[str, Any]:
     """The fields of a problem that an option sets, with their values."""
     return dict(zip(option.sets, (value for _, value in option), strict=True))
+
+
+def options_in_force(stated: Stated, routine: Routine) -> dict[str, Any]:
+    """The fields of a problem that do not keep Problem's defaults."""
+    given = {k: v for option in stated.all(op.Option) for k, v in options_of(option).items()}
+    return {**routine.defaults, **given}
 
 
 def make_spec(stated: Stated) -> Spec | None:
@@ -206,11 +240,10 @@ def make_spec(stated: Stated) -> Spec | None:
     if size is None or function is None:
         return None
     routine = ROUTINES[function.value]
-    options = {k: v for option in stated.all(op.Option) for k, v in options_of(option).items()}
     default_blocks = DEFAULT_BLOCKS_PER_CLUSTER if isinstance(execution, op.Cluster) else None
     return Spec(
         **dict(size),
-        **options,
+        **options_in_force(stated, routine),
         routine=routine,
         type=stated.value(op.Type, "real"),
         precision=stated.value(op.Precision, "f32"),

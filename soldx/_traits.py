@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM
 from ._errors import DescriptorError, MissingTraitError, listed
 from ._plan.embedding import Embedding
+from ._routines import ROUTINES
 from ._rules import LAUNCH_OPERATORS, executions_taking, leading_dimension_conflict, size_conflict
 from ._spec import Spec, Stated
 
@@ -41,6 +42,8 @@ class _Trait(Generic[T]):
 def _given(kind: type[op.Operator], default: T, position: int = 0) -> _Trait[T]:
     def read(traits: "Traits", name: str) -> T:
         values = traits._stated.values(kind)
+        if values is None and (function := traits._stated[op.Function]):
+            return cast(T, ROUTINES[function.value].defaults.get(name, default))
         return default if values is None else values[position]
 
     return _Trait(read, f"From {kind.__name__}; by default {default!r}.")
@@ -151,6 +154,11 @@ class Traits:
     jobu = _given(op.Job, "no_vectors")
     jobvt = _given(op.Job, "no_vectors", 1)
     eig_type = _given(op.EigType, 1)
+    range = _given(op.Range, "all")
+    order = _given(op.Order, "entire")
+    nv = _given(op.Vectors, 0)
+    nu = _given(op.Vectors, 0, 1)
+    nc = _given(op.Vectors, 0, 2)
     sm = _given(op.SM, DEFAULT_SM)
     a_arrangement = _given(op.Arrangement, "col_major")
     b_arrangement = _given(op.Arrangement, "col_major", 1)

@@ -27,7 +27,9 @@ def _bind(case: Case, solver: soldx.Descriptor, by_rows: bool, arrays: Arrays) -
                 if op.written:
                     stand_ins[op.name] = indexed[op.name].swapaxes(1, 2)
     inputs = [indexed[op.name] for op in case.operands if op.read]
-    out = tuple(indexed[op.name] for op in case.operands if op.written)
+    # A result also has the operands that are destroyed, and None for those that the Job leaves out.
+    by_name = dict(zip((a.name for a in solver._spec.arguments), indexed.values(), strict=True))
+    out = tuple(map(by_name.get, solver._spec.result_fields))
 
     def launch() -> Arrays:
         solver(*inputs, overwrite=True, out=out)

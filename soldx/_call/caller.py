@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,18 @@ def result_type(fields: tuple[str, ...]) -> Any:
 
 def _make_result(fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
     return result_type(fields)._make(values)
+
+
+def result_maker(spec: Spec) -> Callable[[Iterable[Any]], Any]:
+    """Makes a result from the arguments that are written. Its other fields are None."""
+    make: Callable[[Iterable[Any]], Any] = result_type(spec.result_fields)._make
+    written = [argument.name for argument in spec.arguments if argument.is_written]
+    if len(written) == len(spec.result_fields):
+        return make
+    pick = operator.itemgetter(
+        *(written.index(n) if n in written else -1 for n in spec.result_fields)
+    )
+    return lambda results: make(pick([*results, None]))
 
 
 def _array(name: str, value: Any) -> Array:
@@ -82,7 +94,8 @@ class Caller:
         self._inputs = tuple(a.name for a in spec.arguments if a.is_read)
         self._outputs = tuple(a.name for a in spec.arguments if a.is_written)
         self._values = tuple(value.name for value in spec.routine.values)
-        self._result = result_type(self._outputs)
+        self._make_result = result_maker(spec)
+        self._left_out = tuple(a.name for a in spec.every_argument if not a.use)
         # For each output, the index of the input that it replaces, if any.
         self._origins = [
             self._inputs.index(n) if n in self._inputs else None for n in self._outputs
@@ -127,8 +140,11 @@ class Caller:
                 f"{usage} takes {len(self._inputs)} array(s), but got {len(positional)}"
             )
         rest = self._inputs[len(positional) :]
-        for name in named:
-            if name not in rest and name not in self._values:
+        for name, value in named.items():
+            if name in self._left_out:
+                if value is not None:
+                    raise TypeError(f"{usage} got {name}, which its Job or Vectors leaves out")
+            elif name not in rest and name not in self._values:
                 problem = "two values for" if name in self._inputs else "an unexpected argument"
                 raise TypeError(f"{usage} got {problem} {name!r}")
         if missing := [name for name in rest if name not in named]:
@@ -147,8 +163,7 @@ class Caller:
         if out is None:
             results, targets = self._new_results(given, inputs, overwrite)
         else:
-            targets = self._given_results(out, inputs, overwrite)
-            results = list(out)
+            results, targets = self._given_results(out, inputs, overwrite)
         arrays = inputs + targets
         in_place = 0  # a bit for each output
         for position, origin in self._replacing:
@@ -169,7 +184,7 @@ class Caller:
                     f"{self._spec.routine.name}: problems of {name} overlap in memory."
                 )
         prepared.run(arrays, numbers)
-        return self._result._make(results)
+        return self._make_result(results)
 
     def _new_results(
         self, given: Sequence[Any], inputs: list[Array], overwrite: bool
@@ -187,12 +202,14 @@ class Caller:
 
     def _given_results(
         self, out: Sequence[Any], inputs: list[Array], overwrite: bool
-    ) -> list[Array]:
-        if not isinstance(out, (tuple, list)) or len(out) != len(self._outputs):
+    ) -> tuple[list[Any], list[Array]]:
+        names = self._spec.result_fields
+        if not isinstance(out, (tuple, list)) or len(out) != len(names):
             came = f"{len(out)} item(s)" if isinstance(out, tuple | list) else type(out).__name__
-            fields = ", ".join(self._outputs)
+            fields = ", ".join(names)
             raise TypeError(f"out must be an earlier result, the tuple ({fields}), but got {came}")
-        targets = list(map(_array, self._outputs, out))
+        results = self._in_use(out) if self._left_out else list(out)
+        targets = list(map(_array, self._outputs, results))
         if overwrite:
             for position, origin in self._replacing:
                 target, source = targets[position], inputs[origin]
@@ -202,7 +219,16 @@ class Caller:
                         f"overwrite=True writes to {name}, but out.{name} is another array"
                     )
                 targets[position] = source
-        return targets
+        return results, targets
+
+    def _in_use(self, result: Sequence[Any]) -> list[Any]:
+        found = []
+        for name, item in zip(self._spec.result_fields, result, strict=True):
+            if name not in self._left_out:
+                found.append(item)
+            elif item is not None:
+                raise TypeError(f"out.{name} must be None, since Job or Vectors leaves it out")
+        return found
 
     def _prepare(self, in_place_bits: int, backend: str, *forms: Form) -> _Prepared:
         spec, first_target = self._spec, len(self._inputs)
@@ -266,7 +292,7 @@ class Caller:
         results = self(
             [transfer.packed_copy(array, device) for array in inputs], named, backend=backend
         )
-        for result, target in zip(results, targets, strict=True):
+        for result, target in zip(self._in_use(results), targets, strict=True):
             transfer.copy_back(result, target)
 
 

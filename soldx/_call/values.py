@@ -14,6 +14,8 @@ _INT_LIMIT = 2**31
 def _number(spec: Spec, value: RunTimeValue, named: Mapping[str, Any]) -> Any:
     start = f"{spec.routine.name}: {value.name}"
     if value.name not in named:
+        if not value.needed(spec):
+            return 0
         if value.default is None:
             raise TypeError(f"{start} is missing. Give it as a keyword: {value.doc}.")
         return value.default(spec)
@@ -32,7 +34,7 @@ def checked(spec: Spec, named: Mapping[str, Any], inputs: Sequence[Array]) -> tu
     values = {value.name: _number(spec, value, named) for value in routine.values}
 
     def refusal(reason: str) -> ValueError:
-        given = ", ".join(f"{name}={number}" for name, number in values.items())
+        given = ", ".join(f"{v.name}={values[v.name]}" for v in routine.values if v.needed(spec))
         return ValueError(f"{routine.name} with {given}: {reason}.")
 
     for rule in routine.value_rules:

@@ -6,7 +6,15 @@ from typing import Literal, NamedTuple
 from .._plan.model import Plan, Stage
 from .._spec import Argument, Spec
 from .headers import Headers
-from .render import cpp, element_type, public_types, render, value_parameters, value_type
+from .render import (
+    cpp,
+    element_type,
+    empty_view,
+    public_types,
+    render,
+    value_parameters,
+    value_type,
+)
 
 Reach = Literal["direct", "addresses", "records"]  # as in core/batch.cuh
 
@@ -37,7 +45,7 @@ class _Operand:
     name: str
     source: str | None  # the array that is read
     element: str
-    is_written: bool
+    is_stored: bool  # if it is staged
     stage: Stage | None
     stage_type: str
     is_copied: bool  # from source to target, before the routine runs there
@@ -74,15 +82,17 @@ def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Ope
     source = f"{name}_input" if access.source else name if argument.is_read else None
     copied = access.source is not None and stage is None
     cleared = argument.operand.zero_filled
-    return _Operand(name, source, element, argument.is_written, stage, stage_type, copied, cleared)
+    # The other triangle of a destroyed one still has to reach a separate result.
+    stored = argument.is_delivered or (access.source is not None and argument.part != "whole")
+    return _Operand(name, source, element, stored, stage, stage_type, copied, cleared)
 
 
 def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[str]:
-    others = [value.name for value in spec.routine.values]
-    if spec.routine.workspace:
-        elements = plan.scratch.elements
-        others.append(f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)")
-    return spec.in_call_order([operand.view for operand in operands], others)
+    in_use, elements = {operand.name: operand.view for operand in operands}, plan.scratch.elements
+    views = [in_use.get(a.name, empty_view(element_type(spec, a), "")) for a in spec.every_argument]
+    work = [f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)"]
+    values = [value.name for value in spec.routine.values]
+    return spec.in_call_order(views, values, work * bool(spec.routine.workspace), public=False)
 
 
 def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:

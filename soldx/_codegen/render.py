@@ -1,7 +1,7 @@
 """What the two kinds of generated text have in common."""
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._plan.model import Plan
 from .._spec import Argument, Spec
@@ -10,19 +10,36 @@ from .headers import TEMPLATES, Headers, read
 if TYPE_CHECKING:
     import jinja2
 
-# The options that are C++ constants, each of the enumeration with its name.
-_COMMON_OPTIONS = ("fill_mode", "side", "diag", "transpose")
-_AUXILIARY_OPTIONS = ("direct", "storev", "pivot")  # only for the routines that take them
+
+class _Constant(NamedTuple):
+    """A member of a problem in C++."""
+
+    name: str
+    field: str  # of Problem
+    enumeration: str | None = None  # None for an int
+    header: str = "types"  # under public/
 
 
-def _auxiliary_options(spec: Spec) -> list[str]:
-    return [name for name in _AUXILIARY_OPTIONS if name in spec.routine.options]
+_COMMON = [_Constant(name, name, name) for name in ("fill_mode", "side", "diag", "transpose")]
+_OF_OPTION = {  # only for the routines that take the option
+    **{name: [_Constant(name, name, name, "auxiliary")] for name in ("direct", "storev", "pivot")},
+    "jobu": [_Constant(name, name, "job") for name in ("job", "jobu")],
+    "jobvt": [_Constant("jobvt", "jobvt", "job")],
+    "range": [_Constant("range", "range", "range", "selection")],
+    "ordering": [_Constant("order", "ordering", "order", "selection")],
+    **{name: [_Constant(name, name)] for name in ("eig_type", "nv", "nu", "nc")},
+}
+
+
+def _constants(spec: Spec) -> list[_Constant]:
+    taken = (name for name in _OF_OPTION if name in spec.routine.options)
+    return [*_COMMON, *(constant for name in taken for constant in _OF_OPTION[name])]
 
 
 def public_types(spec: Spec) -> list[str]:
     """The texts that define the types of a problem's members."""
-    names = ["public/types.cuh", *["public/auxiliary.cuh"] * bool(_auxiliary_options(spec))]
-    return [read(name) for name in names]
+    headers = dict.fromkeys(constant.header for constant in _constants(spec))
+    return [read(f"public/{header}.cuh") for header in headers]
 
 
 def cpp(value: bool) -> str:
@@ -40,6 +57,11 @@ def value_type(spec: Spec, detail: str) -> str:
 def element_type(spec: Spec, argument: Argument) -> str:
     """In a scope that defines Value."""
     return {"data": "Value", "real": real_type(spec), "int": "int"}[argument.operand.element]
+
+
+def empty_view(element: str, detail: str) -> str:
+    """What a routine gets for an operand that the options leave out."""
+    return f"{detail}matrix_at<{element}, false>(static_cast<{element}*>(nullptr), 0, 0, 0)"
 
 
 def value_parameters(spec: Spec) -> list[str]:
@@ -62,9 +84,10 @@ def _environment() -> "jinja2.Environment":
 
 
 def render(template: str, spec: Spec, plan: Plan, headers: Headers, **values: Any) -> str:
-    options = [*_COMMON_OPTIONS, *_auxiliary_options(spec)]
     return (
         _environment()
         .get_template(template)
-        .render(spec=spec, plan=plan, detail=headers.namespace, options=options, **values)
+        .render(
+            spec=spec, plan=plan, detail=headers.namespace, constants=_constants(spec), **values
+        )
     )

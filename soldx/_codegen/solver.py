@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from .._plan.embedding import Embedding
@@ -10,7 +10,16 @@ from .._plan.model import Plan
 from .._plan.staging import ALIGNMENT
 from .._spec import Argument, Spec
 from .headers import Headers, read
-from .render import cpp, element_type, public_types, real_type, render, value_parameters, value_type
+from .render import (
+    cpp,
+    element_type,
+    empty_view,
+    public_types,
+    real_type,
+    render,
+    value_parameters,
+    value_type,
+)
 
 _PUBLIC = ("public/io.cuh", "public/shared_memory.cuh")
 _KEYWORDS = """
@@ -48,7 +57,8 @@ def _optional_stride(spec: Spec, argument: Argument) -> tuple[str, str] | None:
     return (f"inc{argument.name}", "1") if argument.operand.has_increment else None
 
 
-def _signature(spec: Spec, with_stride: Collection[Argument]) -> _Signature:
+def _signature(spec: Spec, with_stride: Collection[Argument], short: bool = False) -> _Signature:
+    """The short list has nothing for the operands that the options leave out."""
     type_names = []
 
     def pointer(name: str, element: str, is_written: bool) -> tuple[str, str]:
@@ -58,17 +68,32 @@ def _signature(spec: Spec, with_stride: Collection[Argument]) -> _Signature:
         return f"{'' if is_written else 'const '}{stored}* {name}", name
 
     operands = []  # for each, pairs of a parameter, if it has one, and what is forwarded
-    for argument in spec.arguments:
-        operands.append([pointer(argument.name, argument.operand.element, argument.is_written)])
+    for argument in spec.every_argument:
+        if argument.use:
+            operands.append([pointer(argument.name, argument.operand.element, argument.is_written)])
+        else:
+            unused = f"[[maybe_unused]] const void* {argument.name}"
+            operands.append([("" if short else unused, "nullptr")])
         if stride := _optional_stride(spec, argument):
             name, default = stride
             given = argument in with_stride
             operands[-1].append((f"[[maybe_unused]] int {name}", name) if given else ("", default))
-    others = list(zip(value_parameters(spec), (v.name for v in spec.routine.values), strict=True))
-    if spec.routine.workspace:
-        others.append(pointer("work", "data", is_written=True))
-    pairs = list(itertools.chain(*spec.in_call_order(operands, [others])))
+    values = list(zip(value_parameters(spec), (v.name for v in spec.routine.values), strict=True))
+    work = [pointer("work", "data", is_written=True)] if spec.routine.workspace else []
+    pairs = list(itertools.chain(*spec.in_call_order(operands, [values], [work], public=True)))
     return _Signature(type_names, [p for p, _ in pairs if p], [name for _, name in pairs])
+
+
+def _signatures(spec: Spec) -> Iterator[_Signature]:
+    """Every overload, and last the one that takes everything."""
+    optional = [argument for argument in spec.every_argument if callable(argument.operand.use)]
+    has_short_list = bool(optional) and not any(argument.use for argument in optional)
+    for short in [True] * has_short_list + [False]:
+        listed = spec.arguments if short else spec.every_argument
+        strided = [argument for argument in listed if _optional_stride(spec, argument)]
+        for count in range(len(strided) + 1):
+            for some in itertools.combinations(strided, count):
+                yield _signature(spec, some, short)
 
 
 def _view(spec: Spec, plan: Plan, argument: Argument, name: str, detail: str) -> str:
@@ -76,6 +101,8 @@ def _view(spec: Spec, plan: Plan, argument: Argument, name: str, detail: str) ->
         return f"_Schedule::distributed<{name}, _Value>({argument.name})"
     slot = spec.slot_of(argument)
     element = element_type(spec, argument).replace("Value", "_Value")
+    if not argument.use:
+        return empty_view(element, detail)
     rows = argument.operand.length.formula if argument.operand.length else argument.rows
     if argument.operand.has_increment:
         return f"{detail}vector_at<{element}>({argument.name}, {rows}, inc{argument.name}, problem)"
@@ -87,11 +114,10 @@ def _view(spec: Spec, plan: Plan, argument: Argument, name: str, detail: str) ->
 
 
 def _entry_arguments(spec: Spec, plan: Plan, name: str, detail: str) -> list[str]:
-    others = [value.name for value in spec.routine.values]
-    if spec.routine.workspace:
-        elements = plan.scratch.elements
-        others.append(f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)")
-    return spec.in_call_order([_view(spec, plan, a, name, detail) for a in spec.arguments], others)
+    views = [_view(spec, plan, argument, name, detail) for argument in spec.every_argument]
+    values, elements = [value.name for value in spec.routine.values], plan.scratch.elements
+    work = [f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)"]
+    return spec.in_call_order(views, values, work * bool(spec.routine.workspace), public=False)
 
 
 def _shared_memory_formula(spec: Spec, plan: Plan) -> str:
@@ -116,10 +142,7 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
     increments = ["core/increment.cuh" for a in spec.arguments if a.operand.has_increment]
     headers = Headers(*increments, spec.routine.header, plan.schedule.header)
     detail = f"{headers.namespace}::"
-    strided = [argument for argument in spec.arguments if _optional_stride(spec, argument)]
-    fewer = (
-        some for count in range(len(strided)) for some in itertools.combinations(strided, count)
-    )
+    *overloads, execute = _signatures(spec)
     text = render(
         "solver.cuh.jinja",
         spec,
@@ -131,8 +154,8 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
         real=real_type(spec),
         value=value_type(spec, detail),
         schedule=plan.schedule.tag.format(detail=detail),
-        execute=_signature(spec, strided),
-        overloads=[_signature(spec, some) for some in fewer],
+        execute=execute,
+        overloads=overloads,
         views=_entry_arguments(spec, plan, name, detail),
         shared_memory_formula=_shared_memory_formula(spec, plan),
     )

@@ -50,7 +50,7 @@ def _stagings(setting: Setting, schedule: Schedule) -> list[tuple[Argument, ...]
     if setting.embedded:
         return [operands]
     operands = tuple(a for a in operands if not a.operand.length)
-    inputs = tuple(a for a in operands if not a.is_written)
+    inputs = tuple(a for a in operands if not a.is_delivered)
     return list(dict.fromkeys([(), inputs, operands]))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .._routines.record import VECTOR_COUNTS
 from .model import Setting
 
 FORMAT = 1
@@ -23,7 +24,11 @@ def group_of(setting: Setting) -> str:
     """Cases in one group differ only in size, as far as speed goes."""
     spec = setting.spec
     order = "rows" if setting.seen_by_rows(setting.main) else "columns"
-    return f"{spec.routine.name} {spec.dtype.name} {'execute' if setting.embedded else order}"
+    options = spec.routine.options
+    jobs = [getattr(spec, side) for side in ("jobu", "jobvt") if side in options]
+    updated = [count for count in VECTOR_COUNTS if getattr(spec, count)]
+    name = "/".join([spec.routine.name, *jobs, *updated])
+    return f"{name} {spec.dtype.name} {'execute' if setting.embedded else order}"
 
 
 def sizes_of(setting: Setting) -> str:

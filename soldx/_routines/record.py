@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 Part = Literal["whole", "lower", "upper"]
+Use = Literal["in", "out", "io"]
 Values = Mapping[str, float]  # run-time values, by name
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,23 @@ class Problem:
     direct: str = "forward"
     storev: str = "column_wise"
     pivot: str = "variable"
+    jobu: str = "no_vectors"
+    jobvt: str = "no_vectors"
+    eig_type: int = 1
+    range: str = "all"
+    ordering: str = "entire"  # from Order
+    nv: int = 0
+    nu: int = 0
+    nc: int = 0
+
+    @property
+    def job(self) -> str:
+        """For a routine that takes one Job, and not a pair."""
+        return self.jobu
+
+    @property
+    def has_vectors(self) -> bool:
+        return {self.jobu, self.jobvt} != {"no_vectors"} or self.nv + self.nu + self.nc > 0
 
     @property
     def is_complex(self) -> bool:
@@ -54,6 +74,11 @@ class Problem:
         return self.n if self.is_right else self.m
 
 
+def settled(choice: T | Callable[[Problem], T], problem: Problem) -> T:
+    """The value of a field that may be a function of the problem."""
+    return choice(problem) if callable(choice) else choice
+
+
 @dataclass(frozen=True)
 class Length:
     """The length of an input vector that follows from run-time values.
@@ -71,11 +96,13 @@ class Operand:
     """One array argument: a scalar, a vector or a matrix for each problem."""
 
     name: str
-    use: Literal["in", "out", "io"]
+    # None leaves it out: it is no input, it is None in a result, and the C++ gets an empty view.
+    use: Use | Callable[[Problem], Use | None]
     shape: Callable[[Problem], tuple[int, ...]]
     doc: str
     element: Literal["data", "real", "int"] = "data"
-    triangular: bool = False  # only FillMode's triangle is read or written
+    # Only FillMode's triangle is read or written.
+    triangular: bool | Callable[[Problem], bool] = False
     may_be_vector: bool = False  # in a batched call, when it has one column
     # Whether the C++ works on its transpose, which exchanges the roles of rows and columns.
     mirrored: Callable[[Problem], bool] = lambda problem: False
@@ -84,6 +111,9 @@ class Operand:
     has_increment: bool = False  # a vector, which `execute` takes with an optional `inc`
     length: Length | None = None
     zero_filled: bool = False  # an output that is written only in part: a batched call clears it
+    # What is written to it is unspecified, so a batched call need not store it.
+    destroyed: bool | Callable[[Problem], bool] = False
+    has_free_signs: bool = False  # eigenvectors or singular vectors: plans may differ in phase
 
 
 @dataclass(frozen=True)
@@ -94,6 +124,7 @@ class RunTimeValue:
     doc: str
     element: Literal["real", "int"] = "int"
     default: Callable[[Problem], float] | None = None  # in a batched call
+    needed: Callable[[Problem], bool] = lambda problem: True  # else it is ignored, and optional
 
 
 @dataclass(frozen=True)
@@ -127,19 +158,23 @@ class Routine:
     sizes: str  # what m, n and k count
     header: str  # under templates/
     # The C++ function: entry<Problem>(schedule, team, one view per operand). The run-time values,
-    # and then `work` as a view of one column, come last but for `info`, as they do in `execute`.
+    # and then `work` as a view of one column, come last but for `info`.
     entry: str
     operands: tuple[Operand, ...]
     flops: Callable[[Problem], float]  # for real data
-    # The fields of Problem that it takes, each with the values that it allows.
+    # The fields of Problem that it takes, each with the values that it allows; a count lists none.
+    # With `jobu` alone it takes one Job, and with `jobvt` too a pair.
     options: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # where they are not Problem's
     rules: tuple[Rule, ...] = ()
+    option_rules: tuple[Rule, ...] = ()  # those that need no sizes, and that the defaults obey
     uses_k: bool = False
     first_slot: Literal["a", "b"] = "a"  # its matrices fill the slots in order, from this one
     types: tuple[str, ...] = ("real", "complex")
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
     cluster: ClusterSupport | None = None
     values: tuple[RunTimeValue, ...] = ()
+    values_after: int | None = None  # operands in `execute`; by default all but `info`
     value_rules: tuple[ValueRule, ...] = ()
     # Elements of `work` for one problem, if it takes `work`; a schedule may state its own need.
     # Not for a routine that runs under Cluster.
@@ -153,6 +188,11 @@ TRANSPOSES = ("non_transposed", "transposed", "conj_transposed")
 DIRECTS = ("forward", "backward")
 STOREVS = ("column_wise", "row_wise")
 PIVOTS = ("variable", "top", "bottom")
+EIG_TYPES = (1, 2, 3)
+RANGES = ("all", "value", "index")
+ORDERINGS = ("entire", "blocks")
+VECTOR_COUNTS: Mapping[str, tuple[object, ...]] = {"nv": (), "nu": (), "nc": ()}
+BIDIAGONAL_DEFAULTS = {"fill_mode": "upper"}
 
 SQUARE = Rule(
     lambda p: p.m == p.n,
@@ -175,6 +215,12 @@ def acted_on(name: str) -> Operand:
         may_be_vector=True,
         mirrored=lambda p: p.is_right,
     )
+
+
+def use_under(job: str) -> Use | None:
+    """Of an operand that holds the vectors which a Job asks for, unless they overwrite another."""
+    uses: dict[str, Use] = {"all_vectors": "out", "some_vectors": "out", "multiply_vectors": "io"}
+    return uses.get(job)
 
 
 def square(problem: Problem) -> tuple[int, int]:

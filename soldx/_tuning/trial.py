@@ -40,6 +40,11 @@ def _sample(argument: Argument, random: np.random.Generator) -> Any:
     return values.astype(argument.dtype)
 
 
+def _comparable(argument: Argument, array: Any) -> Any:
+    """What all correct plans agree on, on the host."""
+    return np.abs(array.get()) if argument.operand.has_free_signs else array.get()
+
+
 class Trial:
     def __init__(self, setting: Setting) -> None:
         cupy, self._spec = cuda.cupy(), setting.spec
@@ -59,14 +64,16 @@ class Trial:
         self._inputs = [array.copy(order="K") for array in self._pristine]
         few = [array[:DISTINCT].copy(order="K") for array in self._pristine]
         reference = Caller(self._spec, reference_plan(setting))(few, {}, overwrite=True)
-        self._expected = [array.get() for array in reference]
+        delivered = (argument for argument in setting.spec.arguments if argument.is_delivered)
+        self._expected = [(a, _comparable(a, getattr(reference, a.name))) for a in delivered]
 
     def _check(self, result: Any) -> None:
         tolerance = 1000 * self._spec.m * np.finfo(self._spec.dtype).eps
         last = (self._batch // DISTINCT - 1) * DISTINCT
-        for name, found, expected in zip(result._fields, result, self._expected, strict=True):
+        for argument, expected in self._expected:
+            name, found = argument.name, getattr(result, argument.name)
             for first in 0, last:
-                error = np.abs(found[first : first + DISTINCT].get() - expected)
+                error = np.abs(_comparable(argument, found[first : first + DISTINCT]) - expected)
                 scale = np.abs(expected).reshape(DISTINCT, -1).max(axis=1, initial=0)
                 right = error.reshape(DISTINCT, -1).max(axis=1, initial=0) <= tolerance * scale
                 # Rounding can change a pivot, or be magnified by a matrix that is nearly singular.

@@ -64,13 +64,17 @@ def test_alias(name):
     check(solver, lambda *inputs: run(solver, *inputs))
 
 
-def plan_cases(name):
+def plan_cases(name, has_vectors):
     """Types, options and orders rotate, so that the kinds of plan meet many of them."""
     turn = itertools.count()
     dtypes, options = grid.dtypes_of(name), list(itertools.product(*grid.option_axes(name)))
     seen = set()
     for size in reversed(REFERENCES[name].schedule_sizes):
         legal = [chosen for chosen in options if grid.is_legal(name, size, *chosen)]
+        specs = (grid.describe(name, size, dtypes[0], *chosen)._spec for chosen in legal)
+        legal = list(itertools.compress(legal, [s.has_vectors == has_vectors for s in specs]))
+        if not legal:
+            continue
         plain = grid.describe(name, size, dtypes[0], *legal[0])
         for kind in map(kind_of, one_of_each_kind(plain)):
             if kind in seen and kind[0] in ("general", "blocked") and not FULL:
@@ -87,7 +91,12 @@ def plan_cases(name):
                     break
 
 
-PLAN_CASES = [case for name in grid.distinct_routines() for case in plan_cases(name)]
+PLAN_CASES = [
+    case
+    for name in grid.distinct_routines()
+    for has_vectors in (False, True)
+    for case in plan_cases(name, has_vectors)
+]
 
 
 @pytest.mark.parametrize(("solver", "plan", "by_rows"), PLAN_CASES)
@@ -113,9 +122,9 @@ def compile_cases():
     """The smallest case of each schedule of each method."""
     found = {}
     for solver, plan, _ in (case.values for case in PLAN_CASES):
-        key = plan.schedule.header, plan.schedule.name
+        key = plan.schedule.header, plan.schedule.name, solver._spec.has_vectors
         if plan.schedule.name == "general":
-            key = solver._spec.routine.header, "general"
+            key = solver._spec.routine.header, "general", solver._spec.has_vectors
         if key not in found or solver.m_size < found[key][0].m_size:
             found[key] = solver, plan.schedule.name
     return [pytest.param(*case, id=f"{case[1]} {case[0].function}") for case in found.values()]

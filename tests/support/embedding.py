@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from soldx import Kernel
-from soldx._call.caller import result_type
+from soldx._call.caller import result_maker
 
 from .running import BACKEND
 
@@ -13,9 +13,8 @@ _PADDING = {"f": np.nan, "c": np.nan, "i": -77}
 
 
 def _values(spec, given):
-    return {
-        v.name: given[v.name] if v.name in given else v.default(spec) for v in spec.routine.values
-    }
+    defaults = {v.name: v.default(spec) if v.default else 0 for v in spec.routine.values}
+    return defaults | given
 
 
 def _stored_shape(spec, argument, extra_ld, inc, values):
@@ -57,8 +56,12 @@ def kernel_text(solver, extra_ld=0, in_global=False, inc=1, **values):
         "cluster": "blockIdx.x / S::blocks_per_cluster",
     }[spec.execution]
     before, passed, after, offset = [], [], [], 0
-    for argument in spec.arguments:
+    is_long = any(callable(argument.operand.use) for argument in spec.arguments)
+    for argument in spec.every_argument:
         name, kind, slot = argument.name, _type(argument), spec.slot_of(argument)
+        if not argument.use:
+            passed.append("" if not is_long else "nullptr, 0" if slot and extra_ld else "nullptr")
+            continue
         count = math.prod(_stored_shape(spec, argument, extra_ld, inc, values)) * per_call
         before.append(f"{kind}* own_{name} = {name} + group * {count};")
         held = f"held_{name}"
@@ -86,16 +89,18 @@ def kernel_text(solver, extra_ld=0, in_global=False, inc=1, **values):
             held += f", {slot.ld + extra_ld}"
         passed.append(f"{held}, {inc}" if argument.operand.has_increment and inc != 1 else held)
     parameters = ", ".join(f"{_type(a)}* {a.name}" for a in spec.arguments)
-    others = list(map(str, values.values()))
+    work = []
     if spec.routine.workspace:
         parameters += ", S::a_data_type* work"
         shared = solver.is_block_execution and not in_global
-        others.append(
+        work.append(
             f"(S::a_data_type*)(shared + {offset})"
             if shared
             else "work + group * S::workspace_size"
         )
-    passed = spec.in_call_order(passed, others)
+    passed = filter(
+        None, spec.in_call_order(passed, [*map(str, values.values())], work, public=True)
+    )
     return "\n".join(
         [
             f'extern "C" __global__ void embedded({parameters}, long long groups) {{',
@@ -142,7 +147,7 @@ def execute(solver, *inputs, extra_ld=0, in_global=False, inc=1, **values):
             results[argument.name] = view.copy()
             view[...] = _values_within(original, memory, view)
         assert memory.tobytes() == original.tobytes(), f"{argument.name}: a stray write"
-    return result_type(tuple(results))(**results)
+    return result_maker(spec)(results.values())
 
 
 def _values_within(original, memory, view):

@@ -8,7 +8,17 @@ import numpy as np
 from allpairspy import AllPairs
 
 import soldx
-from soldx import Arrangement, BatchesPerBlock, Block, BlockDim, Function, Size, Thread
+from soldx import (
+    Arrangement,
+    BatchesPerBlock,
+    Block,
+    BlockDim,
+    Function,
+    Job,
+    Size,
+    Thread,
+    Vectors,
+)
 from soldx._operators import Option
 from soldx._routines import ROUTINES
 
@@ -47,12 +57,17 @@ def dtypes_of(name):
     return [d for d in DTYPES if np.dtype(d).kind in map(kinds.get, ROUTINES[name].types)]
 
 
+def _choices(kind, options):
+    if kind is Vectors:
+        return [Vectors(*counts) for counts in ((0, 0, 0), (3, 4, 2), (0, 37, 0), (5, 0, 1))]
+    if kind is Job and "jobvt" in options:
+        return [Job(*pair) for pair in itertools.product(options["jobu"], options["jobvt"])]
+    return [kind(value) for value in options[kind.sets[0]]]
+
+
 def option_axes(name):
-    return [
-        [_OPTION_OF[field](value) for value in values]
-        for field, values in ROUTINES[name].options.items()
-        if field in _OPTION_OF
-    ]
+    options = ROUTINES[name].options
+    return [_choices(_OPTION_OF[field], options) for field in options if field in _OPTION_OF]
 
 
 def describe(name, size, dtype, *operators):
@@ -75,7 +90,7 @@ def distinct_routines():
 
 def option_cases(name):
     """(descriptor, way): every pair of choices occurs, and in the full grid every combination."""
-    matrices = len([o for o in describe_any(name)._spec.arguments if o.is_matrix])
+    matrices = len([o for o in describe_any(name)._spec.every_argument if o.is_matrix])
     orders = itertools.product(("col_major", "row_major"), repeat=min(2, max(1, matrices)))
     axes = [
         REFERENCES[name].sizes,
