@@ -129,7 +129,7 @@ __device__ __forceinline__ void deflate_upwards(Team team, D d, E e, Z z, int& b
 template <class Sweep, class Team, class D, class E, class Z>
 __device__ __forceinline__ void diagonalise_block(Team team, D d, E e, Z z, int& budget) {
   using R = typename D::Value;
-  if (fabs(d(0)) < fabs(d(d.rows - 1))) {
+  if (fabs(d(0)) + fabs(e(0)) <= fabs(d(d.rows - 1)) + fabs(e(e.rows - 1))) {
     d = d.rows_reversed();
     e = e.rows_reversed();
     if constexpr (has_vectors<Z>) z = z.transposed().rows_reversed().transposed();

@@ -16,6 +16,10 @@ struct UnitRange<double> {
   static constexpr double eps = 0x1p-53, negligible = 0x1p-400, least = 0x1p-500;
 };
 
+// The word that holds the sign and the exponent.
+__device__ __forceinline__ int leading_bits(float x) { return __float_as_int(x); }
+__device__ __forceinline__ int leading_bits(double x) { return __double2hiint(x); }
+
 // The largest exponent among some numbers. It is kept as an integer, whose maximum loses no NaN.
 template <class R>
 struct Magnitude {
@@ -25,10 +29,7 @@ struct Magnitude {
   int bits = 0;
 
   __device__ __forceinline__ void include(R x) {
-    if constexpr (same_type<R, float>)
-      bits = greater(bits, __float_as_int(x) & 0x7fffffff);
-    else
-      bits = greater(bits, __double2hiint(x) & 0x7fffffff);
+    bits = greater(bits, leading_bits(x) & 0x7fffffff);
   }
   __device__ __forceinline__ void include(Complex<R> x) {
     include(x.re);

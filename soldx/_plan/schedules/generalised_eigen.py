@@ -1,0 +1,19 @@
+"""Schedules for hegv: those of heev, for the teams that can run the general form around it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._architectures import WARP
+from ..model import Schedule, Setting, Work
+from . import hermitian_eigen
+from .tridiagonal_eigen import total
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    n, vectors = setting.spec.m, setting.spec.has_vectors
+    products = n**3 * (4 + 3 * vectors) / 6
+    for schedule in hermitian_eigen.schedules(setting):
+        if schedule.team == 1 or schedule.team >= WARP:
+            rounds = products / schedule.team + 8 * n
+            around = Work(6 * rounds, 4 * rounds, 40 * rounds, rereads=products)
+            yield replace(schedule, work=total(schedule.work, around))

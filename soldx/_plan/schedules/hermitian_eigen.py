@@ -1,0 +1,89 @@
+"""Schedules for heev (templates/eigen/thread.cuh and rows.cuh)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._architectures import WARP
+from ..model import Schedule, Setting, Work, ceil_div, round_up
+from . import tridiagonal_eigen as band
+from .general import reduction_bytes
+
+MAX_ROW_REGISTERS = 320  # what exceeds the registers lies in `work`
+PARTLY_HELD_REGISTERS = (160, 184)
+
+
+def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
+    spec, n = setting.spec, setting.spec.m
+    elements = n * n + n if spec.has_vectors else n * (n + 1) // 2 + n
+    held = elements * setting.words + n * band.real_words(setting)
+    if held <= band.MAX_HELD_REGISTERS:
+        reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
+        work = band.total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
+        yield replace(band.by_one_thread(setting, held, work), workspace=0)
+
+
+def _reduction(setting: Setting, team: int, rows: int) -> Work:
+    spec, n = setting.spec, setting.spec.m
+    width = 0.56 * n  # the mean over the phases
+    products = width * (3 * (2 * rows + 1) / 3 + 2 * rows * spec.has_vectors)
+    loads = width * (3 + 2 * spec.has_vectors) / 4
+    shuffles = 2 * (min(team, WARP).bit_length() - 1)
+    waits = 250 + 30 * shuffles + 200 * (team > WARP) + 150 * spec.has_vectors
+    return band.total(
+        Work(n * (products + 10 * rows), n * (loads + 3 * rows), 0),
+        band.real_work(setting, n * (45 + 15 * rows), n * shuffles, n * waits),
+    )
+
+
+def _workspace(setting: Setting, overflow: int) -> int:
+    """A RowScratch, room to align it, and the overflow. An odd count of 16 bytes keeps the teams of
+    a warp in different banks."""
+    itemsize = setting.spec.dtype.itemsize
+    scratch = 3 * round_up(setting.spec.m * itemsize, 16) + round_up(band.band_bytes(setting), 16)
+    return (ceil_div(scratch + 16 + overflow * itemsize, 16) | 1) * 16 // itemsize
+
+
+def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
+    spec, n = setting.spec, setting.spec.m
+    rows = ceil_div(n, team)
+    room = _workspace(setting, (n - held) * rows * team)
+    turned = rows * spec.has_vectors
+    in_memory = (1 - held / n) ** 2
+    ending = (
+        band.bisection(setting, team)
+        if bisects
+        else band.iteration(setting, team, turned, 1.5 + 2 * turned * in_memory)
+    )
+    return Schedule(
+        name="rows_bisection" if bisects else "rows" if held == n else "long_rows",
+        parameters=(("team", team), ("held", held)),
+        tag=f"{{detail}}EigenRows<{held}, {str(bisects).lower()}, {room}>",
+        header="eigen/rows.cuh",
+        team=team,
+        registers=28 + (rows * (held + 2) + 12) * setting.words,
+        work=band.total(_reduction(setting, team, rows), ending),
+        static_shared=reduction_bytes(setting, team),
+        workspace=room,
+    )
+
+
+def _held_lengths(setting: Setting, team: int) -> Iterator[int]:
+    """How much of each row may be in registers."""
+    n = setting.spec.m
+    per_column = ceil_div(n, team) * setting.words
+    if n * per_column <= band.MAX_HELD_REGISTERS:
+        yield n
+    if team >= n > WARP and n * per_column <= MAX_ROW_REGISTERS:
+        yield from (r // per_column for r in PARTLY_HELD_REGISTERS if r // per_column < n)
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    spec = setting.spec
+    yield from _by_one_thread(setting)
+    if spec.m > band.MAX_ROWS_ORDER:
+        return
+    for team in band.teams(setting):
+        for held in _held_lengths(setting, team):
+            yield _by_rows(setting, team, held, bisects=False)
+            if not spec.has_vectors and spec.m > 8:
+                yield _by_rows(setting, team, held, bisects=True)

@@ -1,0 +1,129 @@
+"""Schedules for the tridiagonal eigenproblem (templates/eigen), and what its methods cost."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+
+from ..._architectures import WARP
+from ..model import Schedule, Setting, Work, ceil_div, round_up
+from .general import reduction_bytes
+from .tile import POWERS
+
+MAX_HELD_REGISTERS = 192
+MAX_ROWS_ORDER = 160  # a sweep's text grows with it
+MAX_THREAD_VECTORS_ORDER = 12
+MAX_BISECTED = 8  # eigenvalues for each thread
+ROTATIONS = 1.15  # times n squared, in a whole QR iteration
+SWEEPS = 2.3  # times n
+
+
+def total(*parts: Work) -> Work:
+    return Work(*map(sum, zip(*map(astuple, parts), strict=True)))
+
+
+def real_words(setting: Setting) -> int:
+    return setting.spec.real_dtype.itemsize // 4
+
+
+def real_work(setting: Setting, arithmetic: float, exchanges: float, latency: float) -> Work:
+    """Work on real numbers, which the estimate would otherwise count as complex."""
+    parts = 1 + setting.spec.is_complex
+    return Work(arithmetic / parts**2, exchanges / parts, latency)
+
+
+def iteration(setting: Setting, team: int, rows: int, exchanges: float) -> Work:
+    """QR sweeps that turn `rows` rows in each thread, with `exchanges` for each rotation."""
+    n, parts = setting.spec.m, 1 + setting.spec.is_complex
+    waiting = 1.2 if team < WARP else 1  # for the slowest problem of a warp
+    rotations, sweeps = waiting * ROTATIONS * n * n, waiting * SWEEPS * n
+    chain = 40 * real_words(setting)
+    return real_work(
+        setting,
+        rotations * (17 + 2 * exchanges + 4 * rows * parts) + 35 * sweeps + 3 * n * n / team,
+        rotations * exchanges + rows * n * parts,
+        (rotations + 4 * sweeps) * chain,
+    )
+
+
+def bisection(setting: Setting, team: int) -> Work:
+    n, words = setting.spec.m, real_words(setting)
+    steps, count = n * (27 if words == 1 else 56), ceil_div(n, team)
+    return real_work(setting, steps * count * (5.5 if words == 1 else 4), steps, 10 * steps * words)
+
+
+def teams(setting: Setting) -> list[int]:
+    """Those of several threads, in which none but the last warp's are without a row."""
+    n = setting.spec.m
+    lanes = [team for team in POWERS[1:] if team < 2 * n and n > 2]
+    return lanes + list(range(2 * WARP, min(round_up(n, WARP), 8 * WARP) + 1, WARP))
+
+
+def band_bytes(setting: Setting) -> int:
+    """Of a Band (eigen/band.cuh)."""
+    return round_up(5 * setting.spec.m + 4, 2) * setting.spec.real_dtype.itemsize
+
+
+def by_one_thread(setting: Setting, held: int, work: Work) -> Schedule:
+    return Schedule(
+        name="thread",
+        parameters=(),
+        tag="{detail}EigenThread",
+        header="eigen/thread.cuh",
+        team=1,
+        registers=20 + 8 * real_words(setting) + held,
+        work=work,
+    )
+
+
+def _with_vectors(setting: Setting) -> Iterator[Schedule]:
+    n, words = setting.spec.m, setting.words
+    held = n * n * words + 2 * n * real_words(setting)
+    if held <= MAX_HELD_REGISTERS and n <= MAX_THREAD_VECTORS_ORDER:
+        yield by_one_thread(setting, held, iteration(setting, 1, n, 0))
+    for team in teams(setting):
+        rows = ceil_div(n, team)
+        if rows * n * words <= MAX_HELD_REGISTERS and n <= MAX_ROWS_ORDER:
+            yield Schedule(
+                name="band",
+                parameters=(("team", team),),
+                tag="{detail}EigenBand",
+                header="eigen/band.cuh",
+                team=team,
+                registers=28 + 12 * real_words(setting) + rows * n * words,
+                work=iteration(setting, team, rows, 1.5),
+                static_shared=band_bytes(setting) + reduction_bytes(setting, team),
+            )
+
+
+def _values_only(setting: Setting) -> Iterator[Schedule]:
+    n, words = setting.spec.m, real_words(setting)
+    if 2 * n * words <= MAX_HELD_REGISTERS:
+        yield by_one_thread(setting, 2 * n * words, iteration(setting, 1, 0, 0))
+    if n > 8:
+        # As `execute` is handed them, the diagonals of neighbouring problems may share their banks.
+        crowded = setting.embedded and n * words % 16 == 0
+        work = iteration(setting, 1, 0, 4)
+        yield Schedule(
+            name="in_place",
+            parameters=(),
+            tag="{detail}EigenInPlace",
+            header="eigen/in_place.cuh",
+            team=1,
+            registers=28 + 12 * words,
+            work=total(work, Work(0, crowded * 8 * work.exchanges, 0, rereads=4 * n * n)),
+        )
+    for team in teams(setting):
+        if n > 8 and (count := ceil_div(n, team)) <= MAX_BISECTED:
+            yield Schedule(
+                name="bisection",
+                parameters=(("team", team),),
+                tag="{detail}EigenBisection",
+                header="eigen/bisection.cuh",
+                team=team,
+                registers=32 + count * (2 + 5 * words),
+                work=bisection(setting, team),
+                static_shared=reduction_bytes(setting, team),
+            )
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    return _with_vectors(setting) if setting.spec.has_vectors else _values_only(setting)

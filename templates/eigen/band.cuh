@@ -1,0 +1,165 @@
+// QR iteration by a team of any size, with the rows of the vectors in its registers. Every member
+// follows the whole recurrence, which costs no more than waiting for one to do so, and rotations
+// then never leave the registers.
+#pragma once
+#include "eigen/jobs.cuh"
+#include "eigen/own_rows.cuh"
+#include "eigen/unit_steps.cuh"
+
+// A tridiagonal matrix of size near 1, in memory that a team shares. A sweep reads one copy and
+// writes the other. Each has a spare row, so that loads may run a step ahead.
+template <class R, int N>
+struct Band {
+  struct alignas(2 * sizeof(R)) Row {
+    R d, e_above;
+  };
+  Row copies[2][N + 1];
+  R values[N];
+
+  __device__ __forceinline__ auto diagonal() { return every_other(&copies[0][0].d, N); }
+  __device__ __forceinline__ auto off_diagonal() {
+    return every_other(&copies[0][1].e_above, N - 1);
+  }
+  // Free once the iteration has ended.
+  __device__ __forceinline__ R& place_of(int value) { return copies[0][value].d; }
+
+ private:
+  static __device__ __forceinline__ View<R, R, false> every_other(R* first, int count) {
+    return {first, count, 1, 2, 0};
+  }
+};
+
+// One sweep over rows 0 to `last`, from one copy of a band to the other. Only a member that
+// `writes` does so.
+template <class R, int N>
+struct BandSweep {
+  using Row = typename Band<R, N>::Row;
+  const Row* from;
+  Row* to;
+  bool writes;
+  int last;
+  Row next;
+  ExplicitSweep<R> sweep;
+
+  __device__ __forceinline__ BandSweep(Band<R, N>& band, int turn, bool is_writer, int last_row)
+      : from(band.copies[turn & 1]),
+        to(band.copies[~turn & 1]),
+        writes(is_writer),
+        last(last_row),
+        next(from[1]),
+        sweep(from[0].d, wilkinson_shift(from[last - 1].d, from[last].e_above * from[last].e_above,
+                                         from[last].d)) {}
+
+  template <class Rows>
+  __device__ __forceinline__ void run([[maybe_unused]] Rows& z) {
+    if constexpr (has_vectors<Rows>) {
+      rotate_columns(z, StepsTo<N - 1>{});
+    } else {
+#pragma unroll 4
+      for (int i = 0; i < last; ++i) step(i);
+    }
+    if (writes) to[last] = {sweep.finish().d, sweep.finish().e_above};
+  }
+
+ private:
+  __device__ __forceinline__ void step(int i) {
+    const Row below = next;
+    next = from[i + 2];
+    const auto settled = sweep.step(below.e_above, below.d);
+    if (writes) to[i] = {settled.d, settled.e_above};
+  }
+
+  // Returns whether the sweep goes on.
+  template <int i, class Rows>
+  __device__ __forceinline__ bool rotate_pair(Rows& z) {
+    step(i);
+#pragma unroll
+    for (int r = 0; r < Rows::count; ++r) {
+      auto x = z(r, i), y = z(r, i + 1);
+      sweep.rotation.apply(x, y);
+      z.set(r, i, x);
+      z.set(r, i + 1, y);
+    }
+    return i + 1 < last;
+  }
+
+  template <class Rows, int... i>
+  __device__ __forceinline__ void rotate_columns(Rows& z, Steps<i...>) {
+    static_cast<void>((rotate_pair<i>(z) && ...));
+  }
+};
+
+// Takes the first copy of the band to its `values`, in no order. Returns whether it got there.
+template <class Team, class R, int N, class Rows>
+__device__ __forceinline__ bool iterate_band(Team team, Band<R, N>& band, Rows& z) {
+  const bool writes = team.active && team.rank == 0;
+  int last = N - 1;
+#pragma unroll 1
+  for (int turn = 0; turn < sweeps_per_value * N; ++turn) {
+    const auto* const from = band.copies[turn & 1];
+    for (; last >= 0; --last) {
+      if (last > 0 && couples(from[last - 1].d, from[last].e_above, from[last].d)) break;
+      if (writes) band.values[last] = from[last].d;
+    }
+    if (!any_team_in_warp(team, last > 0)) break;
+    if (last > 0) BandSweep<R, N>(band, turn, writes, last).run(z);
+    team.sync();
+  }
+  team.sync();
+  return last < 0;
+}
+
+// Diagonalises the band, which `size` has scaled, and z with it. Puts the eigenvalues in w,
+// ascending, and the columns of z in `vectors`. Returns `info`.
+template <class Team, class R, int N, class Rows, class W, class Z>
+__device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude<R> size, Rows& z,
+                                          W w, [[maybe_unused]] Z vectors) {
+  const Outcome<R> outcome(size, iterate_band(team, band, z), N);
+#pragma unroll 1
+  for (int j = team.rank; j < N && team.active; j += Team::size) {
+    const R value = band.values[j];
+    int place = 0;
+#pragma unroll 8
+    for (int i = 0; i < N; ++i) place += i < j ? band.values[i] <= value : band.values[i] < value;
+    if (outcome.info != 0) place = j;
+    w.set(place, value * outcome.scale);
+    band.place_of(j) = R(place);
+  }
+  team.sync();
+  if constexpr (has_vectors<Z>) {
+    const auto own = vectors.from(z.rank, 0);
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      const auto column = own.from(0, int(band.place_of(j)));
+#pragma unroll
+      for (int r = 0; r < Rows::count; ++r)
+        if (team.active && z.exists(r)) column.set(r * Team::size, z(r, j));
+    }
+    team.sync();
+  }
+  return outcome.info;
+}
+
+// For htev with vectors.
+struct EigenBand {};
+
+template <class Problem, class Team, class D, class E, class Z>
+__device__ __forceinline__ int solve_tridiagonal(EigenBand, Team team, D d, E e, Z vectors) {
+  using R = typename D::Value;
+  using T = typename Z::Value;
+  constexpr int N = Problem::m_size;
+  auto& band = team.template shared<Band<R, N>>();
+  const auto size = magnitude_of(team, d, e);
+  // A team with no problem has a band of its own, which it may fill.
+  Team owner = team;
+  owner.active = true;
+  for_each_element(owner, d, [&](int i, int) {
+    band.copies[0][i] = {team.active ? d(i) * size.to_unit() : 0,
+                         team.active && i > 0 ? e(i - 1) * size.to_unit() : 0};
+  });
+  OwnRows<T, N, Team::size> z(team.rank);
+  z.each([&](int r, int j) {
+    z.set(r, j, z.exists(r) ? initial_vectors<Problem>(vectors, z.row(r), j) : T(0));
+  });
+  return clear_off_diagonal(team, e, solve_band(team, band, size, z, d, vectors));
+}

@@ -1,0 +1,111 @@
+// All the eigenvalues of a tridiagonal matrix, to within rounding of its size. Each member bisects
+// for a few of them, so nothing is serial and nothing diverges.
+#pragma once
+#include "eigen/unit_steps.cuh"
+
+struct EigenBisection {};
+
+// Counts the eigenvalues below a point as the changes of sign among the leading minors, which
+// takes no division. With entries near `size`, and e raised to its rounding error, the minors stay
+// in range for `steps_in_range` rows.
+template <class R>
+struct SturmSequence {
+  static constexpr R size = 0x1p14, least_e = size * UnitRange<R>::eps / 4;
+  static constexpr int steps_in_range = same_type<R, float> ? 4 : 8;
+
+  R minor = 1, previous = 0;
+  unsigned signs = 0;
+  int changes = 0;
+
+  __device__ __forceinline__ void step(R shifted, R e_squared) {
+    const R next = shifted * minor - e_squared * previous;
+    previous = minor;
+    minor = next;
+    signs = signs << 1 | unsigned(leading_bits(minor)) >> 31;
+  }
+
+  __device__ __forceinline__ void rescale() {
+    const R scale = normaliser(fabs(minor) + fabs(previous));
+    minor *= scale;
+    previous *= scale;
+  }
+
+  // Counts the last `steps`, which are fewer than 32.
+  __device__ __forceinline__ void count(int steps) {
+    changes += __popc((signs ^ signs >> 1) & ((1u << steps) - 1));
+  }
+};
+
+// Takes each sequence through Length rows, for which `d` and `squares` are views.
+template <int Length, class R, int Count, class D, class E>
+__device__ __forceinline__ void advance(SturmSequence<R> (&sequence)[Count],
+                                        const R (&point)[Count], D d, E squares) {
+#pragma unroll
+  for (int i = 0; i < Length; ++i) {
+    const R diagonal = d(i), square = squares(i);
+#pragma unroll
+    for (int c = 0; c < Count; ++c) {
+      sequence[c].step(diagonal - point[c], square);
+      if (i % SturmSequence<R>::steps_in_range == 0) sequence[c].rescale();
+      if (i == Length - 1) sequence[c].count(Length);
+    }
+  }
+}
+
+// w <- `scale` times the eigenvalues, ascending. d and e are overwritten, and w may be d.
+// Members take the same midpoints until they part ways, so the order is right whatever the
+// rounding.
+template <int N, class Team, class D, class E, class W>
+__device__ __forceinline__ int bisect_all(Team team, D d, E e, W w, typename D::Value scale) {
+  using R = typename D::Value;
+  using Sturm = SturmSequence<R>;
+  constexpr int Count = ceil_div(N, Team::size), run = 16;
+  const auto size = magnitude_of(team, d, e);
+  team.sync();
+  transform(team, d, [&](R x) { return x * size.to_unit() * Sturm::size; });
+  transform(team, e, [&](R x) {
+    const R entry = fmax(fabs(x) * size.to_unit() * Sturm::size, Sturm::least_e);
+    return entry * entry;
+  });
+
+  R low[Count], width = 16 * Sturm::size;
+#pragma unroll
+  for (int c = 0; c < Count; ++c) low[c] = -width / 2;
+#pragma unroll 1
+  while (width > 2 * UnitRange<R>::eps * Sturm::size) {
+    width /= 2;
+    Sturm sequence[Count];
+    R middle[Count];
+#pragma unroll
+    for (int c = 0; c < Count; ++c) {
+      middle[c] = low[c] + width;
+      sequence[c].step(d(0) - middle[c], 0);
+      sequence[c].count(1);
+    }
+    constexpr int whole = (N - 1) / run * run;
+#pragma unroll 1
+    for (int i = 0; i != whole; i += run)
+      advance<run>(sequence, middle, d.from(i + 1, 0), e.from(i, 0));
+    if constexpr (whole < N - 1)
+      advance<N - 1 - whole>(sequence, middle, d.from(whole + 1, 0), e.from(whole, 0));
+#pragma unroll
+    for (int c = 0; c < Count; ++c)
+      if (sequence[c].changes <= c * Team::size + team.rank) low[c] = middle[c];
+  }
+
+  team.sync();
+  const Outcome<R> outcome(size, true, N);
+#pragma unroll
+  for (int c = 0; c < Count; ++c) {
+    const int j = c * Team::size + team.rank;
+    const R nearer_zero = low[c] < 0 ? low[c] + width : low[c];
+    if (team.active && j < N) w.set(j, nearer_zero / Sturm::size * outcome.scale * scale);
+  }
+  team.sync();
+  return outcome.info;
+}
+
+template <class Problem, class Team, class D, class E>
+__device__ __forceinline__ int solve_tridiagonal(EigenBisection, Team team, D d, E e, NoVectors) {
+  return clear_off_diagonal(team, e, bisect_all<Problem::m_size>(team, d, e, d, 1));
+}

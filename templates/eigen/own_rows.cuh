@@ -1,0 +1,44 @@
+// Whole rows of a matrix in the registers of a team. Reflectors and rotations from the right then
+// need no exchange between members.
+#pragma once
+#include "core/tile.cuh"
+
+// Row i is slot i / Size of member i % Size. Its first Held entries are in registers, and the rest
+// lie from `overflow`, interleaved with the other members'. Indices must be constants.
+template <class T, int N, int Size, int Held = N>
+struct OwnRows {
+  using Value = T;
+  static constexpr int order = N, count = ceil_div(N, Size);
+
+  T held[count][Held];
+  int rank;
+  T* overflow;
+
+  __device__ __forceinline__ explicit OwnRows(int member, T* team_overflow = nullptr)
+      : rank(member), overflow(Held < N ? team_overflow + member : nullptr) {}
+
+  __device__ __forceinline__ int row(int r) const { return r * Size + rank; }
+  __device__ __forceinline__ bool exists(int r) const {
+    return (r + 1) * Size <= N || rank < N - r * Size;
+  }
+
+  __device__ __forceinline__ T operator()(int r, int j) const {
+    return j < Held ? held[r][lesser(j, Held - 1)] : overflow[((j - Held) * count + r) * Size];
+  }
+  __device__ __forceinline__ void set(int r, int j, T value) {
+    if (j < Held)
+      held[r][lesser(j, Held - 1)] = value;
+    else
+      overflow[((j - Held) * count + r) * Size] = value;
+  }
+
+  // Calls visit(r, j) for the columns from First to End, in the slots from FirstSlot on.
+  template <int First = 0, int End = N, int FirstSlot = 0, class Visit>
+  static __device__ __forceinline__ void each(Visit visit) {
+#pragma unroll
+    for (int j = First; j < End; ++j) {
+#pragma unroll
+      for (int r = FirstSlot; r < count; ++r) visit(r, j);
+    }
+  }
+};

@@ -1,0 +1,246 @@
+// A whole eigenproblem in the registers of one thread.
+#pragma once
+#include "core/tile.cuh"
+#include "eigen/jobs.cuh"
+#include "eigen/network.cuh"
+#include "eigen/unit_steps.cuh"
+
+struct EigenThread {};
+
+// Up to this order each eigenvalue has a sweep of its own length in the text of the kernel.
+inline constexpr int most_exact_sweeps = 16;
+
+// A tridiagonal matrix of size near 1, and Rows rows of its vectors. e[i] lies above d[i].
+template <class T, int N, int Rows>
+struct ThreadTridiagonal {
+  using R = Real<T>;
+  R d[N], e[N];
+  T z[greater(Rows, 1)][N];
+  int budget = sweeps_per_value * N;
+
+  // Puts the eigenvalues in w, ascending, and the vectors in `vectors`. Returns `info`.
+  template <class W, class Z>
+  __device__ __forceinline__ int solve(Magnitude<R> size, W w, Z vectors) {
+    if constexpr (has_vectors<Z> || N <= most_exact_sweeps) {
+      deflate_each(StepsTo<N - 1>{});
+    } else {
+      deflate_in_phases(w, StepsTo<ceil_div(N, phase)>{});
+#pragma unroll
+      for (int j = 0; j < N; ++j) d[j] = w(j);
+    }
+    const Outcome<R> outcome(size, budget >= 0, N);
+#pragma unroll
+    for (int j = 0; j < N; ++j) d[j] *= outcome.scale;
+    if constexpr (has_vectors<Z>) {
+      store_in_order(w, vectors);
+    } else {
+      sort_by_network<N, N>(matrix_at<R, false>(d, N, 1, N));
+#pragma unroll
+      for (int j = 0; j < N; ++j) w.set(j, d[j]);
+    }
+    return outcome.info;
+  }
+
+ private:
+  static constexpr int phase = ceil_div(N, 6);
+
+  template <int last>
+  __device__ __forceinline__ bool needs_sweep() {
+    return couples(d[last - 1], e[last], d[last]) && --budget >= 0;
+  }
+
+  template <int first, int last>
+  __device__ __forceinline__ void sweep_rows() {
+    ExplicitSweep<R> sweep(d[first], wilkinson_shift(d[last - 1], e[last] * e[last], d[last]));
+#pragma unroll
+    for (int i = first; i <= last; ++i) {
+      const auto settled = i < last ? sweep.step(e[i + 1], d[i + 1]) : sweep.finish();
+      d[i] = settled.d;
+      if (i > first) e[i] = settled.e_above;
+      if constexpr (Rows > 0) {
+#pragma unroll
+        for (int r = 0; r < Rows; ++r)
+          if (i < last) sweep.rotation.apply(z[r][i], z[r][i + 1]);
+      }
+    }
+  }
+
+  template <int last>
+  __device__ __forceinline__ void deflate() {
+#pragma unroll 1
+    while (needs_sweep<last>()) sweep_rows<0, last>();
+  }
+
+  template <int... step>
+  __device__ __forceinline__ void deflate_each(Steps<step...>) {
+    (deflate<N - 1 - step>(), ...);
+  }
+
+  // Each eigenvalue leaves from the last row, and the matrix slides down after it, so that one
+  // text serves a phase of several. Rows of zeros follow it, which a sweep passes through.
+  template <int first, class W>
+  __device__ __forceinline__ void deflate_phase(W unsorted) {
+    if constexpr (first == N - 1) {
+      unsorted.set(first, d[first]);
+    } else {
+      e[first] = 0;
+#pragma unroll 1
+      for (int found = first; found < lesser(first + phase, N);) {
+        if (needs_sweep<N - 1>()) sweep_rows<first, N - 1>();
+        if (budget >= 0 && couples(d[N - 2], e[N - 1], d[N - 1])) continue;
+        unsorted.set(found++, d[N - 1]);
+#pragma unroll
+        for (int i = N - 1; i > first; --i) {
+          d[i] = d[i - 1];
+          e[i] = e[i - 1];
+        }
+        d[first] = 0;
+      }
+    }
+  }
+
+  template <class W, int... step>
+  __device__ __forceinline__ void deflate_in_phases(W unsorted, Steps<step...>) {
+    (deflate_phase<step * phase>(unsorted), ...);
+  }
+
+  // Counting places costs less than exchanging columns of registers.
+  template <class W, class Z>
+  __device__ __forceinline__ void store_in_order(W w, Z vectors) {
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      int place = 0;
+#pragma unroll
+      for (int i = 0; i < N; ++i) place += i < j ? !(d[j] < d[i]) : i > j && d[i] < d[j];
+      w.set(place, d[j]);
+      const auto column = vectors.from(0, place);
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) column.set(r, z[r][j]);
+    }
+  }
+};
+
+// The lower triangle of a Hermitian matrix, which its reflectors replace.
+template <class T, int N>
+struct ThreadHermitian {
+  using R = Real<T>;
+  static constexpr int reflectors = greater(0, is_complex<T> ? N - 1 : N - 2);
+  T a[N][N], factor[N];
+
+  // Scales it to a size near 1.
+  template <class A>
+  __device__ __forceinline__ Magnitude<R> load(A lower) {
+    Magnitude<R> size;
+    each(
+        [&](T& x, int i, int j) { size.include(x = i == j ? T(real(lower(i, j))) : lower(i, j)); });
+    each([&](T& x, int, int) { x = x * size.to_unit(); });
+    return size;
+  }
+
+  template <int Rows, int... k>
+  __device__ __forceinline__ void reduce(ThreadTridiagonal<T, N, Rows>& t, Steps<k...>) {
+    ((t.e[k + 1] = reflect<k>()), ...);
+    if constexpr (reflectors < N - 1) t.e[N - 1] = real(a[N - 1][N - 2]);
+#pragma unroll
+    for (int i = 0; i < N; ++i) t.d[i] = real(a[i][i]);
+    if constexpr (Rows > 0) {
+#pragma unroll
+      for (int i = 0; i < N * N; ++i) t.z[i / N][i % N] = T(i / N == i % N);
+      (accumulate<reflectors - 1 - k>(t.z), ...);
+    }
+  }
+
+ private:
+  template <class Visit>
+  __device__ __forceinline__ void each(Visit visit) {
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+#pragma unroll
+      for (int i = 0; i < N; ++i)
+        if (i >= j) visit(a[i][j], i, j);
+    }
+  }
+
+  // Reduces column k, and returns its entry of e.
+  template <int k>
+  __device__ __forceinline__ R reflect() {
+    R squares = 0;
+#pragma unroll
+    for (int i = k + 1; i < N; ++i) squares = plus_square(squares, a[i][k]);
+    const UnitReflector<T> h(squares);
+    const R beta = h.beta(a[k + 1][k]);
+    a[k + 1][k] = a[k + 1][k] - T(beta);
+    factor[k] = h.factor(a[k + 1][k]);
+    if constexpr (k < N - 2) update<k>();  // the last one is a phase, which leaves d as it is
+    return beta;
+  }
+
+  template <int k>
+  __device__ __forceinline__ void update() {
+    R energy = 0;
+    T w[N];
+#pragma unroll
+    for (int i = k + 1; i < N; ++i) {
+      w[i] = a[i][k] * real(a[i][i]);
+#pragma unroll
+      for (int j = k + 1; j < N; ++j)
+        if (j != i) w[i] = minus_product(w[i], j < i ? -a[i][j] : -conj(a[j][i]), a[j][k]);
+      energy += real(conj(a[i][k]) * w[i]);
+    }
+#pragma unroll
+    for (int i = k + 1; i < N; ++i) w[i] = update_entry(factor[k], energy, a[i][k], w[i]);
+    each([&](T& x, int i, int j) {
+      if (j > k) x = minus_product(minus_product(x, a[i][k], conj(w[j])), w[i], conj(a[j][k]));
+    });
+  }
+
+  // z <- H(k) * z, for a z that is the identity in its first k + 2 rows and columns.
+  template <int k>
+  __device__ __forceinline__ void accumulate(T (&z)[N][N]) const {
+#pragma unroll
+    for (int j = k + 1; j < N; ++j) {
+      T product = j == k + 1 ? conj(a[j][k]) : T(0);
+#pragma unroll
+      for (int i = k + 2; i < N; ++i)
+        if (j > k + 1) product = minus_product(product, -conj(a[i][k]), z[i][j]);
+      product = factor[k] * product;
+#pragma unroll
+      for (int i = k + 1; i < N; ++i) z[i][j] = minus_product(z[i][j], a[i][k], product);
+    }
+  }
+};
+
+template <class Problem, class Team, class A, class W, class Work>
+__device__ __forceinline__ int solve_hermitian(EigenThread, Team, A a, W w, Work) {
+  using T = typename A::Value;
+  constexpr int N = Problem::m_size;
+  constexpr bool upper = Problem::fill_mode == fill_mode::upper;
+  ThreadHermitian<T, N> matrix;
+  ThreadTridiagonal<T, N, wants_vectors<Problem> ? N : 0> t;
+  const auto size = matrix.load(a.template transposed<upper>().template conjugated<upper>());
+  matrix.reduce(t, StepsTo<matrix.reflectors>{});
+  return t.solve(size, w, vectors_in<Problem>(a));
+}
+
+template <class Problem, class Team, class D, class E, class Z>
+__device__ __forceinline__ int solve_tridiagonal(EigenThread, Team team, D d, E e, Z z) {
+  using R = typename D::Value;
+  constexpr int N = Problem::m_size;
+  ThreadTridiagonal<Either<has_vectors<Z>, DataOf<Problem, R>, R>, N, has_vectors<Z> ? N : 0> t;
+  Magnitude<R> size;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    size.include(t.d[i] = d(i));
+    size.include(t.e[i] = i > 0 ? e(i - 1) : 0);
+  }
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    t.d[i] *= size.to_unit();
+    t.e[i] *= size.to_unit();
+    if constexpr (has_vectors<Z>) {
+#pragma unroll
+      for (int r = 0; r < N; ++r) t.z[r][i] = initial_vectors<Problem>(z, r, i);
+    }
+  }
+  return clear_off_diagonal(team, e, t.solve(size, d, z));
+}

@@ -1,0 +1,164 @@
+"""Hermitian eigenproblems: LAPACK's recipe, exchange with LAPACK, and the hard cases."""
+
+import math
+
+import mpmath
+import numpy as np
+import pytest
+
+from soldx import EigType, FillMode, Job
+from soldx._plan.candidates import candidates
+
+from ..references.eigen import assert_decomposes, dense, lapack_hetrd
+from ..support import grid, lapack
+from ..support import matrices as mx
+from ..support.running import run, setting_of
+from ..support.spectra import hard_tridiagonals, sep_matrices
+
+F32, F64, C64, C128 = mx.DTYPES
+VALUES, IN_PLACE, SEPARATE = Job("no_vectors"), Job("overwrite_vectors"), Job("all_vectors")
+
+
+def planned(name, n, dtype, job, label):
+    """A function that runs the routine by the first plan whose label starts so."""
+    solver = grid.describe(name, (n,), dtype, *[job] * (name != "sterf"))
+    plan = next(p for p in candidates(setting_of(solver)) if p.label.startswith(label))
+    return lambda *inputs: run(solver, *inputs, plan=plan)
+
+
+def assert_keeps_failures_apart(solve, inputs, clean):
+    """NaN and Inf are reported, and change no bit of another problem."""
+    spoilt = [a.copy() for a in inputs]
+    first, last = spoilt[0], spoilt[-1] if spoilt[-1].size else spoilt[0]
+    first[1].flat[0], first[3].flat[-1] = np.nan, -np.inf
+    corner = (-1, 0)[: last.ndim - 1]
+    last[4][corner], last[6][corner] = np.nan, np.inf
+    result = solve(*(a[:9] for a in spoilt))
+    assert np.flatnonzero(result.info).tolist() == [1, 3, 4, 6]
+    good = np.flatnonzero(result.info == 0)
+    for field in {"w", "d", "v", "c"} & {*result._fields}:
+        if getattr(result, field) is not None:
+            assert mx.same_bits(getattr(result, field)[good], getattr(clean, field)[good])
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype", "job", "label"),
+    [
+        (1, F32, IN_PLACE, "thread"),
+        (2, F32, IN_PLACE, "thread"),
+        (2, C128, IN_PLACE, "thread"),
+        (3, F64, IN_PLACE, "thread"),
+        (8, C64, IN_PLACE, "thread"),
+        (17, F32, VALUES, "thread"),
+        (5, C128, IN_PLACE, "rows(team=2,"),
+        (20, F32, IN_PLACE, "rows(team=8,"),
+        (20, F64, VALUES, "rows(team=8,"),
+        (20, F64, VALUES, "rows_bisection(team=8,"),
+        (35, C64, VALUES, "rows_bisection(team=32,"),
+        (70, F32, IN_PLACE, "rows(team=96,"),
+        (45, C128, IN_PLACE, "long_rows"),
+        (45, C128, VALUES, "rows_bisection(team=64, held=40"),
+        (20, C64, IN_PLACE, "general(team=32)"),
+        (200, F32, IN_PLACE, "general(team=1)"),
+    ],
+)
+def test_heev_by_lapacks_recipe(n, dtype, job, label):
+    rng, solve = grid.rng_for(n, label), planned("heev", n, dtype, job, label)
+    a = sep_matrices(rng, n, dtype)
+    if n <= 20:
+        a = np.concatenate([a, dense(*hard_tridiagonals(rng, n, a.real.dtype)).astype(dtype)])
+    else:
+        a = a[:: 1 + n // 40]
+    result = solve(a)
+    assert not result.info.any()
+    assert_decomposes(mx.wide(a), result.w, result.a if job == IN_PLACE else None)
+    if n <= 45:
+        assert_keeps_failures_apart(solve, [a], result)
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "dtype", "job", "label"),
+    [
+        ("sterf", 2, F64, VALUES, "general(team=1)"),
+        ("sterf", 200, F32, VALUES, "general(team=1)"),
+        ("sterf", 40, F64, VALUES, "general(team=32)"),
+        ("steqr", 2, F64, SEPARATE, "general(team=1)"),
+        ("steqr", 100, F32, SEPARATE, "general(team=1)"),
+        ("steqr", 35, C128, SEPARATE, "general(team=32)"),
+        ("htev", 3, F32, SEPARATE, "thread"),
+        ("htev", 16, F64, VALUES, "thread"),
+        ("htev", 25, F64, VALUES, "thread"),
+        ("htev", 64, F32, VALUES, "thread"),
+        ("htev", 200, F32, VALUES, "in_place"),
+        ("htev", 77, F64, VALUES, "in_place"),
+        ("htev", 200, F32, VALUES, "bisection(team=32)"),
+        ("htev", 49, F64, VALUES, "bisection(team=8)"),
+        ("htev", 21, F32, SEPARATE, "band(team=4)"),
+        ("htev", 42, C64, SEPARATE, "band(team=64)"),
+    ],
+)
+def test_hard_tridiagonals(name, n, dtype, job, label):
+    solve = planned(name, n, dtype, job, label)
+    d, e = hard_tridiagonals(grid.rng_for(n, label), n, np.finfo(dtype).dtype)
+    result = solve(d, e)
+    assert not result.info.any() and not result.e.any()
+    assert_decomposes(dense(d, e), result.d, result[2] if job == SEPARATE else None)
+    assert_keeps_failures_apart(solve, [d, e], result)
+
+
+@pytest.mark.parametrize(("dtype", "n"), [(F32, 2), (F64, 3)])
+def test_subnormal_and_largest_entries(dtype, n):
+    limits = np.finfo(dtype)
+    scales = np.array([limits.smallest_subnormal, limits.tiny / 64, limits.max / 6], dtype)
+    a = np.zeros((n, n), dtype)
+    a[:2, :2] = [[3, 4], [4, -3]]
+    result = planned("heev", n, dtype, IN_PLACE, "thread")(a * scales[:, None, None])
+    expected = np.tile(np.linalg.eigvalsh(a), (3, 1))
+    np.testing.assert_allclose(result.w / scales[:, None], expected, rtol=4 * limits.eps)
+    np.testing.assert_allclose(a @ result.a, result.a * expected[:, None], atol=20 * limits.eps)
+
+
+@pytest.mark.parametrize(("name", "job"), [("sterf", VALUES), ("steqr", SEPARATE)])
+def test_graded_matrices_keep_their_small_eigenvalues(name, job):
+    d = 1e-3 ** np.arange(12.0)
+    e = 0.3 * np.sqrt(d[1:] * d[:-1])
+    with mpmath.workdps(80):
+        exact = mpmath.eigsy(mpmath.matrix(dense(d, e).astype(F64).tolist()), eigvals_only=True)
+    result = planned(name, 12, F64, job, "")([d, d[::-1]], [e, e[::-1]])
+    np.testing.assert_allclose(result.d, [sorted(map(float, exact))] * 2, rtol=1e-13)
+
+
+def test_tiny_entries_of_vectors_give_gauss_hermite_weights():
+    solve = planned("steqr", 100, F64, SEPARATE, "general(team=1)")
+    result = solve(np.zeros(100), np.sqrt(np.arange(1, 100) / 2))
+    moment = math.sqrt(math.pi) * np.sum(result.c[0] ** 2 * result.d**60)
+    assert moment == pytest.approx(math.gamma(30.5), rel=1e-12)
+
+
+@pytest.mark.parametrize(("fill", "dtype"), [("lower", C128), ("upper", C128), ("upper", F64)])
+def test_reductions_match_lapack_entry_by_entry(fill, dtype):
+    n, k = 9, 4
+    a = mx.gaussian(grid.rng_for(fill), (2, n, n), dtype)
+    a += mx.adjoint(a)
+    result = run(grid.describe("hetrd", (n,), dtype, FillMode(fill)), a)
+    for ours, theirs in zip(result, lapack_hetrd(a, fill), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
+
+    panel, w = lapack.fortran(a[0]), lapack.fortran(np.zeros((n, k), dtype))
+    e, tau = np.zeros(n - 1), np.zeros(n - 1, dtype)
+    lapack.call("latrd", dtype, fill[0].upper(), n, k, panel, n, e, tau, w, n)
+    w = np.triu(w, k - n + 1) if fill == "upper" else np.tril(w, -1)  # the rest is its scratch
+    result = run(grid.describe("latrd", (n, n, k), dtype, FillMode(fill)), a[0])
+    for ours, theirs in zip(result, (panel, e, tau, w), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
+
+
+@pytest.mark.parametrize(("n", "label"), [(4, "thread"), (20, "rows(team=32,")])
+def test_hegv_tells_its_failures_apart(n, label):
+    solver = grid.describe("hegv", (n,), F64, IN_PLACE, EigType(1))
+    plan = next(p for p in candidates(setting_of(solver)) if p.label.startswith(label))
+    a, b = np.tile(np.eye(n), (2, 5, 1, 1))
+    a[1, 2, 0], b[2, 2, 2], b[3, 1, 1] = np.nan, -1, np.inf
+    result = run(solver, a, 4 * b, plan=plan)
+    assert result.info.tolist() == [0, n - 1, n + 3, n + 2, 0]
+    assert np.all(result.w[[0, 4]] == 0.25)
