@@ -1,0 +1,58 @@
+"""Schedules that reduce a matrix to bidiagonal form in a tile (templates/svd/reduce_tile.cuh)."""
+
+import math
+from collections.abc import Iterator
+
+from ..._architectures import WARP, register_limit
+from ..model import Schedule, Setting, Work, ceil_div
+from .general import reduction_bytes
+from .tile import MAX_UNROLLED, Tile, tiles
+
+MAX_TEAM = 512
+STEP_OVERHEAD = 70  # instructions that make and report two reflectors
+
+
+def _live_slots(tile: Tile, step: int) -> tuple[int, int]:
+    return tile.slot_rows - step // tile.p, tile.slot_cols - step // tile.q
+
+
+def _work(tile: Tile) -> Work:
+    warps = ceil_div(tile.team, WARP)
+    down, across = math.log2(tile.p), math.log2(min(tile.team, WARP) // tile.p)
+    arithmetic = exchanges = 0.0
+    for rows, cols in (_live_slots(tile, step) for step in range(tile.cols)):
+        moved = (cols + 1) * down + (rows + 2) * (across + (warps > 1) * (warps + 1))
+        arithmetic += 4 * rows * cols + 3 * (rows + cols) + moved + STEP_OVERHEAD
+        exchanges += moved + rows * (tile.q > 1) + cols * (tile.p > 1)
+    return Work(arithmetic, exchanges, tile.cols * (300 + 60 * (down + across) + 250 * (warps > 1)))
+
+
+def _static_shared(setting: Setting, tile: Tile) -> int:
+    if tile.team <= WARP:
+        return 0
+    itemsize = setting.spec.dtype.itemsize
+    sums = tile.team // WARP * (tile.slot_rows + 3) * tile.p * itemsize
+    line = tile.p * (ceil_div(tile.slot_rows * itemsize, 16) | 1) * 16
+    return sums + line + reduction_bytes(setting, tile.team)
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    spec = setting.spec
+    cols, rows = sorted((spec.m, spec.n))
+    for tile in tiles(rows, cols, setting.words):
+        runs = (_live_slots(tile, step) for step in range(0, cols, min(tile.p, tile.q)))
+        text = sum(4 * r * c for r, c in runs) * (4 if spec.is_complex else 1)
+        registers = 30 + (tile.slots() + tile.slot_rows + tile.slot_cols) * setting.words
+        if tile.team > MAX_TEAM or text > MAX_UNROLLED or registers > register_limit(tile.team):
+            continue
+        yield Schedule(
+            name="tile",
+            parameters=(("p", tile.p), ("q", tile.q)),
+            tag=f"{{detail}}ReducedInTile<{tile.p}, {tile.q}>",
+            header="svd/reduce_tile.cuh",
+            team=tile.team,
+            registers=registers,
+            work=_work(tile),
+            patches=(tile.patch,),
+            static_shared=_static_shared(setting, tile),
+        )
