@@ -1,5 +1,6 @@
 """Every routine against its reference: over its options, and by every kind of plan."""
 
+import functools
 import itertools
 
 import pytest
@@ -17,13 +18,14 @@ from ..references import REFERENCES
 from ..support import grid
 from ..support.embedding import execute, kernel_text
 from ..support.running import FULL, by_columns, kind_of, one_of_each_kind, run, setting_of
+from ..support.selection import selection
 
 
 def check(solver, call, batch=3):
     spec = solver._spec
     reference = REFERENCES[spec.routine.name]
     inputs = reference.make(spec, grid.rng_for(solver), batch)
-    reference.verify(spec, inputs, call(*inputs))
+    reference.verify(spec, inputs, call(*inputs, **selection(spec)))
 
 
 def arranged(solver, inputs):
@@ -46,7 +48,7 @@ def test_every_routine_has_a_reference():
 )
 def test_options(solver, way):
     if not way.embedded:
-        return check(solver, lambda *inputs: run(solver, *arranged(solver, inputs)))
+        return check(solver, lambda *inputs, **v: run(solver, *arranged(solver, inputs), **v))
     if way.stated_padding:
         padded = (slot.default_ld + way.stated_padding for slot in solver._spec.slots)
         solver += LeadingDimension(*padded)
@@ -55,13 +57,13 @@ def test_options(solver, way):
     extra_ld = way.run_time_padding
     large = solver.is_block_execution and solver.shared_memory_size > 160_000
     how = {"extra_ld": extra_ld, "inc": 1 + extra_ld, "in_global": large}
-    check(solver, lambda *inputs: execute(solver, *inputs, **how), batch=6)
+    check(solver, functools.partial(execute, solver, **how), batch=6)
 
 
 @pytest.mark.parametrize("name", sorted(set(ROUTINES) - set(grid.distinct_routines())))
 def test_alias(name):
     solver = grid.describe_any(name)
-    check(solver, lambda *inputs: run(solver, *inputs))
+    check(solver, functools.partial(run, solver))
 
 
 def plan_cases(name, has_vectors):
@@ -103,9 +105,9 @@ PLAN_CASES = [
 def test_plans(solver, plan, by_rows):
     """In place, with one full block and one that is partly filled."""
 
-    def call(*inputs):
+    def call(*inputs, **values):
         laid = [a if by_rows or a.ndim < 3 else by_columns(a) for a in inputs]
-        return run(solver, *laid, plan=plan, overwrite=True)
+        return run(solver, *laid, plan=plan, overwrite=True, **values)
 
     check(solver, call, batch=plan.problems + 1)
 

@@ -1,0 +1,197 @@
+"""Selected eigenvalues and singular values, by bisection and inverse iteration."""
+
+from dataclasses import replace
+
+from .record import (
+    BIDIAGONAL_DEFAULTS,
+    FILLS,
+    ONE_LENGTH,
+    ORDERINGS,
+    RANGES,
+    Operand,
+    Problem,
+    Routine,
+    RunTimeValue,
+    ValueRule,
+    info,
+    square,
+    use_under,
+)
+
+_BISECTION_FLOPS = 600  # for each row and value: a division and two products, for each bit
+_MOST_VECTORS_AT_ONCE = 16
+
+
+def _length(problem: Problem) -> tuple[int]:
+    return (problem.m,)
+
+
+def _count(name: str, doc: str) -> Operand:
+    return Operand(name, "out", lambda p: (), doc, element="int")
+
+
+def _list(name: str, doc: str) -> Operand:
+    return Operand(name, "out", _length, doc, element="int", zero_filled=True)
+
+
+def _range_values(interval: str, counted_from: str) -> tuple[RunTimeValue, ...]:
+    def by_value(name: str) -> RunTimeValue:
+        doc = f"under Range('value'), selects those in {interval}"
+        return RunTimeValue(name, doc, "real", needed=lambda p: p.range == "value")
+
+    def by_index(name: str) -> RunTimeValue:
+        doc = f"under Range('index'), selects numbers il to iu, where 1 is the {counted_from}"
+        return RunTimeValue(name, doc, needed=lambda p: p.range == "index")
+
+    return by_value("vl"), by_value("vu"), by_index("il"), by_index("iu")
+
+
+def _iteration_workspace(order: int, vectors: int) -> int:
+    """Reals for inverse_iteration.cuh: about as many as the vectors have, up to a limit."""
+    return 4 * order * min(max(1, vectors // 4), _MOST_VECTORS_AT_ONCE)
+
+
+_DIAGONAL = Operand("d", "in", _length, "n, the diagonal", element="real")
+_BESIDE = Operand("e", "in", lambda p: (p.m - 1,), "n - 1, the off-diagonal", element="real")
+_FAILURES = replace(
+    _list("ifail", "n; the numbers of the vectors that did not converge, and then zeros"),
+    zero_filled=False,
+)
+_RANGE_RULES = (
+    ValueRule(lambda p, v: p.range != "value" or v["vl"] < v["vu"], "it needs vl < vu"),
+    ValueRule(
+        lambda p, v: p.range != "index" or 1 <= v["il"] <= v["iu"] <= p.m,
+        "it needs 1 <= il <= iu <= n",
+    ),
+)
+
+STEBZ = Routine(
+    name="stebz",
+    summary="Selected eigenvalues of a symmetric tridiagonal matrix, by bisection. The matrix "
+    "splits into blocks where an entry of e is negligible beside its neighbours in d. With abstol "
+    "0, small values have high relative accuracy wherever the entries determine them so; in double "
+    "precision, down to 1e-308 times their block's norm. Sturm counts are always made in double "
+    "precision. Of equal values, those of earlier blocks have the lower numbers.",
+    sizes="Size(n)",
+    header="bisection/stebz.cuh",
+    entry="stebz",
+    operands=(
+        _DIAGONAL,
+        _BESIDE,
+        _count("nev", "how many eigenvalues were found"),
+        _count("nsplit", "how many blocks there are"),
+        Operand(
+            "w",
+            "out",
+            _length,
+            "n; the first nev are the eigenvalues, ascending overall or block by block",
+            element="real",
+            zero_filled=True,
+        ),
+        _list("iblock", "n; w(j) belongs to block iblock(j)"),
+        _list("isplit", "n; block b ends with row isplit(b)"),
+        info("1 if d or e is not finite, and then nev and nsplit are 0"),
+    ),
+    flops=lambda p: _BISECTION_FLOPS * p.m**2,
+    options={"range": RANGES, "ordering": ORDERINGS},
+    rules=(ONE_LENGTH,),
+    types=("real",),
+    values=(
+        *_range_values("(vl, vu]", "smallest"),
+        RunTimeValue(
+            "abstol",
+            "the absolute error allowed. 0, the default, bisects to the last bit, and a negative "
+            "value means eps times the matrix's 1-norm. LAPACK takes 0 to mean the latter too",
+            "real",
+            default=lambda p: 0,
+        ),
+    ),
+    values_after=0,
+    value_rules=_RANGE_RULES,
+    workspace=lambda p: 2 * p.m * (p.ordering == "entire"),
+)
+
+STEIN = Routine(
+    name="stein",
+    summary="Eigenvectors of a symmetric tridiagonal matrix by inverse iteration, for eigenvalues "
+    "from stebz in either Order. Each is orthogonalised against all earlier ones of its block, and "
+    "not only against those of near eigenvalues as in LAPACK. Its largest entry is positive. "
+    "With complex data only Z is complex, and its imaginary parts are zero.",
+    sizes="Size(n)",
+    header="bisection/stein.cuh",
+    entry="stein",
+    operands=(
+        _DIAGONAL,
+        _BESIDE,
+        replace(_count("nev", "how many vectors to compute, from 0 to n"), use="in"),
+        Operand(
+            "w",
+            "in",
+            _length,
+            "n; the first nev are the eigenvalues, which must ascend within each block",
+            element="real",
+        ),
+        Operand("iblock", "in", _length, "n, as from stebz", element="int"),
+        Operand("isplit", "in", _length, "n, as from stebz", element="int"),
+        Operand(
+            "z",
+            "out",
+            square,
+            "n x n; the first nev columns are the eigenvectors",
+            zero_filled=True,
+            has_free_signs=True,
+        ),
+        _FAILURES,
+        info(
+            "how many vectors did not converge. So fails one whose iblock names no block, and all "
+            "do if d or e is not finite, which never gives 0"
+        ),
+    ),
+    flops=lambda p: 4 * p.m**3 + 200 * p.m**2,
+    rules=(ONE_LENGTH,),
+    workspace=lambda p: _iteration_workspace(p.m, p.m) // (2 if p.is_complex else 1),
+)
+
+BDSVDX = Routine(
+    name="bdsvdx",
+    summary="Selected singular values and vectors of a bidiagonal matrix, B = U S V', by bisection "
+    "and inverse iteration on its tridiagonal form of order 2n. Small values have high relative "
+    "accuracy, as in stebz. The vectors are orthonormal for repeated and zero values too.",
+    sizes="Size(n)",
+    header="bisection/bdsvdx.cuh",
+    entry="bdsvdx",
+    operands=(
+        _DIAGONAL,
+        _BESIDE,
+        _count("nsv", "how many singular values were found"),
+        Operand(
+            "s", "out", _length, "n; the first nsv are the values, descending", zero_filled=True
+        ),
+        Operand(
+            "z",
+            lambda p: use_under(p.job),
+            lambda p: (2 * p.m, p.m),
+            "2n x n; the first nsv columns are those of U above those of V",
+            zero_filled=True,
+            has_free_signs=True,
+        ),
+        replace(_FAILURES, use=lambda p: use_under(p.job)),
+        info(
+            "how many vectors did not converge; 2n + 1 if d or e is not finite, and then nsv is 0"
+        ),
+    ),
+    flops=lambda p: 2 * _BISECTION_FLOPS * p.m**2 + 2 * STEIN.flops(p) * p.has_vectors,
+    options={"fill_mode": FILLS, "jobu": ("no_vectors", "all_vectors"), "range": RANGES},
+    defaults=BIDIAGONAL_DEFAULTS,
+    rules=(ONE_LENGTH,),
+    types=("real",),
+    values=_range_values("[vl, vu)", "largest"),
+    values_after=2,
+    value_rules=(
+        *_RANGE_RULES,
+        ValueRule(lambda p, v: p.range != "value" or v["vl"] >= 0, "it needs vl >= 0"),
+    ),
+    workspace=lambda p: _iteration_workspace(2 * p.m, p.m) if p.has_vectors else p.m,
+)
+
+ROUTINES = (STEBZ, STEIN, BDSVDX)
