@@ -96,7 +96,8 @@ UNMTR = Routine(
 
 
 def _iteration_flops(p: Problem) -> float:
-    return 30 * p.m**2 + 6 * p.m**3 * p.has_vectors
+    """The recurrence is serial, so it takes the time of a whole warp's lanes."""
+    return 32 * 20 * p.m**2 + 6 * p.m**3 * p.has_vectors
 
 
 def _vectors(name: str) -> Operand:
@@ -129,6 +130,7 @@ STERF = Routine(
     flops=_iteration_flops,
     rules=(SQUARE,),
     types=("real",),
+    method="ql",
 )
 
 STEQR = replace(

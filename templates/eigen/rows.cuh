@@ -19,17 +19,23 @@ struct WideLine {
 
   __device__ __forceinline__ void set(int i, T value) { reinterpret_cast<T*>(packets)[i] = value; }
 
-  // For a constant i.
-  __device__ __forceinline__ T operator()(int i) const {
-    const Packet packet = packets[i / wide];
-    return packet.entry[i % wide];
+  // Calls visit(i, entry) from First to End.
+  template <int First, int End, class Visit>
+  __device__ __forceinline__ void each(Visit visit) const {
+#pragma unroll
+    for (int start = First / wide * wide; start < End; start += wide) {
+      const Packet packet = packets[start / wide];
+#pragma unroll
+      for (int i = start; i < start + wide; ++i)
+        if (i >= First && i < End) visit(i, packet.entry[i - start]);
+    }
   }
 };
 
 // A team's `work`. The overflow of its rows follows.
 template <class T, int N>
 struct alignas(16) RowScratch {
-  WideLine<T, N> u, w;
+  WideLine<T, N> lines[2];
   T factors[N];
   Band<Real<T>, N> band;
 };
@@ -37,32 +43,35 @@ struct alignas(16) RowScratch {
 // One text serves this many reflectors in turn, at the width that the first of them needs.
 __host__ __device__ constexpr int phase_length(int order) { return greater(2, ceil_div(order, 8)); }
 
-// product[r] = row r times `line`, over the columns from First to End. Several partial sums keep
-// the pipeline full.
-template <int First, int End, int FirstSlot, class Rows, class T, int N>
+// product[r] = row r times `line`, over the columns from First to End. The line starts at column
+// LineStart. Several partial sums keep the pipeline full.
+template <int First, int End, int FirstSlot, int LineStart, class Rows, class T, int N>
 __device__ __forceinline__ void multiply_rows(const Rows& a, const WideLine<T, N>& line,
-                                              int line_start, T (&product)[Rows::count]) {
+                                              T (&product)[Rows::count]) {
   constexpr int ways = Rows::count * (1 + is_complex<T>) > 2 || End - First < 8 ? 1 : 2;
   T partial[Rows::count][ways];
-  Rows::template each<First, End, FirstSlot>([&](int r, int j) {
-    T& sum = partial[r][(j - First) % ways];
-    const T entry = line(j - line_start);
-    sum = j - First < ways ? a(r, j) * entry : minus_product(sum, -a(r, j), entry);
+  line.template each<First - LineStart, End - LineStart>([&](int i, T entry) {
+    const int j = i + LineStart;
+#pragma unroll
+    for (int r = FirstSlot; r < Rows::count; ++r) {
+      T& sum = partial[r][(j - First) % ways];
+      sum = j - First < ways ? a(r, j) * entry : minus_product(sum, -a(r, j), entry);
+    }
   });
 #pragma unroll
   for (int r = FirstSlot; r < Rows::count; ++r)
     product[r] = ways == 1 ? partial[r][0] : partial[r][0] + partial[r][ways - 1];
 }
 
-// a <- a - u * w^H - w * u^H, moved one column to the left.
+// a <- a - u * w^H - w * u^H, moved one column to the left. The lines hold all of u and of w.
 template <int Width, int FirstSlot, class Rows, class T, int N>
 __device__ __forceinline__ void subtract_and_shift(Rows& a, const T (&u)[Rows::count],
                                                    const T (&w)[Rows::count],
-                                                   const RowScratch<T, N>& lines) {
+                                                   const WideLine<T, N> (&lines)[2]) {
   constexpr int wide = WideLine<T, N>::wide;
 #pragma unroll
   for (int start = 0; start < Width - 1; start += wide) {
-    const auto of_u = lines.u.packets[start / wide], of_w = lines.w.packets[start / wide];
+    const auto of_u = lines[0].packets[start / wide], of_w = lines[1].packets[start / wide];
     Rows::template each<0, wide, FirstSlot>([&](int r, int j) {
       if (start + j >= Width - 1) return;
       const T half = minus_product(a(r, start + j + 1), u[r], conj(of_w.entry[j]));
@@ -79,6 +88,7 @@ __device__ __forceinline__ void reduce_phase(Team team, Rows& a, RowScratch<T, N
                                              [[maybe_unused]] Kept kept) {
   using R = Real<T>;
   constexpr int width = N - first, slot = first / Team::size;
+  auto &all_u = scratch.lines[0], &all_w = scratch.lines[1];
 #pragma unroll 1
   for (int k = first; k < lesser(first + phase_length(N), N - 1); ++k) {
     T u[Rows::count], w[Rows::count];
@@ -99,19 +109,19 @@ __device__ __forceinline__ void reduce_phase(Team team, Rows& a, RowScratch<T, N
       const R beta = h.beta(u[r]);
       if (a.row(r) == k + 1) u[r] = u[r] - T(beta);
       if (team.active && a.row(r) == k) scratch.band.copies[0][k].d = real(a(r, 0));
-      if (writes(r)) scratch.u.set(place(r), u[r]);
+      if (writes(r)) all_u.set(place(r), u[r]);
     }
     team.sync();
 
-    const T head = scratch.u(0), factor = h.factor(head);
-    multiply_rows<1, width, slot>(a, scratch.u, 1, w);
+    const T head = all_u.packets[0].entry[0], factor = h.factor(head);
+    multiply_rows<1, width, slot, 1>(a, all_u, w);
 #pragma unroll
     for (int r = slot; r < Rows::count; ++r) energy += real(conj(u[r]) * w[r]);
     energy = team.reduce(energy, Sum{});
 #pragma unroll
     for (int r = slot; r < Rows::count; ++r) {
       w[r] = a.row(r) > k ? update_entry(factor, energy, u[r], w[r]) : T(0);
-      if (writes(r)) scratch.w.set(place(r), w[r]);
+      if (writes(r)) all_w.set(place(r), w[r]);
       if constexpr (has_vectors<Kept>) {
         if (writes(r)) kept.set(a.row(r), k, u[r]);
       }
@@ -122,7 +132,7 @@ __device__ __forceinline__ void reduce_phase(Team team, Rows& a, RowScratch<T, N
     }
     team.sync();
 
-    subtract_and_shift<width, slot>(a, u, w, scratch);
+    subtract_and_shift<width, slot>(a, u, w, scratch.lines);
   }
 }
 
@@ -132,18 +142,21 @@ __device__ __forceinline__ void accumulate_phase(Team team, Rows& z, RowScratch<
                                                  Kept kept) {
 #pragma unroll 1
   for (int k = first; k < lesser(first + phase_length(N), N - 1); ++k) {
-    auto& line = k & 1 ? scratch.u : scratch.w;
+    auto& line = scratch.lines[k & 1];
 #pragma unroll
     for (int r = first / Team::size; r < Rows::count; ++r)
       if (team.active && z.exists(r)) line.set(z.row(r), z.row(r) > k ? kept(z.row(r), k) : T(0));
     team.sync();
     T product[Rows::count];
-    multiply_rows<first + 1, N, 0>(z, line, 0, product);
+    multiply_rows<first + 1, N, 0, 0>(z, line, product);
 #pragma unroll
     for (int r = 0; r < Rows::count; ++r) product[r] = product[r] * scratch.factors[k];
     team.sync();  // without it the compiler would hold the whole line in registers
-    Rows::template each<first + 1>(
-        [&](int r, int j) { z.set(r, j, minus_product(z(r, j), product[r], conj(line(j)))); });
+    line.template each<first + 1, N>([&](int j, T entry) {
+#pragma unroll
+      for (int r = 0; r < Rows::count; ++r)
+        z.set(r, j, minus_product(z(r, j), product[r], conj(entry)));
+    });
   }
 }
 

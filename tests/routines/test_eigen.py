@@ -57,7 +57,7 @@ def assert_keeps_failures_apart(solve, inputs, clean):
         (35, C64, VALUES, "rows_bisection(team=32,"),
         (70, F32, IN_PLACE, "rows(team=96,"),
         (45, C128, IN_PLACE, "long_rows"),
-        (45, C128, VALUES, "rows_bisection(team=64, held=40"),
+        (45, C128, VALUES, "rows_bisection(team=64, held=32"),
         (20, C64, IN_PLACE, "general(team=32)"),
         (200, F32, IN_PLACE, "general(team=1)"),
     ],

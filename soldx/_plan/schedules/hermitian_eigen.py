@@ -9,7 +9,9 @@ from . import tridiagonal_eigen as band
 from .general import reduction_bytes
 
 MAX_ROW_REGISTERS = 320  # what exceeds the registers lies in `work`
-PARTLY_HELD_REGISTERS = (160, 184)
+PARTLY_HELD_REGISTERS = (128, 168)
+THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
+SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of a few spills
 
 
 def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
@@ -71,10 +73,23 @@ def _held_lengths(setting: Setting, team: int) -> Iterator[int]:
     """How much of each row may be in registers."""
     n = setting.spec.m
     per_column = ceil_div(n, team) * setting.words
-    if n * per_column <= band.MAX_HELD_REGISTERS:
+    if n * per_column <= band.MAX_HELD_REGISTERS - 16 * (setting.words > 1):
         yield n
-    if team >= n > WARP and n * per_column <= MAX_ROW_REGISTERS:
-        yield from (r // per_column for r in PARTLY_HELD_REGISTERS if r // per_column < n)
+    if team >= n > WARP and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
+        yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
+
+
+def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
+    """Left alone, the compiler loads wide entries far ahead, into every register there is."""
+    yield schedule
+    is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
+    if is_near and setting.words > 1 and not setting.embedded:
+        yield replace(
+            schedule,
+            parameters=(*schedule.parameters, ("cap", THREE_WARPS)),
+            registers=THREE_WARPS,
+            register_cap=THREE_WARPS,
+        )
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
@@ -84,6 +99,8 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
         return
     for team in band.teams(setting):
         for held in _held_lengths(setting, team):
-            yield _by_rows(setting, team, held, bisects=False)
+            yield from _with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
             if not spec.has_vectors and spec.m > 8:
-                yield _by_rows(setting, team, held, bisects=True)
+                yield from _with_and_without_cap(
+                    setting, _by_rows(setting, team, held, bisects=True)
+                )
