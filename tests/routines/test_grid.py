@@ -85,7 +85,9 @@ def plan_cases(name, has_vectors):
             step = next(turn)
             for dtype in dtypes if FULL else [dtypes[step % len(dtypes)], dtypes[0]]:
                 solver = grid.describe(name, size, dtype, *legal[step * 5 % len(legal)])
-                by_rows = step % 3 == 0
+                # A result lies as the input matrices do, and by rows if there is none.
+                has_model = any(a.is_read and a.is_matrix for a in solver._spec.arguments)
+                by_rows = step % 3 == 0 or not has_model
                 plans = [p for p in candidates(setting_of(solver, by_rows)) if kind_of(p) == kind]
                 for plan in plans[:: 7 if FULL else len(plans) or 1]:
                     yield pytest.param(solver, plan, by_rows, id=f"{plan.label} {solver}")
