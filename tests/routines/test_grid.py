@@ -1,5 +1,6 @@
 """Every routine against its reference: over its options, and by every kind of plan."""
 
+import functools
 import itertools
 
 import pytest
@@ -17,13 +18,14 @@ from ..references import REFERENCES
 from ..support import grid
 from ..support.embedding import execute, kernel_text
 from ..support.running import FULL, by_columns, kind_of, one_of_each_kind, run, setting_of
+from ..support.selection import selection
 
 
 def check(solver, call, batch=3):
     spec = solver._spec
     reference = REFERENCES[spec.routine.name]
     inputs = reference.make(spec, grid.rng_for(solver), batch)
-    reference.verify(spec, inputs, call(*inputs))
+    reference.verify(spec, inputs, call(*inputs, **selection(spec)))
 
 
 def arranged(solver, inputs):
@@ -46,7 +48,7 @@ def test_every_routine_has_a_reference():
 )
 def test_options(solver, way):
     if not way.embedded:
-        return check(solver, lambda *inputs: run(solver, *arranged(solver, inputs)))
+        return check(solver, lambda *inputs, **v: run(solver, *arranged(solver, inputs), **v))
     if way.stated_padding:
         padded = (slot.default_ld + way.stated_padding for slot in solver._spec.slots)
         solver += LeadingDimension(*padded)
@@ -55,22 +57,26 @@ def test_options(solver, way):
     extra_ld = way.run_time_padding
     large = solver.is_block_execution and solver.shared_memory_size > 160_000
     how = {"extra_ld": extra_ld, "inc": 1 + extra_ld, "in_global": large}
-    check(solver, lambda *inputs: execute(solver, *inputs, **how), batch=6)
+    check(solver, functools.partial(execute, solver, **how), batch=6)
 
 
 @pytest.mark.parametrize("name", sorted(set(ROUTINES) - set(grid.distinct_routines())))
 def test_alias(name):
     solver = grid.describe_any(name)
-    check(solver, lambda *inputs: run(solver, *inputs))
+    check(solver, functools.partial(run, solver))
 
 
-def plan_cases(name):
+def plan_cases(name, has_vectors):
     """Types, options and orders rotate, so that the kinds of plan meet many of them."""
     turn = itertools.count()
     dtypes, options = grid.dtypes_of(name), list(itertools.product(*grid.option_axes(name)))
     seen = set()
     for size in reversed(REFERENCES[name].schedule_sizes):
         legal = [chosen for chosen in options if grid.is_legal(name, size, *chosen)]
+        specs = (grid.describe(name, size, dtypes[0], *chosen)._spec for chosen in legal)
+        legal = list(itertools.compress(legal, [s.has_vectors == has_vectors for s in specs]))
+        if not legal:
+            continue
         plain = grid.describe(name, size, dtypes[0], *legal[0])
         for kind in map(kind_of, one_of_each_kind(plain)):
             if kind in seen and kind[0] in ("general", "blocked") and not FULL:
@@ -79,7 +85,9 @@ def plan_cases(name):
             step = next(turn)
             for dtype in dtypes if FULL else [dtypes[step % len(dtypes)], dtypes[0]]:
                 solver = grid.describe(name, size, dtype, *legal[step * 5 % len(legal)])
-                by_rows = step % 3 == 0
+                # A result lies as the input matrices do, and by rows if there is none.
+                has_model = any(a.is_read and a.is_matrix for a in solver._spec.arguments)
+                by_rows = step % 3 == 0 or not has_model
                 plans = [p for p in candidates(setting_of(solver, by_rows)) if kind_of(p) == kind]
                 for plan in plans[:: 7 if FULL else len(plans) or 1]:
                     yield pytest.param(solver, plan, by_rows, id=f"{plan.label} {solver}")
@@ -87,16 +95,21 @@ def plan_cases(name):
                     break
 
 
-PLAN_CASES = [case for name in grid.distinct_routines() for case in plan_cases(name)]
+PLAN_CASES = [
+    case
+    for name in grid.distinct_routines()
+    for has_vectors in (False, True)
+    for case in plan_cases(name, has_vectors)
+]
 
 
 @pytest.mark.parametrize(("solver", "plan", "by_rows"), PLAN_CASES)
 def test_plans(solver, plan, by_rows):
     """In place, with one full block and one that is partly filled."""
 
-    def call(*inputs):
+    def call(*inputs, **values):
         laid = [a if by_rows or a.ndim < 3 else by_columns(a) for a in inputs]
-        return run(solver, *laid, plan=plan, overwrite=True)
+        return run(solver, *laid, plan=plan, overwrite=True, **values)
 
     check(solver, call, batch=plan.problems + 1)
 
@@ -113,9 +126,9 @@ def compile_cases():
     """The smallest case of each schedule of each method."""
     found = {}
     for solver, plan, _ in (case.values for case in PLAN_CASES):
-        key = plan.schedule.header, plan.schedule.name
+        key = plan.schedule.header, plan.schedule.name, solver._spec.has_vectors
         if plan.schedule.name == "general":
-            key = solver._spec.routine.header, "general"
+            key = solver._spec.routine.header, "general", solver._spec.has_vectors
         if key not in found or solver.m_size < found[key][0].m_size:
             found[key] = solver, plan.schedule.name
     return [pytest.param(*case, id=f"{case[1]} {case[0].function}") for case in found.values()]
