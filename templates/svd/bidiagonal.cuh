@@ -73,7 +73,7 @@ __device__ __forceinline__ int iterate_to_the_end(D d, E e, Factors factors) {
 // Replaces d by the singular values of the bidiagonal matrix of order N, and updates z. The first
 // member gets LAPACK's `info`, or N for Inf or NaN. Each schedule has an overload.
 template <int N, class Team, class D, class E, class Z>
-__device__ __forceinline__ int diagonalise(General, Team team, D d, E e, Z z) {
+__device__ __forceinline__ int bidiagonal_svd(General, Team team, D d, E e, Z z) {
   const BidiagonalScale<typename D::Value> scale(bidiagonal_size(team, d, e));
   scale_bidiagonal(team, d, e, scale.forward);
   int info = N;
@@ -96,7 +96,7 @@ __device__ __forceinline__ void bdsqr(Schedule schedule, Team team, D d, E e, V 
   constexpr bool lower = Problem::fill_mode == fill_mode::lower;
   const auto z = singular_factors<lower, Problem::nu, Problem::nc, Problem::nv>(u, c.transposed(),
                                                                                 v.transposed());
-  report(team, info, diagonalise<Problem::m_size>(schedule, team, d, e, z));
+  report(team, info, bidiagonal_svd<Problem::m_size>(schedule, team, d, e, z));
 }
 
 template <job Job, class Team, class Z>
@@ -114,5 +114,5 @@ __device__ __forceinline__ void bdsvd(Schedule schedule, Team team, D d, E e, U 
   start_vectors<Problem::jobu>(team, u);
   start_vectors<Problem::jobvt>(team, vt);
   const auto z = singular_factors<false, u_rows, 0, v_rows>(u, u, vt.transposed());
-  report(team, info, diagonalise<N>(schedule, team, d, e, z));
+  report(team, info, bidiagonal_svd<N>(schedule, team, d, e, z));
 }

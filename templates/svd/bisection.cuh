@@ -33,10 +33,8 @@ template <int N, class Team, class D, class S, class R>
 __device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, R factor) {
   using Format = BisectedBits<R>;
   constexpr int rounds = ceil_div(N, 4 * Team::size), held = ceil_div(N, rounds * Team::size);
-  const int size = bidiagonal_size(team, d, e.row_range(0, N - 1));
-  const bool is_finite = size < infinite_size<R>;
-  const R scale = scale_to_unit<R>(size) / 4;
-  const R back = is_finite ? normaliser(scale) : size_from_bits<R>(0x7fffffff);
+  const auto size = bidiagonal_size(team, d, e.row_range(0, N - 1));
+  const R scale = size.to_unit() / 4, back = size.from_unit() * 4;
   for_each_element(team, d, [&](int i, int) {
     const R diagonal = d(i) * scale, above = i + 1 < N ? e(i) * scale : R(0);
     d.set(i, diagonal * diagonal);
@@ -83,5 +81,5 @@ __device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, 
     }
   }
   team.sync();
-  return is_finite ? 0 : N;
+  return size.is_finite() ? 0 : N;
 }

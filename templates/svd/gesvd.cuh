@@ -41,12 +41,13 @@ struct TallSvd {
 template <int M, int N, bool Stores, class Team, class A, class Out>
 __device__ __forceinline__ auto bidiagonalise_scaled(General, Team team, A a, A, Out out) {
   using T = typename A::Value;
-  int size = 0;
-  for_each_element(team, a, [&](int i, int j) { size = greater(size, size_bits(a(i, j))); });
-  const auto scale = scale_to_unit<Real<T>>(team.reduce(size, LargerSize{}));
+  Magnitude<Real<T>> size;
+  for_each_element(team, a, [&](int i, int j) { size.include(a(i, j)); });
+  size.share(team);
+  const auto scale = size.to_unit();
   transform(team, a, [&](T x) { return x * scale; });
   bidiagonalise<M, N>(General{}, team, a, out);
-  return normaliser(scale);
+  return size.from_unit();
 }
 
 // A side that overwrites A comes last.
@@ -75,7 +76,7 @@ template <class Svd, class Forming, class Team, class A, class Out, class U, cla
 __device__ __forceinline__ int iterate_on_factors(Forming forming, General, Team team, A a, Out out,
                                                   U u, V v, Spare*) {
   form_both_factors<Svd>(forming, team, a, out, u, v);
-  return diagonalise<Svd::n>(General{}, team, out.d, out.e, rotated_factors<Svd>(u, v));
+  return bidiagonal_svd<Svd::n>(General{}, team, out.d, out.e, rotated_factors<Svd>(u, v));
 }
 
 // A = U * S * V^H. `work` starts with tauq, taup, d and e, each of n entries.

@@ -162,7 +162,9 @@ struct BidiagonalQr {
     [[maybe_unused]] constexpr int unrolled = Hi ? Hi : 4;
     const int top = Hi || lo >= hi ? 0 : lo, end = Hi ? Hi : hi;
     R reach = rough_inverse(fabs(d(top)));
-    int size = size_bits(d(top)), inverse_size = size_bits(reach);
+    Magnitude<R> size, inverse_size;
+    size.include(d(top));
+    inverse_size.include(reach);
     lo = top;
 #pragma unroll unrolled
     for (int i = top; i < end; ++i) {
@@ -171,12 +173,13 @@ struct BidiagonalQr {
       if (!joined) e.set(i, 0);
       lo = joined ? lo : i + 1;
       reach = (joined ? 1 + coupling : R(1)) * rough_inverse(next);
-      size = greater(joined ? greater(size, size_bits(above)) : 0, size_bits(next));
-      inverse_size = greater(joined ? inverse_size : 0, size_bits(reach));
+      size.include(above);
+      if (!joined) size = inverse_size = {};
+      size.include(next);
+      inverse_size.include(reach);
     }
-    is_shifted =
-        size_from_bits<R>(size) * size_from_bits<R>(inverse_size) < shiftable_condition * d.rows;
-    to_unit = scale_to_unit<R>(size);
+    is_shifted = rough_size(size) * rough_size(inverse_size) < shiftable_condition * d.rows;
+    to_unit = size.to_unit();
   }
 
   // x^2 less Wilkinson's shift for B^T * B, in units of the block. Differences are taken before

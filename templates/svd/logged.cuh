@@ -99,9 +99,9 @@ __device__ __forceinline__ void replay(Team team, const typename Log::Side& turn
   }
 }
 
-// `diagonalise`, with room for the log. It is quickest if each factor lies by columns.
+// `bidiagonal_svd`, with room for the log. It is quickest if each factor lies by columns.
 template <int N, int Rows, class Team, class Log, class D, class E, class Z>
-__device__ __forceinline__ int diagonalise_with_log(Team team, Log& log, D d, E e, Z z) {
+__device__ __forceinline__ int bidiagonal_svd_with_log(Team team, Log& log, D d, E e, Z z) {
   const BidiagonalScale<typename D::Value> scale(bidiagonal_size(team, d, e));
   if (team.active) log.clear(team, 0, Log::times);
   scale_bidiagonal(team, d, e, scale.forward);
@@ -198,7 +198,8 @@ struct LogAndBidiagonal {
 };
 
 template <int N, int Sweeps, int Rows, class Team, class D, class E, class Z>
-__device__ __forceinline__ int diagonalise(LoggedSweeps<Sweeps, Rows>, Team team, D d, E e, Z z) {
+__device__ __forceinline__ int bidiagonal_svd(LoggedSweeps<Sweeps, Rows>, Team team, D d, E e,
+                                              Z z) {
   using R = typename D::Value;
   auto& storage = team.template shared<LogAndBidiagonal<R, N, Sweeps>>();
   const auto near_d = matrix_at<R, false>(storage.d, N, 1, N);
@@ -206,8 +207,8 @@ __device__ __forceinline__ int diagonalise(LoggedSweeps<Sweeps, Rows>, Team team
   copy(team, d, near_d);
   copy(team, e, near_e);
   turn_each_over(team, z);
-  const int info = diagonalise_with_log<N, Rows>(team, storage.log, near_d, near_e,
-                                                 Z{turned(z.u), turned(z.c), turned(z.v)});
+  const int info = bidiagonal_svd_with_log<N, Rows>(team, storage.log, near_d, near_e,
+                                                    Z{turned(z.u), turned(z.c), turned(z.v)});
   turn_each_over(team, z);
   copy(team, near_d, d);
   copy(team, near_e, e);

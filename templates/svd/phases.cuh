@@ -18,8 +18,8 @@ __device__ __forceinline__ int iterate_on_factors(Forming forming, LoggedSweeps<
                          Svd::right_overwrites ? v : turned(v));
   if constexpr (Svd::left_overwrites) turn_over(team, u);
   if constexpr (Svd::right_overwrites) turn_over(team, v);
-  const int info = diagonalise_with_log<Svd::n, Rows>(team, log, out.d, out.e,
-                                                      rotated_factors<Svd>(turned(u), turned(v)));
+  const int info = bidiagonal_svd_with_log<Svd::n, Rows>(
+      team, log, out.d, out.e, rotated_factors<Svd>(turned(u), turned(v)));
   turn_over(team, u);
   turn_over(team, v);
   return info;

@@ -50,15 +50,17 @@ __device__ __forceinline__ void gebrd(Schedule schedule, Team team, A a, D d, E 
     bidiagonalise<N, M>(schedule, team, a.adjoint(), reduction_into(d, e, taup, tauq));
 }
 
-// y <- kept * y + factor * A * x, where a `kept` of 0 does not read y.
+// y <- factor * A * x, or y plus that if `adds`.
 template <class Team, class Y, class T, class A, class X>
-__device__ __forceinline__ void add_matrix_vector(Team team, int kept, Y y, T factor, A a, X x) {
-  for_each_element(team, y, [&](int i, int) {
+__device__ __forceinline__ void add_matrix_vector(Team team, bool adds, Y y, T factor, A a, X x) {
+#pragma unroll 1
+  for (int i = team.rank; i < y.rows; i += Team::size) {
     T sum = T(0);
 #pragma unroll 4
     for (int j = 0; j < a.cols; ++j) sum = minus_product(sum, a(i, j), x(j));
-    y.set(i, minus_product(kept ? y(i) : T(0), factor, sum));
-  });
+    y.set(i, minus_product(adds ? y(i) : T(0), factor, sum));
+  }
+  team.sync();
 }
 
 // One reflector of a panel whose updates A - V * Y^H - X * U^H are put off. It brings column j up
@@ -71,8 +73,8 @@ __device__ __forceinline__ void reflect_in_panel(Team team, A a, X x, Y y, int t
   const auto v = a.block(top, j, length, 1);
   const auto earlier_v = a.block(top, 0, length, j);
   const auto earlier_x = x.block(top, 0, length, top);
-  add_matrix_vector(team, 1, v, T(-1), earlier_v, y.block(j, 0, 1, j).adjoint());
-  add_matrix_vector(team, 1, v, T(-1), earlier_x, a.block(0, j, top, 1));
+  add_matrix_vector(team, true, v, T(-1), earlier_v, y.block(j, 0, 1, j).adjoint());
+  add_matrix_vector(team, true, v, T(-1), earlier_x, a.block(0, j, top, 1));
   const auto h = make_reflector(team, v(0), v.row_range(1, length - 1));
   report(team, beta.from(j, 0), h.beta);
   report(team, tau.from(j, 0), h.tau);
@@ -80,11 +82,11 @@ __device__ __forceinline__ void reflect_in_panel(Team team, A a, X x, Y y, int t
   team.sync();
 
   const auto own = y.block(j + 1, j, rest, 1), head = y.block(0, j, j + 1, 1);
-  add_matrix_vector(team, 0, own, h.tau, a.from(top, j + 1).adjoint(), v);
-  add_matrix_vector(team, 0, head.row_range(0, j), h.tau, earlier_v.adjoint(), v);
-  add_matrix_vector(team, 1, own, T(-1), y.block(j + 1, 0, rest, j), head);
-  add_matrix_vector(team, 0, head.row_range(0, top), h.tau, earlier_x.adjoint(), v);
-  add_matrix_vector(team, 1, own, T(-1), a.block(0, j + 1, top, rest).adjoint(), head);
+  add_matrix_vector(team, false, own, h.tau, a.from(top, j + 1).adjoint(), v);
+  add_matrix_vector(team, false, head.row_range(0, j), h.tau, earlier_v.adjoint(), v);
+  add_matrix_vector(team, true, own, T(-1), y.block(j + 1, 0, rest, j), head);
+  add_matrix_vector(team, false, head.row_range(0, top), h.tau, earlier_x.adjoint(), v);
+  add_matrix_vector(team, true, own, T(-1), a.block(0, j + 1, top, rest).adjoint(), head);
   for_each_element(team, head, [&](int i, int) { head.set(i, T(0)); });
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 #include "core/rotation.cuh"
 #include "core/tile.cuh"
+#include "eigen/scaling.cuh"
 #include "svd/reduce.cuh"
-#include "svd/scaling.cuh"
 
 template <int P, int Q>
 struct ReducedInTile {};
@@ -245,11 +245,12 @@ __device__ __forceinline__ auto bidiagonalise_scaled(ReducedInTile<P, Q>, Team t
   using T = typename A::Value;
   Tile<T, M, N, P, Q> x(team.rank);
   x.load(team, a);
-  int size = 0;
-  x.each([&](T& element, int, int) { size = greater(size, size_bits(element)); });
-  const auto scale = scale_to_unit<Real<T>>(team.reduce(size, LargerSize{}));
+  Magnitude<Real<T>> size;
+  x.each([&](T& element, int, int) { size.include(element); });
+  size.share(team);
+  const auto scale = size.to_unit();
   x.each([&](T& element, int, int) { element = element * scale; });
   team.sync();
   reduce_tile<M, N, true, Stores>(team, x, reflectors, out);
-  return normaliser(scale);
+  return size.from_unit();
 }

@@ -56,7 +56,7 @@ struct SmallSvd {
     v.rotate(i, Z::is_lower ? left : right);
   }
 
-  // As `diagonalise`.
+  // As `bidiagonal_svd`.
   template <class Team>
   __device__ __forceinline__ int solve(Team team) {
     const BidiagonalScale<R> scale(bidiagonal_size<N>(team, d(), e()));
@@ -126,7 +126,7 @@ struct SmallSvd {
 };
 
 template <int N, class Team, class D, class E, class Z>
-__device__ __forceinline__ int diagonalise(SvdInRegisters, Team team, D d, E e, Z z) {
+__device__ __forceinline__ int bidiagonal_svd(SvdInRegisters, Team team, D d, E e, Z z) {
   SmallSvd<typename decltype(z.u)::Value, N, Z> svd;
 #pragma unroll
   for (int i = 0; i < N; ++i) {

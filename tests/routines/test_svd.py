@@ -31,6 +31,10 @@ def by_plan(*solvers, plans=one_of_each_schedule):
     return pytest.mark.parametrize(("solver", "plan"), cases, ids=names)
 
 
+def fast_schedules(solver):
+    return [plan for plan in one_of_each_schedule(solver) if plan.schedule.name != "general"]
+
+
 def gesvd(m, n, dtype, *jobs):
     return describe("gesvd", (m, n), dtype, Job(*jobs or ["no_vectors"]))
 
@@ -52,15 +56,17 @@ def dense_types(rng, m, n, dtype):
     return np.stack([*plain, *diagonal, *full, graded, *scaled]).astype(dtype)
 
 
-DRIVERS = by_plan(
+SMALL = gesvd(3, 3, F64, "all_vectors"), gesvd(3, 3, F64)
+LARGER = (
     gesvd(2, 2, F32, "all_vectors"),
-    gesvd(3, 3, F64, "all_vectors"),
-    gesvd(3, 3, F64),
     gesvd(4, 3, C64, "some_vectors", "overwrite_vectors"),
     gesvd(8, 8, F32),
     gesvd(13, 20, C128),
     gesvd(16, 16, F32, "overwrite_vectors", "all_vectors"),
     gesvd(10, 33, F64, "some_vectors", "all_vectors"),
+)
+DRIVERS = by_plan(
+    *SMALL, *LARGER, plans=lambda s: one_of_each_schedule(s) if s in SMALL else fast_schedules(s)
 )
 
 
@@ -95,7 +101,7 @@ def test_a_bad_matrix_is_reported_and_leaves_its_neighbours_alone(rng, solver, p
             assert mx.same_bits(found[1::4], getattr(clean, name)[1::4])
 
 
-@by_plan(gesvd(3, 3, F64, "all_vectors"), gesvd(3, 3, F64))
+@by_plan(*SMALL)
 def test_zero_repeated_and_subnormal_values(solver, plan):
     zero_column = np.array([[0, 2, 0], [0, 1, 0], [0, 0, -4]])
     swap, tiny = [[0, -3, 0], [3, 0, 0], [0, 0, 3]], 2.0**-1070

@@ -9,8 +9,8 @@ from ..model import Schedule, Setting, Work, ceil_div, round_up
 from .general import reduction_bytes
 from .tile import MAX_TILE_REGISTERS, POWERS
 
-MAX_UNROLLED_ORDER = 16  # the text has a sweep for each length
-STEP, SHIFT = 42, 50  # instructions for a step of a sweep, and for its start
+MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
+STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
 
 
 def real_share(setting: Setting) -> float:
@@ -22,9 +22,10 @@ def _step_latency(setting: Setting) -> int:
     return 150 if setting.spec.precision == "f32" else 280
 
 
-def _sweeps_and_steps(order: int, lanes: int) -> tuple[float, float]:
+def _sweeps_and_steps(setting: Setting, problems: int) -> tuple[float, float]:
     """Problems that share a warp wait for the slowest of them."""
-    sweeps = (order - 1) * (2.1 + 0.01 * lanes)
+    order = min(setting.spec.m, setting.spec.n)
+    sweeps = (order - 1) * ((1.7 if setting.spec.precision == "f32" else 2.1) + 0.01 * problems)
     return sweeps, sweeps * (order + 1) / 2
 
 
@@ -34,7 +35,7 @@ def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
     registers = held * setting.words + order * setting.spec.real_dtype.itemsize // 2
     if order > MAX_UNROLLED_ORDER or registers > MAX_TILE_REGISTERS:
         return
-    sweeps = 3.3 * (order - 1)
+    sweeps = 1.2 * _sweeps_and_steps(setting, WARP)[0]  # and they wait at every value
     steps = sweeps * order / 2
     yield Schedule(
         name="registers",
@@ -87,7 +88,7 @@ class Log:
 
     @property
     def work(self) -> Work:
-        sweeps, steps = _sweeps_and_steps(self.order, max(1, WARP // self.team))
+        sweeps, steps = _sweeps_and_steps(self.setting, max(1, WARP // self.team))
         all_rows = rotated_rows(self.setting.spec)
         turns = sum(ceil_div(rows, self.rows * self.team) for rows in all_rows)
         passes = sweeps / self.sweeps + 1
@@ -129,7 +130,7 @@ def _logged(setting: Setting) -> Iterator[Schedule]:
 
 def serial_work(setting: Setting, problems: int) -> Work:
     """Of the iteration for values alone, with this many problems in a warp."""
-    sweeps, steps = _sweeps_and_steps(min(setting.spec.m, setting.spec.n), problems)
+    sweeps, steps = _sweeps_and_steps(setting, problems)
     return Work(
         (steps * (STEP + 4) + sweeps * SHIFT) * real_share(setting),
         steps * (4 + problems / 4) * real_share(setting),
