@@ -225,7 +225,7 @@ BDSVD = Routine(
     entry="bdsvd",
     operands=(
         _DIAGONAL,
-        replace(_BESIDE, doc="n - 1, above the diagonal; destroyed", destroyed=True),
+        replace(_BESIDE, doc="n - 1, above the diagonal; replaced by 0"),
         Operand(
             "u",
             lambda p: use_under(p.jobu),

@@ -6,11 +6,24 @@ import mpmath
 import numpy as np
 import pytest
 
-from soldx import DescriptorError, FillMode, Function, Job, Pointers, Size, Storev, Vectors
+from soldx import (
+    BatchesPerBlock,
+    Block,
+    BlockDim,
+    DescriptorError,
+    FillMode,
+    Function,
+    Job,
+    Pointers,
+    Size,
+    Storev,
+    Vectors,
+)
 
 from ..references import svd as reference
 from ..references.unitary import assert_near
 from ..support import matrices as mx
+from ..support.embedding import execute
 from ..support.grid import describe
 from ..support.running import (
     BACKEND,
@@ -199,6 +212,16 @@ def test_long_bidiagonals_converge(dtype):
     result = run(describe("bdsvd", (200,), dtype), d, e)
     assert not result.info.any()
     reference.assert_svd(reference.bidiagonal(d, e), result.d)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(32, F32), (24, F64)])
+def test_execute_gives_the_same_bits_in_every_lane(rng, n, dtype):
+    solver = describe("bdsvd", (n,), dtype)
+    d, e = mx.gaussian(rng, (32, n), dtype), mx.gaussian(rng, (32, n - 1), dtype)
+    result = execute(solver + Block(BlockDim(32), BatchesPerBlock(32)), d, e)
+    reference.assert_svd(reference.bidiagonal(d, e), result.d)
+    twice = execute(solver + Block(BlockDim(32), BatchesPerBlock(32)), d[::-1], e[::-1])
+    assert mx.same_bits(twice.d[::-1], result.d)
 
 
 @by_plan(describe("bdsqr", (3,), C128, FillMode("lower"), Vectors(3, 3, 3)))

@@ -1,11 +1,13 @@
 """Schedules for the QR iteration on a bidiagonal matrix (templates/svd)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
 from ..model import Schedule, Setting, Work, ceil_div, round_up
+from ..staging import BANK_BYTES
 from .general import reduction_bytes
 from .tile import MAX_TILE_REGISTERS, POWERS
 
@@ -141,10 +143,13 @@ def serial_work(setting: Setting, problems: int) -> Work:
 def _in_place(setting: Setting) -> Schedule:
     """The general form for one thread, which is much cheaper than its flops suggest."""
     work = serial_work(setting, WARP)
+    # Only `execute` has diagonals that the planner cannot pad.
+    period = math.gcd(setting.spec.m, BANK_BYTES // setting.spec.real_dtype.itemsize)
+    is_swizzled = setting.embedded and period > 2
     return Schedule(
         name="serial",
         parameters=(),
-        tag="{detail}General",
+        tag=f"{{detail}}SwizzledDiagonal<{period}>" if is_swizzled else "{detail}General",
         header="svd/bidiagonal.cuh",
         team=1,
         registers=40 + 8 * setting.words,
