@@ -144,7 +144,7 @@ __device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude
 struct EigenBand {};
 
 template <class Problem, class Team, class D, class E, class Z>
-__device__ __forceinline__ int solve_tridiagonal(EigenBand, Team team, D d, E e, Z vectors) {
+__device__ __forceinline__ int eigen_tridiagonal(EigenBand, Team team, D d, E e, Z vectors) {
   using R = typename D::Value;
   using T = typename Z::Value;
   constexpr int N = Problem::m_size;

@@ -21,7 +21,7 @@ struct SturmSequence {
     const R next = shifted * minor - e_squared * previous;
     previous = minor;
     minor = next;
-    signs = signs << 1 | unsigned(leading_bits(minor)) >> 31;
+    signs = signs << 1 | unsigned(high_word(minor)) >> 31;
   }
 
   __device__ __forceinline__ void rescale() {
@@ -106,6 +106,6 @@ __device__ __forceinline__ int bisect_all(Team team, D d, E e, W w, typename D::
 }
 
 template <class Problem, class Team, class D, class E>
-__device__ __forceinline__ int solve_tridiagonal(EigenBisection, Team team, D d, E e, NoVectors) {
+__device__ __forceinline__ int eigen_tridiagonal(EigenBisection, Team team, D d, E e, NoVectors) {
   return clear_off_diagonal(team, e, bisect_all<Problem::m_size>(team, d, e, d, 1));
 }

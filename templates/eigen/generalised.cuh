@@ -95,7 +95,7 @@ __device__ __forceinline__ void hegv(Schedule schedule, Team team, A a, B b, W w
   if (minor != 0) return report(team, info, n + minor);
 
   hegst<Problem>(General{}, team, a, b, work);
-  report(team, info, solve_hermitian<Problem>(schedule, team, a, w, work));
+  report(team, info, eigen_hermitian<Problem>(schedule, team, a, w, work));
   team.sync();
   if constexpr (wants_vectors<Problem> && Problem::eig_type == 3)
     multiply_by_factor(team, l, a);

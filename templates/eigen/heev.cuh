@@ -20,7 +20,7 @@ __device__ __forceinline__ auto normalise_lower(Team team, A a) {
 // w <- eigenvalues, ascending; a <- eigenvectors, if the Job asks. Returns `info`. Each schedule
 // has an overload. This one needs 2 * n elements of `work`.
 template <class Problem, class Team, class A, class W, class Work>
-__device__ __forceinline__ int solve_hermitian(General, Team team, A a, W w, Work work) {
+__device__ __forceinline__ int eigen_hermitian(General, Team team, A a, W w, Work work) {
   using R = typename W::Value;
   constexpr int n = Problem::m_size;
   const auto tau = work.row_range(0, n - 1);
@@ -35,5 +35,5 @@ __device__ __forceinline__ int solve_hermitian(General, Team team, A a, W w, Wor
 
 template <class Problem, class Schedule, class Team, class A, class W, class Work, class Info>
 __device__ __forceinline__ void heev(Schedule schedule, Team team, A a, W w, Work work, Info info) {
-  report(team, info, solve_hermitian<Problem>(schedule, team, a, w, work));
+  report(team, info, eigen_hermitian<Problem>(schedule, team, a, w, work));
 }

@@ -7,7 +7,7 @@
 struct EigenInPlace {};
 
 template <class Problem, class Team, class D, class E>
-__device__ __forceinline__ int solve_tridiagonal(EigenInPlace, Team team, D d, E e, NoVectors) {
+__device__ __forceinline__ int eigen_tridiagonal(EigenInPlace, Team team, D d, E e, NoVectors) {
   using R = typename D::Value;
   constexpr int N = Problem::m_size;
   const auto size = magnitude_of(team, d, e);

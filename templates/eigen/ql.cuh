@@ -174,7 +174,7 @@ __device__ __forceinline__ void sort_ascending(Team team, D d, Z z) {
 }
 
 template <class Sweep, class Team, class D, class E, class Z>
-__device__ __forceinline__ int diagonalise(Team team, D d, E e, Z z) {
+__device__ __forceinline__ int diagonalise_blocks(Team team, D d, E e, Z z) {
   using R = typename D::Value;
   const int n = d.rows;
   if (!magnitude_of(team, d, e).is_finite()) {
@@ -208,13 +208,13 @@ __device__ __forceinline__ int diagonalise(Team team, D d, E e, Z z) {
 // did not converge. Input that is not finite is left as it is, and does not give 0.
 template <class Team, class D, class E, class Z = NoVectors>
 __device__ __forceinline__ int implicit_ql(Team team, D d, E e, Z z = {}) {
-  return diagonalise<ImplicitSweep<typename D::Value>>(team, d, e, z);
+  return diagonalise_blocks<ImplicitSweep<typename D::Value>>(team, d, e, z);
 }
 
 // sterf: the same without vectors, and without a square root in the sweep.
 template <class Team, class D, class E>
 __device__ __forceinline__ int root_free_ql(Team team, D d, E e) {
-  return diagonalise<RootFreeSweep<typename D::Value>>(team, d, e, NoVectors{});
+  return diagonalise_blocks<RootFreeSweep<typename D::Value>>(team, d, e, NoVectors{});
 }
 
 template <class Team, class Matrix>

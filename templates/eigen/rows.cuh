@@ -196,7 +196,7 @@ __device__ __forceinline__ auto load_hermitian(Team team, Rows& a, A lower) {
 }
 
 template <class Problem, int Held, bool Bisects, int Room, class Team, class A, class W, class Work>
-__device__ __forceinline__ int solve_hermitian(EigenRows<Held, Bisects, Room>, Team team, A a, W w,
+__device__ __forceinline__ int eigen_hermitian(EigenRows<Held, Bisects, Room>, Team team, A a, W w,
                                                Work work) {
   using T = typename A::Value;
   constexpr int N = Problem::m_size;

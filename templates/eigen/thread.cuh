@@ -211,7 +211,7 @@ struct ThreadHermitian {
 };
 
 template <class Problem, class Team, class A, class W, class Work>
-__device__ __forceinline__ int solve_hermitian(EigenThread, Team, A a, W w, Work) {
+__device__ __forceinline__ int eigen_hermitian(EigenThread, Team, A a, W w, Work) {
   using T = typename A::Value;
   constexpr int N = Problem::m_size;
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
@@ -223,7 +223,7 @@ __device__ __forceinline__ int solve_hermitian(EigenThread, Team, A a, W w, Work
 }
 
 template <class Problem, class Team, class D, class E, class Z>
-__device__ __forceinline__ int solve_tridiagonal(EigenThread, Team team, D d, E e, Z z) {
+__device__ __forceinline__ int eigen_tridiagonal(EigenThread, Team team, D d, E e, Z z) {
   using R = typename D::Value;
   constexpr int N = Problem::m_size;
   ThreadTridiagonal<Either<has_vectors<Z>, DataOf<Problem, R>, R>, N, has_vectors<Z> ? N : 0> t;

@@ -5,14 +5,14 @@
 // d <- eigenvalues, ascending; e <- 0; z as the Job asks. Returns `info`. Each schedule has an
 // overload.
 template <class Problem, class Team, class D, class E, class Z>
-__device__ __forceinline__ int solve_tridiagonal(General, Team team, D d, E e, Z z) {
+__device__ __forceinline__ int eigen_tridiagonal(General, Team team, D d, E e, Z z) {
   if constexpr (Problem::job == job::all_vectors) set_identity(team, z);
   return implicit_ql(team, d, e, z);
 }
 
 template <class Problem, class Schedule, class Team, class D, class E, class V, class Info>
 __device__ __forceinline__ void htev(Schedule schedule, Team team, D d, E e, V v, Info info) {
-  report(team, info, solve_tridiagonal<Problem>(schedule, team, d, e, vectors_in<Problem>(v)));
+  report(team, info, eigen_tridiagonal<Problem>(schedule, team, d, e, vectors_in<Problem>(v)));
 }
 
 template <class Problem, class Team, class D, class E, class C, class Info>

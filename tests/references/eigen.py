@@ -21,7 +21,10 @@ def assert_values(a, w):
     """Against NumPy's, at a scale where it is safe."""
     size = np.abs(a).max(axis=(-2, -1), keepdims=True)
     size[size == 0] = 1
-    expected = np.linalg.eigvalsh((a / size).astype(np.complex128)) * size[..., 0]
+    expected = (
+        np.linalg.eigvalsh((a / size).astype(complex if a.dtype.kind == "c" else float))
+        * size[..., 0]
+    )
     assert np.all(w[..., 1:] >= w[..., :-1])
     error = (w - expected)[..., None, :]
     mx.assert_small(error, np.abs(expected).max(axis=-1), w.dtype, THRESHOLD)

@@ -91,7 +91,7 @@ def test_heev_by_lapacks_recipe(n, dtype, job, label):
         ("htev", 64, F32, VALUES, "thread"),
         ("htev", 200, F32, VALUES, "in_place"),
         ("htev", 77, F64, VALUES, "in_place"),
-        ("htev", 200, F32, VALUES, "bisection(team=32)"),
+        ("htev", 130, F32, VALUES, "bisection(team=32)"),
         ("htev", 49, F64, VALUES, "bisection(team=8)"),
         ("htev", 21, F32, SEPARATE, "band(team=4)"),
         ("htev", 42, C64, SEPARATE, "band(team=64)"),

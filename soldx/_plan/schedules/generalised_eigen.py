@@ -6,14 +6,14 @@ from dataclasses import replace
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work
 from . import hermitian_eigen
-from .tridiagonal_eigen import total
+from .tridiagonal_eigen import teams, total
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
     n, vectors = setting.spec.m, setting.spec.has_vectors
     products = n**3 * (4 + 3 * vectors) / 6
-    for schedule in hermitian_eigen.schedules(setting):
-        if schedule.team == 1 or schedule.team >= WARP:
-            rounds = products / schedule.team + 8 * n
-            around = Work(6 * rounds, 4 * rounds, 40 * rounds, rereads=products)
-            yield replace(schedule, work=total(schedule.work, around))
+    whole_warps = {max(WARP, team) for team in teams(setting)}
+    for schedule in hermitian_eigen.for_teams(setting, sorted(whole_warps)):
+        rounds = products / schedule.team + 8 * n
+        around = Work(6 * rounds, 4 * rounds, 40 * rounds, rereads=products)
+        yield replace(schedule, work=total(schedule.work, around))

@@ -1,6 +1,6 @@
 """Schedules for heev (templates/eigen/thread.cuh and rows.cuh)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
@@ -92,15 +92,20 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
         )
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
+def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
+    """One thread, and those of the given sizes."""
     spec = setting.spec
     yield from _by_one_thread(setting)
     if spec.m > band.MAX_ROWS_ORDER:
         return
-    for team in band.teams(setting):
+    for team in teams:
         for held in _held_lengths(setting, team):
             yield from _with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
             if not spec.has_vectors and spec.m > 8:
                 yield from _with_and_without_cap(
                     setting, _by_rows(setting, team, held, bisects=True)
                 )
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    return for_teams(setting, band.teams(setting))
