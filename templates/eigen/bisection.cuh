@@ -21,7 +21,7 @@ struct SturmSequence {
     const R next = shifted * minor - e_squared * previous;
     previous = minor;
     minor = next;
-    signs = signs << 1 | unsigned(high_word(minor)) >> 31;
+    signs = signs << 1 | unsigned(leading_bits(minor)) >> 31;
   }
 
   __device__ __forceinline__ void rescale() {

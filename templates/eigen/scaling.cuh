@@ -17,8 +17,8 @@ struct UnitRange<double> {
 };
 
 // The word that holds the sign and the exponent.
-__device__ __forceinline__ int high_word(float x) { return __float_as_int(x); }
-__device__ __forceinline__ int high_word(double x) { return __double2hiint(x); }
+__device__ __forceinline__ int leading_bits(float x) { return __float_as_int(x); }
+__device__ __forceinline__ int leading_bits(double x) { return __double2hiint(x); }
 
 // The largest exponent among some numbers. It is kept as an integer, whose maximum loses no NaN.
 template <class R>
@@ -28,7 +28,9 @@ struct Magnitude {
 
   int bits = 0;
 
-  __device__ __forceinline__ void include(R x) { bits = greater(bits, high_word(x) & 0x7fffffff); }
+  __device__ __forceinline__ void include(R x) {
+    bits = greater(bits, leading_bits(x) & 0x7fffffff);
+  }
   __device__ __forceinline__ void include(Complex<R> x) {
     include(x.re);
     include(x.im);
