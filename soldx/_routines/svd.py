@@ -155,8 +155,8 @@ def rotated_rows(p: Problem) -> tuple[int, ...]:
 
 
 def _iteration_flops(p: Problem) -> float:
-    """A step of the scalar recurrence counts for many, since a team cannot share it."""
-    return _short(p) ** 2 * (800 + 7 * sum(rotated_rows(p)))
+    """Weighted by what they cost the general form, in which a team waits for every rotation."""
+    return _short(p) ** 2 * (800 + 100 * sum(rotated_rows(p)))
 
 
 _DIAGONAL = Operand(

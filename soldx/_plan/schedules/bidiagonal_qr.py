@@ -12,6 +12,7 @@ from .general import reduction_bytes
 from .tile import MAX_TILE_REGISTERS, POWERS
 
 MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
+MAX_LOG_BYTES = 40_000  # a longer log would leave room for few resident blocks
 STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
 
 
@@ -108,7 +109,10 @@ def sweeps_to_log(setting: Setting) -> int:
     """More sweeps save passes over the factors, but each makes every pass a step longer."""
     order = min(setting.spec.m, setting.spec.n)
     steps = (8, 48) if setting.embedded else (8, 24, 80)
-    return 1 << sum(order >= step for step in steps)
+    sweeps = 1 << sum(order >= step for step in steps)
+    while sweeps > 1 and Log(setting, WARP, sweeps).bytes > MAX_LOG_BYTES:
+        sweeps //= 2
+    return sweeps
 
 
 def _logged(setting: Setting) -> Iterator[Schedule]:
