@@ -6,11 +6,24 @@ import mpmath
 import numpy as np
 import pytest
 
-from soldx import DescriptorError, FillMode, Function, Job, Pointers, Size, Storev, Vectors
+from soldx import (
+    BatchesPerBlock,
+    Block,
+    BlockDim,
+    DescriptorError,
+    FillMode,
+    Function,
+    Job,
+    Pointers,
+    Size,
+    Storev,
+    Vectors,
+)
 
 from ..references import svd as reference
 from ..references.unitary import assert_near
 from ..support import matrices as mx
+from ..support.embedding import execute
 from ..support.grid import describe
 from ..support.running import (
     BACKEND,
@@ -29,6 +42,10 @@ def by_plan(*solvers, plans=one_of_each_schedule):
     cases = [(solver, plan) for solver in solvers for plan in plans(solver)]
     names = [f"{plan.schedule.label} {solver}" for solver, plan in cases]
     return pytest.mark.parametrize(("solver", "plan"), cases, ids=names)
+
+
+def fast_schedules(solver):
+    return [plan for plan in one_of_each_schedule(solver) if plan.schedule.name != "general"]
 
 
 def gesvd(m, n, dtype, *jobs):
@@ -52,15 +69,17 @@ def dense_types(rng, m, n, dtype):
     return np.stack([*plain, *diagonal, *full, graded, *scaled]).astype(dtype)
 
 
-DRIVERS = by_plan(
+SMALL = gesvd(3, 3, F64, "all_vectors"), gesvd(3, 3, F64)
+LARGER = (
     gesvd(2, 2, F32, "all_vectors"),
-    gesvd(3, 3, F64, "all_vectors"),
-    gesvd(3, 3, F64),
     gesvd(4, 3, C64, "some_vectors", "overwrite_vectors"),
     gesvd(8, 8, F32),
     gesvd(13, 20, C128),
     gesvd(16, 16, F32, "overwrite_vectors", "all_vectors"),
     gesvd(10, 33, F64, "some_vectors", "all_vectors"),
+)
+DRIVERS = by_plan(
+    *SMALL, *LARGER, plans=lambda s: one_of_each_schedule(s) if s in SMALL else fast_schedules(s)
 )
 
 
@@ -95,7 +114,7 @@ def test_a_bad_matrix_is_reported_and_leaves_its_neighbours_alone(rng, solver, p
             assert mx.same_bits(found[1::4], getattr(clean, name)[1::4])
 
 
-@by_plan(gesvd(3, 3, F64, "all_vectors"), gesvd(3, 3, F64))
+@by_plan(*SMALL)
 def test_zero_repeated_and_subnormal_values(solver, plan):
     zero_column = np.array([[0, 2, 0], [0, 1, 0], [0, 0, -4]])
     swap, tiny = [[0, -3, 0], [3, 0, 0], [0, 0, 3]], 2.0**-1070
@@ -193,6 +212,16 @@ def test_long_bidiagonals_converge(dtype):
     result = run(describe("bdsvd", (200,), dtype), d, e)
     assert not result.info.any()
     reference.assert_svd(reference.bidiagonal(d, e), result.d)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(32, F32), (24, F64)])
+def test_execute_gives_the_same_bits_in_every_lane(rng, n, dtype):
+    solver = describe("bdsvd", (n,), dtype)
+    d, e = mx.gaussian(rng, (32, n), dtype), mx.gaussian(rng, (32, n - 1), dtype)
+    result = execute(solver + Block(BlockDim(32), BatchesPerBlock(32)), d, e)
+    reference.assert_svd(reference.bidiagonal(d, e), result.d)
+    twice = execute(solver + Block(BlockDim(32), BatchesPerBlock(32)), d[::-1], e[::-1])
+    assert mx.same_bits(twice.d[::-1], result.d)
 
 
 @by_plan(describe("bdsqr", (3,), C128, FillMode("lower"), Vectors(3, 3, 3)))

@@ -1,16 +1,19 @@
 """Schedules for the QR iteration on a bidiagonal matrix (templates/svd)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
 from ..model import Schedule, Setting, Work, ceil_div, round_up
+from ..staging import BANK_BYTES
 from .general import reduction_bytes
 from .tile import MAX_TILE_REGISTERS, POWERS
 
-MAX_UNROLLED_ORDER = 16  # the text has a sweep for each length
-STEP, SHIFT = 42, 50  # instructions for a step of a sweep, and for its start
+MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
+MAX_LOG_BYTES = 40_000  # a longer log would leave room for few resident blocks
+STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
 
 
 def real_share(setting: Setting) -> float:
@@ -22,9 +25,10 @@ def _step_latency(setting: Setting) -> int:
     return 150 if setting.spec.precision == "f32" else 280
 
 
-def _sweeps_and_steps(order: int, lanes: int) -> tuple[float, float]:
+def _sweeps_and_steps(setting: Setting, problems: int) -> tuple[float, float]:
     """Problems that share a warp wait for the slowest of them."""
-    sweeps = (order - 1) * (2.1 + 0.01 * lanes)
+    order = min(setting.spec.m, setting.spec.n)
+    sweeps = (order - 1) * ((1.7 if setting.spec.precision == "f32" else 2.1) + 0.01 * problems)
     return sweeps, sweeps * (order + 1) / 2
 
 
@@ -34,7 +38,7 @@ def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
     registers = held * setting.words + order * setting.spec.real_dtype.itemsize // 2
     if order > MAX_UNROLLED_ORDER or registers > MAX_TILE_REGISTERS:
         return
-    sweeps = 3.3 * (order - 1)
+    sweeps = 1.2 * _sweeps_and_steps(setting, WARP)[0]  # and they wait at every value
     steps = sweeps * order / 2
     yield Schedule(
         name="registers",
@@ -87,7 +91,7 @@ class Log:
 
     @property
     def work(self) -> Work:
-        sweeps, steps = _sweeps_and_steps(self.order, max(1, WARP // self.team))
+        sweeps, steps = _sweeps_and_steps(self.setting, max(1, WARP // self.team))
         all_rows = rotated_rows(self.setting.spec)
         turns = sum(ceil_div(rows, self.rows * self.team) for rows in all_rows)
         passes = sweeps / self.sweeps + 1
@@ -105,7 +109,10 @@ def sweeps_to_log(setting: Setting) -> int:
     """More sweeps save passes over the factors, but each makes every pass a step longer."""
     order = min(setting.spec.m, setting.spec.n)
     steps = (8, 48) if setting.embedded else (8, 24, 80)
-    return 1 << sum(order >= step for step in steps)
+    sweeps = 1 << sum(order >= step for step in steps)
+    while sweeps > 1 and Log(setting, WARP, sweeps).bytes > MAX_LOG_BYTES:
+        sweeps //= 2
+    return sweeps
 
 
 def _logged(setting: Setting) -> Iterator[Schedule]:
@@ -129,7 +136,7 @@ def _logged(setting: Setting) -> Iterator[Schedule]:
 
 def serial_work(setting: Setting, problems: int) -> Work:
     """Of the iteration for values alone, with this many problems in a warp."""
-    sweeps, steps = _sweeps_and_steps(min(setting.spec.m, setting.spec.n), problems)
+    sweeps, steps = _sweeps_and_steps(setting, problems)
     return Work(
         (steps * (STEP + 4) + sweeps * SHIFT) * real_share(setting),
         steps * (4 + problems / 4) * real_share(setting),
@@ -140,10 +147,13 @@ def serial_work(setting: Setting, problems: int) -> Work:
 def _in_place(setting: Setting) -> Schedule:
     """The general form for one thread, which is much cheaper than its flops suggest."""
     work = serial_work(setting, WARP)
+    # Only `execute` has diagonals that the planner cannot pad.
+    period = math.gcd(setting.spec.m, BANK_BYTES // setting.spec.real_dtype.itemsize)
+    is_swizzled = setting.embedded and period > 2
     return Schedule(
         name="serial",
         parameters=(),
-        tag="{detail}General",
+        tag=f"{{detail}}SwizzledDiagonal<{period}>" if is_swizzled else "{detail}General",
         header="svd/bidiagonal.cuh",
         team=1,
         registers=40 + 8 * setting.words,
