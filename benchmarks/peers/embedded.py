@@ -1,15 +1,19 @@
 """The column "soldx_embedded": `execute`, in the wrappers and the search that cuSolverDx gets."""
 
+import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import soldx
 from soldx import BatchesPerBlock, Block, BlockDim, LeadingDimension, Thread
 
 from . import dx, mathdx
 from .descriptors import descriptor
-from .problems import Arrays, Case, Launch, Peer
+from .problems import BANDED, Arrays, Case, Launch, Peer
+
+# Without the search only the suggested block runs, plain and padded, which can only be slower.
+SEARCH = os.environ.get("PEERS_SEARCH") != "0"
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ def peers(case: Case) -> list[Peer]:
         batches = block.suggested_batches_per_block
         threads = (block + BatchesPerBlock(batches)).suggested_block_dim[0]
         suggested = Kernel(case, "block", threads, batches)
-        found += [suggested, *dx.around(suggested)]
+        padded = [replace(suggested, pad=1)] * (case.function not in BANDED)
+        found = [*found, suggested, *dx.around(suggested)] if SEARCH else [suggested, *padded]
     return [
         Peer("soldx_embedded", kernel.name, kernel.bind, kernel.batches, kernel.build)
         for kernel in found

@@ -18,7 +18,7 @@ class Program(Protocol):
     def launch(
         self, grid: Extent, block: Extent, arguments: Sequence[Any], shared_bytes: int
     ) -> None:
-        """An argument is an int (8 bytes, so also an address) or a NumPy value, as it lies."""
+        """An argument is an int (8 bytes), a NumPy value as it lies, or on a GPU a CuPy array."""
 
 
 def requested(backend: str | None) -> str | None:

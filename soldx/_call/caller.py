@@ -274,7 +274,9 @@ class Caller:
         launch = ready.for_batch(count)
         if not any(words for _, words in parameters):
             indices = [index for index, _ in parameters]
-            return lambda arrays, numbers: launch([arrays[i].address for i in indices] + [*numbers])
+            # CuPy passes one of its arrays in a fraction of the time that an int takes.
+            passed = operator.attrgetter("address" if found.device == HOST else "value")
+            return lambda arrays, numbers: launch([*[passed(arrays[i]) for i in indices], *numbers])
         return lambda arrays, numbers: launch(
             [
                 _struct(arrays[i].address, words) if words else arrays[i].address

@@ -88,7 +88,7 @@ def search(cases: Sequence[Findings], select: Selection) -> Iterator[Findings]:
                 case.outcomes |= {plan.label: _outcome(trial, plan, build) for plan, build in built}
             yield case
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # so that results are saved at once
 
 
 def _outcome(trial: Trial, plan: Plan, build: Future[int]) -> float | str:

@@ -61,7 +61,10 @@ def _choices(kind, options):
     if kind is Vectors:
         return [Vectors(*counts) for counts in ((0, 0, 0), (3, 4, 2), (0, 37, 0), (5, 0, 1))]
     if kind is Job and "jobvt" in options:
-        return [Job(*pair) for pair in itertools.product(options["jobu"], options["jobvt"])]
+        # Each value on each side, with itself and with its neighbour; in the full grid, every pair.
+        pairs = itertools.product(enumerate(options["jobu"]), enumerate(options["jobvt"]))
+        count = len(options["jobu"])
+        return [Job(u, vt) for (i, u), (j, vt) in pairs if FULL or (j - i) % count < 2]
     return [kind(value) for value in options[kind.sets[0]]]
 
 
