@@ -39,7 +39,9 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
     memory = accesses = 0.0
     for argument in (a for a in setting.spec.arguments if a.elements):
         itemsize, by_rows = argument.dtype.itemsize, setting.lies_by_rows(argument)
-        passes = (argument.is_read + argument.is_written) * (1 if argument.part == "whole" else 0.6)
+        passes = (argument.is_read + argument.is_delivered) * (
+            1 if argument.part == "whole" else 0.6
+        )
         moved = argument.elements * itemsize * passes
         along, across = lane_patch(setting, plan.schedule, argument)
         patch = min(along, argument.line_length(by_rows)), min(across, argument.lines(by_rows))

@@ -161,7 +161,8 @@ class Routine:
     # and then `work` as a view of one column, come last but for `info`.
     entry: str
     operands: tuple[Operand, ...]
-    flops: Callable[[Problem], float]  # for real data
+    # For real data. It serves only to rank plans, so a serial step counts once for each idle lane.
+    flops: Callable[[Problem], float]
     # The fields of Problem that it takes, each with the values that it allows; a count lists none.
     # With `jobu` alone it takes one Job, and with `jobvt` too a pair.
     options: Mapping[str, tuple[object, ...]] = field(default_factory=dict)

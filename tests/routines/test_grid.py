@@ -71,7 +71,8 @@ def plan_cases(name, has_vectors):
     turn = itertools.count()
     dtypes, options = grid.dtypes_of(name), list(itertools.product(*grid.option_axes(name)))
     seen = set()
-    for size in reversed(REFERENCES[name].schedule_sizes):
+    sizes = REFERENCES[name].schedule_sizes
+    for size in reversed(sizes):
         legal = [chosen for chosen in options if grid.is_legal(name, size, *chosen)]
         specs = (grid.describe(name, size, dtypes[0], *chosen)._spec for chosen in legal)
         legal = list(itertools.compress(legal, [s.has_vectors == has_vectors for s in specs]))
@@ -80,6 +81,9 @@ def plan_cases(name, has_vectors):
         plain = grid.describe(name, size, dtypes[0], *legal[0])
         for kind in map(kind_of, one_of_each_kind(plain)):
             if kind in seen and kind[0] in ("general", "blocked") and not FULL:
+                continue
+            # The general form is the same code at any size, and slow at the large ones.
+            if kind[0] == "general" and size not in sizes[: 1 if kind[1] == "thread" else 2]:
                 continue
             seen.add(kind)
             step = next(turn)

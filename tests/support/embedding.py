@@ -9,6 +9,9 @@ from soldx._call.caller import result_maker
 
 from .running import BACKEND
 
+# A GPU reserves a kernel's local arrays for every thread that it could hold, until the process
+# ends: about a gigabyte for each 4 KiB on an H100.
+_MAX_LOCAL_BYTES = 1024
 _PADDING = {"f": np.nan, "c": np.nan, "i": -77}
 
 
@@ -74,6 +77,8 @@ def kernel_text(solver, extra_ld=0, in_global=False, inc=1, **values):
             held = f"own_{name}"
         elif argument.operand.length or (argument.operand.has_increment and abs(inc) > 1):
             # shared_memory_size has no room for these.
+            held = f"own_{name}"
+        elif spec.execution == "thread" and count * argument.dtype.itemsize > _MAX_LOCAL_BYTES:
             held = f"own_{name}"
         elif spec.execution == "thread":
             before.append(f"{kind} {held}[{max(1, count)}];")

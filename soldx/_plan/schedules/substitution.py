@@ -13,10 +13,11 @@ MAX_SLAB_REGISTERS = 128
 def _slabs(setting: Setting, order: int, sides: int, p: int, columns: int) -> Iterator[Schedule]:
     spec = setting.spec
     rows = ceil_div(order, p)
-    text = rows * rows / 2 * min(p, 2) * columns * (4 if spec.is_complex else 1)
+    solves = spec.routine.flops(spec) / (order * order * sides)
+    products = rows * rows / 2 * min(p, 2) * (4 if spec.is_complex else 1)
+    text = solves * products * (columns + 1)  # a load from the triangle counts as one more column
     if rows * columns * setting.words > MAX_SLAB_REGISTERS or text > MAX_UNROLLED:
         return
-    solves = spec.routine.flops(spec) / (order * order * sides)
     enough = p * ceil_div(sides, columns)  # threads that take every column at once
     for team in sorted({*POWERS, *setting.team_sizes}):
         if not p <= team < 2 * enough or (team < WARP and team < enough and team > 1):

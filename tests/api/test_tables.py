@@ -1,0 +1,47 @@
+"""The shipped tuning table."""
+
+import json
+
+import pytest
+from peers.descriptors import descriptor
+from peers.score import GROUPS
+
+from soldx import Arrangement, BatchesPerBlock, Block, Function, Size
+from soldx._plan import table
+from soldx._plan.choose import choose
+from soldx._plan.model import Setting
+
+from ..support.running import setting_of
+
+pytestmark = pytest.mark.host
+
+PLANS = table.read(table.path_for(900))["plans"]
+
+
+def test_every_entry_is_still_a_candidate_and_is_chosen():
+    chosen = {}
+    for case in {case for group in GROUPS.values() for case in group.cases}:
+        solver = descriptor(case)
+        embedded = Setting.for_execute((solver + Block())._spec, solver._spec.architecture)
+        for setting in setting_of(solver, True), setting_of(solver, False), embedded:
+            if table.exact(setting):
+                group = chosen.setdefault(table.group_of(setting), {})
+                group[table.sizes_of(setting)] = choose(setting).label
+    assert chosen == PLANS
+
+
+def test_suggestions_come_from_the_table():
+    block = Size(16) + Function("potrf") + Block()
+    suggested = block + BatchesPerBlock(block.suggested_batches_per_block)
+    assert suggested.plan.label == PLANS["potrf float32 execute"]["16 16 1"]
+
+
+def test_rows_and_columns_have_their_own_entries():
+    rows = Size(64) + Function("potrf") + Arrangement("row_major")
+    assert rows.plan.label == PLANS["potrf float32 rows"]["64 64 1"]
+
+
+def test_an_unknown_format_is_refused(tmp_path):
+    (path := tmp_path / "table.json").write_text(json.dumps({"format": 2, "plans": {}}))
+    with pytest.raises(ValueError, match="has format 2"):
+        table.read(path)
