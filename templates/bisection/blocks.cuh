@@ -1,6 +1,6 @@
 // Symmetric tridiagonal matrices that are only read, and the blocks into which they split.
 #pragma once
-#include "eigen/scaling.cuh"
+#include "core/scaling.cuh"
 
 template <class D, class E>
 struct SymmetricTridiagonal {

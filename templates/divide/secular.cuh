@@ -3,7 +3,7 @@
 // size near 1, which keeps every square here in range. Each function is one thread's work.
 #pragma once
 #include "core/rotation.cuh"
-#include "eigen/scaling.cuh"
+#include "core/scaling.cuh"
 
 // A root as its distance from the nearer pole, so that its distance from any pole is accurate.
 template <class R>

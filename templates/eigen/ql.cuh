@@ -4,7 +4,7 @@
 #pragma once
 #include "core/loops.cuh"
 #include "core/rotation.cuh"
-#include "eigen/scaling.cuh"
+#include "core/scaling.cuh"
 
 inline constexpr int sweeps_per_value = 30;
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "core/rotation.cuh"
 #include "core/tile.cuh"
-#include "eigen/scaling.cuh"
+#include "core/scaling.cuh"
 #include "svd/reduce.cuh"
 
 template <int P, int Q>

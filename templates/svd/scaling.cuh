@@ -1,7 +1,7 @@
 // The powers of two that bring a bidiagonal matrix to a safe size.
 #pragma once
 #include "core/loops.cuh"
-#include "eigen/scaling.cuh"
+#include "core/scaling.cuh"
 
 // The largest number that a Magnitude has included, to at least six digits.
 template <class R>

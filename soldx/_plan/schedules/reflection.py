@@ -39,7 +39,7 @@ def _work(task: Reflection, p: int, columns: int, team: int) -> Work:
     )
 
 
-def _slabs(setting: Setting, task: Reflection, p: int, columns: int) -> Iterator[Schedule]:
+def slabs(setting: Setting, task: Reflection, p: int, columns: int) -> Iterator[Schedule]:
     rows, starts = ceil_div(task.order, p), ceil_div(task.reflectors, p)
     held = (rows * columns + rows + columns) * setting.words
     text = starts * (2 * rows - starts + 1) * columns * (4 if setting.spec.is_complex else 1)
@@ -71,4 +71,4 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     for p in POWERS:
         for columns in sorted({1, 2, 4, 8, min(sides, 16)}):
             if p < 2 * order and columns <= sides:
-                yield from _slabs(setting, task, p, columns)
+                yield from slabs(setting, task, p, columns)

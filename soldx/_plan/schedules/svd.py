@@ -70,7 +70,7 @@ def _forming(setting: Setting, team: int, registers: int) -> Schedule:
         for p in POWERS
         for columns in (1, 2, 4, 8)
         if p < 2 * rows and columns <= task.sides and ceil_div(rows, p) <= MAX_FORMED_ROWS
-        for schedule in reflection._slabs(setting, task, p, columns)
+        for schedule in reflection.slabs(setting, task, p, columns)
         if schedule.team == team and schedule.registers <= max(registers, 96)
     ]
     fallback = _in_memory(setting, team)
