@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Collection, Iterable
 
+_FEW = 8  # choices, which keep their own order in a message
+
 
 class DescriptorError(ValueError):
     """An operator has a bad value, or a descriptor cannot do what was asked of it."""
@@ -35,5 +37,7 @@ def suggestion(word: object, choices: Collection[str]) -> str:
     typed = str(word).lower()
     nearest = difflib.get_close_matches(typed, choices, n=8, cutoff=0.5)
     nearest.sort(key=lambda choice: sorted(choice) != sorted(typed))  # swapped letters come first
-    guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
-    return f"{guess}Choose from {listed(map(repr, choices))}."
+    likely = [choice for choice in choices if choice.startswith(f"{typed}_")] or nearest[:1]
+    guess = f"Did you mean {listed(map(repr, likely))}? " if likely else ""
+    shown = sorted(choices) if len(choices) > _FEW else choices
+    return f"{guess}Choose from {listed(map(repr, shown))}."

@@ -96,9 +96,9 @@ def _signatures(spec: Spec) -> Iterator[_Signature]:
                 yield _signature(spec, some, short)
 
 
-def _view(spec: Spec, plan: Plan, argument: Argument, name: str, detail: str) -> str:
+def _view(spec: Spec, plan: Plan, argument: Argument, detail: str) -> str:
     if plan.is_cluster and argument is spec.arguments[0]:
-        return f"_Schedule::distributed<{name}, _Value>({argument.name})"
+        return f"_Schedule::distributed<_Self, _Value>({argument.name})"
     slot = spec.slot_of(argument)
     element = element_type(spec, argument).replace("Value", "_Value")
     if not argument.use:
@@ -113,8 +113,8 @@ def _view(spec: Spec, plan: Plan, argument: Argument, name: str, detail: str) ->
     )
 
 
-def _entry_arguments(spec: Spec, plan: Plan, name: str, detail: str) -> list[str]:
-    views = [_view(spec, plan, argument, name, detail) for argument in spec.every_argument]
+def _entry_arguments(spec: Spec, plan: Plan, detail: str) -> list[str]:
+    views = [_view(spec, plan, argument, detail) for argument in spec.every_argument]
     values, elements = [value.name for value in spec.routine.values], plan.scratch.elements
     work = [f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)"]
     return spec.in_call_order(views, values, work * bool(spec.routine.workspace), public=False)
@@ -156,7 +156,7 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
         schedule=plan.schedule.tag.format(detail=detail),
         execute=execute,
         overloads=overloads,
-        views=_entry_arguments(spec, plan, name, detail),
+        views=_entry_arguments(spec, plan, detail),
         shared_memory_formula=_shared_memory_formula(spec, plan),
     )
     return "\n".join([*public_types(spec), *map(read, _PUBLIC), headers.text, text])

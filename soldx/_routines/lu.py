@@ -2,7 +2,17 @@
 
 from dataclasses import replace
 
-from .record import SQUARE, TRANSPOSES, ClusterSupport, Operand, Problem, Routine, info, square
+from .record import (
+    SQUARE,
+    TRANSPOSES,
+    UNTRANSPOSED,
+    ClusterSupport,
+    Operand,
+    Problem,
+    Routine,
+    info,
+    square,
+)
 
 
 def _diagonal(problem: Problem) -> tuple[int]:
@@ -50,6 +60,7 @@ GETRF = Routine(
     entry="getrf_partial_pivot",
     operands=(_MATRIX, _PIVOTS, _INFO),
     flops=_factor_flops,
+    options=UNTRANSPOSED,
     method="lu",
     cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),
 )
@@ -72,6 +83,7 @@ MODIFIED_LU = replace(
     "Householder vectors. S(i) is minus the sign of the real part of the i-th pivot before it is "
     "shifted, as in LAPACK's laorhr_col_getrfnp, so no pivot is less than 1 in magnitude.",
     entry="modified_lu",
+    options={},
     operands=(
         Operand(
             "q",

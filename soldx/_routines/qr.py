@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import TRANSPOSES, ClusterSupport, Operand, Problem, Routine
+from .record import TRANSPOSES, UNTRANSPOSED, ClusterSupport, Operand, Problem, Routine
 
 
 def _factor_flops(problem: Problem) -> float:
@@ -25,6 +25,7 @@ GEQRF = Routine(
     entry="geqrf",
     operands=(_matrix("R on and above the diagonal, and the reflectors below it"), _TAU),
     flops=_factor_flops,
+    options=UNTRANSPOSED,
     method="qr",
     cluster=ClusterSupport("load_global_to_dsmem", "store_dsmem_to_global"),
 )

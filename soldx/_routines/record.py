@@ -185,6 +185,8 @@ class Routine:
 FILLS = ("lower", "upper")
 SIDES = ("left", "right")
 DIAGS = ("non_unit", "unit")
+# The factorisations accept TransposeMode with its default alone, as they do in cuSolverDx.
+UNTRANSPOSED = {"transpose": ("non_transposed",)}
 TRANSPOSES = ("non_transposed", "transposed", "conj_transposed")
 DIRECTS = ("forward", "backward")
 STOREVS = ("column_wise", "row_wise")

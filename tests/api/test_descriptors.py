@@ -79,6 +79,7 @@ def test_spellings(text, same):
         ("Precision(np.complex64)", r"Precision\('f32'\) \+ Type\('complex'\)"),
         ("Precision(None)", "not known"),
         ("Function('potfr')", "Did you mean 'potrf'"),
+        ("Function('getrf')", "Did you mean 'getrf_no_pivot' or 'getrf_partial_pivot'"),
         ("FillMode('uper')", "Did you mean 'upper'"),
         ("EigType(4)", "from 1 to 3"),
         ("SM(700)", "not a supported architecture"),
@@ -104,6 +105,8 @@ def test_spellings(text, same):
         ("Size(8) + Cluster(BlocksPerCluster(1), TileSize(4))", r"TileSize\(8\)"),
         ("Function('potrf') + Side('left')", "potrf does not take Side.*trsm"),
         ("Function('potrs') + TransposeMode('non_trans')", "does not take TransposeMode"),
+        ("Function('geqrf') + TransposeMode('trans')", "takes only 'non_transposed'"),
+        ("Function('modified_lu') + TransposeMode('non_trans')", "does not take TransposeMode"),
         ("Function('trsm') + Job('no_vectors')", "does not take Job"),
         ("Function('posv') + EigType(1)", "does not take EigType"),
         ("Size(4, 2) + Function('posv')", r"Size\(n, n, k\)"),
@@ -121,6 +124,11 @@ def test_spellings(text, same):
 def test_refusals(text, message):
     with pytest.raises(DescriptorError, match=message):
         evaluate(text)
+
+
+@pytest.mark.parametrize("name", ["getrf_no_pivot", "getrf_partial_pivot", "geqrf", "gelqf"])
+def test_factorisations_accept_the_default_transpose_mode(name):
+    assert evaluate(f"Size(4) + Function('{name}') + TransposeMode('non_trans')").is_complete
 
 
 def test_a_leading_dimension_waits_for_its_arrangement():

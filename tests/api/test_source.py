@@ -169,6 +169,13 @@ def test_a_name_must_be_an_identifier(name):
         Kernel("", name)
 
 
+@pytest.mark.host
+def test_a_solver_may_be_named_like_one_of_its_arguments():
+    assert (
+        Kernel(IN_PLACE.replace("Chol", "problem"), "run", {"problem": CHOL}).resources().registers
+    )
+
+
 def test_source_needs_an_execution():
     with pytest.raises(DescriptorError, match="execution operator"):
         (Size(3) + Function("potrf")).source("S")
