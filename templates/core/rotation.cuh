@@ -1,41 +1,18 @@
 // Real plane rotations, over the whole exponent range.
 #pragma once
+#include "core/moderate.cuh"
 #include "core/norm.cuh"
 
-// 1 / sqrt(x) and 1 / x within 2 ulp, with no test for a special case: the argument and the result
-// must both be normal numbers. A NaN gives NaN.
+// 1 / sqrt(x) within 2 ulp, for a normal x. A NaN gives NaN.
 template <class R>
 __device__ __forceinline__ R quick_inverse_root(R x) {
-#ifdef __CUDA_ARCH__
-  R y;
+  const R y = guess_inverse_root(x);
   if constexpr (same_type<R, float>) {
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
     return y;
   } else {
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
     const R error = fma(-x * y, y, 1.0);  // of 20 bits, which one step of third order triples
     return fma(y * error, fma(0.375, error, 0.5), y);
   }
-#else
-  return rsqrt(x);
-#endif
-}
-
-template <class R>
-__device__ __forceinline__ R quick_inverse(R x) {
-#ifdef __CUDA_ARCH__
-  R y;
-  if constexpr (same_type<R, float>) {
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-    return y;
-  } else {
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
-    const R error = fma(-x, y, 1.0);
-    return fma(y, fma(error, error, error), y);
-  }
-#else
-  return 1 / x;
-#endif
 }
 
 // The rotation [c s; -s c] that takes (f, g) to (r, 0). Unlike LAPACK's lartg, it has r >= 0, and

@@ -197,7 +197,7 @@ struct Merge {
     R squares = 0;
 #pragma unroll 1
     for (int k = pair.first; k < end; ++k) {
-      const R component = weight(k) * quick_inverse(own.minus(pole(k)));
+      const R component = weight(k) * quick_reciprocal(own.minus(pole(k)));
       squares += component * component;
 #pragma unroll
       for (int h = 0; h < Height; ++h) entries[h] = entries[h] + panel(h, k) * component;

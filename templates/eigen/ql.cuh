@@ -18,7 +18,7 @@ template <class R>
 __device__ __forceinline__ R wilkinson_shift(R above, R e_squared, R last) {
   const R half_gap = (above - last) * R(0.5), squares = half_gap * half_gap + e_squared;
   const R root = squares * quick_inverse_root(squares);
-  return last - e_squared * quick_inverse(half_gap + copysign(root, half_gap));
+  return last - e_squared * quick_reciprocal(half_gap + copysign(root, half_gap));
 }
 
 // A sweep's step from row i to row i + 1 settles d(i) and e(i - 1). After the last step, `finish`
@@ -61,14 +61,14 @@ struct RootFreeSweep {
       : shift(by), gamma(first - by), pivot(gamma * gamma) {}
 
   __device__ __forceinline__ Settled<R> step(R e, R below) {
-    const R r = pivot + e, inverse = quick_inverse(r);
+    const R r = pivot + e, inverse = quick_reciprocal(r);
     const R e_above = s * r, old_c = c, old_gamma = gamma;
     c = pivot * inverse;
     s = e * inverse;
     gamma = c * (below - shift) - s * old_gamma;
     // Where c is this small, gamma^2 would underflow, and the quotient has reached its limit.
     constexpr R small = UnitRange<R>::negligible * UnitRange<R>::negligible;
-    pivot = c > small ? gamma * quick_inverse(c) * gamma : old_c * e;
+    pivot = c > small ? gamma * quick_reciprocal(c) * gamma : old_c * e;
     return {old_gamma + (below - gamma), e_above};
   }
 

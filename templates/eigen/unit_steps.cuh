@@ -24,9 +24,9 @@ struct UnitReflector {
   __device__ __forceinline__ T factor(T head) const {
     if (norm == 0) return T(0);
     if constexpr (is_complex<T>)
-      return head * quick_inverse(plus_square(R(0), head)) * copysign(inverse_norm, head.re);
+      return head * quick_reciprocal(plus_square(R(0), head)) * copysign(inverse_norm, head.re);
     else
-      return quick_inverse(norm * fabs(head));
+      return quick_reciprocal(norm * fabs(head));
   }
 };
 

@@ -67,7 +67,7 @@ __device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, 
         for (int k = 0; k < held; ++k) {
           const R pivot = (diagonal + carried[k]) + nudge[k];
           below[k] += signbit(pivot);
-          carried[k] = fma(carried[k] * above, quick_inverse(pivot), -square[k]);
+          carried[k] = fma(carried[k] * above, quick_reciprocal(pivot), -square[k]);
         }
       }
 #pragma unroll

@@ -15,19 +15,6 @@ struct NoFactors {
   __device__ __forceinline__ void place(int, int, bool) const {}
 };
 
-// 1 / x to about six digits. A subnormal x may count as zero.
-template <class R>
-__device__ __forceinline__ R rough_inverse(R x) {
-#ifdef __CUDA_ARCH__
-  if constexpr (same_type<R, double>) {
-    R y;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
-    return y;
-  } else
-#endif
-    return quick_inverse(x);
-}
-
 // is_safe_sum of both, by integer instructions.
 template <class R>
 __device__ __forceinline__ bool are_safe_sums(R a, R b) {
@@ -161,7 +148,8 @@ struct BidiagonalQr {
   __device__ __forceinline__ void survey() {
     [[maybe_unused]] constexpr int unrolled = Hi ? Hi : 4;
     const int top = Hi || lo >= hi ? 0 : lo, end = Hi ? Hi : hi;
-    R reach = rough_inverse(fabs(d(top)));
+    // Six digits are enough here, and a zero must give Inf, which a refined reciprocal would not.
+    R reach = guess_reciprocal(fabs(d(top)));
     Magnitude<R> size, inverse_size;
     size.include(d(top));
     inverse_size.include(reach);
@@ -172,7 +160,7 @@ struct BidiagonalQr {
       const bool joined = coupling > tolerance && above >= SafeRange<R>::tiny;
       if (!joined) e.set(i, 0);
       lo = joined ? lo : i + 1;
-      reach = (joined ? 1 + coupling : R(1)) * rough_inverse(next);
+      reach = (joined ? 1 + coupling : R(1)) * guess_reciprocal(next);
       size.include(above);
       if (!joined) size = inverse_size = {};
       size.include(next);
@@ -191,6 +179,6 @@ struct BidiagonalQr {
     const R coupling = (p * last) * (p * last);
     const R squares = half_gap * half_gap + coupling + SafeRange<R>::tiny;
     const R root = copysign(squares * quick_inverse_root(squares), half_gap);
-    return (x - q) * (x + q) - last * last + coupling * quick_inverse(half_gap + root);
+    return (x - q) * (x + q) - last * last + coupling * quick_reciprocal(half_gap + root);
   }
 };

@@ -93,9 +93,9 @@ struct TileReduction {
     const R beta = -copysign(root_from_inverse(squares, inverse), real(alpha));
     const T head = alpha - T(beta), tau = head * copysign(inverse, real(alpha));
     if constexpr (is_complex<T>)
-      return {beta, tau, conj(head) * quick_inverse(plus_square(R(0), head))};
+      return {beta, tau, conj(head) * quick_reciprocal(plus_square(R(0), head))};
     else
-      return {beta, tau, quick_inverse(head)};
+      return {beta, tau, quick_reciprocal(head)};
   }
 
   // Turns v, whose squares sum to `tail` over the team, into the tail of a reflector.
