@@ -36,9 +36,9 @@ def parse() -> argparse.Namespace:
 
 
 def cases(args: argparse.Namespace) -> list[Case]:
-    axes = [(g.functions, g.precisions, g.sizes) for g in map(GROUPS.get, args.groups)]
-    axes.append((args.functions, args.precisions, args.sizes))
-    return list(dict.fromkeys(Case(*key) for axis in axes for key in itertools.product(*axis)))
+    grouped = [case for name in args.groups for case in GROUPS[name].cases]
+    named = [Case(*key) for key in itertools.product(args.functions, args.precisions, args.sizes)]
+    return list(dict.fromkeys(grouped + named))
 
 
 def setting_of(solver: soldx.Descriptor, use: str) -> Setting:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import FILLS, SQUARE, ClusterSupport, Operand, Routine, info, square
+from .record import FILLS, RIGHT_HAND_SIDES, SQUARE, ClusterSupport, Operand, Routine, info, square
 
 _MATRIX = Operand(
     "a",
@@ -13,7 +13,6 @@ _MATRIX = Operand(
     mirrored=lambda p: p.is_upper,
     content="dominant",
 )
-_SIDES = Operand("b", "io", lambda p: (p.m, p.k), "n x k; replaced by X", may_be_vector=True)
 _INFO = info("the order of the first leading minor that is not positive definite")
 
 POTRF = Routine(
@@ -37,7 +36,7 @@ POSV = replace(
     summary="Solves A X = B by potrf and potrs. If `info` is not 0, B is left as it was.",
     sizes="Size(n, n, k)",
     entry="posv",
-    operands=(_MATRIX, _SIDES, _INFO),
+    operands=(_MATRIX, RIGHT_HAND_SIDES, _INFO),
     flops=lambda p: p.m**3 / 3 + 2 * p.m**2 * p.k,
     uses_k=True,
 )
@@ -47,7 +46,10 @@ POTRS = replace(
     name="potrs",
     summary="Solves A X = B with the factor from potrf.",
     entry="potrs",
-    operands=(replace(_MATRIX, use="in", doc="n x n, the factor in FillMode's triangle"), _SIDES),
+    operands=(
+        replace(_MATRIX, use="in", doc="n x n, the factor in FillMode's triangle"),
+        RIGHT_HAND_SIDES,
+    ),
     flops=lambda p: 2 * p.m**2 * p.k,
     method="substitution",
     cluster=None,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import FILLS, SQUARE, Operand, Problem, Routine, Rule, info, square
+from .record import FILLS, RIGHT_HAND_SIDES, SQUARE, Operand, Problem, Routine, Rule, info, square
 
 
 def _partial_flops(problem: Problem) -> float:
@@ -25,7 +25,6 @@ _PIVOTS = Operand(
     "index was exchanged with -ipiv(i)",
     element="int",
 )
-_SIDES = Operand("b", "io", lambda p: (p.m, p.k), "n x k; replaced by X", may_be_vector=True)
 _INFO = info("the first i that was met for which D(i, i) is a 1 x 1 block that is zero or NaN")
 
 SYTRF = Routine(
@@ -86,7 +85,7 @@ SYSV = replace(
     "as it was.",
     sizes="Size(n, n, k)",
     entry="sysv",
-    operands=(_MATRIX, replace(_PIVOTS, doc="n, as from sytrf"), _SIDES, _INFO),
+    operands=(_MATRIX, replace(_PIVOTS, doc="n, as from sytrf"), RIGHT_HAND_SIDES, _INFO),
     flops=lambda p: p.m**3 / 3 + 2 * p.m**2 * p.k,
     uses_k=True,
 )
@@ -99,7 +98,7 @@ SYTRS = replace(
     operands=(
         replace(_MATRIX, use="in", doc="n x n, from sytrf, in FillMode's triangle"),
         replace(_PIVOTS, use="in", doc="n, from sytrf"),
-        _SIDES,
+        RIGHT_HAND_SIDES,
     ),
     flops=lambda p: 2 * p.m**2 * p.k,
     method=None,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from .record import (
+    RIGHT_HAND_SIDES,
     SQUARE,
     TRANSPOSES,
     UNTRANSPOSED,
@@ -47,7 +48,6 @@ _PIVOTS = Operand(
     "min(m, n); at step i, row i was exchanged with row ipiv(i), counting from 1",
     element="int",
 )
-_SIDES = Operand("b", "io", lambda p: (p.m, p.k), "n x k; replaced by X", may_be_vector=True)
 _INFO = info("the first i for which U(i, i) is exactly zero")
 
 GETRF = Routine(
@@ -104,7 +104,12 @@ GESV = replace(
     "`ipiv` and B must lie in global memory.",
     sizes="Size(n, n, k)",
     entry="gesv_partial_pivot",
-    operands=(_SYSTEM, replace(_PIVOTS, doc="n interchanges, as from getrf"), _SIDES, _INFO),
+    operands=(
+        _SYSTEM,
+        replace(_PIVOTS, doc="n interchanges, as from getrf"),
+        RIGHT_HAND_SIDES,
+        _INFO,
+    ),
     flops=lambda p: _factor_flops(p) + _solve_flops(p),
     options={"transpose": TRANSPOSES},
     rules=(SQUARE,),
@@ -117,7 +122,7 @@ GESV_NO_PIVOT = replace(
     summary="Solves op(A) X = B by getrf_no_pivot and getrs_no_pivot. It is A that is factored, "
     "under any TransposeMode. If `info` is not 0, B is left as it was.",
     entry="gesv_no_pivot",
-    operands=(replace(_SYSTEM, content="dominant"), _SIDES, _INFO),
+    operands=(replace(_SYSTEM, content="dominant"), RIGHT_HAND_SIDES, _INFO),
     cluster=None,
 )
 
@@ -134,7 +139,7 @@ GETRS = replace(
             use="in",
             doc="n interchanges, from getrf; an entry outside 1 to n exchanges nothing",
         ),
-        _SIDES,
+        RIGHT_HAND_SIDES,
     ),
     flops=_solve_flops,
     method="lu_solve",
@@ -146,7 +151,7 @@ GETRS_NO_PIVOT = replace(
     summary="Solves op(A) X = B with the factors from getrf_no_pivot. "
     "A zero on U's diagonal gives Inf or NaN.",
     entry="getrs_no_pivot",
-    operands=(_FACTORS, _SIDES),
+    operands=(_FACTORS, RIGHT_HAND_SIDES),
 )
 
 ROUTINES = (GETRF_NO_PIVOT, GETRF, GETRS_NO_PIVOT, GETRS, GESV_NO_PIVOT, GESV, MODIFIED_LU)

@@ -226,6 +226,11 @@ def use_under(job: str) -> Use | None:
     return uses.get(job)
 
 
+RIGHT_HAND_SIDES = Operand(
+    "b", "io", lambda p: (p.m, p.k), "n x k; replaced by X", may_be_vector=True
+)
+
+
 def square(problem: Problem) -> tuple[int, int]:
     return problem.m, problem.m
 

@@ -1,6 +1,6 @@
 """Tridiagonal systems."""
 
-from .record import SQUARE, Operand, Routine, info
+from .record import RIGHT_HAND_SIDES, SQUARE, Operand, Routine, info
 
 GTSV_NO_PIVOT = Routine(
     name="gtsv_no_pivot",
@@ -15,7 +15,7 @@ GTSV_NO_PIVOT = Routine(
         Operand("dl", "in", lambda p: (p.m - 1,), "n - 1, the diagonal below the main one"),
         Operand("d", "in", lambda p: (p.m,), "n, the main diagonal", content="dominant"),
         Operand("du", "in", lambda p: (p.m - 1,), "n - 1, the diagonal above the main one"),
-        Operand("b", "io", lambda p: (p.m, p.k), "n x k; replaced by X", may_be_vector=True),
+        RIGHT_HAND_SIDES,
         info(
             "a row whose pivot was exactly zero, and then B is unspecified. The plan decides the "
             "order of elimination, and so which pivots there are"
