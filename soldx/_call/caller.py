@@ -118,7 +118,13 @@ class Caller:
         given = positional
         if named or len(positional) != len(self._inputs):
             given = self._bind(positional, named)
-        inputs = list(map(_array, self._inputs, given))
+        inputs: list[Any] = list(map(describe, given))
+        if None in inputs or named:
+            for value in (*given, *named.values()):
+                if record := getattr(value, "_record_routine", None):  # it is being traced
+                    results = record(self._spec, given, named, out)
+                    return self._make_result(results)
+            inputs = list(map(_array, self._inputs, given))
         numbers = values.checked(self._spec, named, inputs) if self._values else ()
         device = inputs[0].form.device
         backend = _backends.resolve(_backends.requested(backend), device != HOST)
