@@ -4,11 +4,12 @@ An entry is a folder that appears by one rename, so a reader sees all of it or n
 against its digest when read, and rebuilt if damaged.
 """
 
+import contextlib
+import errno
 import hashlib
 import json
 import os
 import shutil
-import sys
 import tempfile
 import threading
 import warnings
@@ -16,7 +17,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ._codegen.headers import IS_CHECKOUT, TEMPLATES
+from . import _cache_folder
+from ._cache_folder import BINARY, DAMAGED, FACTS, NEW, PARTIAL, SOURCE
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,13 @@ class Binary:
     path: Path | None = None  # where `code` lies, if it could be stored
 
 
-_unwritable: set[Path] = set()
+_unusable: dict[Path, OSError] = {}  # folders that were warned of
 _in_memory: dict[Path, Binary] = {}  # entries that could not be stored
-_warning_lock = threading.Lock()
+# Threads that want the same entry take turns, so that only the first compiles it.
+_turns: dict[str, threading.Lock] = {}
 
-
-def folder() -> Path:
-    if chosen := os.environ.get("SOLDX_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
-    if IS_CHECKOUT:
-        return TEMPLATES.parent / "generated_cache"
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "soldx")  # noqa: PTH111
+if hasattr(os, "register_at_fork"):  # a child lacks the threads that would release those locks
+    os.register_at_fork(after_in_child=_turns.clear)
 
 
 def fetch(name: str, source: str, toolchain: Sequence[str], build: Callable[[], Binary]) -> Binary:
@@ -47,63 +44,79 @@ def fetch(name: str, source: str, toolchain: Sequence[str], build: Callable[[], 
     `toolchain` is all else that decides the result: compiler version, target and flags.
     """
     key = hashlib.sha256(json.dumps([name, source, *toolchain]).encode()).hexdigest()
-    entry = folder() / f"{name[:40]}-{key[:32]}"
-    if found := _in_memory.get(entry) or _read(entry):
+    entry = _cache_folder.folder() / f"{name[:40]}-{key[:32]}"
+    with _turns.setdefault(key, threading.Lock()):
+        return _in_memory.get(entry) or _stored_or_built(entry, source, build)
+
+
+def _stored_or_built(entry: Path, source: str, build: Callable[[], Binary]) -> Binary:
+    cache, private = entry.parent, _cache_folder.is_default()
+    if private:
+        try:
+            _cache_folder.make_private(cache)
+        except OSError as error:
+            return _kept_in_memory(entry, build(), error)
+    if found := _read(entry, private):
+        with contextlib.suppress(OSError):
+            os.utime(entry)  # the least recently used are removed first
         return found
+    limit = _cache_folder.limit()
     binary = build()
     try:
-        _publish(entry, source, binary)
+        added = _publish(entry, source, binary, private)
     except OSError as error:
-        _warn_once(entry.parent, error)
-        _in_memory[entry] = binary
-        return binary
-    return _read(entry) or binary
+        return _kept_in_memory(entry, binary, error)
+    _cache_folder.account_for(cache, added, limit)
+    return _read(entry, private) or binary
 
 
 def _digest(binary: Binary) -> str:
     return hashlib.sha256(binary.code + f"{binary.symbol}\n{binary.log}".encode()).hexdigest()
 
 
-def _read(entry: Path) -> Binary | None:
+def _read(entry: Path, private: bool) -> Binary | None:
+    """With `private`, an entry that another user could have written counts as damaged."""
     try:
-        facts = json.loads((entry / "facts.json").read_bytes())
-        binary = Binary((entry / "binary").read_bytes(), facts["log"], facts["symbol"])
-        return (
-            replace(binary, path=entry / "binary") if _digest(binary) == facts["digest"] else None
-        )
+        if private and not _cache_folder.is_private(entry.lstat()):
+            return None
+        facts = json.loads((entry / FACTS).read_bytes())
+        binary = Binary((entry / BINARY).read_bytes(), facts["log"], facts["symbol"])
+        return replace(binary, path=entry / BINARY) if _digest(binary) == facts["digest"] else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
-def _publish(entry: Path, source: str, binary: Binary) -> None:
+def _publish(entry: Path, source: str, binary: Binary, private: bool) -> int:
+    """Returns the entry's size."""
+    facts = {"digest": _digest(binary), "symbol": binary.symbol, "log": binary.log}
+    contents = {SOURCE: source.encode(), BINARY: binary.code, FACTS: json.dumps(facts).encode()}
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds code that will run
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=entry.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=PARTIAL, dir=entry.parent))
     try:
-        (new := scratch / "new").mkdir()
-        (new / "source.cu").write_text(source, encoding="utf-8")
-        (new / "binary").write_bytes(binary.code)
-        facts = {"digest": _digest(binary), "symbol": binary.symbol, "log": binary.log}
-        (new / "facts.json").write_text(json.dumps(facts))
+        (new := scratch / NEW).mkdir(0o700 if private else 0o777)
+        for name, content in contents.items():
+            (new / name).write_bytes(content)
         try:
-            if entry.exists() and _read(entry) is None:
-                entry.rename(scratch / "damaged")
+            if os.path.lexists(entry) and _read(entry, private) is None:
+                entry.rename(scratch / DAMAGED)
             new.rename(entry)
         except FileNotFoundError:
             pass  # another process is replacing the damaged entry
-        except OSError:
-            if _read(entry) is None:  # else another process was first
+        except OSError as error:
+            another_was_first = error.errno in (errno.ENOTEMPTY, errno.EEXIST)
+            if not another_was_first and _read(entry, private) is None:
                 raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    return sum(map(len, contents.values()))
 
 
-def _warn_once(cache: Path, error: OSError) -> None:
-    with _warning_lock:
-        if cache in _unwritable:
-            return
-        _unwritable.add(cache)
-    warnings.warn(
-        f"soldx cannot write to its cache, {cache} ({error.strerror or error}), so each process "
-        "will compile its kernels again. Set SOLDX_CACHE_DIR to a writable folder.",
-        stacklevel=2,
-    )
+def _kept_in_memory(entry: Path, binary: Binary, error: OSError) -> Binary:
+    _in_memory[entry] = binary
+    if _unusable.setdefault(entry.parent, error) is error:
+        warnings.warn(
+            f"soldx cannot write to its cache, {entry.parent} ({error.strerror or error}), so each "
+            "process will compile its kernels again. Set SOLDX_CACHE_DIR to a writable folder.",
+            stacklevel=2,
+        )
+    return binary

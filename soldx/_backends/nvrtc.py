@@ -37,6 +37,22 @@ def _binding() -> Any:
     return nvrtc
 
 
+@functools.cache
+def version() -> str:
+    """Such as '12.9.86'. NVRTC's own call omits the last number, but the PTX it writes has it."""
+    nvrtc = _binding()
+    program = nvrtc.createProgram("", "empty.cu", [], [])
+    try:
+        nvrtc.compileProgram(program, [])
+        found = re.search(rb", V(\d[\d.]*)", nvrtc.getPTX(program))
+    except Exception as error:
+        log = nvrtc.getProgramLog(program) or error
+        raise BackendError(f"NVRTC is installed but cannot compile ({log}). {INSTALL}") from error
+    finally:
+        nvrtc.destroyProgram(program)
+    return found[1].decode() if found else ".".join(map(str, nvrtc.getVersion()))
+
+
 def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
     nvrtc = _binding()
     program = nvrtc.createProgram(source, "soldx.cu", [], [])
@@ -59,7 +75,7 @@ def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
 def compile_kernel(source: str, name: str, target: str, flags: Sequence[str] = ()) -> _cache.Binary:
     """A cubin that holds kernel `name`, for a target such as 'sm_90'."""
     options = [f"--gpu-architecture={target}", "--std=c++17", "--ptxas-options=-v", *flags]
-    toolchain = [f"nvrtc {_binding().getVersion()}", *options]
+    toolchain = [f"nvrtc {version()}", *options]
     return _cache.fetch(name, source, toolchain, lambda: _compile(source, name, options))
 
 
