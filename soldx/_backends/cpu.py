@@ -13,11 +13,13 @@ import numpy as np
 
 from .._codegen.headers import read
 from .._errors import LaunchError
-from .host_compiler import load_library
+from .host_compiler import WITHOUT_CPP_LIBRARY, load_library
 
 # Below these, starting OS threads costs more than it saves.
 _FIBRES_FOR_A_CORE = 512
 _LOOPED_THREADS_FOR_A_CORE = 2048
+# A smaller launch ends sooner than the optimiser would, which doubles the time of a build.
+_FIBRES_WORTH_OPTIMISING = 16384
 
 _DYNAMIC_SHARED = re.compile(
     r"\bextern\s+((?:\w+\s*\((?:[^()]|\([^()]*\))*\)\s*)*)__shared__\b"
@@ -87,7 +89,7 @@ class Program:
 
     def __init__(self, source: str, name: str, blocks: int = 0, independent: bool = False) -> None:
         """`independent` promises that threads never meet, so a plain loop replaces the fibres."""
-        text = "\n".join(
+        self._text = "\n".join(
             [
                 *(read(f"cpu/{part}.h") for part in ("interface", "cuda", "math")),
                 _with_dynamic_shared(source),
@@ -95,9 +97,17 @@ class Program:
                 read("cpu/entry.h"),
             ]
         )
-        flags = ["-O3", "-fno-math-errno", "-DSOLDX_CPU_INDEPENDENT"] if independent else ["-O1"]
-        self._library = load_library(text, name, [*flags, f"-DSOLDX_CPU_KERNEL={name}"])
         self._name, self._blocks, self._independent = name, max(1, blocks), independent
+        looped = "-O3", "-fno-math-errno", "-DSOLDX_CPU_INDEPENDENT"
+        self._library = self._build(*looped) if independent else self._build("-O0")
+
+    def _build(self, *flags: str) -> ctypes.CDLL:
+        named = f"-DSOLDX_CPU_KERNEL={self._name}"
+        return load_library(self._text, self._name, [*flags, *WITHOUT_CPP_LIBRARY, named])
+
+    @functools.cached_property
+    def _optimised(self) -> ctypes.CDLL:
+        return self._library if self._independent else self._build("-O1")
 
     @functools.cached_property
     def parameters(self) -> list[Parameter]:
@@ -114,6 +124,9 @@ class Program:
     ) -> None:
         values = [np.array(a, np.int64 if isinstance(a, int) else None) for a in arguments]
         addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
+        blocks = math.prod(grid)
+        threads = blocks * math.prod(block)
+        library = self._library if threads < _FIBRES_WORTH_OPTIMISING else self._optimised
         launch = _Launch(
             grid,
             block,
@@ -121,17 +134,15 @@ class Program:
             shared_bytes,
             _seed(),
             ctypes.addressof(addresses),
-            ctypes.cast(self._library.soldx_body, ctypes.c_void_p),
-            ctypes.cast(self._library.soldx_static_anchor, ctypes.c_void_p),
+            ctypes.cast(library.soldx_body, ctypes.c_void_p),
+            ctypes.cast(library.soldx_static_anchor, ctypes.c_void_p),
         )
         run, per_core = (
             (self._loop, _LOOPED_THREADS_FOR_A_CORE)
             if self._independent
             else (functools.partial(self._run_fibres, _runtime()), _FIBRES_FOR_A_CORE)
         )
-        blocks = math.prod(grid)
-        most_cores = blocks * math.prod(block) // per_core
-        _on_all_cores(functools.partial(run, launch), blocks // self._blocks, most_cores)
+        _on_all_cores(functools.partial(run, launch), blocks // self._blocks, threads // per_core)
 
     def _loop(self, launch: _Launch, first: int, end: int) -> None:
         self._library.soldx_loop(ctypes.byref(launch), ctypes.c_int64(first), ctypes.c_int64(end))

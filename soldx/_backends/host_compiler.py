@@ -7,6 +7,7 @@ import platform
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,13 @@ from .. import _cache
 from .._errors import BackendError, CompileError
 
 _FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-w")
+# For device code, which has no use for that library. To read it takes the linker a third as long
+# as the rest of a small build.
+WITHOUT_CPP_LIBRARY = (
+    ("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-nodefaultlibs")
+    if sys.platform == "linux"
+    else ()
+)
 _INSTALL = "Install g++ or clang++ (on Debian or Ubuntu: apt install g++), or name one in CXX."
 
 
@@ -31,10 +39,11 @@ def _find(chosen: str | None, search_path: str | None) -> tuple[tuple[str, ...],
 
 
 def _compile(command: Sequence[str], source: str, name: str) -> _cache.Binary:
+    libraries = ["-lm", "-lc", "-lgcc"] if "-nodefaultlibs" in command else []
     with tempfile.TemporaryDirectory(prefix="soldx-") as scratch:
         Path(scratch, "soldx.cpp").write_text(source, encoding="utf-8")
         run = subprocess.run(
-            [*command, "soldx.cpp", "-o", "library.so"],
+            [*command, "soldx.cpp", "-o", "library.so", *libraries],
             cwd=scratch,
             capture_output=True,
             text=True,

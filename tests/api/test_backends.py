@@ -7,7 +7,18 @@ import sys
 import numpy as np
 import pytest
 
-from soldx import BackendError, CompileError, Function, Kernel, LaunchError, Size
+from soldx import (
+    BackendError,
+    BatchesPerBlock,
+    Block,
+    BlockDim,
+    CompileError,
+    Function,
+    Kernel,
+    LaunchError,
+    Precision,
+    Size,
+)
 from soldx._architectures import of_device
 from soldx._backends import cpu, cuda, host_compiler
 from soldx._codegen.headers import read
@@ -52,6 +63,14 @@ def test_collectives_behave_as_on_a_gpu():
     ]
     np.testing.assert_array_equal(found[:7], expected)
     assert found[7, 0] == 449 + 64 * 65 // 2
+
+
+def test_a_launch_that_is_worth_optimising_gives_the_same_bits(rng):
+    chol = Size(5) + Precision("f64") + Function("potrf") + Block(BlockDim(128), BatchesPerBlock(1))
+    a = rng.random((cpu._FIBRES_WORTH_OPTIMISING // 128, 5, 5)) + 5 * np.eye(5)
+    many, few = chol(a, backend="cpu"), chol(a[:3], backend="cpu")
+    assert not many.info.any()
+    assert many.a[:3].tobytes() == few.a.tobytes()
 
 
 def test_a_missing_barrier_gives_a_wrong_answer_that_the_seed_repeats(monkeypatch):
