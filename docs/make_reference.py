@@ -33,11 +33,8 @@ def execute_outline(routine: Routine, short: bool = False) -> str:
         elif operand.has_increment:
             word += f", [inc{operand.name}]"
         words.append("" if short and callable(operand.use) else word)
-    end = len(words) - (words[-1] == "info")
-    words[end:end] = ["work"] * bool(routine.workspace)
-    at = end if routine.values_after is None else routine.values_after
-    words[at:at] = [value.name for value in routine.values]
-    return ", ".join(filter(None, words))
+    values, work = [value.name for value in routine.values], ["work"] * bool(routine.workspace)
+    return ", ".join(filter(None, routine.in_call_order(words, values, work, public=True)))
 
 
 def uses(routine: Routine, operand: Operand) -> list[str]:
@@ -54,7 +51,7 @@ def option_lines(routine: Routine) -> Iterator[str]:
     for kind in dict.fromkeys(OPERATOR_OF[field] for field in routine.options):
         fields = [field for field in routine.options if OPERATOR_OF[field] == kind]
         if values := routine.options[fields[0]]:
-            sides = ", for each side" * (len(fields) > 1)
+            sides = f", for each {'side' if kind == 'Job' else 'factor'}" * (len(fields) > 1)
             default = routine.defaults.get(fields[0])
             unusual = f"; by default {code(default)}" if default else ""
             yield f"- {kind}: {listed(map(code, values))}{sides}{unusual}"

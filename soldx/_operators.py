@@ -91,6 +91,12 @@ _Count = Annotated[int, _between(0, MAX_DIMENSION)]
 _Leading = Annotated[int, _between(0, 2**31 - 1)]
 _Threads = Annotated[int, _between(1, MAX_THREADS)]
 _Arrangement = Annotated[_Arrangements, _one_of(_Arrangements)]
+_Transpose = Annotated[
+    _Transposes,
+    _one_of(
+        _Transposes, non_trans="non_transposed", trans="transposed", conj_trans="conj_transposed"
+    ),
+]
 _Job = Annotated[_Jobs, _one_of(_Jobs)]
 
 
@@ -117,11 +123,15 @@ class Operator(BaseModel):
         """What each argument would be if it were left out; None for one that is required."""
         return ()
 
-    def __repr__(self) -> str:
+    def _written(self) -> list[object]:
+        """The arguments, less those at the end that could be left out."""
         values, defaults = [value for _, value in self], self._defaults()
         while defaults and values[-1] == defaults[len(values) - 1]:
             values.pop()
-        return f"{type(self).__name__}({', '.join(map(repr, values))})"
+        return values
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._written()))})"
 
     __str__ = __repr__
 
@@ -209,19 +219,28 @@ class Diag(Option):
 class TransposeMode(Option):
     """'non_transposed' (the default), 'transposed' or 'conj_transposed'."""
 
-    sets = ("transpose",)
-    value: Annotated[
-        _Transposes,
-        _one_of(
-            _Transposes,
-            non_trans="non_transposed",
-            trans="transposed",
-            conj_trans="conj_transposed",
-        ),
-    ]
+    sets = ("transpose", "transpose_b")
+    value: _Transpose
+    b: _Transpose
 
-    def __init__(self, value: str) -> None:
-        super().__init__(value=value)
+    def __init__(
+        self, a: str | None = None, b: str = "non_transposed", *, value: str | None = None
+    ) -> None:
+        if (a is None) == (value is None):
+            raise DescriptorError("TransposeMode: give one mode, or for gemm one for each factor.")
+        super().__init__(value=value if a is None else a, b=b)
+
+    @property
+    def a(self) -> str:
+        """The same as `value`."""
+        return self.value
+
+    def _defaults(self) -> tuple[object, ...]:
+        return None, "non_transposed"
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        state["__dict__"].setdefault("b", "non_transposed")  # a stored pickle may lack it
+        super().__setstate__(state)
 
 
 class Direct(Option):

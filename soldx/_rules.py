@@ -105,15 +105,16 @@ def _execution_conflicts(stated: Stated) -> Iterator[str]:
 def _routine_conflicts(stated: Stated, routine: Routine) -> Iterator[str]:
     function = repr(stated[op.Function])
     for option in stated.all(op.Option):
+        kind, first = type(option).__name__, option.sets[0]
         for name, value in options_of(option).items():
-            if name == "jobvt" and name not in routine.options and "jobu" in routine.options:
-                if value != options_of(option)["jobu"]:
-                    yield f"{function} + {option!r}: {routine.name} takes one Job, not a pair."
+            if name not in routine.options and first in routine.options:
+                if len(option._written()) > 1:
+                    yield f"{function} + {option!r}: {routine.name} takes one {kind}, not a pair."
             elif name not in routine.options:
                 takers = _routines_that(lambda other, name=name: name in other.options)  # type: ignore[misc]
                 yield (
                     f"{function} + {option!r}: {routine.name} does not take "
-                    f"{type(option).__name__}, which applies to {takers}. Remove it."
+                    f"{kind}, which applies to {takers}. Remove it."
                 )
             elif routine.options[name] and value not in routine.options[name]:
                 allowed = listed(map(repr, routine.options[name]))
@@ -123,8 +124,8 @@ def _routine_conflicts(stated: Stated, routine: Routine) -> Iterator[str]:
         if not rule.holds(unsized):
             together = " + ".join([function, *map(repr, stated.all(op.Option))])
             yield f"{together}: {routine.name} {rule.message}."
-    if (kind := stated[op.Type]) and kind.value not in routine.types:
-        yield f"{function} + {kind!r}: {routine.name} takes only {listed(routine.types)} data."
+    if (data := stated[op.Type]) and data.value not in routine.types:
+        yield f"{function} + {data!r}: {routine.name} takes only {listed(routine.types)} data."
     if stated[op.Cluster] and not routine.cluster:
         yield (
             f"{function} + Cluster(): Cluster runs only {_routines_that(lambda r: r.cluster)}. "

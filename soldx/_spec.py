@@ -213,11 +213,8 @@ class Spec(Problem):
     def in_call_order(
         self, operands: Sequence[Item], values: Sequence[Item], work: Sequence[Item], public: bool
     ) -> list[Item]:
-        """Orders items for every argument, the run-time values and `work`, as `execute` takes them
-        if `public`, and else as the routine's C++ function does."""
-        end = sum(not argument.is_status for argument in self.every_argument)
-        at = self.routine.values_after if public and self.routine.values_after is not None else end
-        return [*operands[:at], *values, *operands[at:end], *work, *operands[end:]]
+        """As the routine's own, with an item for each of `every_argument`."""
+        return self.routine.in_call_order(operands, values, work, public)
 
     def slot_of(self, argument: Argument) -> Slot | None:
         return next((slot for slot in self.slots if slot.matrix is argument), None)

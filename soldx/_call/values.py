@@ -9,6 +9,12 @@ from .._spec import Spec
 from .arrays import Array
 
 _INT_LIMIT = 2**31
+# For each kind of dtype: what a value may be, what it becomes, and how to say so.
+_KINDS: dict[str, tuple[Any, type, str]] = {
+    "i": (numbers.Integral, int, "an integer"),
+    "f": (numbers.Real, float, "real"),
+    "c": (numbers.Complex, complex, "a number"),
+}
 
 
 def _number(spec: Spec, value: RunTimeValue, named: Mapping[str, Any]) -> Any:
@@ -19,13 +25,12 @@ def _number(spec: Spec, value: RunTimeValue, named: Mapping[str, Any]) -> Any:
         if value.default is None:
             raise TypeError(f"{start} is missing. Give it as a keyword: {value.doc}.")
         return value.default(spec)
-    number, whole = named[value.name], value.element == "int"
-    kinds: Any = numbers.Integral if whole else numbers.Real
-    if isinstance(number, bool) or not isinstance(number, kinds):
-        raise TypeError(f"{start} must be {'an integer' if whole else 'real'}, not {number!r}.")
-    if whole and abs(int(number)) >= _INT_LIMIT:
+    number, (accepted, plain, words) = named[value.name], _KINDS[spec.dtype_of(value.element).kind]
+    if isinstance(number, bool) or not isinstance(number, accepted):
+        raise TypeError(f"{start} must be {words}, not {number!r}.")
+    if plain is int and abs(int(number)) >= _INT_LIMIT:
         raise ValueError(f"{start} must fit in 32 bits, but it is {number}.")
-    return int(number) if whole else float(number)
+    return plain(number)
 
 
 def checked(spec: Spec, named: Mapping[str, Any], inputs: Sequence[Array]) -> tuple[Any, ...]:

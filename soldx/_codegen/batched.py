@@ -50,6 +50,7 @@ class _Operand:
     stage_type: str
     is_copied: bool  # from source to target, before the routine runs there
     is_cleared: bool
+    scale: str | None  # a run-time value: if it is 0, the source need not be fetched
 
     @property
     def view(self) -> str:
@@ -84,7 +85,8 @@ def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Ope
     cleared = argument.operand.zero_filled
     # The other triangle of a destroyed one still has to reach a separate result.
     stored = argument.is_delivered or (access.source is not None and argument.part != "whole")
-    return _Operand(name, source, element, stored, stage, stage_type, copied, cleared)
+    scale = argument.operand.scaled_by if argument.part == "whole" else None
+    return _Operand(name, source, element, stored, stage, stage_type, copied, cleared, scale)
 
 
 def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[str]:

@@ -23,6 +23,7 @@ class _Constant(NamedTuple):
 _COMMON = [_Constant(name, name, name) for name in ("fill_mode", "side", "diag", "transpose")]
 _OF_OPTION = {  # only for the routines that take the option
     **{name: [_Constant(name, name, name, "auxiliary")] for name in ("direct", "storev", "pivot")},
+    "transpose_b": [_Constant("transpose_b", "transpose_b", "transpose")],
     "jobu": [_Constant(name, name, "job") for name in ("job", "jobu")],
     "jobvt": [_Constant("jobvt", "jobvt", "job")],
     "range": [_Constant("range", "range", "range", "selection")],
@@ -64,8 +65,11 @@ def empty_view(element: str, detail: str) -> str:
     return f"{detail}matrix_at<{element}, false>(static_cast<{element}*>(nullptr), 0, 0, 0)"
 
 
-def value_parameters(spec: Spec) -> list[str]:
-    types = {"real": real_type(spec), "int": "int"}
+def value_parameters(spec: Spec, complex_type: str = "Complex") -> list[str]:
+    """`complex_type` is the template of a complex value's type."""
+    real = real_type(spec)
+    data = f"{complex_type}<{real}>" if spec.is_complex else real
+    types = {"data": data, "real": real, "int": "int"}
     return [f"{types[value.element]} {value.name}" for value in spec.routine.values]
 
 

@@ -57,7 +57,9 @@ def _optional_stride(spec: Spec, argument: Argument) -> tuple[str, str] | None:
     return (f"inc{argument.name}", "1") if argument.operand.has_increment else None
 
 
-def _signature(spec: Spec, with_stride: Collection[Argument], short: bool = False) -> _Signature:
+def _signature(
+    spec: Spec, with_stride: Collection[Argument], short: bool, detail: str
+) -> _Signature:
     """The short list has nothing for the operands that the options leave out."""
     type_names = []
 
@@ -78,13 +80,16 @@ def _signature(spec: Spec, with_stride: Collection[Argument], short: bool = Fals
             name, default = stride
             given = argument in with_stride
             operands[-1].append((f"[[maybe_unused]] int {name}", name) if given else ("", default))
-    values = list(zip(value_parameters(spec), (v.name for v in spec.routine.values), strict=True))
+    declared = zip(
+        value_parameters(spec, f"{detail}GivenComplex"), spec.routine.values, strict=True
+    )
+    values = [[(parameter, value.name)] for parameter, value in declared]
     work = [pointer("work", "data", is_written=True)] if spec.routine.workspace else []
-    pairs = list(itertools.chain(*spec.in_call_order(operands, [values], [work], public=True)))
+    pairs = list(itertools.chain(*spec.in_call_order(operands, values, [work], public=True)))
     return _Signature(type_names, [p for p, _ in pairs if p], [name for _, name in pairs])
 
 
-def _signatures(spec: Spec) -> Iterator[_Signature]:
+def _signatures(spec: Spec, detail: str) -> Iterator[_Signature]:
     """Every overload, and last the one that takes everything."""
     optional = [argument for argument in spec.every_argument if callable(argument.operand.use)]
     has_short_list = bool(optional) and not any(argument.use for argument in optional)
@@ -93,7 +98,7 @@ def _signatures(spec: Spec) -> Iterator[_Signature]:
         strided = [argument for argument in listed if _optional_stride(spec, argument)]
         for count in range(len(strided) + 1):
             for some in itertools.combinations(strided, count):
-                yield _signature(spec, some, short)
+                yield _signature(spec, some, short, detail)
 
 
 def _view(spec: Spec, plan: Plan, argument: Argument, detail: str) -> str:
@@ -140,9 +145,10 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
     check_identifier(name, "the struct's name")
     spec = embedding.spec
     increments = ["core/increment.cuh" for a in spec.arguments if a.operand.has_increment]
-    headers = Headers(*increments, spec.routine.header, plan.schedule.header)
+    given = ["core/given.cuh" for v in spec.routine.values if spec.dtype_of(v.element).kind == "c"]
+    headers = Headers(*increments, *given, spec.routine.header, plan.schedule.header)
     detail = f"{headers.namespace}::"
-    *overloads, execute = _signatures(spec)
+    *overloads, execute = _signatures(spec, detail)
     text = render(
         "solver.cuh.jinja",
         spec,

@@ -1,11 +1,12 @@
 """What a routine's record holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 Part = Literal["whole", "lower", "upper"]
 Use = Literal["in", "out", "io"]
+Element = Literal["data", "real", "int"]
 Values = Mapping[str, float]  # run-time values, by name
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ class Problem:
     side: str = "left"
     diag: str = "non_unit"
     transpose: str = "non_transposed"
+    transpose_b: str = "non_transposed"  # of a product's second factor
     direct: str = "forward"
     storev: str = "column_wise"
     pivot: str = "variable"
@@ -59,6 +61,10 @@ class Problem:
     @property
     def is_transposed(self) -> bool:
         return self.transpose != "non_transposed"
+
+    @property
+    def is_b_transposed(self) -> bool:
+        return self.transpose_b != "non_transposed"
 
     @property
     def is_backward(self) -> bool:
@@ -100,7 +106,7 @@ class Operand:
     use: Use | Callable[[Problem], Use | None]
     shape: Callable[[Problem], tuple[int, ...]]
     doc: str
-    element: Literal["data", "real", "int"] = "data"
+    element: Element = "data"
     # Only FillMode's triangle is read or written.
     triangular: bool | Callable[[Problem], bool] = False
     may_be_vector: bool = False  # in a batched call, when it has one column
@@ -114,6 +120,7 @@ class Operand:
     # What is written to it is unspecified, so a batched call need not store it.
     destroyed: bool | Callable[[Problem], bool] = False
     has_free_signs: bool = False  # eigenvectors or singular vectors: plans may differ in phase
+    scaled_by: str | None = None  # a run-time value; if that is 0, the operand is not read
 
 
 @dataclass(frozen=True)
@@ -122,7 +129,7 @@ class RunTimeValue:
 
     name: str
     doc: str
-    element: Literal["real", "int"] = "int"
+    element: Element = "int"
     default: Callable[[Problem], float] | None = None  # in a batched call
     needed: Callable[[Problem], bool] = lambda problem: True  # else it is ignored, and optional
 
@@ -164,7 +171,7 @@ class Routine:
     # For real data. It serves only to rank plans, so a serial step counts once for each idle lane.
     flops: Callable[[Problem], float]
     # The fields of Problem that it takes, each with the values that it allows; a count lists none.
-    # With `jobu` alone it takes one Job, and with `jobvt` too a pair.
+    # With `jobvt` it takes a pair of Jobs, and with `transpose_b` a pair of TransposeModes.
     options: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they are not Problem's
     rules: tuple[Rule, ...] = ()
@@ -175,11 +182,25 @@ class Routine:
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
     cluster: ClusterSupport | None = None
     values: tuple[RunTimeValue, ...] = ()
-    values_after: int | None = None  # operands in `execute`; by default all but `info`
+    # How many operands of `execute` precede the values, or each of them; by default all but `info`.
+    values_after: int | tuple[int, ...] | None = None
     value_rules: tuple[ValueRule, ...] = ()
     # Elements of `work` for one problem, if it takes `work`; a schedule may state its own need.
     # Not for a routine that runs under Cluster.
     workspace: Callable[[Problem], int] | None = None
+
+    def in_call_order(
+        self, operands: Sequence[T], values: Sequence[T], work: Sequence[T], public: bool
+    ) -> list[T]:
+        """Orders an item for each operand, each run-time value and `work`, as `execute` takes them
+        if `public`, and else as the C++ entry does."""
+        end = sum(operand.name != "info" for operand in self.operands)
+        after = self.values_after if public and self.values_after is not None else end
+        places = after if isinstance(after, tuple) else (after,) * len(values)
+        ordered = [*operands[:end], *work, *operands[end:]]
+        for place, value in reversed(list(zip(places, values, strict=True))):
+            ordered.insert(place, value)
+        return ordered
 
 
 FILLS = ("lower", "upper")

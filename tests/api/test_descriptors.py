@@ -53,6 +53,8 @@ def evaluate(text):
         ("SM(120)", "SM(1200)"),
         ("Function('PoTrF')", "Function('potrf')"),
         ("TransposeMode('Conj_Trans')", "TransposeMode('conj_transposed')"),
+        ("TransposeMode(value='trans')", "TransposeMode(a='transposed', b='non_trans')"),
+        ("TransposeMode('trans', 'TRANS')", "TransposeMode('transposed', b='transposed')"),
         ("Size(np.int64(4))", "Size(m=4, n=4, k=1)"),
         ("Job('all_vectors')", "Job('all_vectors', 'all_vectors')"),
         ("Arrangement('row_major')", "Arrangement('row_major', 'row_major', 'row_major')"),
@@ -107,6 +109,10 @@ def test_spellings(text, same):
         ("Function('potrs') + TransposeMode('non_trans')", "does not take TransposeMode"),
         ("Function('geqrf') + TransposeMode('trans')", "takes only 'non_transposed'"),
         ("Function('modified_lu') + TransposeMode('non_trans')", "does not take TransposeMode"),
+        ("Function('herk') + TransposeMode('trans', 'trans')", "takes one TransposeMode, not a"),
+        ("TransposeMode('trans', 'conj')", "TransposeMode: b: 'conj' is not known"),
+        ("TransposeMode()", "give one mode"),
+        ("Size(4, 2) + Function('syrk')", "m must equal n"),
         ("Function('trsm') + Job('no_vectors')", "does not take Job"),
         ("Function('posv') + EigType(1)", "does not take EigType"),
         ("Size(4, 2) + Function('posv')", r"Size\(n, n, k\)"),
@@ -163,6 +169,18 @@ def test_a_stored_pickle_opens():
         b"(VFunction\n(Vpotrf\ntt(VBlock\n(tt(VBlockDim\n(I128\nI1\nI1\nttttR."
     )
     assert pickle.loads(stored) == HEADLINE
+
+
+def test_a_stored_transpose_mode_with_one_value_opens():
+    in_descriptor = b"csoldx._descriptor\n_unpickle\n(((VTransposeMode\n(Vtransposed\nttttR."
+    alone = (
+        b"ccopy_reg\n_reconstructor\n(csoldx._operators\nTransposeMode\nc__builtin__\nobject\nNtR"
+        b"(dV__dict__\n(dVvalue\nVtransposed\nssV__pydantic_extra__\nNsV__pydantic_fields_set__\n"
+        b"c__builtin__\nset\n((lVvalue\natRsV__pydantic_private__\nNsb."
+    )
+    mode = soldx.TransposeMode("transposed")
+    assert pickle.loads(alone) == mode and (mode.value, mode.a) == ("transposed",) * 2
+    assert pickle.loads(in_descriptor) == soldx.Descriptor(mode)
 
 
 def test_adding_something_else():

@@ -19,7 +19,8 @@ ROCSOLVER_AUXILIARIES = """
     org2r orgqr orgl2 orglq org2l orgql orgbr orgtr orm2r ormqr orml2 ormlq orm2l ormql ormbr ormtr
     ung2r ungqr ungl2 unglq ung2l ungql ungbr ungtr unm2r unmqr unml2 unmlq unm2l unmql unmbr unmtr
 """
-COVERED = sorted({*CUSOLVERDX.split(), *ROCSOLVER_AUXILIARIES.split(), "gebrd"})
+BLAS = ("gemm", "herk", "syrk")
+COVERED = sorted({*CUSOLVERDX.split(), *ROCSOLVER_AUXILIARIES.split(), "gebrd", *BLAS})
 REAL_ONLY = ("or", "htev", "bdsvd", "sterf", "stebz")  # how their names start
 
 
