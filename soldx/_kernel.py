@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _backends
+from . import _backends, _interop
 from ._architectures import (
     ARCHITECTURES,
     DEFAULT_SM,
@@ -40,8 +40,7 @@ def _scalar(position: int, value: Any) -> Any:
     """Python's numbers are 8 bytes wide, as in CuPy."""
     if not isinstance(value, np.generic | bool | int | float | complex):
         raise TypeError(
-            f"argument {position} must be a NumPy or CuPy array or a number, "
-            f"but it is a {type(value).__name__}"
+            f"argument {position} must be an array or a number, but it is a {type(value).__name__}"
         )
     return np.array(value)[()]
 
@@ -109,7 +108,9 @@ class Kernel:
     ) -> None:
         """Launches it. An array is passed as a pointer to its first element.
 
-        On a GPU, NumPy arrays are copied there and back, and the call waits for them.
+        Arrays are NumPy's, CuPy's, PyTorch's, JAX's or any with DLPack, and the launch goes on
+        their library's current stream. The kernel must not write to JAX's, which are immutable.
+        On a GPU, host arrays are copied there and back, and the call waits for them.
         """
         grid, block, shared_mem = (
             _extent("grid", grid),
@@ -119,6 +120,14 @@ class Kernel:
         self._check_shape(grid, block)
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, not {type(args).__name__}")
+        if any(map(_interop.is_foreign, args)):
+
+            def launch(*views: Any, **keywords: Any) -> None:
+                self(grid, block, views, **keywords)
+
+            keywords = {"shared_mem": shared_mem, "stream": stream, "backend": backend}
+            _interop.call(launch, args, keywords, name=self._name, by_address=True)
+            return None
         arrays = {i: array for i, value in enumerate(args) if (array := describe(value))}
         values = [arrays[i].address if i in arrays else _scalar(i, v) for i, v in enumerate(args)]
         devices = {array.form.device for array in arrays.values()} - {HOST}

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from . import nvrtc
 _MAX_DYNAMIC_SHARED, _CLUSTER_WIDTH, _CLUSTER_HEIGHT, _CLUSTER_DEPTH = 8, 11, 12, 13
 _NON_PORTABLE_CLUSTER = 14
 _PORTABLE_CLUSTER_BLOCKS = 8
+
+_forked_after_use = False
 
 
 @functools.cache
@@ -40,12 +43,29 @@ def is_available() -> bool:
 @functools.cache
 def cupy() -> Any:
     """The module, once it is known to have a GPU."""
+    if _forked_after_use:
+        raise BackendError(
+            "CUDA cannot be used in a process that was forked after its parent used it. "
+            "Start processes with multiprocessing's 'spawn' or 'forkserver' method, "
+            "or use backend='cpu' on host arrays."
+        )
     if obstacle := _obstacle():
         raise BackendError(
             f"the cuda backend is not available: {obstacle}. {nvrtc.INSTALL} "
             "Without a GPU, use backend='cpu'."
         )
     return sys.modules["cupy"]
+
+
+def _after_fork() -> None:
+    global _forked_after_use
+    # Even asking whether there is a GPU starts the driver.
+    _forked_after_use = _obstacle.cache_info().currsize > 0 and is_available()
+    cupy.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def current_device() -> int:
@@ -64,11 +84,43 @@ def as_stream(stream: Any) -> Any:
     streams = cupy().cuda
     if isinstance(stream, streams.Stream | streams.ExternalStream):
         return stream
+    if not hasattr(stream, "__cuda_stream__"):
+        stream = getattr(stream, "cuda_stream", stream)  # PyTorch's, before it had the protocol
     if isinstance(stream, int) and not isinstance(stream, bool):
         stream = _Handle(stream)
     if not hasattr(stream, "__cuda_stream__"):
         raise TypeError(f"stream must be a CUDA stream or its handle, not {type(stream).__name__}")
     return streams.Stream.from_external(stream)
+
+
+@functools.lru_cache(maxsize=256)
+def stream_at(device: int, handle: int) -> Any:
+    """A CuPy stream for another library's, which stays that library's."""
+    with cupy().cuda.Device(device):
+        return as_stream(handle) if handle else cupy().cuda.Stream.null
+
+
+def is_capturing() -> bool:
+    """Whether work on the current stream goes into a CUDA graph."""
+    return bool(cupy().cuda.get_current_stream().is_capturing())
+
+
+@contextlib.contextmanager
+def scratch(size: int) -> Iterator[int]:
+    """The address of `size` bytes, for the launches made on the current stream in the block."""
+    library = cupy().cuda
+    if not is_capturing():
+        # A pool reuses freed memory only on the same stream, so it may go before the kernel ends.
+        memory = library.alloc(size)
+        yield memory.ptr
+        return
+    # A graph outlives the call and runs on any stream, so it gets nodes that allocate and free.
+    stream = library.get_current_stream().ptr
+    address = library.runtime.mallocAsync(size, stream)
+    try:
+        yield address
+    finally:
+        library.runtime.freeAsync(address, stream)
 
 
 class _Handle:

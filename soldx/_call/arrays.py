@@ -1,6 +1,9 @@
 """Reads what a call must know of an array, and makes new ones, for each kind of array."""
 
+import contextlib
+import contextvars
 import sys
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +12,9 @@ from .._backends import cuda
 from .._codegen.batched import Reach
 
 HOST = -1
+
+_HostEmpty = Callable[[tuple[int, ...], np.dtype[Any]], Any]
+_host_empty: contextvars.ContextVar[_HostEmpty] = contextvars.ContextVar("empty", default=np.empty)
 
 
 class Form(NamedTuple):
@@ -48,6 +54,10 @@ def describe(value: Any) -> Array | None:
     return array
 
 
+def place(device: int) -> str:
+    return "the host" if device == HOST else f"GPU {device}"
+
+
 def is_aligned(form: Form) -> bool:
     """Whether every element lies at a multiple of its size, as kernels assume."""
     steps = (step for step, extent in zip(form.strides, form.shape, strict=True) if extent > 1)
@@ -61,7 +71,45 @@ def lies_by_rows(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any], by_columns: bool, device: int) -> Any:
     """A packed array. `device` must be the host or the current one."""
-    library = np if device == HOST else cuda.cupy()
+    make = _host_empty.get() if device == HOST else cuda.cupy().empty
     if by_columns:
-        return library.empty((*shape[:-2], shape[-1], shape[-2]), dtype).swapaxes(-1, -2)
-    return library.empty(shape, dtype)
+        return make((*shape[:-2], shape[-1], shape[-2]), dtype).swapaxes(-1, -2)
+    return make(shape, dtype)
+
+
+@contextlib.contextmanager
+def allocating_on_host(make: _HostEmpty) -> Iterator[None]:
+    """Has `empty` take host arrays from `make`."""
+    token = _host_empty.set(make)
+    try:
+        yield
+    finally:
+        _host_empty.reset(token)
+
+
+def span(form: Form) -> tuple[int, int]:
+    """The bytes from the address to the array's lowest element, and to past its highest."""
+    if 0 in form.shape:
+        return 0, 0
+    reaches = [(extent - 1) * step for extent, step in zip(form.shape, form.strides, strict=True)]
+    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + form.dtype.itemsize
+
+
+class _HostMemory:
+    def __init__(self, address: int, form: Form) -> None:
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": form.shape,
+            "strides": form.strides,
+            "typestr": form.dtype.str,
+        }
+
+
+def view_at(address: int, form: Form, owner: Any = None) -> Any:
+    """An array over memory that it does not own. On a GPU it keeps `owner` alive."""
+    if form.device == HOST:
+        return np.asarray(_HostMemory(address, form))
+    cupy, (low, high) = cuda.cupy(), span(form)
+    memory = cupy.cuda.UnownedMemory(address + low, high - low, owner, form.device)
+    return cupy.ndarray(form.shape, form.dtype, cupy.cuda.MemoryPointer(memory, -low), form.strides)

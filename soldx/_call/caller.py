@@ -6,21 +6,22 @@ import math
 import operator
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from .. import _backends
+from .. import _backends, _interop
 from .._backends import cuda
 from .._codegen.batched import Access
 from .._errors import listed
 from .._plan.model import Plan
+from .._routines import ROUTINES
 from .._spec import Spec
-from . import overlap, shapes, transfer, values
+from . import overlap, pieces, shapes, values
 from .arrays import HOST, Array, Form, describe, empty, is_aligned
 from .launcher import launcher
-from .pointers import Pointers, as_array
+from .pointers import Pointers, as_array, for_one_call
 
 _REMEMBERED = 256  # sets of array forms, for each descriptor
 
@@ -56,11 +57,13 @@ def result_maker(spec: Spec) -> Callable[[Iterable[Any]], Any]:
     return lambda results: make(pick([*results, None]))
 
 
-def _array(name: str, value: Any) -> Array:
+def _array(name: str, value: Any, stream: Any = None) -> Array:
     if array := describe(value):
         return array
+    if _interop.is_foreign(value):  # an input would have taken the call elsewhere
+        raise TypeError(f"out.{name} must be of the inputs' kind, but it is another library's")
     if isinstance(value, list | tuple) and not (value and describe(value[0]) is None):
-        return as_array(Pointers(value))
+        return as_array(for_one_call(value, stream))
     if isinstance(value, Pointers):
         return as_array(value)
     if isinstance(value, list | tuple | np.generic | int | float | complex):
@@ -68,8 +71,8 @@ def _array(name: str, value: Any) -> Array:
         copy.flags.writeable = False  # writing to it would not reach the caller
         return _array(name, copy)
     raise TypeError(
-        f"{name} must be a NumPy or CuPy array, a list of them, or soldx.Pointers, "
-        f"but it is a {type(value).__module__}.{type(value).__name__}"
+        f"{name} must be a NumPy or CuPy array, one of PyTorch, JAX, Dask or DLPack, a list of "
+        f"arrays, or soldx.Pointers, but it is a {type(value).__module__}.{type(value).__name__}"
     )
 
 
@@ -124,7 +127,9 @@ class Caller:
                 if record := getattr(value, "_record_routine", None):  # it is being traced
                     results = record(self._spec, given, named, out)
                     return self._make_result(results)
-            inputs = list(map(_array, self._inputs, given))
+            if None in inputs and any(map(_interop.is_foreign, given)):
+                return self._call_foreign(given, named, overwrite, out, stream, backend)
+            inputs = [_array(name, x, stream) for name, x in zip(self._inputs, given, strict=True)]
         numbers = values.checked(self._spec, named, inputs) if self._values else ()
         device = inputs[0].form.device
         backend = _backends.resolve(_backends.requested(backend), device != HOST)
@@ -137,6 +142,36 @@ class Caller:
             with cuda.using(cuda.current_device() if device == HOST else device, stream):
                 return self._call(given, inputs, numbers, overwrite, out, backend)
         return self._call(given, inputs, numbers, overwrite, out, backend)
+
+    def _call_foreign(
+        self,
+        given: Sequence[Any],
+        named: Mapping[str, Any],
+        overwrite: bool,
+        out: Sequence[Any] | None,
+        stream: Any,
+        backend: str | None,
+    ) -> Any:
+        keywords = {name: named[name] for name in self._values if name in named}
+        keywords |= {"overwrite": overwrite, "out": out, "stream": stream, "backend": backend}
+        return _interop.call(
+            self._call_native,
+            given,
+            keywords,
+            name=self._spec.routine.name,
+            batch_axes=functools.partial(shapes.batch_axes, self._spec),
+            overwritten=[origin for _, origin in self._replacing] if overwrite else (),
+        )
+
+    def _call_native(
+        self, *inputs: Any, overwrite: bool, out: Any, stream: Any, backend: Any, **named: Any
+    ) -> Any:
+        return self(inputs, named, overwrite, out, stream, backend)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers, which run the same release. It is not for storing."""
+        state = {field.name: getattr(self._spec, field.name) for field in fields(self._spec)}
+        return _shared_caller, (*(state | {"routine": self._spec.routine.name}).items(),)
 
     def _bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         parameters = [*self._inputs, *(f"{name}=" for name in self._values)]
@@ -258,7 +293,9 @@ class Caller:
                 f"{spec.routine.name}: an array is not aligned to its element size. Copy it."
             )
         if found.device == HOST and (backend == "cuda" or not all(map(is_aligned, forms))):
-            return _Prepared(apart, scattered, functools.partial(self._run_on_copies, backend))
+            return _Prepared(
+                apart, scattered, functools.partial(self._run_on_copies, found, backend)
+            )
         return _Prepared(apart, scattered, self._runner(forms, found, replaced, backend))
 
     def _runner(
@@ -274,9 +311,9 @@ class Caller:
             laid = [shapes.lay(argument, forms[index], found) for index in indices]
             accesses.append(Access(*(layout for layout, _ in reversed(laid))))
             parameters += [(index, words) for index, (_, words) in zip(indices, laid, strict=True)]
-        ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced)
         if (count := math.prod(found.batch)) == 0:
             return lambda arrays, numbers: None
+        ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced)
         launch = ready.for_batch(count)
         if not any(words for _, words in parameters):
             indices = [index for index, _ in parameters]
@@ -292,16 +329,28 @@ class Caller:
         )
 
     def _run_on_copies(
-        self, backend: str, arrays: Sequence[Array], numbers: tuple[Any, ...]
+        self, found: shapes.Shapes, backend: str, arrays: Sequence[Array], numbers: tuple[Any, ...]
     ) -> None:
         device = cuda.current_device() if backend == "cuda" else HOST
         inputs, targets = arrays[: len(self._inputs)], arrays[len(self._inputs) :]
         named = dict(zip(self._values, numbers, strict=True))
-        results = self(
-            [transfer.packed_copy(array, device) for array in inputs], named, backend=backend
-        )
-        for result, target in zip(self._in_use(results), targets, strict=True):
-            transfer.copy_back(result, target)
+        counts = [
+            len(array.form.shape) - found.axes[name]
+            for name, array in zip(self._inputs, inputs, strict=True)
+        ]
+
+        def solve(copies: list[Any]) -> list[Any]:
+            return self._in_use(self(copies, named, backend=backend))
+
+        pieces.run_on_copies(solve, inputs, counts, targets, found.batch, device)
+
+
+@functools.lru_cache(_REMEMBERED)
+def _shared_caller(*state: tuple[str, Any]) -> Caller:
+    """Every task of a worker gets the same one, and with it what earlier calls prepared."""
+    given = dict(state)
+    given["routine"] = ROUTINES[given["routine"]]
+    return Caller(Spec(**given))
 
 
 def _same_members(a: Array, b: Array) -> bool:

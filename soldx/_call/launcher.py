@@ -1,8 +1,9 @@
 """From a spec and the layout of its arrays to a kernel that is ready to launch."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._plan.choose import choose, choose_native
 from .._plan.embedding import Embedding
 from .._plan.model import Plan, Setting, ceil_div
 from .._spec import Spec
-from .arrays import HOST, describe, empty
+from .arrays import HOST
 
 _MAX_GRID_WIDTH = 2**31 - 1
 _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
@@ -48,16 +49,25 @@ class Launcher:
             _processors(self.device) * (_RESIDENT_THREADS // plan.threads),
             max(1, _MAX_POOL_BYTES // (plan.problems * each * self.dtype.itemsize)),
         )
-        shape = (min(count, blocks * plan.problems) * each,)
+        size = min(count, blocks * plan.problems) * each * self.dtype.itemsize
         grid, block = (blocks, 1, 1), (plan.threads, 1, 1)
 
         def launch(arguments: Sequence[Any]) -> None:
-            # CuPy reuses freed memory only on the same stream, so it may go before the kernel ends.
-            pool = describe(empty(shape, self.dtype, False, self.device))
-            assert pool is not None
-            self.program.launch(grid, block, (*arguments, pool.address, count), plan.shared_bytes)
+            with scratch(size, self.device) as pool:
+                self.program.launch(grid, block, (*arguments, pool, count), plan.shared_bytes)
 
         return launch
+
+
+@contextlib.contextmanager
+def scratch(size: int, device: int) -> Iterator[int]:
+    """The address of `size` bytes for the launches in the block, which a graph may capture."""
+    if device == HOST:
+        memory = np.empty(size, np.uint8)
+        yield memory.ctypes.data
+    else:
+        with cuda.scratch(size) as address:
+            yield address
 
 
 def _processors(device: int) -> int:

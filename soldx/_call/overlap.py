@@ -5,16 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import HOST, Array, Form
-from .pointers import members_of, view_at
+from .arrays import HOST, Array, Form, span, view_at
+from .pointers import members_of
 
-
-def span(form: Form) -> tuple[int, int]:
-    """The bytes from the address to the array's lowest element, and to past its highest."""
-    if 0 in form.shape:
-        return 0, 0
-    reaches = [(extent - 1) * step for extent, step in zip(form.shape, form.strides, strict=True)]
-    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + form.dtype.itemsize
+__all__ = ["members_overlap", "overlap", "overlaps_itself", "span"]
 
 
 def overlaps_itself(form: Form) -> bool:

@@ -1,5 +1,6 @@
 """A batch of separate arrays, run through a table of their addresses."""
 
+import copy
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,20 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .. import _interop
 from .._backends import cuda
-from .arrays import HOST, Array, Form, describe, is_aligned
+from .arrays import HOST, Array, Form, describe, is_aligned, view_at
 
 
 class Pointers(Sequence[Any]):
     """A batch whose problems lie anywhere. Make it once to save each call from building the table.
 
-    `Pointers(arrays)` takes NumPy or CuPy arrays of one shape and dtype, with any strides, and
-    keeps them alive.
+    `Pointers(arrays)` takes arrays of one library, shape and dtype, with any strides, and keeps
+    them alive.
 
     `Pointers(addresses, shape=, dtype=, strides=None)` takes a vector of 64-bit addresses on the
     device where they point. `shape` is one problem's, and `strides` are in bytes, by default those
     of C order. The addresses are trusted: they must be valid, aligned, and free of overlap.
     """
+
+    _members: list[Array] | None = None
+    # Another library's arrays, or its table of addresses. The rest describes views of them.
+    _foreign: Sequence[Any] = ()
 
     def __init__(
         self,
@@ -30,21 +36,37 @@ class Pointers(Sequence[Any]):
         dtype: DTypeLike | None = None,
         strides: Sequence[int] | None = None,
     ) -> None:
-        self._members: list[Array] | None = None
         if shape is None and dtype is None and strides is None:
-            self._from_arrays(arrays)
+            self._from_arrays(self._views_of(list(arrays)), None, lasting=True)
         elif shape is None or dtype is None:
             raise TypeError("Pointers from addresses needs both shape= and dtype=")
         else:
-            self._from_addresses(
-                arrays, tuple(map(operator.index, shape)), np.dtype(dtype), strides
-            )
+            (table,) = self._views_of([arrays])
+            self._from_addresses(table, tuple(map(operator.index, shape)), np.dtype(dtype), strides)
 
-    def _from_arrays(self, arrays: Iterable[Any]) -> None:
+    def _views_of(self, arrays: list[Any]) -> list[Any]:
+        if not _interop.is_foreign(arrays):
+            return arrays
+        self._foreign = arrays
+        return _interop.lasting_views("Pointers", arrays)
+
+    @property
+    def _foreign_sample(self) -> Any:
+        return self._foreign[0] if self._foreign else None
+
+    def _lent(self) -> tuple["Pointers", Sequence[Any]]:
+        """The same batch as one of NumPy or CuPy arrays, and the arrays that they are views of."""
+        native = copy.copy(self)
+        native._foreign = ()
+        return native, self._foreign if self._members else ()
+
+    def _from_arrays(self, arrays: Iterable[Any], stream: Any, lasting: bool) -> None:
+        """A lasting table may be used on any stream, so this waits until it has been copied."""
         self._members = members = []
         for index, value in enumerate(arrays):
             if (member := describe(value)) is None:
-                raise TypeError(f"problem {index} is a {type(value).__name__}, not an array")
+                kind = type(value).__name__
+                raise TypeError(f"problem {index} is a {kind}, not an array of the batch's kind")
             members.append(member)
             form, first = member.form, members[0].form
             if form.dtype != first.dtype:
@@ -70,8 +92,13 @@ class Pointers(Sequence[Any]):
         ]
         table = np.array(rows, np.int64)
         if first.device != HOST:
-            with cuda.using(first.device, None):
-                table = cuda.cupy().asarray(table, blocking=True)  # it may be used on any stream
+            with cuda.using(first.device, stream):
+                if cuda.is_capturing():
+                    raise ValueError(
+                        "a CUDA graph cannot capture the building of a table of addresses. "
+                        "Make soldx.Pointers(arrays) before the capture, and keep it."
+                    )
+                table = cuda.cupy().asarray(table, blocking=lasting)
         self._adopt(
             table,
             first._replace(
@@ -131,13 +158,21 @@ class Pointers(Sequence[Any]):
         if isinstance(chosen, range):
             return [self[problem] for problem in chosen]
         if self._members is not None:
-            return self._members[chosen].value
+            return self._foreign[chosen] if self._foreign else self._members[chosen].value
         form = self._form
         problem = form._replace(shape=form.shape[1:], strides=form.strides[1:])
-        return view_at(int(self._table[chosen]), problem)
+        view = view_at(int(self._table[chosen]), problem)
+        return _interop.view_like(self._foreign[0], view) if self._foreign else view
 
     def __repr__(self) -> str:
         return f"<Pointers to {len(self)} arrays of {self.shape[1:]}, {self.dtype}>"
+
+
+def for_one_call(arrays: Iterable[Any], stream: Any) -> Pointers:
+    """A batch of NumPy or CuPy arrays for use on `stream` alone, made without waiting for it."""
+    pointers = Pointers.__new__(Pointers)
+    pointers._from_arrays(arrays, stream, lasting=False)
+    return pointers
 
 
 def as_array(pointers: Pointers) -> Array:
@@ -147,22 +182,3 @@ def as_array(pointers: Pointers) -> Array:
 def members_of(pointers: Pointers) -> list[Array] | None:
     """None if only their addresses are known."""
     return pointers._members
-
-
-def view_at(address: int, form: Form) -> Any:
-    """An array over memory that it does not own."""
-    if form.device == HOST:
-
-        class Memory:
-            __array_interface__ = {  # noqa: RUF012
-                "version": 3,
-                "data": (address, False),
-                "shape": form.shape,
-                "strides": form.strides,
-                "typestr": form.dtype.str,
-            }
-
-        return np.asarray(Memory())
-    cupy = cuda.cupy()
-    memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, 0, None, form.device), 0)
-    return cupy.ndarray(form.shape, form.dtype, memory, form.strides)

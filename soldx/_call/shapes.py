@@ -10,7 +10,7 @@ import numpy as np
 from .._codegen.batched import Layout
 from .._errors import listed
 from .._spec import Argument, Spec
-from .arrays import HOST, Form, lies_by_rows
+from .arrays import HOST, Form, lies_by_rows, place
 from .overlap import overlaps_itself
 
 _ADDRESS_BYTES = 8
@@ -28,10 +28,6 @@ class Shapes:
     device: int
     axes: dict[str, int]  # how many trailing axes of each argument's arrays are one problem
     results: dict[str, Result]
-
-
-def _place(device: int) -> str:
-    return "the host" if device == HOST else f"GPU {device}"
 
 
 def _check_dtype(spec: Spec, argument: Argument, name: str, form: Form) -> None:
@@ -64,6 +60,16 @@ def _problem_axes(spec: Spec, argument: Argument, form: Form, leader: Form) -> i
     )
 
 
+def batch_axes(spec: Spec, shapes: Sequence[tuple[int, ...]]) -> list[int]:
+    """How many leading axes of each input are the batch."""
+    inputs = [argument for argument in spec.arguments if argument.is_read]
+    forms = [Form(shape, (), spec.dtype, HOST, 0) for shape in shapes]
+    return [
+        len(form.shape) - _problem_axes(spec, argument, form, forms[0])
+        for argument, form in zip(inputs, forms, strict=True)
+    ]
+
+
 def infer(spec: Spec, forms: Sequence[Form]) -> Shapes:
     """`forms` are those of the inputs."""
     inputs = dict(zip((a.name for a in spec.arguments if a.is_read), forms, strict=True))
@@ -73,7 +79,7 @@ def infer(spec: Spec, forms: Sequence[Form]) -> Shapes:
             _check_dtype(spec, argument, argument.name, form)
             axes[argument.name] = _problem_axes(spec, argument, form, forms[0])
     if len({form.device for form in forms}) > 1:
-        places = listed((f"{name} is on {_place(f.device)}" for name, f in inputs.items()), "and")
+        places = listed((f"{name} is on {place(f.device)}" for name, f in inputs.items()), "and")
         raise ValueError(f"{spec.routine.name}: {places}. Move them to one place.")
     batches = {name: f.shape[: len(f.shape) - axes[name]] for name, f in inputs.items()}
     try:
@@ -109,7 +115,7 @@ def check_target(spec: Spec, shapes: Shapes, argument: Argument, form: Form, nam
             "A result is never broadcast."
         )
     if form.device != shapes.device:
-        raise ValueError(f"{start} is on {_place(form.device)}, not on {_place(shapes.device)}.")
+        raise ValueError(f"{start} is on {place(form.device)}, not on {place(shapes.device)}.")
     if overlaps_itself(form):
         raise ValueError(f"{start} is broadcast or overlaps itself, so it cannot be written to.")
     if not form.writable:

@@ -7,19 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._backends import cuda
-from .arrays import HOST, Array, Form, lies_by_rows
-from .pointers import view_at
+from .arrays import HOST, Form, lies_by_rows, view_at
 
 _ALIGNMENT = 256  # of a device allocation
 
 
-def _on_host(array: Array) -> Any:
-    return array.value if array.form.reach == "direct" else np.stack(list(array.value))
-
-
-def packed_copy(array: Array, device: int) -> Any:
-    """A copy of a host array on `device`, in the same order, with broadcast axes not expanded."""
-    value = _on_host(array)
+def packed_copy(value: Any, device: int) -> Any:
+    """A copy of a NumPy array on `device`, in the same order, with broadcast axes not expanded."""
     distinct = np.asarray(
         value[(..., *(slice(1 if step == 0 else None) for step in value.strides))]
     )
@@ -33,16 +27,13 @@ def packed_copy(array: Array, device: int) -> Any:
     return moved if moved.shape == value.shape else library.broadcast_to(moved, value.shape)
 
 
-def copy_back(result: Any, target: Array) -> None:
-    """Fills a host array from a packed result, wherever that lies."""
-    if not isinstance(result, np.ndarray):
-        swapped = not result.flags.c_contiguous
-        result = result.swapaxes(-1, -2).get().swapaxes(-1, -2) if swapped else result.get()
-    if target.form.reach == "direct":
-        np.copyto(target.value, result)
-    else:
-        for problem, values in zip(target.value, result, strict=True):
-            np.copyto(problem, values)
+def fetched(result: Any) -> Any:
+    """A packed result on the host, in the same order, wherever it lies."""
+    if isinstance(result, np.ndarray):
+        return result
+    if result.flags.c_contiguous:
+        return result.get()
+    return result.swapaxes(-1, -2).get().swapaxes(-1, -2)
 
 
 @contextlib.contextmanager

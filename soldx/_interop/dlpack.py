@@ -1,0 +1,98 @@
+"""Arrays that are exchanged through DLPack: JAX's, and those of any library not known by name."""
+
+import contextlib
+import functools
+import math
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from .._backends import cuda
+from .._call.arrays import HOST, allocating_on_host
+from .library import Library
+
+_CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13  # DLDeviceType
+_JAX_ALIGNMENT = 64  # JAX copies a host array that has less
+
+
+@functools.cache
+def _keeper() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "soldx-release")
+
+
+def _hold(views: Sequence[Any], device: int, done: Any) -> None:
+    cuda.cupy().cuda.runtime.setDevice(device)
+    done.synchronize()
+
+
+class DLPack(Library):
+    def device_of(self, value: Any) -> int:
+        kind, number = value.__dlpack_device__()
+        if kind not in (_CPU, _CUDA, _PINNED, _MANAGED):
+            raise TypeError(
+                f"{self.name}: an array is on DLPack device type {int(kind)}, "
+                "but soldx runs on the CPU and on CUDA."
+            )
+        return HOST if kind in (_CPU, _PINNED) else int(number)
+
+    def view(self, value: Any, written: bool) -> Any:
+        if written:
+            self.will_write([value])
+        return self.lasting_view(value)
+
+    def lasting_view(self, value: Any) -> Any:
+        # CuPy tells the exporter its current stream, which then waits for the array's values.
+        return (np if self.device_of(value) == HOST else cuda.cupy()).from_dlpack(value)
+
+    def adopt(self, result: Any) -> Any:
+        """A library with no `from_dlpack` gets the NumPy or CuPy array, which exports DLPack."""
+        if hasattr(self.sample, "__array_namespace__"):
+            namespace = self.sample.__array_namespace__()
+        else:
+            namespace = sys.modules.get(type(self.sample).__module__.partition(".")[0])
+        return namespace.from_dlpack(result) if hasattr(namespace, "from_dlpack") else result
+
+    def release(self, device: int, views: Sequence[Any]) -> None:
+        """The exporter knows nothing of our stream, and would reuse memory still being read."""
+        if device != HOST and not cuda.is_capturing():
+            done = cuda.cupy().cuda.Event(block=True, disable_timing=True)
+            done.record()
+            _keeper().submit(_hold, views, device, done)
+
+
+def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    memory = np.empty(math.prod(shape) * dtype.itemsize + _JAX_ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _JAX_ALIGNMENT)
+
+
+class Jax(DLPack):
+    def device_of(self, value: Any) -> int:
+        if isinstance(value, sys.modules["jax"].core.Tracer):
+            raise TypeError(
+                f"{self.name} needs a JAX array's values, so it cannot run inside jax.jit, "
+                "grad or vmap. Call it outside them, or through jax.pure_callback."
+            )
+        if len(value.devices()) > 1:
+            raise ValueError(
+                f"{self.name}: a JAX array is spread over {len(value.devices())} devices. "
+                "Call it on the data of each of its addressable_shards."
+            )
+        return super().device_of(value)
+
+    def will_write(self, values: Sequence[Any]) -> None:
+        raise ValueError(
+            f"{self.name}: JAX arrays are immutable, so overwrite= and out= cannot write to them."
+        )
+
+    def on_host(self) -> contextlib.AbstractContextManager[Any]:
+        return allocating_on_host(_aligned_empty)
+
+    def adopt(self, result: Any) -> Any:
+        # JAX computes only on arrays in C order.
+        packed = result if result.flags.c_contiguous else result.copy(order="C")
+        if isinstance(packed, np.ndarray) and not packed.flags.writeable:
+            packed = packed.copy()  # its version of DLPack cannot say so
+        return sys.modules["jax"].numpy.from_dlpack(packed)

@@ -1,0 +1,60 @@
+"""Tells which library an array belongs to, without importing any."""
+
+import functools
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from .._errors import listed
+
+TORCH, JAX, DASK, DLPACK = "PyTorch", "JAX", "Dask", "DLPack"
+
+_CLASSES = (
+    ("numpy", "ndarray", None),
+    ("cupy", "ndarray", None),
+    ("torch", "Tensor", TORCH),
+    ("jax", "Array", JAX),
+    ("jax.core", "Tracer", JAX),
+    ("dask.array", "Array", DASK),
+)
+
+
+@functools.lru_cache(maxsize=256)
+def _of_class(cls: type) -> str | None:
+    for module, name, kind in _CLASSES:
+        if issubclass(cls, getattr(sys.modules.get(module), name, ())):
+            return kind
+    return DLPACK if hasattr(cls, "__dlpack__") and hasattr(cls, "__dlpack_device__") else None
+
+
+def is_pointers(value: Any) -> bool:
+    return hasattr(type(value), "_foreign_sample")
+
+
+def sample_of(value: Any) -> Any:
+    """An array that stands for a list of arrays or for Pointers. Anything else is its own."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return value._foreign_sample if is_pointers(value) else value
+
+
+def kind_of(value: Any) -> str | None:
+    """None for NumPy and CuPy arrays, and for what is no array."""
+    cls: Any = type(sample_of(value))
+    return _of_class(cls)
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether it is another library's array than NumPy's or CuPy's, or a batch of those."""
+    return kind_of(value) is not None
+
+
+def common_kind(name: str, values: Iterable[Any]) -> str:
+    """NumPy and CuPy arrays may go with those of one other library."""
+    found = sorted({kind for kind in map(kind_of, values) if kind})
+    if len(found) > 1:
+        raise TypeError(
+            f"{name} got {listed(found, 'and')} arrays, but its results can be of only one kind. "
+            "Convert them to one library's."
+        )
+    return found[0]

@@ -1,0 +1,135 @@
+"""Runs a call on views of another library's arrays, and gives that library the results."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backends import cuda
+from .._call.arrays import HOST, describe, place
+from . import kinds
+from .dlpack import DLPack, Jax
+from .library import Library
+
+
+def library_for(kind: str, name: str, sample: Any) -> Library:
+    if kind == kinds.TORCH:
+        from .pytorch import Torch
+
+        return Torch(name, sample)
+    return (Jax if kind == kinds.JAX else DLPack)(name, sample)
+
+
+class _Loan:
+    """The views of one call, and the arrays that they are of."""
+
+    def __init__(self, library: Library, by_address: bool) -> None:
+        self._library, self._by_address = library, by_address
+        self._owners: dict[int, Any] = {}  # of the views that are written to, by their ids
+        self.views: dict[tuple[int, bool], Any] = {}
+
+    def borrow(self, value: Any, written: bool) -> Any:
+        """The same array gives the same view, so that the function can tell."""
+        if (key := (id(value), written)) not in self.views:
+            self.views[key] = view = self._view(value, written)
+            if written:
+                self._owners[id(view)] = value
+        return self.views[key]
+
+    def _view(self, value: Any, written: bool) -> Any:
+        if isinstance(value, list | tuple) and any(map(kinds.is_foreign, value)):
+            return [self.borrow(item, written) for item in value]
+        if not kinds.is_foreign(value):
+            return value
+        if kinds.is_pointers(value):
+            native, members = value._lent()
+            if written:
+                self._library.will_write(members)
+            return native
+        if self._by_address:
+            return self._library.lasting_view(value)
+        return self._library.view(value, written)
+
+    def give(self, result: Any) -> Any:
+        if result is None or id(result) in self._owners:
+            return self._owners.get(id(result))
+        if isinstance(result, tuple):
+            make: Any = getattr(result, "_make", tuple)
+            return make([self.give(item) for item in result])
+        return self._library.adopt(np.array(result) if isinstance(result, np.generic) else result)
+
+    def borrow_out(self, out: Any) -> Any:
+        if isinstance(out, tuple | list):
+            return tuple(None if item is None else self.borrow(item, True) for item in out)
+        return self.borrow(out, True)
+
+
+def _device(library: Library, name: str, values: Sequence[Any]) -> int:
+    """The one GPU that any of the arrays are on, if there is one."""
+    found = set()
+    for value in map(kinds.sample_of, values):
+        if kinds.is_foreign(value):
+            found.add(library.device_of(value))
+        elif array := describe(value):
+            found.add(array.form.device)
+    if len(found := found - {HOST}) > 1:
+        places = " and ".join(map(place, sorted(found)))
+        raise ValueError(f"{name}: the arrays are on {places}. Move them to one place.")
+    return found.pop() if found else HOST
+
+
+@contextlib.contextmanager
+def _running_on(library: Library, device: int, stream: Any) -> Iterator[None]:
+    if device == HOST:
+        with library.on_host():
+            yield
+    else:
+        with cuda.using(device, stream), library.on_device(device, stream):
+            yield
+
+
+def lasting_views(name: str, arrays: Sequence[Any]) -> list[Any]:
+    """Views of foreign arrays, to be used through their addresses while the arrays are kept."""
+    if (kind := kinds.common_kind(name, arrays)) == kinds.DASK:
+        raise TypeError(f"{name} takes no Dask arrays, since they have no addresses.")
+    library = library_for(kind, name, arrays[0])
+    with _running_on(library, library.device_of(arrays[0]), None):
+        return [library.lasting_view(a) if kinds.is_foreign(a) else a for a in arrays]
+
+
+def view_like(sample: Any, view: Any) -> Any:
+    """A NumPy or CuPy array's memory, as an array of the same library as `sample`."""
+    return DLPack("Pointers", sample).adopt(view)
+
+
+def call(
+    kind: str,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+    name: str,
+    overwritten: Collection[int],
+    by_address: bool,
+) -> Any:
+    sample = kinds.sample_of(next(filter(kinds.is_foreign, arguments)))
+    library, out = library_for(kind, name, sample), keywords.get("out")
+    if out is not None:
+        kinds.common_kind(name, [sample, *(out if isinstance(out, tuple | list) else [out])])
+
+    def run() -> Any:
+        loan, passed = _Loan(library, by_address), dict(keywords)
+        device = _device(library, name, arguments)
+        with _running_on(library, device, keywords.get("stream")):
+            views = [loan.borrow(value, i in overwritten) for i, value in enumerate(arguments)]
+            if out is not None:
+                passed["out"] = loan.borrow_out(out)
+            library.check()
+            try:
+                result = function(*views, **passed)
+            finally:
+                library.release(device, list(loan.views.values()))
+            library.finish()
+            return loan.give(result)
+
+    return library.untraced(run)

@@ -1,0 +1,181 @@
+"""PyTorch's tensors, read through their addresses and strides, which is quicker than DLPack."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from .._backends import cuda
+from .._call import overlap
+from .._call.arrays import HOST, Array, Form, view_at
+from .library import Library
+
+_NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
+NUMPY_DTYPES = {
+    getattr(torch, name): np.dtype(name) for name in [*_NAMES.split(), "complex64", "complex128"]
+}
+TORCH_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
+
+
+def is_tracked(tensor: Any) -> bool:
+    """Whether autograd expects a derivative of what is computed from it, in either mode."""
+    return (tensor.requires_grad and torch.is_grad_enabled()) or has_tangent(tensor)
+
+
+def has_tangent(tensor: Any) -> bool:
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def current_stream(device: int) -> Any:
+    """PyTorch's, as CuPy's."""
+    return cuda.stream_at(device, torch._C._cuda_getCurrentRawStream(device))
+
+
+def _is_lazy(tensor: Any) -> bool:
+    """Whether its memory holds the conjugates or negatives of its values."""
+    return bool(tensor.is_conj() or tensor.is_neg())
+
+
+def _allocate(device: int, size: int) -> Any:
+    """An allocator for CuPy. PyTorch's knows its streams, and the graph being captured."""
+    owner, memory = torch.empty(size, dtype=torch.uint8, device=device), cuda.cupy().cuda
+    return memory.MemoryPointer(memory.UnownedMemory(owner.data_ptr(), size, owner, device), 0)
+
+
+@functools.cache
+def _without_dynamo() -> Any:
+    return torch.compiler.disable(lambda run: run())
+
+
+class Torch(Library):
+    def __init__(self, name: str, sample: Any) -> None:
+        super().__init__(name, sample)
+        self._written: list[Any] = []
+        self._copied: list[tuple[Any, Any]] = []  # lazy views to write to, and their stand-ins
+
+    def device_of(self, value: Any) -> int:
+        if value.is_cpu:
+            return HOST
+        if not value.is_cuda:
+            raise TypeError(
+                f"{self.name}: a tensor is on {value.device}, not on the CPU or on CUDA."
+            )
+        return int(value.get_device())
+
+    def _memory_of(self, tensor: Any) -> Array:
+        if (dtype := NUMPY_DTYPES.get(tensor.dtype)) is None:
+            raise TypeError(f"{self.name} takes no {tensor.dtype}. Use .float() or .double().")
+        if tensor.layout != torch.strided or tensor.is_nested:
+            raise TypeError(f"{self.name} takes dense tensors only, not sparse or nested ones.")
+        try:
+            address = tensor.data_ptr()
+        except RuntimeError:
+            address = 0
+        if not address and tensor.numel():
+            raise TypeError(
+                f"{self.name} needs a tensor's memory, but this one has none of its own, "
+                "as inside torch.func's transforms."
+            )
+        strides = tuple([step * dtype.itemsize for step in tensor.stride()])
+        form = Form(tuple(tensor.shape), strides, dtype, self.device_of(tensor), address % 16)
+        return Array(tensor, address, form)
+
+    def _view_of_memory(self, tensor: Any) -> Any:
+        _, address, form = self._memory_of(tensor)
+        if form.device == HOST:
+            return tensor.numpy(force=True)
+        return view_at(address, form, tensor)
+
+    def _refuse_gradient(self) -> None:
+        raise RuntimeError(
+            f"{self.name} has no gradient, but a tensor requires one. "
+            "Pass tensor.detach(), or call it under torch.no_grad()."
+        )
+
+    def view(self, value: Any, written: bool) -> Any:
+        if is_tracked(value):
+            self._refuse_gradient()
+        if written:
+            self.will_write([value])
+        if not _is_lazy(value):
+            return self._view_of_memory(value)
+        resolved = value.resolve_conj().resolve_neg()
+        if written:
+            self._copied.append((value, resolved))
+        return self._view_of_memory(resolved)
+
+    def lasting_view(self, value: Any) -> Any:
+        if is_tracked(value):
+            self._refuse_gradient()
+        if _is_lazy(value):
+            raise ValueError(
+                f"{self.name}: an address cannot stand for a conjugate or negative view. "
+                "Pass tensor.resolve_conj().resolve_neg()."
+            )
+        return self._view_of_memory(value)
+
+    def will_write(self, values: Sequence[Any]) -> None:
+        if not torch.is_inference_mode_enabled() and any(t.is_inference() for t in values):
+            raise ValueError(f"{self.name}: an inference tensor is immutable outside its mode.")
+        self._written += values
+
+    def check(self) -> None:
+        """The front end sees only the stand-ins, so it cannot tell if their originals overlap."""
+        for tensor, _ in self._copied:
+            own = self._memory_of(tensor)
+            others = (self._memory_of(other) for other in self._written if other is not tensor)
+            if overlap.overlaps_itself(own.form) or any(overlap.overlap(own, o) for o in others):
+                raise ValueError(
+                    f"{self.name}: a conjugate or negative view to write to is broadcast, "
+                    "or overlaps another result in memory."
+                )
+
+    def finish(self) -> None:
+        for tensor, resolved in self._copied:
+            tensor.copy_(resolved)
+        if self._written:  # so that autograd notices if it had saved one
+            torch.autograd.graph.increment_version(self._written)
+
+    def adopt(self, result: Any) -> Any:
+        if min(result.strides, default=0) < 0:
+            result = result.copy()
+        if isinstance(result, np.ndarray):
+            return torch.from_numpy(result if result.flags.writeable else result.copy())
+        dtype, size = TORCH_DTYPES[result.dtype], result.itemsize
+        tensor = torch.empty(0, dtype=dtype, device=result.data.device_id)
+        if not result.size:
+            return tensor.new_empty(result.shape)
+        if not isinstance(getattr(result.data.mem, "_owner", None), torch.Tensor):
+            result = result.copy()  # into PyTorch's memory
+        storage = result.data.mem._owner.untyped_storage()
+        offset = (result.data.ptr - storage.data_ptr()) // size
+        return tensor.set_(storage, offset, result.shape, [s // size for s in result.strides])
+
+    @contextlib.contextmanager
+    def on_device(self, device: int, stream: Any) -> Iterator[None]:
+        """Both libraries work on one stream, and all memory comes from PyTorch."""
+        with contextlib.ExitStack() as stack:
+            if stream is None:
+                stack.enter_context(current_stream(device))
+            else:
+                stack.enter_context(torch.cuda.stream(_as_torch_stream(device, stream)))
+            allocator = functools.partial(_allocate, device)
+            stack.enter_context(cuda.cupy().cuda.using_allocator(allocator))
+            yield
+
+    def untraced(self, run: Callable[[], Any]) -> Any:
+        # Importing Dynamo takes seconds, and until someone does, nothing is being compiled.
+        return _without_dynamo()(run) if "torch._dynamo" in sys.modules else run()
+
+
+def _as_torch_stream(device: int, stream: Any) -> Any:
+    if isinstance(stream, torch.cuda.Stream):
+        return stream
+    if handle := cuda.as_stream(stream).ptr:
+        return torch.cuda.ExternalStream(handle, device)
+    return torch.cuda.default_stream(device)
