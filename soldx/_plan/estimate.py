@@ -2,9 +2,13 @@
 which are worth timing. Figures are for one multiprocessor of an H100."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
-from .._architectures import REGISTERS_PER_SM, WARP, register_limit
-from .model import Plan, Setting, ceil_div, round_up
+import numpy as np
+
+from .._architectures import REGISTERS_PER_SM, WARP, Architecture, register_limit
+from .model import Plan, Setting, Work, ceil_div, round_up
 from .staging import conflicts, lane_patch
 
 SCHEDULERS = 4
@@ -18,19 +22,47 @@ SECTOR = 32
 RESERVED_SHARED = 1024  # by the driver, for each block
 
 
-def _resident_blocks(setting: Setting, plan: Plan) -> int:
-    warps = ceil_div(plan.threads, WARP)
-    registers = round_up(min(plan.schedule.registers, register_limit(plan.threads)), 8)
-    shared = plan.shared_bytes + plan.static_shared_bytes + RESERVED_SHARED
+def resident_blocks(architecture: Architecture, threads: int, registers: int, shared: int) -> int:
+    warps = ceil_div(threads, WARP)
+    registers = round_up(min(registers, register_limit(threads)), 8)
     return max(
         1,
         min(
             MAX_RESIDENT_BLOCKS,
             MAX_RESIDENT_WARPS // warps,
             REGISTERS_PER_SM // (registers * warps * WARP),
-            (setting.architecture.shared_bytes + RESERVED_SHARED) // shared,
+            (architecture.shared_bytes + RESERVED_SHARED) // (shared + RESERVED_SHARED),
         ),
     )
+
+
+def _resident_blocks(setting: Setting, plan: Plan) -> int:
+    shared = plan.shared_bytes + plan.static_shared_bytes
+    return resident_blocks(setting.architecture, plan.threads, plan.schedule.registers, shared)
+
+
+def instructions(work: Work, dtype: np.dtype[Any], architecture: Architecture) -> Work:
+    """The same work, counted in single-precision instructions and 32-bit exchanges."""
+    is_complex = dtype.kind == "c"
+    is_double = dtype.itemsize == (16 if is_complex else 8)
+    slowdown = (2 if architecture.fast_fp64 else 32) if is_double else 1
+    arithmetic = work.arithmetic * (4 if is_complex else 1) * slowdown
+    return Work(arithmetic, work.exchanges * max(1, dtype.itemsize // 4), work.latency)
+
+
+def bounded(
+    work: Work, warps: float, rounds: int, at_once: float, memory: float, accesses: float, blocks: int
+) -> float:
+    """Cycles for one problem, from the limits that it can meet.
+
+    A warp does `work`, in instructions, and `warps` of them are spent on a problem. A block solves
+    `at_once` problems in `rounds` rounds, and `blocks` blocks are resident. `memory` and `accesses`
+    are a problem's cycles from device memory and from the load-store unit.
+    """
+    issue = (work.arithmetic + work.exchanges) * warps / SCHEDULERS
+    load_store = work.exchanges * warps + accesses
+    lifetime = rounds * (work.latency + work.arithmetic + 2 * work.exchanges) + MEMORY_LATENCY
+    return math.hypot(memory, issue, load_store, max(BLOCK_START, lifetime / blocks) / at_once)
 
 
 def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
@@ -63,20 +95,13 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
 
 def cycles(setting: Setting, plan: Plan) -> float:
     """For one problem of a large batch."""
-    schedule, work, spec = plan.schedule, plan.schedule.work, setting.spec
-    double = spec.precision == "f64"
-    slowdown = (2 if setting.architecture.fast_fp64 else 32) if double else 1
-    arithmetic = work.arithmetic * (4 if spec.is_complex else 1) * slowdown
-    exchanges = work.exchanges * setting.words
+    schedule = plan.schedule
+    work = instructions(schedule.work, setting.spec.dtype, setting.architecture)
     if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
-        exchanges += 4 * work.arithmetic * setting.words * spilled / schedule.registers
-
+        moved = 4 * schedule.work.arithmetic * setting.words * spilled / schedule.registers
+        work = replace(work, exchanges=work.exchanges + moved)
     teams = schedule.teams(plan.threads, plan.problems)
     rounds = ceil_div(plan.problems, teams)
     warps = ceil_div(teams * schedule.team, WARP) * rounds * plan.blocks / plan.problems
-    memory, accesses = _traffic(setting, plan)
-    issue = (arithmetic + exchanges) * warps / SCHEDULERS
-    load_store = exchanges * warps + accesses
-    lifetime = rounds * (work.latency + arithmetic + 2 * exchanges) + MEMORY_LATENCY
-    waiting = max(BLOCK_START, lifetime / _resident_blocks(setting, plan))
-    return math.hypot(memory, issue, load_store, waiting * plan.blocks / plan.problems)
+    at_once, blocks = plan.problems / plan.blocks, _resident_blocks(setting, plan)
+    return bounded(work, warps, rounds, at_once, *_traffic(setting, plan), blocks)

@@ -36,7 +36,7 @@ def conflicts(patch: tuple[int, int], team: int, ld: int, stride: int, itemsize:
 
 
 @functools.cache
-def _padded(
+def padded(
     length: int, lines: int, patch: tuple[int, int], team: int, itemsize: int
 ) -> tuple[int, int]:
     """The leading dimension and stride with the fewest bank conflicts that keep copies wide."""
@@ -69,7 +69,7 @@ def lay_out(
             stride = ld * lines
         else:
             patch = lane_patch(setting, schedule, argument)
-            ld, stride = _padded(length, lines, patch, schedule.team, itemsize)
+            ld, stride = padded(length, lines, patch, schedule.team, itemsize)
         size = round_up(stride * problems * itemsize, ALIGNMENT)
         stages.append(Stage(argument.name, offset, size, ld, stride))
         offset += size

@@ -22,6 +22,7 @@ SOLDX_CPU_UNARY(exp) SOLDX_CPU_UNARY(exp2) SOLDX_CPU_UNARY(expm1) SOLDX_CPU_UNAR
 SOLDX_CPU_UNARY(log2) SOLDX_CPU_UNARY(log10) SOLDX_CPU_UNARY(log1p) SOLDX_CPU_UNARY(sin)
 SOLDX_CPU_UNARY(cos) SOLDX_CPU_UNARY(tan) SOLDX_CPU_UNARY(asin) SOLDX_CPU_UNARY(acos)
 SOLDX_CPU_UNARY(atan) SOLDX_CPU_UNARY(sinh) SOLDX_CPU_UNARY(cosh) SOLDX_CPU_UNARY(tanh)
+SOLDX_CPU_UNARY(asinh) SOLDX_CPU_UNARY(acosh) SOLDX_CPU_UNARY(atanh)
 SOLDX_CPU_UNARY(erf) SOLDX_CPU_BINARY(pow) SOLDX_CPU_BINARY(atan2) SOLDX_CPU_BINARY(hypot)
 SOLDX_CPU_BINARY(fmod) SOLDX_CPU_BINARY(fmin) SOLDX_CPU_BINARY(fmax) SOLDX_CPU_BINARY(copysign)
 
@@ -29,6 +30,10 @@ inline float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 // clang-format on
 inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
 inline double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
+inline float frexp(float x, int* exponent) { return __builtin_frexpf(x, exponent); }
+inline double frexp(double x, int* exponent) { return __builtin_frexp(x, exponent); }
+inline float ldexp(float x, int exponent) { return __builtin_ldexpf(x, exponent); }
+inline double ldexp(double x, int exponent) { return __builtin_ldexp(x, exponent); }
 inline double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 inline float rsqrtf(float x) { return float(rsqrt(double(x))); }
 inline float rsqrt(float x) { return rsqrtf(x); }

@@ -1,0 +1,15 @@
+"""Fusion: NumPy code for one problem becomes one kernel for a batch.
+
+    tracer, functions, reductions, control   what a fused function may do, recorded as a graph
+    usage, lowering                          which values are held, and the steps that make them
+    planning, sharing, placement             the team, the schedules and the memory
+    source, emission, expressions            the kernel's text
+    function, call, launch                   arrays in, arrays out
+"""
+
+from .control import loop, take
+from .function import Fused, fuse
+from .planning import DoesNotFitError
+from .tracer import is_traced
+
+__all__ = ["DoesNotFitError", "Fused", "fuse", "is_traced", "loop", "take"]

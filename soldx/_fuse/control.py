@@ -1,0 +1,158 @@
+"""Loops and ragged reads, which Python's own syntax cannot trace."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import indexing, operations, scopes, structure
+from .constants import scalar
+from .graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, reachable
+from .tracer import Tracer, node_of, traced
+
+State = TypeVar("State")
+
+
+def take(table: Any, indices: Any, valid: Any = True) -> Any:
+    """`table[indices]` where `valid` holds. Elsewhere it gives zeros, and reads nothing.
+
+    In a fused function, a valid index that is negative or too large makes the problem's floating
+    results NaN. Outside one it takes NumPy arrays, and such an index raises IndexError.
+
+    >>> take(np.array([10, 20, 30]), np.array([2, 99]), np.array([True, False]))
+    array([30,  0])
+    """
+    if not np.ndim(table):
+        raise IndexError("take needs a table with at least one axis.")
+    if scopes.is_tracing():
+        index, wanted = indexing.as_index(node_of(indices)), operations.cast(node_of(valid), BOOL)
+        return Tracer(indexing.gather(traced(table).table, [index], wanted))
+    table, (indices, valid) = np.asarray(table), np.broadcast_arrays(indices, np.bool_(valid))
+    if (indices[valid] < 0).any():
+        raise IndexError("take needs indices that are not negative.")
+    rows = np.zeros((*indices.shape, *table.shape[1:]), table.dtype)
+    rows[valid] = table[indices[valid]]
+    return rows
+
+
+def any_of(flags: Sequence[Node]) -> Node:
+    return functools.reduce(functools.partial(operations.apply, np.logical_or), flags)
+
+
+def _variable(model: Node, scope: Scope) -> Variable:
+    return Variable(
+        shape=model.shape,
+        dtype=model.dtype,
+        is_weak=model.is_weak,
+        is_typed_by_constants=model.is_typed_by_constants,
+        scope=scope,
+    )
+
+
+def _holds(until: Callable[[Any], Any], state: Any) -> Node:
+    if (node := node_of(until(state))).ndim:
+        raise ValueError(f"until must give a scalar, not shape {node.shape}. Use .all() or .any().")
+    return operations.cast(node, BOOL)
+
+
+def _conforming(new: Node, old: Node, position: int) -> Node:
+    if new.is_weak and np.can_cast(new.dtype, old.dtype, "same_kind"):
+        new = operations.cast(new, old.dtype)
+    if (new.shape, new.dtype) != (old.shape, old.dtype):
+        raise (ValueError if new.shape != old.shape else TypeError)(
+            f"a loop's state must keep its shapes and dtypes, but part {position} starts as "
+            f"{old.dtype} with shape {old.shape}, and the body returns {new.dtype} with shape "
+            f"{new.shape}. Start it as the body returns it, or use .astype."
+        )
+    return new
+
+
+def _traced_loop(
+    count: Node, body: Callable[[Any, Any], Any], state: Any, until: Callable[[Any], Any] | None
+) -> Any:
+    def tree(nodes: Sequence[Node]) -> Any:
+        return structure.rebuilt(state, map(Tracer, nodes))
+
+    initial = list(map(node_of, structure.leaves(state)))
+    with scopes.entered(nested=True) as scope:
+        counter = Variable(shape=(), dtype=INDEX, is_weak=True, scope=scope)
+        variables = [_variable(node, scope) for node in initial]
+        returned = body(Tracer(counter), tree(variables))
+        if structure.outline(returned) != structure.outline(state):
+            raise TypeError(
+                f"a loop's body must return the new state, {structure.outline(state)}, but it "
+                f"returns {structure.outline(returned)}."
+            )
+        updates = list(map(node_of, structure.leaves(returned)))
+        # A Python number takes the type that the body gives it, as it would in a plain loop.
+        settled = [
+            operations.cast(old, np.result_type(new.dtype, old.dtype.type(0).item()))
+            if old.is_weak and not (new.is_weak and np.can_cast(new.dtype, old.dtype))
+            else old
+            for old, new in zip(initial, updates, strict=True)
+        ]
+        if settled == initial:
+            updates = list(map(_conforming, updates, initial, range(len(initial))))
+            stops = [_holds(until, tree(updates))] if until else []
+    if settled != initial:
+        return _traced_loop(count, body, tree(settled), until)
+
+    stop = None
+    if until:
+        initial.append(_holds(until, tree(initial)))
+        variables.append(stop := _variable(initial[-1], scope))
+        updates += stops
+    if scope.faults:
+        initial.append(scalar(False, BOOL))
+        variables.append(_variable(initial[-1], scope))
+        updates.append(any_of([variables[-1], *scope.faults]))
+    outside = [node for node in reachable(updates, scope.depth) if node.scope.depth < scope.depth]
+    node = Loop(
+        shape=(),
+        dtype=INDEX,
+        args=(count, *initial, *outside),
+        body=scope,
+        counter=counter,
+        state=tuple(variables),
+        updates=tuple(updates),
+        stop=stop,
+    )
+    node.scope = scopes.current()  # its body is one deeper, so it cannot move out
+    results = [
+        Result(shape=v.shape, dtype=v.dtype, is_weak=v.is_weak, args=(node,), position=position)
+        for position, v in enumerate(variables)
+    ]
+    if scope.faults:
+        scopes.current().faults.append(results[-1])
+    return tree(results)
+
+
+def loop(
+    count: Any,
+    body: Callable[[Any, State], State],
+    state: State,
+    until: Callable[[State], Any] | None = None,
+) -> State:
+    """`for i in range(count): state = body(i, state)`, with a count for each problem.
+
+    It stops early once `until(state)` holds, which is tested before each pass, the first included.
+    The state is an array or a tuple of them, whose shapes and dtypes stay fixed. Outside a fused
+    function it is that plain loop.
+
+    >>> loop(10, lambda i, total: total + i, 0, until=lambda total: total > 5)
+    6
+    """
+    if not scopes.is_tracing():
+        for i in range(count):
+            if until and until(state):
+                break
+            state = body(i, state)
+        return state
+    if (passes := node_of(count)).ndim or passes.dtype.kind not in "iu":
+        raise TypeError(
+            f"a loop's count must be an integer scalar, not {passes.dtype} with shape "
+            f"{passes.shape}."
+        )
+    result: State = _traced_loop(operations.cast(passes, INDEX), body, state, until)
+    return result

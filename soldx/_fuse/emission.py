@@ -1,0 +1,291 @@
+"""Writes a plan's steps as the body of a kernel, with the barriers that they need."""
+
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from .._codegen.render import cpp, empty_view
+from .._plan.staging import ALIGNMENT
+from . import graph as g
+from .expressions import Index, Memory, Writer, source_index, unflattened
+from .graph import Node
+from .location import Location
+from .planning import FusedPlan
+from .sharing import reduction_width, tiling_of
+from .steps import Buffer, Fill, Repeat, Run, Step, flattened, touched
+from .ufuncs import TYPES
+
+_COMMENT_WIDTH = 90
+_LETTERS = "ijlmnpqr"
+
+
+def _comment(location: Location | None) -> str:
+    """The user's line, less whatever could carry a C++ comment on past its end."""
+    text = re.sub(r"[^ -~]|\\|\?\?", " ", location.text) if location else ""
+    return text[:_COMMENT_WIDTH].strip()
+
+
+class _Barriers:
+    """Tracks what a team has read and written in shared memory since it last met."""
+
+    def __init__(self, plan: FusedPlan, writer: Writer) -> None:
+        self._plan, self._writer = plan, writer
+        self._read: set[Buffer] = set()
+        self._written: set[Buffer] = set()
+        self.has_copies = False
+
+    def _span(self, home: Buffer) -> tuple[int, int]:
+        place = self._plan.placement.places[home]
+        return place.offset, place.offset + place.elements * home.dtype.itemsize
+
+    def _meet(self, some: set[Buffer], others: set[Buffer]) -> bool:
+        pairs = itertools.product(map(self._span, some), map(self._span, others))
+        return any(a[0] < b[1] and b[0] < a[1] for a, b in pairs)
+
+    def before(self, read: Sequence[Buffer], written: Sequence[Buffer]) -> None:
+        reads, writes = ({b.home for b in each if b.kind == "array"} for each in (read, written))
+        if self._meet(reads | writes, self._written) or self._meet(writes, self._read):
+            self.sync()
+        self._read |= reads
+        self._written |= writes
+
+    def sync(self) -> None:
+        if self.has_copies:
+            self._writer.line("wait_for_copies();")
+        if self._plan.team > 1 and (self._read or self._written):
+            self._writer.line("team.sync();")
+        self._read, self._written, self.has_copies = set(), set(), False
+
+
+class Emitter:
+    """`given` says where the leaves and the outputs lie, and `alignments` on how many bytes."""
+
+    def __init__(
+        self,
+        plan: FusedPlan,
+        given: Mapping[Node | Buffer, Memory],
+        alignments: Mapping[Node, int],
+    ) -> None:
+        self._plan, self._given, self._alignments = plan, given, alignments
+        self._of_buffer = {key: memory for key, memory in given.items() if isinstance(key, Buffer)}
+        self._of_node = {key: memory for key, memory in given.items() if isinstance(key, Node)}
+        self._writer = Writer(self._of_node)
+        self._barriers = _Barriers(plan, self._writer)
+        self._going: list[str] = []  # for each open loop, whether this problem is still in it
+        self._last_comment = ""
+        self.problem_names: dict[Run, str] = {}
+
+    def body(self) -> list[str]:
+        program = self._plan.program
+        used = (buffer for step in flattened(program.steps) for buffer in touched(step))
+        for buffer in dict.fromkeys([*used, *program.buffers.values()]):
+            self._declare(buffer)
+        self._of_node |= {node: self._of_buffer[b] for node, b in program.buffers.items()}
+        self._steps(program.steps)
+        return self._writer.lines
+
+    def _declare(self, buffer: Buffer) -> None:
+        if (home := buffer.home) not in self._of_buffer:
+            name, kind = f"v{len(self._of_buffer) - len(self._plan.program.outputs)}", TYPES[home.dtype]
+            place = self._plan.placement.places.get(home)
+            self._of_buffer[home] = Memory(name, place.strides if place else None)
+            if home.kind == "scalar":
+                self._writer.line(f"[[maybe_unused]] {kind} {name};")
+            elif not place or not place.elements:
+                self._writer.line(f"[[maybe_unused]] {kind}* const {name} = nullptr;")
+                self._of_buffer[home] = Memory(name, (1,) * len(home.shape))
+            elif self._plan.has_arena:
+                address = f"reinterpret_cast<{kind}*>(own + {place.offset})"
+                self._writer.line(f"{kind}* const {name} = {address};  // {list(home.shape)}")
+            else:
+                self._writer.line(f"[[maybe_unused]] {kind} {name}[{place.elements}];")
+        self._of_buffer[buffer] = self._of_buffer[home]
+
+    def _steps(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self._writer.forget()
+            if isinstance(step, Fill):
+                self._barriers.before(list(step.sources), [step.target])
+                self._announce(step.value if not step.copied else None)
+                self._fill(step)
+            elif isinstance(step, Run):
+                self._run(step)
+            else:
+                self._repeat(step)
+
+    def _announce(self, node: Node | None) -> None:
+        if node and (text := _comment(node.location)) not in ("", self._last_comment):
+            self._writer.line("")
+            self._writer.line(f"// {text}")
+            self._last_comment = text
+
+    # ---- Passes over elements
+
+    def _fastest_axis(self, node: Node, own: bool = False) -> tuple[int, int]:
+        """The size of the largest array that it reads, and its own axis that is contiguous there."""
+        memory = (self._given if own else self._of_node).get(node)
+        if memory:
+            strides = zip(memory.strides or (), node.shape, strict=False)
+            axis = next((at for at, (step, n) in enumerate(strides) if step == 1 and n > 1), None)
+            return node.size * isinstance(node, g.Input), node.ndim - 1 if axis is None else axis
+        if isinstance(node, g.Elementwise):
+            return max((self._fastest_axis(arg) for arg in node.args if arg.ndim), default=(0, -1))
+        if isinstance(node, g.Remap) and node.args[0].ndim:
+            size, axis = self._fastest_axis(node.args[0])
+            for moved, _ in node.coordinates[axis][1]:
+                return size, moved
+        return -1, node.ndim - 1
+
+    def _coordinates(self, shape: g.Shape, fastest: int = -1) -> list[Index]:
+        """Of element `e`."""
+        order = sorted(range(len(shape)), key=lambda axis: axis == fastest)
+        found = dict(zip(order, unflattened("e", tuple(shape[axis] for axis in order)), strict=True))
+        names = [_LETTERS[axis] if axis < len(_LETTERS) else f"i{axis}" for axis in range(len(shape))]
+        if moving := [axis for axis in range(len(shape)) if found[axis]]:
+            definitions = ", ".join(f"{names[a]} = {str(found[a]).strip('()')}" for a in moving)
+            self._writer.line(f"[[maybe_unused]] const int {definitions};")
+        return [names[axis] if found[axis] else 0 for axis in range(len(shape))]
+
+    def _store(self, step: Fill, index: Sequence[Index]) -> None:
+        if step.copied:
+            value = self._of_buffer[step.copied].at(index)
+        elif memory := self._given.get(step.value):
+            value = memory.at(index)
+        else:
+            value = self._writer.computed(step.value, index)
+        guard = ""
+        if self._plan.is_lockstep and (step.is_update or step.target.kind == "output"):
+            guard = f"if ({self._going[-1] if step.is_update else 'is_own'}) "
+        if step.target.kind != "scalar" and not index and self._plan.team > 1:
+            guard += "if (team.rank == 0) "
+        self._writer.line(f"{guard}{self._of_buffer[step.target].at(index)} = {value};")
+
+    @contextlib.contextmanager
+    def _within_part(self, step: Fill, index: Sequence[Index], width: int = 1) -> Iterator[None]:
+        if step.part == "whole":
+            yield
+            return
+        i, j = index
+        last = f"{j} + {width - 1}" if width > 1 else j
+        with self._writer.block(f"if ({i} >= {j}) {{" if step.part == "lower" else f"if ({i} <= {last}) {{"):
+            yield
+
+    def _fill(self, step: Fill) -> None:
+        writer, shape = self._writer, step.target.shape
+        if isinstance(step.driver, g.Product):
+            self._multiply(step, step.driver)
+        elif isinstance(step.driver, g.Reduce):
+            self._reduce(step, step.driver)
+        elif not shape:
+            self._store(step, ())
+        elif not self._copy_directly(step):
+            size, axis = self._fastest_axis(step.value, own=not step.copied)
+            fastest = axis if size > 0 and step.target.kind == "array" else -1
+            with writer.block(f"for_each<{step.target.size}>(team, [&](unsigned e) {{", "});"):
+                with self._within_part(step, index := self._coordinates(shape, fastest)):
+                    self._store(step, index)
+
+    def _copy_directly(self, step: Fill) -> bool:
+        """From global to shared memory through no register, if that is all that the step does."""
+        value, target = step.value, step.target
+        source = value.args[0] if isinstance(value, g.Remap | g.Reshape) else value
+        is_plain = isinstance(source, g.Input) and not step.sources and not step.is_update
+        if not is_plain or self._plan.team == 1 or target.kind != "array" or value.dtype.itemsize < 4:
+            return False
+        here, there = self._of_buffer[target], self._given[source]
+        *leading, length = target.shape
+        width = 1
+        if source is value and there.strides and there.strides[-1] == 1 and here.strides:
+            steps = [step for step in (*there.strides[:-1], *here.strides[:-1]) if isinstance(step, int)]
+            width = math.gcd(length, *steps, max(1, self._alignments[source] // value.dtype.itemsize))
+            assert width * value.dtype.itemsize <= ALIGNMENT
+        fastest = self._fastest_axis(value, own=True)[1]
+        with self._writer.block(f"for_each<{target.size // width}>(team, [&](unsigned e) {{", "});"):
+            index = self._coordinates((*leading, length // width), fastest)
+            index[-1] = f"({index[-1]} * {width})" if index[-1] and width > 1 else index[-1]
+            with self._within_part(step, index, width):
+                found = source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
+                self._writer.line(f"start_copies<{width}>(&{here.at(index)}, &{there.at(found)});")
+        self._barriers.has_copies = True
+        return True
+
+    def _reduce(self, step: Fill, node: g.Reduce) -> None:
+        writer, (terms,) = self._writer, node.args
+        is_contiguous = self._fastest_axis(terms)[1] == node.ndim
+        width = reduction_width(node, self._plan.team, is_contiguous)
+        reducer, sizes = f"reducer::{node.operation}", f"{terms.shape[-1]}, {width}"
+        kind = TYPES[terms.dtype]
+        if not node.ndim:
+            call = f"{self._of_buffer[step.target].name} = reduce_to_scalar<{reducer}, {sizes}>"
+            with writer.block(f"{call}(team, [&](int k) -> {kind} {{", "});"):
+                writer.line(f"return {writer.element(terms, ['k'])};")
+            return
+        call = f"reduce_each<{reducer}, {node.size}, {sizes}>"
+        with writer.block(f"{call}(team, [&](unsigned e, int k) -> {kind} {{", None):
+            writer.line(f"return {writer.element(terms, [*self._coordinates(node.shape), 'k'])};")
+        with writer.block(f"}}, [&](unsigned e, {TYPES[node.dtype]} total) {{", "});"):
+            writer.define(node, index := self._coordinates(node.shape), "total")
+            self._store(step, index)
+
+    def _multiply(self, step: Fill, node: g.Product) -> None:
+        writer, plan, (a, b), kind = self._writer, self._plan, node.args, TYPES[node.dtype]
+        tiles = tiling_of(step, plan.team, plan.architecture, plan.is_host)
+        sizes = f"{a.shape[0]}, {b.shape[1]}, {a.shape[1]}, {tiles.rows}, {tiles.cols}"
+        call = f"warps<{sizes}, true" if tiles.by_warps else f"threads<{sizes}"
+        call = f"multiply_by_{call}, Part::{step.part}>"
+        with writer.block(f"{call}(team, [&](int i, int k) -> {kind} {{", None):
+            writer.line(f"return {writer.element(a, ['i', 'k'])};")
+        with writer.block(f"}}, [&](int k, int j) -> {kind} {{", None):
+            writer.line(f"return {writer.element(b, ['k', 'j'])};")
+        with writer.block(f"}}, [&](int i, int j, {kind} sum) {{", "});"):
+            writer.define(node, ["i", "j"], "sum")
+            self._store(step, ["i", "j"])
+
+    # ---- Routines and loops
+
+    def _view(self, buffer: Buffer, by_rows: bool, elements: int | None = None) -> str:
+        memory = self._of_buffer[buffer]
+        rows, cols = (*buffer.shape, 1, 1)[:2] if elements is None else (elements, 1)
+        ld = memory.strides[0] if by_rows and memory.strides else rows
+        return f"matrix_at<{TYPES[buffer.dtype]}, {cpp(by_rows)}>({memory.name}, {rows}, {cols}, {ld})"
+
+    def _run(self, step: Run) -> None:
+        spec, choice = step.call.spec, self._plan.choices[step]
+        self._barriers.before([], [*step.operands, step.work])
+        self._announce(step.call)
+        in_use = {
+            argument.name: self._view(buffer, argument.is_matrix)
+            for argument, buffer in zip(spec.arguments, step.operands, strict=True)
+        }
+        views = [in_use.get(a.name, empty_view(TYPES[a.dtype], "")) for a in spec.every_argument]
+        values = [self._writer.element(value, ()) for value in step.call.values]
+        work = [self._view(step.work, False, choice.workspace)] * bool(spec.routine.workspace)
+        problem = self.problem_names[step] = f"Problem{len(self.problem_names)}"
+        team, size = "team", choice.schedule.team
+        call = f"{spec.routine.entry}<{problem}>({choice.schedule.tag.format(detail='')}{{}}"
+        if size < self._plan.team:
+            call, team = f"if (is_among_first<{size}>(team)) {call}", f"first_members<{size}>(team)"
+        *others, last = spec.in_call_order(views, values, work, public=False)
+        with self._writer.block(f"{call}, {team},", None):
+            for text in *(f"{other}," for other in others), f"{last});":
+                self._writer.line(text)
+        self._barriers.sync()  # also for the routine's own shared memory, which the next may use
+
+    def _repeat(self, step: Repeat) -> None:
+        writer, loop = self._writer, step.loop
+        self._barriers.sync()
+        self._announce(loop)
+        counter, going = self._of_node[loop.counter].name, f"going{len(self._going)}"
+        tests = [f"{counter} < {writer.element(loop.count, ())}"]
+        tests += [f"!{self._of_node[loop.stop].name}"] if loop.stop else []
+        tests += self._going[-1:] if self._plan.is_lockstep else []
+        writer.line("#pragma unroll 1")
+        with writer.block(f"for ({counter} = 0;; ++{counter}) {{"):
+            writer.line(f"const bool {going} = {' && '.join(tests)};")
+            writer.line(f"if (!any_team_in_warp(team, {going})) break;")
+            self._going.append(going)
+            self._steps(step.body)
+            self._going.pop()
+            self._barriers.sync()

@@ -1,0 +1,196 @@
+"""Reading and replacing the parts of a node that an index picks."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import operations, scopes, views
+from .constants import constant, positions, scalar
+from .graph import BOOL, INDEX, Gather, Input, Length, Node
+from .operations import apply, cast, where
+
+Item = int | slice | Node | None
+
+
+def _position(index: Any, axis: int, extent: int) -> Any:
+    """Constant indices count from the end if they are negative, as in NumPy."""
+    if np.any((index < -extent) | (index >= extent)):
+        raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}.")
+    return index + extent * (index < 0)
+
+
+def as_index(node: Node) -> Node:
+    if node.dtype == BOOL:
+        raise TypeError(
+            "a traced mask would give a shape that depends on the data. "
+            "Use np.where(mask, x, 0), which keeps the shape."
+        )
+    if node.dtype.kind not in "iu":
+        raise IndexError(f"an index must be an integer, not {node.dtype}. Use .astype(int).")
+    return cast(node, INDEX)
+
+
+def _in_range(table: Node, axis: int, index: Node) -> Node:
+    end = scalar(table.shape[axis], INDEX)
+    if isinstance(table, Input) and table.is_shared and axis == 0:
+        end = Length(shape=(), dtype=INDEX, of=table)
+    inside = apply(np.greater_equal, index, scalar(0, INDEX)), apply(np.less, index, end)
+    return apply(np.logical_and, *inside)
+
+
+def _checked(table: Node, indices: Sequence[Node], wanted: Node) -> Node:
+    """Where the indices are wanted and in range. One that is not in range spoils the problem."""
+    valid = wanted
+    for axis, index in enumerate(indices):
+        valid = apply(np.logical_and, valid, _in_range(table, axis, index))
+    bad = apply(np.not_equal, valid, wanted)
+    scopes.current().faults.append(operations.reduce("any", bad, range(bad.ndim)))
+    return valid
+
+
+def gather(
+    table: Node, indices: Sequence[Node], wanted: Node | None = None, trusted: bool = False
+) -> Node:
+    """table[indices], and zeros where they are not `wanted`. `trusted` ones are in range there."""
+    wanted = wanted or scalar(True, BOOL)
+    guards = [wanted if trusted else _checked(table, indices, wanted), *indices]
+    shape = views.common_shape(*guards)
+    args = (table, *(views.broadcast(guard, shape) for guard in guards))
+    node = Gather(shape=(*shape, *table.shape[len(indices) :]), dtype=table.dtype, args=args)
+    node.is_typed_by_constants = table.is_typed_by_constants
+    return node
+
+
+def _expanded(key: Sequence[Any], ndim: int) -> list[Any]:
+    """With an item for every axis, and constant masks as their positions."""
+    items: list[Any] = []
+    for item in key:
+        if isinstance(item, bool | np.bool_):
+            raise IndexError("True and False are not indices here. Use None for a new axis.")
+        is_array = isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) > 0
+        if is_array and not isinstance(item, Node):
+            item = np.asarray(item, None if np.size(item) else INDEX)
+        items += item.nonzero() if isinstance(item, np.ndarray) and item.dtype == BOOL else [item]
+    used = sum(item is not None and item is not Ellipsis for item in items)
+    ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
+    if used > ndim or len(ellipses) > 1:
+        raise IndexError(
+            f"too many indices for a value with {ndim} axes. A fused function sees one problem, "
+            "without the batch axes."
+        )
+    at = ellipses[0] if ellipses else len(items)
+    return [*items[:at], *[slice(None)] * (ndim - used), *items[at + 1 :]]
+
+
+def _items(node: Node, key: Sequence[Any]) -> list[Item]:
+    items: list[Item] = []
+    axis = 0
+    for item in _expanded(key, node.ndim):
+        if isinstance(item, Node):
+            item = as_index(item)
+        elif isinstance(item, np.ndarray) and item.dtype.kind in "iu":
+            item = constant(_position(item.astype(INDEX), axis, node.shape[axis]))
+        elif item is not None and not isinstance(item, slice):
+            if not hasattr(item, "__index__") or isinstance(item, np.ndarray):
+                raise IndexError(f"an index is an integer, a slice, None or ..., not {item!r}.")
+            item = _position(operator.index(item), axis, node.shape[axis])
+        items.append(item)
+        axis += item is not None
+    return items
+
+
+def index(node: Node, key: Sequence[Any]) -> Node:
+    items = _items(node, key)
+    shape: list[int] = []
+    coordinates, picked, indices = [], [], []
+    for item in items:
+        if item is None:
+            shape.append(1)
+        elif isinstance(item, int):
+            coordinates.append(views.fixed(item))
+        else:
+            steps = range(node.shape[len(coordinates)])
+            if isinstance(item, slice):
+                steps = steps[item]
+            else:
+                picked.append(len(shape))
+                indices.append(item)
+            coordinates.append(views.along(len(shape), steps.start, steps.step))
+            shape.append(len(steps))
+    sliced = views.remap(node, tuple(shape), coordinates)
+    if not indices:
+        return sliced
+    is_constant = not any(isinstance(item, Node) for item in key)
+    found = gather(views.moved(sliced, picked, 0), indices, trusted=is_constant)
+    # As in NumPy, the indices' axes stay in place unless a slice or None comes between them.
+    places = [at for at, item in enumerate(items) if isinstance(item, int | Node)]
+    adjacent = places[-1] - places[0] == len(places) - 1
+    return views.moved(found, range(len(views.common_shape(*indices))), picked[0] * adjacent)
+
+
+def _flat_positions(node: Node) -> Node:
+    return views.reshape(positions((node.size,), 0), node.shape)
+
+
+def _is_basic(items: Sequence[Item]) -> bool:
+    return not any(isinstance(item, Node) and item.ndim for item in items)
+
+
+def _through_slices(node: Node, items: Sequence[Item], values: Node) -> tuple[Node, Node]:
+    """For each element of the node, whether it is picked, and if so the value meant for it."""
+    picked, indices, axis = scalar(True, BOOL), [], 0
+    for item in items:
+        if item is None:
+            indices.append(scalar(0, INDEX))
+            continue
+        here = positions(node.shape, axis)
+        if isinstance(item, slice):
+            steps = range(node.shape[axis])[item]
+            offset = apply(np.subtract, here, scalar(steps.start, INDEX))
+            tests = []
+            if steps.step != 1:
+                tests.append(apply(np.logical_not, apply(np.fmod, offset, scalar(steps.step, INDEX))))
+                offset = apply(np.floor_divide, offset, scalar(steps.step, INDEX))
+            if len(steps) < node.shape[axis]:
+                tests.append(apply(np.greater_equal, offset, scalar(0, INDEX)))
+                tests.append(apply(np.less, offset, scalar(len(steps), INDEX)))
+            indices.append(offset)
+        else:
+            tests = [apply(np.equal, here, item if isinstance(item, Node) else scalar(item, INDEX))]
+        for test in tests:
+            picked = apply(np.logical_and, picked, test)
+        axis += 1
+    return picked, gather(values, indices, picked, trusted=True) if indices else values
+
+
+def _through_positions(node: Node, targets: Node, values: Node, add: bool) -> tuple[Node, Node]:
+    """The same for any index. Where it repeats, the values add up, or else the last one holds."""
+    here = views.reshape(_flat_positions(node), (*node.shape, 1))
+    targets, values = (views.reshape(part, (part.size,)) for part in (targets, values))
+    hits, last_axis = apply(np.equal, here, targets), [node.ndim]
+    order = where(hits, positions(targets.shape, 0), scalar(-1, INDEX))
+    last = operations.reduce("max", order, last_axis)
+    picked = apply(np.greater_equal, last, scalar(0, INDEX))
+    if not add:
+        return picked, gather(values, [last], picked, trusted=True)
+    terms = where(hits, values, scalar(0, node.dtype))
+    return picked, operations.reduce("any" if node.dtype == BOOL else "sum", terms, last_axis)
+
+
+def updated(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
+    """The node with `values` put in, or added to, the part that `key` picks."""
+    if not np.can_cast(values.dtype, node.dtype, "same_kind") and not (
+        values.is_weak and values.dtype.kind == "i" and node.dtype.kind == "u"
+    ):
+        raise TypeError(f"{values.dtype} values do not fit in {node.dtype}. Use .astype on one.")
+    targets = index(_flat_positions(node), key)  # which also checks traced indices
+    values = views.broadcast(cast(values, node.dtype), targets.shape)
+    if not targets.size:
+        return node
+    if _is_basic(items := _items(node, key)):
+        picked, placed = _through_slices(node, items, values)
+    else:
+        picked, placed = _through_positions(node, targets, values, add)
+    return where(picked, apply(np.add, node, placed) if add else placed, node)

@@ -1,0 +1,86 @@
+"""Lays a problem's arrays out in one region, in which those that never coexist share space."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._plan.model import Schedule, Setting, round_up
+from .._plan.staging import ALIGNMENT, lane_patch, padded
+from .graph import Shape
+from .steps import Buffer, Program, Run, lifetimes
+
+_USUAL_PATCH = 4, 8  # lanes along and across rows, as tensor cores read a factor
+
+
+class Choice(NamedTuple):
+    """How a routine runs. Its schedule may be for fewer threads than the team has."""
+
+    setting: Setting
+    schedule: Schedule
+    workspace: int  # elements
+    discount: float = 1  # on its estimated work
+
+
+class Place(NamedTuple):
+    offset: int  # bytes
+    strides: Shape
+    elements: int  # padding included
+
+
+@dataclass(frozen=True)
+class Placement:
+    places: dict[Buffer, Place]  # by home
+    bytes: int
+    peak: list[Buffer]  # those that are live when the most is
+
+
+def packed_strides(shape: Shape) -> Shape:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _stored_shapes(
+    homes: list[Buffer], choices: Mapping[Run, Choice], team: int, pad: bool
+) -> dict[Buffer, Shape]:
+    """With rows padded against bank conflicts, for the first routine that takes each."""
+    patches: dict[Buffer, tuple[int, int]] = {}
+    shapes = {home: home.shape for home in homes}
+    for run, (setting, schedule, workspace, _) in choices.items():
+        shapes[run.work] = (workspace,)
+        for argument, buffer in zip(setting.spec.arguments, run.operands, strict=True):
+            patches.setdefault(buffer.home, lane_patch(setting, schedule, argument))
+    for home in homes:
+        if pad and len(home.shape) > 1 and home.dtype.itemsize >= 4:
+            *leading, rows, cols = home.shape
+            patch = patches.get(home, _USUAL_PATCH)
+            ld, _ = padded(cols, rows, patch, max(team, patch[0] * patch[1]), home.dtype.itemsize)
+            shapes[home] = (*leading, rows, ld)
+    return shapes
+
+
+def place(program: Program, choices: Mapping[Run, Choice], team: int, pad: bool) -> Placement:
+    """The largest first, each at the lowest offset that is free for all its life."""
+    spans = {home: span for home, span in lifetimes(program.steps).items() if home.kind == "array"}
+    shapes = _stored_shapes(list(spans), choices, team, pad)
+    sizes = {h: round_up(math.prod(shapes[h]) * h.dtype.itemsize, ALIGNMENT) for h in spans}
+    places: dict[Buffer, Place] = {}
+    for home in sorted(spans, key=lambda home: -sizes[home]):
+        first, last = spans[home]
+        rivals = (b for b in places if spans[b][0] <= last and first <= spans[b][1])
+        offset = 0
+        for start, size in sorted((places[b].offset, sizes[b]) for b in rivals):
+            if offset + sizes[home] <= start:
+                break
+            offset = max(offset, start + size)
+        places[home] = Place(offset, packed_strides(shapes[home]), math.prod(shapes[home]))
+
+    changes = sorted(
+        (at, sign * sizes[home])
+        for home, (first, last) in spans.items()
+        for at, sign in ((first, 1), (last + 1, -1))
+    )
+    totals = itertools.accumulate(change for _, change in changes)
+    _, when = max(zip(totals, (at for at, _ in changes), strict=True), default=(0, 0))
+    peak = [home for home in places if spans[home][0] <= when <= spans[home][1] and sizes[home]]
+    return Placement(places, max((places[h].offset + sizes[h] for h in places), default=0), peak)

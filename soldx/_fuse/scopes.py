@@ -1,0 +1,38 @@
+"""The scopes that are being traced on this thread, outermost first."""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+from .graph import ANYWHERE, Node, Scope
+
+_open: ContextVar[tuple[Scope, ...]] = ContextVar("scopes", default=())
+
+
+def is_tracing() -> bool:
+    return bool(_open.get())
+
+
+def current() -> Scope:
+    return _open.get()[-1]
+
+
+@contextlib.contextmanager
+def entered(nested: bool) -> Iterator[Scope]:
+    """A loop's body if `nested`, and else a function's."""
+    outer = _open.get() if nested else ()
+    token = _open.set((*outer, scope := Scope(len(outer))))
+    try:
+        yield scope
+    finally:
+        _open.reset(token)
+
+
+def visible(node: Node) -> Node:
+    if is_tracing() and (node.scope is ANYWHERE or node.scope in _open.get()):
+        return node
+    made = f" It was made at {node.location}." if node.location else ""
+    raise TypeError(
+        "a traced value is used outside the fused function or loop body that made it. "
+        f"Return it, as a result or as part of the loop's state.{made}"
+    )

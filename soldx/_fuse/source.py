@@ -1,0 +1,114 @@
+"""The text of a fused function's kernel."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from .._codegen.headers import Headers
+from .._codegen.render import _environment, public_types, render
+from . import graph as g
+from .emission import Emitter
+from .expressions import Memory
+from .graph import Node
+from .layout import Layout
+from .placement import packed_strides
+from .planning import FusedPlan
+from .steps import Buffer, Fill, flattened
+from .tracing import Trace
+from .ufuncs import TYPES, literal
+
+
+def _identifier(name: str, fallback: str) -> str:
+    """Python's names may hold anything, and only a plain one reaches the text."""
+    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name) else fallback
+
+
+def kernel_name(trace: Trace) -> str:
+    return f"soldx_fused_{_identifier(trace.name, 'function')}"
+
+
+class _Signature:
+    """The kernel's parameters, and the lines that find this problem in them."""
+
+    def __init__(self) -> None:
+        self.parameters: list[str] = []
+        self.lines: list[str] = []
+        self.memories: dict[Node | Buffer, Memory] = {}
+
+    def add_array(self, array: g.Input | Buffer, name: str, layout: Layout) -> None:
+        kind = "const " * isinstance(array, g.Input) + TYPES[array.dtype]
+        self.parameters.append(f"{kind}* const __restrict__ {name}_all")
+        start = f"{name}_all" + f" + problem * {layout.step}" * bool(layout.step)
+        if layout.rank:
+            self.parameters.append(f"const BatchAxes<{layout.rank}> {name}_axes")
+            start += f" + {name}_axes.offset_of(problem)"
+        if layout.alignment > array.dtype.itemsize:
+            start = f"aligned_to<{layout.alignment}>({start})"
+        self.lines.append(f"  [[maybe_unused]] {kind}* const {name} = {start};")
+        self.memories[array] = Memory(name, layout.strides)
+        if layout.strides is None:
+            self.parameters.append(f"const Strides<{len(array.shape)}> {name}_strides")
+            strides = [f"{name}_strides.along[{axis}]" for axis in range(len(array.shape))]
+            self.memories[array] = Memory(name, strides)
+
+
+def _headers(plan: FusedPlan) -> Headers:
+    drivers = {type(s.driver) for s in flattened(plan.program.steps) if isinstance(s, Fill)}
+    names = ["core/norm.cuh", "fuse/elementwise.cuh", "fuse/steps.cuh"]
+    names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
+    names += ["fuse/multiply.cuh"] * (g.Product in drivers)
+    for run, choice in plan.choices.items():
+        names += [run.call.spec.routine.header, choice.schedule.header]
+    return Headers(*names)
+
+
+def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> str:
+    """`layouts` are those of the trace's arrays, and then of its outputs.
+
+    The kernel takes each of them with its run-time values; the lengths that the trace asks for;
+    its numbers; and the batch.
+    """
+    signature = _Signature()
+    names: dict[Node, str] = {}
+    for at, node in enumerate((*trace.arrays, *trace.numbers)):
+        plain = _identifier(node.name, "")
+        names[node] = f"{plain}_in" if plain else f"in{at}"
+    outputs = {buffer: f"out{at}" for at, buffer in enumerate(plan.program.outputs)}
+    arrays: Mapping[g.Input | Buffer, str] = {**{n: names[n] for n in trace.arrays}, **outputs}
+    for (array, name), layout in zip(arrays.items(), layouts, strict=True):
+        signature.add_array(array, name, layout)
+    signature.parameters += [f"const Offset {names[table]}_length" for table in trace.measured]
+    signature.parameters += [f"const {TYPES[n.dtype]} {names[n]}" for n in trace.numbers]
+
+    memories, tables = signature.memories, list[str]()
+    for each in trace.nodes:
+        if isinstance(each, g.Number):
+            memories[each] = Memory(names[each], None)
+        elif isinstance(each, g.Length):
+            memories[each] = Memory(f"{names[each.of]}_length", None)
+        elif isinstance(each, g.Constant) and each.ndim:
+            memories[each] = Memory(name := f"table{len(tables)}", packed_strides(each.shape))
+            values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
+            tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
+
+    alignments = {n: lay.alignment for n, lay in zip(trace.arrays, layouts, strict=False)}
+    emitter, headers = Emitter(plan, memories, alignments), _headers(plan)
+    body = "\n".join([*signature.lines, *emitter.body()])
+    problems = [
+        (name, render("problem.jinja", run.call.spec, None, headers))  # type: ignore[arg-type]
+        for run, name in emitter.problem_names.items()
+    ]
+    text = (
+        _environment()
+        .get_template("fused.cu.jinja")
+        .render(
+            kernel=kernel_name(trace),
+            plan=plan,
+            detail=headers.namespace,
+            problems=problems,
+            tables=tables,
+            parameters=signature.parameters,
+            body=body,
+        )
+    )
+    types = dict.fromkeys(text for run in plan.choices for text in public_types(run.call.spec))
+    return "\n".join([*types, headers.text, text])

@@ -1,0 +1,32 @@
+"""Takes nested tuples, lists and dicts apart into their leaves, and puts them together again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+
+def leaves(tree: Any) -> list[Any]:
+    """None is an empty branch."""
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, tuple | list):
+        return [leaf for branch in tree for leaf in leaves(branch)]
+    return [] if tree is None else [tree]
+
+
+def rebuilt(model: Any, new: Iterator[Any]) -> Any:
+    """A tree like `model`, whose leaves come from `new`."""
+    if isinstance(model, dict):
+        return {name: rebuilt(branch, new) for name, branch in model.items()}
+    if isinstance(model, tuple | list):
+        branches = [rebuilt(branch, new) for branch in model]
+        return getattr(model, "_make", type(model))(branches)
+    return None if model is None else next(new)
+
+
+def outline(tree: Any) -> str:
+    """Equal for trees whose leaves correspond, and fit for a message."""
+    if isinstance(tree, dict):
+        return f"{{{', '.join(f'{name!r}: {outline(branch)}' for name, branch in tree.items())}}}"
+    if isinstance(tree, tuple | list):
+        return f"({', '.join(map(outline, tree))})"
+    return "None" if tree is None else "array"
