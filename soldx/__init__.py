@@ -11,6 +11,7 @@ from ._backends import default_backend
 from ._call.pointers import Pointers
 from ._descriptor import Descriptor
 from ._errors import BackendError, CompileError, DescriptorError, LaunchError
+from ._fuse import fuse, loop, take
 from ._kernel import Kernel
 from ._operators import (
     SM,
@@ -80,4 +81,7 @@ __all__ = [
     "Type",
     "Vectors",
     "default_backend",
+    "fuse",
+    "loop",
+    "take",
 ]

@@ -1,10 +1,10 @@
 """Fusion: NumPy code for one problem becomes one kernel for a batch.
 
-    tracer, functions, reductions, control   what a fused function may do, recorded as a graph
-    usage, lowering                          which values are held, and the steps that make them
-    planning, sharing, placement             the team, the schedules and the memory
-    source, emission, expressions            the kernel's text
-    function, call, launch                   arrays in, arrays out
+tracer, functions, reductions, control   what a fused function may do, recorded as a graph
+usage, lowering                          which values are held, and the steps that make them
+planning, sharing, placement             the team, the schedules and the memory
+source, emission, expressions            the kernel's text
+function, call, launch                   arrays in, arrays out
 """
 
 from .control import loop, take

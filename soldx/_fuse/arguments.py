@@ -17,7 +17,7 @@ Key = Form | type | StaticKind
 # From an argument's position, name and number of axes, how many are the batch. None if shared.
 BatchAxes = Callable[[int, str, int], int | None]
 
-NUMBERS = (bool, int, float, complex, np.number, np.bool_)
+_PYTHON_NUMBERS: tuple[Any, ...] = bool, int, float, complex
 
 
 def is_static(value: object) -> bool:
@@ -28,13 +28,13 @@ def normalised(name: str, value: Any) -> Any:
     """An argument that is not a NumPy or CuPy array, as a number, an option or an array."""
     if is_static(value) or isinstance(value, np.number | np.bool_):
         return value
-    for kind in bool, int, float, complex:
+    for kind in _PYTHON_NUMBERS:
         if isinstance(value, kind):
             return kind(value)
     if isinstance(value, list | tuple | range | memoryview) or hasattr(value, "__array__"):
-        if isinstance(value, list | tuple) and value and (first := describe(value[0])):
-            if first.form.device != HOST:
-                raise TypeError(f"{name} is a list of device arrays. Stack them into one.")
+        first = describe(value[0]) if isinstance(value, list | tuple) and value else None
+        if first and first.form.device != HOST:
+            raise TypeError(f"{name} is a list of device arrays. Stack them into one.")
         return np.asarray(value)
     raise TypeError(
         f"{name} must be an array, a number, a string or None, but it is a "

@@ -1,4 +1,4 @@
-"""One fused call, prepared for arrays of given forms. All checks come before anything is written."""
+"""A fused call, prepared for arrays of given forms. All checks come before anything is written."""
 
 import functools
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backends import cuda
 from .._call import overlap, pieces
-from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned, place
+from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned, place, span
 from . import structure
 from .arguments import Batch, Key
 from .graph import Input
@@ -92,7 +92,9 @@ class Prepared:
         self, values: Sequence[Any], targets: list[Array], again: Callable[..., Any]
     ) -> None:
         positions = list(self.batch.axes)
-        native = [values[at].astype(values[at].dtype.newbyteorder("="), copy=False) for at in positions]
+        native = [
+            values[at].astype(values[at].dtype.newbyteorder("="), copy=False) for at in positions
+        ]
         device = cuda.current_device() if self.backend == "cuda" else HOST
 
         def compute(copies: list[Any]) -> list[Any]:
@@ -133,7 +135,9 @@ class Prepared:
         if not self._is_ready or not all(map(is_aligned, targets)):
             return None
         laid = self._laid(targets)
-        launch = launcher(trace, [each for each, _ in laid], self.backend, device, self._team, count)
+        launch = launcher(
+            trace, [each for each, _ in laid], self.backend, device, self._team, count
+        )
 
         template: list[Any] = []  # the kernel's arguments, with gaps for a call to fill
         gaps: list[tuple[int, int]] = []
@@ -144,7 +148,9 @@ class Prepared:
                 kept.append(_captured(origin, device))
                 template += [kept[-1].address, *words]
                 continue
-            gaps.append((len(template), origin if isinstance(origin, int) else trace.arguments[origin]))
+            gaps.append(
+                (len(template), origin if isinstance(origin, int) else trace.arguments[origin])
+            )
             template += [None, *words]
         template += [self._form(table).shape[0] for table in trace.measured]
         numbers = [(trace.arguments[node], node.dtype.type) for node in trace.numbers]
@@ -163,4 +169,4 @@ def _may_meet(a: Array, b: Array) -> bool:
     return b_low - a_high < a.address - b.address < b_high - a_low
 
 
-_span = functools.lru_cache(maxsize=256)(overlap.span)
+_span = functools.lru_cache(maxsize=256)(span)

@@ -17,7 +17,7 @@ def supported(dtype: Any) -> DType:
             f"a fused function cannot compute in {np.dtype(dtype)}. It has bool, the integers, "
             "float32, float64, complex64 and complex128: use .astype on what leads here."
         )
-    return np.dtype(native.name)
+    return next(known for known in TYPES if known == native)
 
 
 def is_python_number(value: object) -> bool:
@@ -61,7 +61,7 @@ def constant(given: Any) -> Node:
         return _apply("cast", dtype, positions(value.shape, 0))
     if value.ndim == 2:
         on, off = value[0, 0], value.flat[1]
-        if _same_bits(value, np.where(np.eye(*value.shape, dtype=bool), on, off)):
+        if _same_bits(value, np.where(np.eye(*value.shape, dtype=BOOL), on, off)):
             diagonal = _apply("equal", BOOL, positions(value.shape, 0), positions(value.shape, 1))
             return _apply("where", dtype, diagonal, scalar(on, dtype), scalar(off, dtype))
     if value.size > _MAX_TABLE or not np.isfinite(value).all():

@@ -88,7 +88,10 @@ class Emitter:
 
     def _declare(self, buffer: Buffer) -> None:
         if (home := buffer.home) not in self._of_buffer:
-            name, kind = f"v{len(self._of_buffer) - len(self._plan.program.outputs)}", TYPES[home.dtype]
+            name, kind = (
+                f"v{len(self._of_buffer) - len(self._plan.program.outputs)}",
+                TYPES[home.dtype],
+            )
             place = self._plan.placement.places.get(home)
             self._of_buffer[home] = Memory(name, place.strides if place else None)
             if home.kind == "scalar":
@@ -124,7 +127,7 @@ class Emitter:
     # ---- Passes over elements
 
     def _fastest_axis(self, node: Node, own: bool = False) -> tuple[int, int]:
-        """The size of the largest array that it reads, and its own axis that is contiguous there."""
+        """The size of the largest array that it reads, and its axis that is contiguous there."""
         memory = (self._given if own else self._of_node).get(node)
         if memory:
             strides = zip(memory.strides or (), node.shape, strict=False)
@@ -141,8 +144,12 @@ class Emitter:
     def _coordinates(self, shape: g.Shape, fastest: int = -1) -> list[Index]:
         """Of element `e`."""
         order = sorted(range(len(shape)), key=lambda axis: axis == fastest)
-        found = dict(zip(order, unflattened("e", tuple(shape[axis] for axis in order)), strict=True))
-        names = [_LETTERS[axis] if axis < len(_LETTERS) else f"i{axis}" for axis in range(len(shape))]
+        found = dict(
+            zip(order, unflattened("e", tuple(shape[axis] for axis in order)), strict=True)
+        )
+        names = [
+            _LETTERS[axis] if axis < len(_LETTERS) else f"i{axis}" for axis in range(len(shape))
+        ]
         if moving := [axis for axis in range(len(shape)) if found[axis]]:
             definitions = ", ".join(f"{names[a]} = {str(found[a]).strip('()')}" for a in moving)
             self._writer.line(f"[[maybe_unused]] const int {definitions};")
@@ -169,7 +176,9 @@ class Emitter:
             return
         i, j = index
         last = f"{j} + {width - 1}" if width > 1 else j
-        with self._writer.block(f"if ({i} >= {j}) {{" if step.part == "lower" else f"if ({i} <= {last}) {{"):
+        with self._writer.block(
+            f"if ({i} >= {j}) {{" if step.part == "lower" else f"if ({i} <= {last}) {{"
+        ):
             yield
 
     def _fill(self, step: Fill) -> None:
@@ -184,7 +193,8 @@ class Emitter:
             size, axis = self._fastest_axis(step.value, own=not step.copied)
             fastest = axis if size > 0 and step.target.kind == "array" else -1
             with writer.block(f"for_each<{step.target.size}>(team, [&](unsigned e) {{", "});"):
-                with self._within_part(step, index := self._coordinates(shape, fastest)):
+                index = self._coordinates(shape, fastest)
+                with self._within_part(step, index):
                     self._store(step, index)
 
     def _copy_directly(self, step: Fill) -> bool:
@@ -192,21 +202,34 @@ class Emitter:
         value, target = step.value, step.target
         source = value.args[0] if isinstance(value, g.Remap | g.Reshape) else value
         is_plain = isinstance(source, g.Input) and not step.sources and not step.is_update
-        if not is_plain or self._plan.team == 1 or target.kind != "array" or value.dtype.itemsize < 4:
+        if (
+            not is_plain
+            or self._plan.team == 1
+            or target.kind != "array"
+            or value.dtype.itemsize < 4
+        ):
             return False
         here, there = self._of_buffer[target], self._given[source]
         *leading, length = target.shape
         width = 1
         if source is value and there.strides and there.strides[-1] == 1 and here.strides:
-            steps = [step for step in (*there.strides[:-1], *here.strides[:-1]) if isinstance(step, int)]
-            width = math.gcd(length, *steps, max(1, self._alignments[source] // value.dtype.itemsize))
+            steps = [
+                step for step in (*there.strides[:-1], *here.strides[:-1]) if isinstance(step, int)
+            ]
+            width = math.gcd(
+                length, *steps, max(1, self._alignments[source] // value.dtype.itemsize)
+            )
             assert width * value.dtype.itemsize <= ALIGNMENT
         fastest = self._fastest_axis(value, own=True)[1]
-        with self._writer.block(f"for_each<{target.size // width}>(team, [&](unsigned e) {{", "});"):
+        with self._writer.block(
+            f"for_each<{target.size // width}>(team, [&](unsigned e) {{", "});"
+        ):
             index = self._coordinates((*leading, length // width), fastest)
             index[-1] = f"({index[-1]} * {width})" if index[-1] and width > 1 else index[-1]
             with self._within_part(step, index, width):
-                found = source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
+                found = (
+                    source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
+                )
                 self._writer.line(f"start_copies<{width}>(&{here.at(index)}, &{there.at(found)});")
         self._barriers.has_copies = True
         return True
@@ -249,7 +272,9 @@ class Emitter:
         memory = self._of_buffer[buffer]
         rows, cols = (*buffer.shape, 1, 1)[:2] if elements is None else (elements, 1)
         ld = memory.strides[0] if by_rows and memory.strides else rows
-        return f"matrix_at<{TYPES[buffer.dtype]}, {cpp(by_rows)}>({memory.name}, {rows}, {cols}, {ld})"
+        return (
+            f"matrix_at<{TYPES[buffer.dtype]}, {cpp(by_rows)}>({memory.name}, {rows}, {cols}, {ld})"
+        )
 
     def _run(self, step: Run) -> None:
         spec, choice = step.call.spec, self._plan.choices[step]

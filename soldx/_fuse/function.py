@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
+import numpy as np
+
 from .. import _backends, _interop
 from .._backends import cuda
 from .._call.arrays import HOST, describe
@@ -15,6 +17,7 @@ from . import arguments, scopes, structure
 from .arguments import Key
 from .call import Prepared
 from .launch import plan_of
+from .placement import packed_strides
 from .source import fused_source
 from .tracer import is_traced, traced
 from .tracing import ArrayKind, Kind, StaticKind, Trace, trace
@@ -38,8 +41,6 @@ class Fused:
     ) -> None:
         """`problem_axes` counts the trailing axes of each argument, in place of `batch_dims`.
         `team` forces a candidate plan, for tests and benchmarks."""
-        if isinstance(function, Fused):
-            function = function._function
         if not callable(function):
             raise TypeError(f"fuse takes a function, not {function!r}. Write fuse(shared=...).")
         if isinstance(batch_dims, bool) or not isinstance(batch_dims, int) or batch_dims < 0:
@@ -84,7 +85,12 @@ class Fused:
         return (names, len(bound.args)), [*bound.args, *bound.kwargs.values()]
 
     def __call__(
-        self, *args: Any, out: Any = None, stream: Any = None, backend: str | None = None, **kwargs: Any
+        self,
+        *args: Any,
+        out: Any = None,
+        stream: Any = None,
+        backend: str | None = None,
+        **kwargs: Any,
     ) -> Any:
         """Runs the function on every problem of a batch, in one launch.
 
@@ -113,12 +119,19 @@ class Fused:
             if any(map(_interop.is_foreign, values)):
                 return self._call_foreign(names, values, out, stream, backend)
             values, arrays = self._described(names, values)
-        keys = [array.form if array else _key(value) for array, value in zip(arrays, values, strict=True)]
+        keys = [
+            array.form if array else _key(value)
+            for array, value in zip(arrays, values, strict=True)
+        ]
         device = next((array.form.device for array in arrays if array), HOST)
         backend = _backends.resolve(_backends.requested(backend), device != HOST)
         if backend != "cuda" and stream is not None:
-            raise ValueError(f"stream= applies to the cuda backend, but this call runs on {backend}")
-        if backend == "cuda" and (stream is not None or device not in (HOST, cuda.current_device())):
+            raise ValueError(
+                f"stream= applies to the cuda backend, but this call runs on {backend}"
+            )
+        if backend == "cuda" and (
+            stream is not None or device not in (HOST, cuda.current_device())
+        ):
             with cuda.using(cuda.current_device() if device == HOST else device, stream):
                 return self._call(names, values, out, None, backend)
         prepared = self._prepared(names, backend, *keys)
@@ -139,7 +152,9 @@ class Fused:
             raise TypeError("out= has no meaning in a fused function. Use the result.")
         given = [traced(value) if describe(value) else value for value in values]
         count = names[1]
-        return self._function(*given[:count], **dict(zip(names[0][count:], given[count:], strict=True)))
+        return self._function(
+            *given[:count], **dict(zip(names[0][count:], given[count:], strict=True))
+        )
 
     def _call_foreign(
         self, names: _Names, values: Sequence[Any], out: Any, stream: Any, backend: str | None
@@ -194,7 +209,10 @@ class Fused:
         names, values = self._bind(args, kwargs)
         values = [_stand_in(value) for value in values]
         values, arrays = self._described(names, values)
-        keys = (a.form._replace(device=HOST) if a else _key(v) for a, v in zip(arrays, values, strict=True))
+        keys = (
+            a.form._replace(device=HOST) if a else _key(v)
+            for a, v in zip(arrays, values, strict=True)
+        )
         return self._prepared(names, backend, *keys)
 
     def source(self, *args: Any, **kwargs: Any) -> str:
@@ -208,7 +226,12 @@ class Fused:
 
 
 def _stand_in(value: Any) -> Any:
-    return value
+    """For another library's array, a packed NumPy one of which nothing may be read."""
+    if not _interop.is_foreign(value):
+        return value
+    one = np.empty((), str(value.dtype).removeprefix("torch."))
+    strides = [step * one.itemsize for step in packed_strides(tuple(value.shape))]
+    return np.lib.stride_tricks.as_strided(one, value.shape, strides)
 
 
 def _key(value: Any) -> Key:

@@ -151,7 +151,9 @@ def _through_slices(node: Node, items: Sequence[Item], values: Node) -> tuple[No
             offset = apply(np.subtract, here, scalar(steps.start, INDEX))
             tests = []
             if steps.step != 1:
-                tests.append(apply(np.logical_not, apply(np.fmod, offset, scalar(steps.step, INDEX))))
+                tests.append(
+                    apply(np.logical_not, apply(np.fmod, offset, scalar(steps.step, INDEX)))
+                )
                 offset = apply(np.floor_divide, offset, scalar(steps.step, INDEX))
             if len(steps) < node.shape[axis]:
                 tests.append(apply(np.greater_equal, offset, scalar(0, INDEX)))

@@ -3,13 +3,9 @@
 import linecache
 import sys
 import traceback
-from pathlib import Path
+from collections.abc import Callable
 from types import FrameType
-from typing import NamedTuple
-
-import numpy as np
-
-_LIBRARIES = (f"{Path(__file__).parents[1]}/", f"{Path(np.__file__).parent}/")
+from typing import Any, NamedTuple
 
 
 class Location(NamedTuple):
@@ -25,7 +21,7 @@ class Location(NamedTuple):
 
 
 def _is_users(frame: FrameType) -> bool:
-    return not frame.f_code.co_filename.startswith(_LIBRARIES)
+    return str(frame.f_globals.get("__name__")).partition(".")[0] not in ("soldx", "numpy")
 
 
 def user_location() -> Location | None:
@@ -38,9 +34,8 @@ def user_location() -> Location | None:
     return None
 
 
-def run_traced(function: object, args: list[object], kwargs: dict[str, object]) -> object:
+def run_traced(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     """Calls `function`. If it raises, the message gains the user's line."""
-    assert callable(function)
     try:
         return function(*args, **kwargs)
     except Exception as error:

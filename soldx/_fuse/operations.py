@@ -51,7 +51,8 @@ def _warn_if_widened(args: Sequence[Node], dtype: DType) -> None:
     given = [arg for arg in args if not arg.is_typed_by_constants and not arg.is_weak]
     if real_dtype(dtype) != np.float64 or not any(map(_is_single, given)):
         return
-    if real_dtype(np.result_type(*(arg.dtype for arg in given))) == np.float32:
+    has_constant = any(arg.is_typed_by_constants and not arg.is_weak for arg in args)
+    if has_constant and real_dtype(np.result_type(*(arg.dtype for arg in given))) == np.float32:
         warnings.warn_explicit(
             "a constant widens single precision to double here, which is slower. Give it the "
             "data's type, as in np.eye(n, dtype=x.dtype), or use .astype if double is meant.",
@@ -68,6 +69,12 @@ def promoted(args: Sequence[Node]) -> list[Node]:
     return [cast(arg, dtype) for arg in args]
 
 
+def _always_fits(node: Node) -> bool:
+    """Whether a comparison with it needs no wider type."""
+    is_small = isinstance(node, Constant) and node.is_weak and 0 <= node.value < 128
+    return bool(is_small or node.dtype == np.uint64)
+
+
 def _loop_types(ufunc: np.ufunc, args: Sequence[Node]) -> list[DType]:
     """Those that NumPy computes in: of each argument, and then of each result."""
     name = ufunc.__name__
@@ -75,7 +82,7 @@ def _loop_types(ufunc: np.ufunc, args: Sequence[Node]) -> list[DType]:
         return [BOOL] * (len(args) + 1)
     whole = all(arg.dtype.kind in "biu" for arg in args)
     # A Python integer is compared by its value, even one that the other side cannot hold.
-    exact = whole and name in _COMPARISONS and all(arg.dtype != np.uint64 for arg in args)
+    exact = whole and name in _COMPARISONS and not any(map(_always_fits, args))
     weak = not exact and not all(arg.is_weak for arg in args)
     kinds: Any = [_PYTHON_TYPES[a.dtype.kind] if a.is_weak and weak else a.dtype for a in args]
     return [supported(dtype) for dtype in ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout))]
@@ -138,9 +145,16 @@ def matmul(a: Node, b: Node) -> Node:
             "transpose with .T, or scale with *."
         )
     a, b = promoted([a, b])
-    if a.ndim == b.ndim == 2 and a.dtype.kind in "fc" and a.size and 1 not in (a.shape[0], b.shape[1]):
+    if (
+        a.ndim == b.ndim == 2
+        and a.dtype.kind in "fc"
+        and a.size
+        and 1 not in (a.shape[0], b.shape[1])
+    ):
         shape = a.shape[0], b.shape[1]
-        return Product(shape=shape, dtype=a.dtype, args=(a, b)) if b.size else full(shape, 0, a.dtype)
+        return (
+            Product(shape=shape, dtype=a.dtype, args=(a, b)) if b.size else full(shape, 0, a.dtype)
+        )
     if b.ndim > 1:
         b = views.moved(b, [b.ndim - 2], b.ndim - 1)
         if a.ndim > 1:

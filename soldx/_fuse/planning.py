@@ -1,6 +1,7 @@
 """Chooses one team for a whole fused function, and a schedule for each of its routines."""
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -20,7 +21,8 @@ from .steps import Fill, Program, Repeat, Run, Step, flattened
 
 TEAMS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 _BLOCK_SIZES = (128, 64, 32)  # for teams within a warp
-_MAX_THREAD_BYTES = 768  # of live values, for one thread to take a problem alone
+# Of live values, for one thread to take a problem alone: in registers, and at all.
+_MAX_REGISTER_BYTES, _MAX_THREAD_BYTES = 768, 4096
 _MAX_SEPARATE_BYTES = 1 << 16  # on a host, beyond which arrays share one region as on a GPU
 _LOOP_PASSES = 6  # a guess, where the count is not a constant
 _BASE_REGISTERS = 40
@@ -157,6 +159,8 @@ def _registers(plan: FusedPlan) -> int:
 
 
 def _cycles(plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float) -> float:
+    if plan.team == 1 and plan.placement.bytes > _MAX_REGISTER_BYTES:
+        return math.inf
     arithmetic, exchanges = (
         sum(getattr(w, kind) * share for w, share in work) for kind in ("arithmetic", "exchanges")
     )

@@ -8,7 +8,16 @@ import numpy as np
 
 from . import operations
 from .constants import supported
-from .functions import axes_of, diagonal, implements, moveaxis, positions, stack, where
+from .functions import (
+    axes_of,
+    diagonal,
+    implements,
+    moveaxis,
+    positions,
+    stack,
+    take_along_axis,
+    where,
+)
 from .graph import BOOL, DType
 from .tracer import Tracer, traced
 
@@ -164,4 +173,4 @@ def argsort(a: Tracer, axis: int | None = -1, kind: Any = None, *, stable: Any =
 @implements(np.sort)
 def sort(a: Tracer, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
     a = a.flatten() if axis is None else a
-    return np.take_along_axis(a, argsort(a, axis or 0), axis or 0)  # type: ignore[call-overload]
+    return take_along_axis(a, argsort(a, axis or 0), axis or 0)

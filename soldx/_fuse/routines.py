@@ -77,11 +77,11 @@ def record(spec: Spec, inputs: Sequence[Node], named: Mapping[str, Any]) -> list
             f"{_MAX_PROBLEMS}. Make that axis a batch axis with batch_dims=, or use soldx.loop."
         )
     calls = []
-    for position in np.ndindex(found.batch):
+    for problem in np.ndindex(found.batch):
         operands = []
         for argument, node in zip(read, inputs, strict=True):
             own = node.shape[node.ndim - found.axes[argument.name] :]
-            one = indexing.index(views.broadcast(node, (*found.batch, *own)), position)
+            one = indexing.index(views.broadcast(node, (*found.batch, *own)), problem)
             operands.append(one if argument.operand.length else views.reshape(one, argument.shape))
         calls.append(Call(shape=(), dtype=spec.dtype, args=(*operands, *numbers), spec=spec))
 

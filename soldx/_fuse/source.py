@@ -1,7 +1,7 @@
 """The text of a fused function's kernel."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from .._codegen.headers import Headers
 from .._codegen.render import _environment, public_types, render
@@ -69,12 +69,13 @@ def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> st
     """
     signature = _Signature()
     names: dict[Node, str] = {}
-    for at, node in enumerate((*trace.arrays, *trace.numbers)):
+    given: list[g.Input | g.Number] = [*trace.arrays, *trace.numbers]
+    for at, node in enumerate(given):
         plain = _identifier(node.name, "")
         names[node] = f"{plain}_in" if plain else f"in{at}"
-    outputs = {buffer: f"out{at}" for at, buffer in enumerate(plan.program.outputs)}
-    arrays: Mapping[g.Input | Buffer, str] = {**{n: names[n] for n in trace.arrays}, **outputs}
-    for (array, name), layout in zip(arrays.items(), layouts, strict=True):
+    arrays: list[tuple[g.Input | Buffer, str]] = [(node, names[node]) for node in trace.arrays]
+    arrays += [(buffer, f"out{at}") for at, buffer in enumerate(plan.program.outputs)]
+    for (array, name), layout in zip(arrays, layouts, strict=True):
         signature.add_array(array, name, layout)
     signature.parameters += [f"const Offset {names[table]}_length" for table in trace.measured]
     signature.parameters += [f"const {TYPES[n.dtype]} {names[n]}" for n in trace.numbers]
@@ -90,7 +91,9 @@ def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> st
             values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
             tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
 
-    alignments = {n: lay.alignment for n, lay in zip(trace.arrays, layouts, strict=False)}
+    alignments: dict[Node, int] = {
+        n: lay.alignment for n, lay in zip(trace.arrays, layouts, strict=False)
+    }
     emitter, headers = Emitter(plan, memories, alignments), _headers(plan)
     body = "\n".join([*signature.lines, *emitter.body()])
     problems = [

@@ -13,7 +13,12 @@ from .graph import DType, Input, Node, Shape
 # NumPy's functions, and what stands in for each. functions.py fills it.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
-_REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+_REDUCTIONS: dict[np.ufunc, Any] = {
+    np.add: np.sum,
+    np.multiply: np.prod,
+    np.maximum: np.max,
+    np.minimum: np.min,
+}
 _METHODS = """
     all any argmax argmin argsort clip conj conjugate cumsum diagonal dot max mean min prod ravel
     round squeeze std sum swapaxes take trace var
@@ -33,7 +38,9 @@ def node_of(value: Any) -> Node:
         return value.node
     if _holds_tracer(value):
         return node_of(FUNCTIONS[np.stack](value))
-    if not isinstance(value, np.ndarray | np.generic | int | float | complex | list | tuple | range):
+    if not isinstance(
+        value, np.ndarray | np.generic | int | float | complex | list | tuple | range
+    ):
         raise TypeError(
             f"a {type(value).__module__}.{type(value).__name__} cannot be used in a fused "
             "function. Pass an array as an argument, or capture a NumPy array as a constant."
@@ -313,7 +320,7 @@ class _WatchedShape(tuple[int, ...]):
         return self._owner._node.shape[key]
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self[:])
+        return iter(tuple(self[:]))
 
     def __add__(self, other: Any) -> Any:
         return self[:] + other

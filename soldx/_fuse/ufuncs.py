@@ -67,7 +67,7 @@ _WHOLE = {
     "fmin": _ORDERED["minimum"],
 }
 _BOOL = {
-    **_WHOLE,
+    **{name: formula for name, formula in _WHOLE.items() if name != "positive"},
     **_infix(add="||", multiply="&&", logical_and="&&", logical_or="||", logical_xor="!="),
     **dict.fromkeys(("invert", "logical_not"), Formula("!{0}")),
     "absolute": Formula("{0}"),

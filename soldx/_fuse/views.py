@@ -52,7 +52,9 @@ def common_shape(*nodes: Node) -> Shape:
 
 def broadcast(node: Node, shape: Shape) -> Node:
     added = len(shape) - node.ndim
-    if added < 0 or any(own not in (1, n) for own, n in zip(node.shape, shape[added:], strict=True)):
+    if added < 0 or any(
+        own not in (1, n) for own, n in zip(node.shape, shape[added:], strict=True)
+    ):
         raise ValueError(f"shape {node.shape} does not broadcast to {shape}.")
     coordinates = [fixed(0) if n == 1 else along(added + axis) for axis, n in enumerate(node.shape)]
     return remap(node, shape, coordinates)

@@ -51,7 +51,13 @@ def instructions(work: Work, dtype: np.dtype[Any], architecture: Architecture) -
 
 
 def bounded(
-    work: Work, warps: float, rounds: int, at_once: float, memory: float, accesses: float, blocks: int
+    work: Work,
+    warps: float,
+    rounds: int,
+    at_once: float,
+    memory: float,
+    accesses: float,
+    blocks: int,
 ) -> float:
     """Cycles for one problem, from the limits that it can meet.
 

@@ -136,8 +136,8 @@ template <class Reducer, int Count, int Length, int Width, class Team, class Ter
 __device__ __forceinline__ void reduce_each(Team team, Term term, Deliver deliver) {
   constexpr int groups = Team::size / Width, rounds = ceil_div(Count, groups);
   constexpr int inner = unrolling<Team>(Length / Width, 1LL * Count * Length);
-  [[maybe_unused]] constexpr int outer =
-      Team::size == 1 ? unrolling<Team>(Count, 16LL * Count) : greater(1, lesser(rounds, 8 / inner));
+  [[maybe_unused]] constexpr int outer = Team::size == 1 ? unrolling<Team>(Count, 16LL * Count)
+                                                         : greater(1, lesser(rounds, 8 / inner));
   const int group = unsigned(team.rank) / Width, member = unsigned(team.rank) % Width;
 #pragma unroll outer
   for (int round = 0; round < rounds; ++round) {
