@@ -21,7 +21,7 @@ from .render import (
     value_type,
 )
 
-_PUBLIC = ("public/io.cuh", "public/shared_memory.cuh")
+_PUBLIC = ("public/io.cuh", "public/shared_memory.cuh", "public/cluster.cuh")
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t
     class compl const const_cast constexpr continue decltype default delete do double dynamic_cast
