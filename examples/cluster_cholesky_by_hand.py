@@ -34,7 +34,9 @@ solvers = {
     "Launch": Size(N) + Function("potrf") + Cluster(BlocksPerCluster(BLOCKS), BlockDim(64)),
 }
 
-CODE = f"constexpr int blocks = {BLOCKS};" + r"""
+CODE = (
+    f"constexpr int blocks = {BLOCKS};"
+    + r"""
 namespace cluster = soldx::this_cluster;
 constexpr int nb = Potrf::m_size, area = Potrf::a_size;
 
@@ -87,6 +89,7 @@ extern "C" __global__ void __cluster_dims__(blocks, 1, 1)
   cluster::sync();  // no block may leave while another reads its memory
 }
 """
+)
 
 g = np.random.default_rng(0).standard_normal((BATCH + 1, N, N))
 a = g @ g.mT + N * np.eye(N)

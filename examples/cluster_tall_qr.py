@@ -36,7 +36,9 @@ solvers = {
     "Launch": Size(N) + Function("potrf") + Cluster(BlocksPerCluster(BLOCKS), BlockDim(64)),
 }
 
-CODE = f"constexpr int levels = {LEVELS};" + r"""
+CODE = (
+    f"constexpr int levels = {LEVELS};"
+    + r"""
 namespace cluster = soldx::this_cluster;
 constexpr int blocks = 1 << levels, rows = BandQr::m_size, n = BandQr::n_size, m = rows * blocks;
 
@@ -104,6 +106,7 @@ extern "C" __global__ void __cluster_dims__(blocks, 1, 1) factor(double* matrice
   cluster::sync();  // no block may leave while another reads its memory
 }
 """
+)
 
 a = np.random.default_rng(0).standard_normal((BATCH, M, N))
 work, tau = a.mT.copy(), np.zeros((BATCH, N))  # by columns

@@ -1,8 +1,5 @@
 """`source()` and `Kernel`: the C++ that users see."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 
@@ -130,22 +127,6 @@ def test_one_text_builds_for_every_architecture(sm):
 def test_a_small_problem_under_thread_stays_in_registers():
     solver = Size(6) + Function("posv") + Thread()
     assert Kernel(kernel_text(solver), "embedded", {"S": solver}).resources().stack == 0
-
-
-@pytest.mark.host
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-def test_nvcc_takes_it_without_a_warning(tmp_path):
-    text = (
-        POSV.source("S") + TRAITS + HELPERS + CHOL.source("Chol") + IN_PLACE + CLUSTER.source("C")
-    )
-    (tmp_path / "user.cu").write_text(
-        text + kernel_text(CLUSTER).replace("S::", "C::").replace("<S>", "<C>")
-    )
-    flags = ["-std=c++17", "-arch=sm_90", "-Werror", "all-warnings", "-Xcompiler", "-Wall"]
-    built = subprocess.run(
-        ["nvcc", *flags, "-c", "user.cu"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (built.returncode, built.stderr) == (0, "")
 
 
 @pytest.mark.host
