@@ -1,6 +1,10 @@
-"""Writes docs/reference/ from the routines' records. Run it with `make docs`."""
+"""Writes what follows from the routines' records. Run it with `make docs`.
+
+That is docs/reference/, the tables of docs/migrating.md, and the names that editors complete.
+"""
 
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -8,12 +12,33 @@ from typing import Any
 
 from soldx._errors import listed
 from soldx._operators import Option
-from soldx._routines import FAMILIES
+from soldx._routines import FAMILIES, ROUTINES
 from soldx._routines.record import Operand, Problem, Routine, settled
 
 FOLDER = Path(__file__).with_name("reference")
 OPERATOR_OF = {field: kind.__name__ for kind in Option.__subclasses__() for field in kind.sets}
+MIGRATING = FOLDER.with_name("migrating.md")
+FUNCTION_NAMES = FOLDER.parent.parent / "soldx/_function_names.py"
 ELEMENTS = {"data": "T", "real": "real", "int": "int32"}
+
+CUSOLVERDX = """
+    potrf potrs posv getrf_no_pivot getrf_partial_pivot getrs_no_pivot getrs_partial_pivot
+    gesv_no_pivot gesv_partial_pivot gtsv_no_pivot modified_lu trsm
+    geqrf gelqf ungqr unglq unmqr unmlq gels
+    htev heev hegst hegv bdsvd gesvd
+"""
+# The real name, where it differs, and then the complex one. Ours is the last, or follows `=`.
+ROCSOLVER_AUXILIARIES = """
+    lacgv laswp lauum larfg larft larf larfb lasr labrd bdsqr bdsvdx latrd
+    sterf stebz steqr stedc stein lasyf
+    org2r/ung2r orgqr/ungqr orgl2/ungl2 orglq/unglq org2l/ung2l orgql/ungql orgbr/ungbr orgtr/ungtr
+    orm2r/unm2r ormqr/unmqr orml2/unml2 ormlq/unmlq orm2l/unm2l ormql/unmql ormbr/unmbr ormtr/unmtr
+"""
+ROCSOLVER_LAPACK = """
+    potrf potrs posv potri getrf=getrf_partial_pivot getrf_npvt=getrf_no_pivot
+    getrs=getrs_partial_pivot gesv=gesv_partial_pivot getri trtri sytrf geqrf gelqf geqlf gels
+    gebrd sytrd/hetrd sygst/hegst syev/heev sygv/hegv gesvd
+"""
 
 
 def title(family: ModuleType) -> str:
@@ -59,14 +84,19 @@ def option_lines(routine: Routine) -> Iterator[str]:
             yield f"- {kind}: the counts {listed(map(code, fields), 'and')}"
 
 
-def describe(routine: Routine) -> Iterator[str]:
+def batched_outline(routine: Routine) -> tuple[str, str]:
+    """Its arguments and its result."""
     inputs = [o.name for o in routine.operands if o.use in ("in", "io")]
     inputs += [
         f"[{o.name}]" for o in routine.operands if callable(o.use) and "io" in uses(routine, o)
     ]
     inputs += [f"{value.name}=" for value in routine.values]
     results = [operand.name for operand in routine.operands if operand.use != "in"]
-    returned = f"({', '.join(results)}{',' * (len(results) == 1)})"
+    return f"({', '.join(inputs)})", f"({', '.join(results)}{',' * (len(results) == 1)})"
+
+
+def describe(routine: Routine) -> Iterator[str]:
+    inputs, returned = batched_outline(routine)
     executions = "Thread, Block"
     if routine.cluster:
         executions += f", Cluster ({code(routine.cluster.load)}, {code(routine.cluster.store)})"
@@ -75,7 +105,7 @@ def describe(routine: Routine) -> Iterator[str]:
     yield f"- Type: {listed(routine.types)}"
     yield from option_lines(routine)
     yield f"- Execution: {executions}"
-    yield f"- Batched call: `{routine.name}({', '.join(inputs)})` returns `{returned}`"
+    yield f"- Batched call: `{routine.name}{inputs}` returns `{returned}`"
     yield f"- C++: `execute({execute_outline(routine)})`"
     if optional := [code(operand.name) for operand in routine.operands if callable(operand.use)]:
         yield (
@@ -114,7 +144,68 @@ def pages() -> dict[str, str]:
     return found | {"README.md": "\n".join([*index, ""])}
 
 
+def table(heads: list[str], rows: Iterator[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (heads, *rows)]
+    return "\n".join([lines[0], "|---" * len(heads) + "|", *lines[1:]])
+
+
+def cusolverdx_rows() -> Iterator[list[str]]:
+    for name in CUSOLVERDX.split():
+        routine = ROUTINES[name]
+        yield [code(f"function::{name}"), linked(routine), code(execute_outline(routine))]
+
+
+def rocsolver_rows(names: str) -> Iterator[list[str]]:
+    for entry in names.split():
+        theirs, _, ours = entry.partition("=")
+        routine = ROUTINES[ours or theirs.split("/")[-1]]
+        options = (
+            OPERATOR_OF[field] for field, values in routine.options.items() if len(values) != 1
+        )
+        yield [
+            ", ".join(map(code, theirs.split("/"))),
+            linked(routine),
+            routine.sizes,
+            ", ".join(dict.fromkeys(options)),
+            " gives ".join(map(code, batched_outline(routine))),
+        ]
+
+
+def linked(routine: Routine) -> str:
+    page = next(name for name, family in FAMILIES.items() if routine in family.ROUTINES)
+    return f"[{code(routine.name)}](reference/{page}.md#{routine.name})"
+
+
+def migrating() -> str:
+    """The page, with new tables between its markers."""
+    heads = ["rocSOLVER", "Function", "Size", "Options", "Batched call"]
+    tables = {
+        "cusolverdx": table(["cuSolverDx", "Function", "`execute` takes"], cusolverdx_rows()),
+        "auxiliaries": table(heads, rocsolver_rows(ROCSOLVER_AUXILIARIES)),
+        "lapack": table(heads, rocsolver_rows(ROCSOLVER_LAPACK)),
+    }
+    return re.sub(
+        r"(<!-- generated: (\w+) -->).*?(<!-- end -->)",
+        lambda found: f"{found[1]}\n\n{tables[found[2]]}\n\n{found[3]}",
+        MIGRATING.read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+
+
+def function_names() -> str:
+    names = "".join(f'    "{name}",\n' for name in sorted(ROUTINES))
+    return (
+        '"""The routines, for editors to complete. `make docs` writes this file."""\n\n'
+        f"from typing import Literal\n\nFunctionName = Literal[\n{names}]\n"
+    )
+
+
+def files() -> dict[Path, str]:
+    reference = {FOLDER / name: text for name, text in pages().items()}
+    return reference | {MIGRATING: migrating(), FUNCTION_NAMES: function_names()}
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for name, text in pages().items():
-        (FOLDER / name).write_text(text, encoding="utf-8")
+    for path, text in files().items():
+        path.write_text(text, encoding="utf-8")

@@ -1,10 +1,12 @@
 """Operators, the rules for joining them, and traits."""
 
 import copy
+import doctest
 import itertools
 import pickle
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pydantic
@@ -181,6 +183,33 @@ def test_a_stored_transpose_mode_with_one_value_opens():
     mode = soldx.TransposeMode("transposed")
     assert pickle.loads(alone) == mode and (mode.value, mode.a) == ("transposed",) * 2
     assert pickle.loads(in_descriptor) == soldx.Descriptor(mode)
+
+
+OPERATORS = [
+    kind
+    for kind in map(vars(soldx).get, soldx.__all__)
+    if isinstance(kind, type) and issubclass(kind, soldx.Operator) and kind is not soldx.Operator
+]
+
+
+@pytest.mark.parametrize("kind", OPERATORS)
+def test_each_operator_has_an_example_that_runs(kind):
+    names = vars(soldx) | {"np": np}
+    example = doctest.DocTestParser().get_doctest(kind.__doc__, names, kind.__name__, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried > 0 and failed == 0
+
+
+def test_every_word_that_an_editor_offers_is_accepted_in_any_case():
+    offered = set()
+    for kind in OPERATORS:
+        for hint in typing.get_type_hints(kind.__init__).values():
+            if str in (choices := typing.get_args(hint) or (hint,)):
+                (literal,) = (c for c in choices if typing.get_origin(c) is typing.Literal)
+                offered |= {(kind, word) for word in typing.get_args(literal)}
+    assert {(Function, "gemm"), (Job, "some_vectors"), (Precision, "f64")} <= offered
+    for kind, word in offered:
+        assert repr(kind(word.upper())) == f"{kind.__name__}({word!r})"
 
 
 def test_adding_something_else():

@@ -1,11 +1,17 @@
 """The registry against the lists of the libraries that soldx covers."""
 
+import re
+import runpy
+from pathlib import Path
+
 import pytest
 
 from soldx import Block, Cluster, Thread
 from soldx._routines import ROUTINES
 
 from ..support import grid
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 CUSOLVERDX = """
     potrf potrs posv getrf_no_pivot getrf_partial_pivot getrs_no_pivot getrs_partial_pivot
@@ -47,3 +53,16 @@ def test_it_takes_its_types_under_thread_and_block(name):
 @pytest.mark.parametrize("name", ["potrf", "geqrf"])
 def test_it_runs_under_cluster(name):
     assert (grid.describe_any(name) + Cluster()).is_supported()
+
+
+def test_what_follows_from_the_records_is_current():
+    for path, text in runpy.run_path(str(DOCS / "make_reference.py"))["files"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run `make docs`"
+
+
+def test_the_page_on_migrating_has_every_name_and_its_code_runs():
+    page = (DOCS / "migrating.md").read_text(encoding="utf-8")
+    assert set(COVERED) <= set(re.findall(r"`(?:function::)?(\w+)`", page))
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {})
