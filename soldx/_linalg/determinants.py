@@ -1,0 +1,86 @@
+"""Determinants, kept as a mantissa and an exponent so that no step overflows."""
+
+import math
+
+import numpy as np
+from numpy.linalg._linalg import SlogdetResult
+
+from .entry import public
+from .operation import Array, Operation, Outcome, Result, real_dtype, square
+from .routines import diagonal, for_matrix
+from .running import run
+from .scaling import exponent, magnitude, times_power_of_two
+
+# A product of this many mantissas, each below sqrt(8), is finite in single precision.
+_FACTORS_AT_ONCE = 64
+# Powers of two that are left for growth during elimination, above a scaled row.
+_HEADROOM = 24
+
+
+def _with_level_rows(a: Array) -> tuple[Array, Array]:
+    """(b, e) such that det(a) = det(b) 2^e, and elimination on b stays in range.
+
+    Scaling changes the choice of pivots, so a matrix whose rows are all of moderate size is left
+    alone. Otherwise rows go near the top of the range, which loses none of their small entries.
+    """
+    top = int(np.finfo(a.dtype).maxexp)
+    sizes = exponent(magnitude(a).max(axis=-1))
+    is_extreme = (np.abs(sizes) > top // 4).any(axis=-1, keepdims=True)
+    excess = np.where(is_extreme, sizes - (top - _HEADROOM), 0)
+    return times_power_of_two(a, -excess[..., None]), excess.sum(axis=-1)
+
+
+def _split(x: Array) -> tuple[Array, Array]:
+    power = exponent(magnitude(x))
+    return times_power_of_two(x, -power), power
+
+
+def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
+    n = a.shape[-1]
+    level, power = _with_level_rows(a)
+    lu, ipiv, _ = for_matrix("getrf_partial_pivot", a)(level)
+    pivots = diagonal(lu)
+    stayed = ipiv == np.arange(1, n + 1, dtype=np.int32, like=ipiv)
+    mantissas, powers = _split(np.where(stayed, pivots, -pivots))
+    power = power + powers.sum(axis=-1)
+    mantissa: Array = 1
+    for first in range(0, n, _FACTORS_AT_ONCE):
+        factors = mantissas[..., first : first + _FACTORS_AT_ONCE]
+        mantissa, carried = _split(mantissa * factors.prod(axis=-1))
+        power = power + carried
+    return mantissa, power
+
+
+def _det(a: Array) -> Outcome:
+    return (times_power_of_two(*_mantissa_and_exponent(a)) + 0,), None  # adding 0 turns -0 into 0
+
+
+def _describe_det(a: Array) -> Operation:
+    operand = square(a)
+    return Operation(_det, (operand,), (), (Result((), operand.dtype, 1),))
+
+
+@public
+def det(a: Array, *, check: bool = True) -> Array:
+    """The determinant of each matrix. It overflows or underflows only if its value does."""
+    return run(_describe_det, (a,), (), check)[0]
+
+
+def _slogdet(a: Array) -> Outcome:
+    mantissa, power = _mantissa_and_exponent(a)
+    size = np.abs(mantissa)
+    direction = mantissa / size if a.dtype.kind == "c" else np.sign(mantissa)
+    logarithm = np.log(size) + power.astype(size.dtype) * math.log(2)
+    return (np.where(size == 0, 0, direction), logarithm), None
+
+
+def _describe_slogdet(a: Array) -> Operation:
+    operand = square(a)
+    results = Result((), operand.dtype, 1), Result((), real_dtype(operand.dtype))
+    return Operation(_slogdet, (operand,), (), results)
+
+
+@public
+def slogdet(a: Array, *, check: bool = True) -> SlogdetResult:
+    """`(sign, logabsdet)` of each determinant. A singular matrix gives `(0, -inf)`."""
+    return SlogdetResult(*run(_describe_slogdet, (a,), (), check))

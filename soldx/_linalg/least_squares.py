@@ -1,0 +1,224 @@
+"""Least squares, pseudo-inverses and ranks: all that drops small singular values.
+
+A matrix is scaled first, since its singular values or their reciprocals may be out of range where
+the answer is not.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from .eigen import UNCONVERGED
+from .entry import as_array, is_traced, public
+from .operation import (
+    Array,
+    Operand,
+    Operation,
+    Outcome,
+    Result,
+    matrix,
+    real_dtype,
+    right_hand_sides,
+    square,
+    tolerance,
+)
+from .routines import adjoint, as_columns, as_given, product
+from .running import run
+from .scaling import normalised, squared_magnitude, times_power_of_two
+from .singular import decomposed
+
+_NUMPY_PINV_CUTOFF = 1e-15
+
+
+class _NotGiven:
+    def __repr__(self) -> str:
+        return "<not given>"
+
+
+def _default_cutoff(a: Array) -> float:
+    """Rounding errors reach about this fraction of the largest singular value."""
+    return max(a.shape[-2:]) * float(np.finfo(a.dtype).eps)
+
+
+def _with_tolerance(a: Operand, name: str, value: Array | None) -> tuple[Operand, ...]:
+    return (a,) if value is None else (a, tolerance(name, value, a))
+
+
+def _scaled_svd(a: Array, job: str, hermitian: bool) -> tuple[Outcome, Array]:
+    """The decomposition of a / 2^e, and e with shape (..., 1, 1)."""
+    scaled, power = normalised(np.tril(a) if hermitian else a)
+    return decomposed(scaled, job, hermitian), power
+
+
+def _is_kept(s: Array, cutoff: Array | float) -> Array:
+    cutoff = cutoff if isinstance(cutoff, float) else cutoff[..., None]
+    return s > cutoff * s.max(axis=-1, keepdims=True)
+
+
+def _lstsq(a: Array, b: Array, rcond: Array | None = None) -> Outcome:
+    m, n = a.shape[-2:]
+    ((u, s, vh), failed), a_power = _scaled_svd(a, "some_vectors", False)
+    if rcond is None:
+        is_kept = _is_kept(s, _default_cutoff(a))
+    else:  # LAPACK takes a cutoff outside (0, 1) to mean the rounding unit
+        unit = float(np.finfo(a.dtype).epsneg)
+        is_kept = _is_kept(s, np.where((rcond <= 0) | (rcond >= 1), unit, rcond))
+    rank = is_kept.sum(axis=-1).astype(np.int32)
+
+    columns, b_power = normalised(as_columns(b, a), axis=-2)
+    projected = product(adjoint(u), columns)
+    x = product(adjoint(vh), projected * np.where(is_kept, 1 / s, 0)[..., None])
+    x = times_power_of_two(x, b_power - a_power)
+
+    if m > n:
+        misfit = times_power_of_two(columns - product(u, projected), b_power)
+        residuals = np.where(rank[..., None] == n, squared_magnitude(misfit).sum(axis=-2), np.nan)
+    else:
+        residuals = np.full_like(s, np.nan, shape=(*s.shape[:-1], columns.shape[-1]))
+    residuals = residuals if b.shape[-1] else residuals[..., :0]
+    s = times_power_of_two(s, a_power[..., 0])
+    return (as_given(x, b, a), residuals, rank, s), failed
+
+
+def _lstsq_without_columns(a: Array, b: Array, rcond: Array | None = None) -> Outcome:
+    columns = b[..., None] if b.ndim < a.ndim else b
+    residuals, batch = squared_magnitude(columns).sum(axis=-2), a.shape[:-2]
+    x = np.zeros_like(b, shape=(*batch, 0, *b.shape[a.ndim - 1 :]))
+    rank = np.zeros_like(b, shape=batch, dtype=np.int32)
+    return (x, residuals, rank, np.zeros_like(residuals, shape=(*batch, 0))), None
+
+
+def _describe_lstsq(a: Array, b: Array, rcond: Array | None = None) -> Operation:
+    system = matrix(a, b)
+    sides = right_hand_sides(b, system, LinAlgError)
+    (m, n), real = system.shape, real_dtype(system.dtype)
+    results = (
+        Result((n, *sides.shape[1:]), system.dtype),
+        Result(sides.shape[1:] or (1,), real, np.nan),
+        Result((), np.dtype(np.int32)),
+        Result((min(m, n),), real),
+    )
+    operands = system, sides, *_with_tolerance(system, "rcond", rcond)[1:]
+    if m and not n:
+        return Operation(_lstsq_without_columns, operands, (), results, runs_if_empty=True)
+    return Operation(_lstsq, operands, (), results, UNCONVERGED)
+
+
+@public
+def lstsq(
+    a: Array, b: Array, rcond: Array | None = None, *, check: bool = True
+) -> tuple[Array, Array, Array, Array]:
+    """`(x, residuals, rank, s)`, where x is the shortest vector that minimises `|a @ x - b|`.
+
+    rcond: singular values up to this fraction of the largest count as zero. By default it is
+    max(m, n) times the precision's eps.
+
+    `residuals` are the squared norms of the misfits. If m <= n or the rank is below n they are
+    empty for one problem, and NaN in a batch, inside `fuse`, or on a GPU with `check=False`.
+    """
+    a = as_array(a)
+    x, residuals, rank, s = run(_describe_lstsq, (a, b) if rcond is None else (a, b, rcond), (), check)
+    if rank.ndim == 0 and not is_traced(rank) and (check or isinstance(rank, np.generic)):
+        m, n = a.shape
+        residuals = residuals if m > n and rank == n else residuals[:0]
+    return x, residuals, rank, s
+
+
+def _pinv(a: Array, cutoff: Array | float, hermitian: bool) -> Outcome:
+    ((u, s, vh), failed), power = _scaled_svd(a, "some_vectors", hermitian)
+    reciprocals = np.where(_is_kept(s, cutoff), 1 / s, 0)
+    inverse = product(adjoint(vh), reciprocals[..., None] * adjoint(u))
+    return (times_power_of_two(inverse, -power),), failed
+
+
+def _pinv_by_default(a: Array, as_numpy: bool, hermitian: bool) -> Outcome:
+    # NumPy's fixed cutoff would keep the rounding errors of single precision.
+    is_fixed = as_numpy and real_dtype(a.dtype) == np.float64
+    return _pinv(a, _NUMPY_PINV_CUTOFF if is_fixed else _default_cutoff(a), hermitian)
+
+
+def _describe_pinv(a: Array, cutoff: Array | None, hermitian: bool) -> Operation:
+    operand = square(a) if hermitian else matrix(a)
+    operands = _with_tolerance(operand, "the cutoff", cutoff)
+    result = Result(operand.shape[::-1], operand.dtype)
+    return Operation(_pinv, operands, (bool(hermitian),), (result,), UNCONVERGED)
+
+
+def _describe_default_pinv(a: Array, as_numpy: bool, hermitian: bool) -> Operation:
+    operation = _describe_pinv(a, None, hermitian)
+    return operation._replace(core=_pinv_by_default, options=(as_numpy, bool(hermitian)))
+
+
+@public
+def pinv(
+    a: Array,
+    rcond: Array | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: Any = _NotGiven(),  # noqa: B008
+    check: bool = True,
+) -> Array:
+    """The Moore-Penrose pseudo-inverse of each matrix.
+
+    rcond, rtol: singular values up to this fraction of the largest count as zero. It broadcasts
+    with the batch. The default is 1e-15; in single precision, or with `rtol=None`, max(m, n) * eps.
+    hermitian: read only the lower triangle, and use `eigh`.
+    """
+    has_rtol = not isinstance(rtol, _NotGiven)
+    if has_rtol and rcond is not None:
+        raise ValueError("give rcond or rtol, but not both.")
+    if (cutoff := rtol if has_rtol else rcond) is None:
+        return run(_describe_default_pinv, (a,), (not has_rtol, hermitian), check)[0]
+    return run(_describe_pinv, (a, cutoff), (hermitian,), check)[0]
+
+
+def _rank(a: Array, cutoff: Array | float, is_absolute: bool, hermitian: bool) -> Outcome:
+    ((s,), failed), power = _scaled_svd(a, "no_vectors", hermitian)
+    if is_absolute:
+        assert not isinstance(cutoff, float)
+        is_kept = s > times_power_of_two(cutoff[..., None], -power[..., 0])
+    else:
+        is_kept = _is_kept(s, cutoff)
+    return (is_kept.sum(axis=-1).astype(np.intp),), failed
+
+
+def _rank_by_default(a: Array, hermitian: bool) -> Outcome:
+    return _rank(a, _default_cutoff(a), False, hermitian)
+
+
+def _describe_rank(a: Array, cutoff: Array | None, is_absolute: bool, hermitian: bool) -> Operation:
+    operand = square(a, name="A") if hermitian else matrix(a, name="A")
+    operands = _with_tolerance(operand, "tol" if is_absolute else "rtol", cutoff)
+    results = (Result((), np.dtype(np.intp)),)
+    return Operation(_rank, operands, (is_absolute, bool(hermitian)), results, UNCONVERGED)
+
+
+def _describe_default_rank(a: Array, hermitian: bool) -> Operation:
+    operation = _describe_rank(a, None, False, hermitian)
+    return operation._replace(core=_rank_by_default, options=(bool(hermitian),))
+
+
+@public
+def matrix_rank(
+    A: Array,
+    tol: Array | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: Array | None = None,
+    check: bool = True,
+) -> Array:
+    """The number of singular values above `tol`, or above `rtol` times the largest.
+
+    By default `rtol` is max(m, n) * eps. Both broadcast with the batch. An integer cannot be NaN,
+    so with `check=False` and inside `fuse` a failed problem has rank -1.
+    """
+    if tol is not None and rtol is not None:
+        raise ValueError("give tol or rtol, but not both.")
+    a = as_array(A)
+    if a.ndim < 2:
+        is_nonzero = (a != 0).any()
+        return int(is_nonzero) if isinstance(a, np.ndarray) else is_nonzero.astype(np.intp)
+    if (cutoff := rtol if tol is None else tol) is None:
+        return run(_describe_default_rank, (a,), (hermitian,), check)[0]
+    return run(_describe_rank, (a, cutoff), (tol is not None, hermitian), check)[0]

@@ -1,0 +1,72 @@
+"""Descriptor calls that take their size and type from their arrays, for use in cores."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .._descriptor import Descriptor
+from .._operators import Diag, EigType, FillMode, Function, Job, Precision, Size, TransposeMode, Type
+from .operation import Array, DType, Shape, real_dtype
+
+_OPERATORS: dict[str, Any] = {
+    "lower": lambda lower: FillMode("lower" if lower else "upper"),
+    "unit": lambda unit: Diag("unit" if unit else "non_unit"),
+    "transpose": TransposeMode,
+    "job": Job,
+    "eig_type": EigType,
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def routine(name: str, dtype: DType, size: Shape, **options: Any) -> Descriptor:
+    return Descriptor(
+        Function(name),
+        Size(*size),
+        Precision(real_dtype(dtype)),
+        Type("complex" if dtype.kind == "c" else "real"),
+        *(_OPERATORS[option](value) for option, value in options.items()),
+    )
+
+
+def for_matrix(name: str, a: Array, **options: Any) -> Descriptor:
+    return routine(name, a.dtype, a.shape[-2:], **options)
+
+
+def for_system(name: str, b: Array, **options: Any) -> Descriptor:
+    n, k = b.shape[-2:]
+    return routine(name, b.dtype, (n, n, k), **options)
+
+
+def adjoint(a: Array) -> Array:
+    return a.mT.conj() if a.dtype.kind == "c" else a.mT
+
+
+def product(a: Array, b: Array) -> Array:
+    return a @ b
+
+
+def diagonal(a: Array) -> Array:
+    return np.diagonal(a, axis1=-2, axis2=-1)
+
+
+def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
+    return np.tril(a, -int(strict)) if lower else np.triu(a, int(strict))
+
+
+def with_zero_columns(a: Array, count: int) -> Array:
+    return np.concatenate([a, np.zeros_like(a, shape=(*a.shape[:-1], count))], axis=-1)
+
+
+def as_columns(b: Array, a: Array) -> Array:
+    """The right-hand sides for `a`, as a matrix of at least one column."""
+    if b.ndim < a.ndim:
+        return b[..., None]
+    return b if b.shape[-1] else with_zero_columns(b, 1)
+
+
+def as_given(x: Array, b: Array, a: Array) -> Array:
+    """Undoes `as_columns(b, a)` on a solution."""
+    if b.ndim < a.ndim:
+        return x[..., 0]
+    return x if b.shape[-1] else x[..., :0]
