@@ -13,10 +13,10 @@ from .eigen import UNCONVERGED
 from .entry import as_array, is_traced, public
 from .operation import (
     Array,
-    Operand,
     Operation,
     Outcome,
     Result,
+    common_dtype,
     matrix,
     real_dtype,
     right_hand_sides,
@@ -36,13 +36,15 @@ class _NotGiven:
         return "<not given>"
 
 
-def _default_cutoff(a: Array) -> float:
+def _default_cutoff(a: Array, *others: Array) -> float:
     """Rounding errors reach about this fraction of the largest singular value."""
-    return max(a.shape[-2:]) * float(np.finfo(a.dtype).eps)
+    longest: int = max(a.shape[-2:], default=0)
+    return longest * float(np.finfo(common_dtype(a, *others)).eps)
 
 
-def _with_tolerance(a: Operand, name: str, value: Array | None) -> tuple[Operand, ...]:
-    return (a,) if value is None else (a, tolerance(name, value, a))
+def _as_tolerance(value: Any) -> Any:
+    """A Python float if it is one number, since that is passed to a kernel without a copy."""
+    return float(value) if isinstance(value, int | np.integer | np.floating) else value
 
 
 def _scaled_svd(a: Array, job: str, hermitian: bool) -> tuple[Outcome, Array]:
@@ -51,19 +53,15 @@ def _scaled_svd(a: Array, job: str, hermitian: bool) -> tuple[Outcome, Array]:
     return decomposed(scaled, job, hermitian), power
 
 
-def _is_kept(s: Array, cutoff: Array | float) -> Array:
-    cutoff = cutoff if isinstance(cutoff, float) else cutoff[..., None]
-    return s > cutoff * s.max(axis=-1, keepdims=True)
+def _is_kept(s: Array, cutoff: Array) -> Array:
+    return s > cutoff[..., None] * s.max(axis=-1, keepdims=True)
 
 
-def _lstsq(a: Array, b: Array, rcond: Array | None = None) -> Outcome:
+def _lstsq(a: Array, b: Array, rcond: Array) -> Outcome:
     m, n = a.shape[-2:]
     ((u, s, vh), failed), a_power = _scaled_svd(a, "some_vectors", False)
-    if rcond is None:
-        is_kept = _is_kept(s, _default_cutoff(a))
-    else:  # LAPACK takes a cutoff outside (0, 1) to mean the rounding unit
-        unit = float(np.finfo(a.dtype).epsneg)
-        is_kept = _is_kept(s, np.where((rcond <= 0) | (rcond >= 1), unit, rcond))
+    unit = float(np.finfo(a.dtype).epsneg)  # what LAPACK takes a cutoff outside (0, 1) to mean
+    is_kept = _is_kept(s, np.where((rcond <= 0) | (rcond >= 1), unit, rcond))
     rank = is_kept.sum(axis=-1).astype(np.int32)
 
     columns, b_power = normalised(as_columns(b, a), axis=-2)
@@ -81,7 +79,7 @@ def _lstsq(a: Array, b: Array, rcond: Array | None = None) -> Outcome:
     return (as_given(x, b, a), residuals, rank, s), failed
 
 
-def _lstsq_without_columns(a: Array, b: Array, rcond: Array | None = None) -> Outcome:
+def _lstsq_without_columns(a: Array, b: Array, rcond: Array) -> Outcome:
     columns = b[..., None] if b.ndim < a.ndim else b
     residuals, batch = squared_magnitude(columns).sum(axis=-2), a.shape[:-2]
     x = np.zeros_like(b, shape=(*batch, 0, *b.shape[a.ndim - 1 :]))
@@ -89,7 +87,7 @@ def _lstsq_without_columns(a: Array, b: Array, rcond: Array | None = None) -> Ou
     return (x, residuals, rank, np.zeros_like(residuals, shape=(*batch, 0))), None
 
 
-def _describe_lstsq(a: Array, b: Array, rcond: Array | None = None) -> Operation:
+def _describe_lstsq(a: Array, b: Array, rcond: Array) -> Operation:
     system = matrix(a, b)
     sides = right_hand_sides(b, system, LinAlgError)
     (m, n), real = system.shape, real_dtype(system.dtype)
@@ -99,7 +97,7 @@ def _describe_lstsq(a: Array, b: Array, rcond: Array | None = None) -> Operation
         Result((), np.dtype(np.int32)),
         Result((min(m, n),), real),
     )
-    operands = system, sides, *_with_tolerance(system, "rcond", rcond)[1:]
+    operands = system, sides, tolerance("rcond", rcond, system)
     if m and not n:
         return Operation(_lstsq_without_columns, operands, (), results, runs_if_empty=True)
     return Operation(_lstsq, operands, (), results, UNCONVERGED)
@@ -117,37 +115,27 @@ def lstsq(
     `residuals` are the squared norms of the misfits. If m <= n or the rank is below n they are
     empty for one problem, and NaN in a batch, inside `fuse`, or on a GPU with `check=False`.
     """
-    a = as_array(a)
-    x, residuals, rank, s = run(_describe_lstsq, (a, b) if rcond is None else (a, b, rcond), (), check)
+    a, b = as_array(a), as_array(b)
+    cutoff = _default_cutoff(a, b) if rcond is None else _as_tolerance(rcond)
+    x, residuals, rank, s = run(_describe_lstsq, (a, b, cutoff), (), check)
     if rank.ndim == 0 and not is_traced(rank) and (check or isinstance(rank, np.generic)):
         m, n = a.shape
         residuals = residuals if m > n and rank == n else residuals[:0]
     return x, residuals, rank, s
 
 
-def _pinv(a: Array, cutoff: Array | float, hermitian: bool) -> Outcome:
+def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
     ((u, s, vh), failed), power = _scaled_svd(a, "some_vectors", hermitian)
     reciprocals = np.where(_is_kept(s, cutoff), 1 / s, 0)
     inverse = product(adjoint(vh), reciprocals[..., None] * adjoint(u))
     return (times_power_of_two(inverse, -power),), failed
 
 
-def _pinv_by_default(a: Array, as_numpy: bool, hermitian: bool) -> Outcome:
-    # NumPy's fixed cutoff would keep the rounding errors of single precision.
-    is_fixed = as_numpy and real_dtype(a.dtype) == np.float64
-    return _pinv(a, _NUMPY_PINV_CUTOFF if is_fixed else _default_cutoff(a), hermitian)
-
-
-def _describe_pinv(a: Array, cutoff: Array | None, hermitian: bool) -> Operation:
+def _describe_pinv(a: Array, cutoff: Array, hermitian: bool) -> Operation:
     operand = square(a) if hermitian else matrix(a)
-    operands = _with_tolerance(operand, "the cutoff", cutoff)
+    operands = operand, tolerance("the cutoff", cutoff, operand)
     result = Result(operand.shape[::-1], operand.dtype)
     return Operation(_pinv, operands, (bool(hermitian),), (result,), UNCONVERGED)
-
-
-def _describe_default_pinv(a: Array, as_numpy: bool, hermitian: bool) -> Operation:
-    operation = _describe_pinv(a, None, hermitian)
-    return operation._replace(core=_pinv_by_default, options=(as_numpy, bool(hermitian)))
 
 
 @public
@@ -168,35 +156,27 @@ def pinv(
     has_rtol = not isinstance(rtol, _NotGiven)
     if has_rtol and rcond is not None:
         raise ValueError("give rcond or rtol, but not both.")
+    a = as_array(a)
     if (cutoff := rtol if has_rtol else rcond) is None:
-        return run(_describe_default_pinv, (a,), (not has_rtol, hermitian), check)[0]
-    return run(_describe_pinv, (a, cutoff), (hermitian,), check)[0]
+        # NumPy's fixed cutoff would keep the rounding errors of single precision.
+        cutoff = _default_cutoff(a) if has_rtol or a.dtype.char in "fF" else _NUMPY_PINV_CUTOFF
+    return run(_describe_pinv, (a, _as_tolerance(cutoff)), (hermitian,), check)[0]
 
 
-def _rank(a: Array, cutoff: Array | float, is_absolute: bool, hermitian: bool) -> Outcome:
+def _rank(a: Array, cutoff: Array, is_absolute: bool, hermitian: bool) -> Outcome:
     ((s,), failed), power = _scaled_svd(a, "no_vectors", hermitian)
     if is_absolute:
-        assert not isinstance(cutoff, float)
         is_kept = s > times_power_of_two(cutoff[..., None], -power[..., 0])
     else:
         is_kept = _is_kept(s, cutoff)
     return (is_kept.sum(axis=-1).astype(np.intp),), failed
 
 
-def _rank_by_default(a: Array, hermitian: bool) -> Outcome:
-    return _rank(a, _default_cutoff(a), False, hermitian)
-
-
-def _describe_rank(a: Array, cutoff: Array | None, is_absolute: bool, hermitian: bool) -> Operation:
+def _describe_rank(a: Array, cutoff: Array, is_absolute: bool, hermitian: bool) -> Operation:
     operand = square(a, name="A") if hermitian else matrix(a, name="A")
-    operands = _with_tolerance(operand, "tol" if is_absolute else "rtol", cutoff)
+    operands = operand, tolerance("tol" if is_absolute else "rtol", cutoff, operand)
     results = (Result((), np.dtype(np.intp)),)
     return Operation(_rank, operands, (is_absolute, bool(hermitian)), results, UNCONVERGED)
-
-
-def _describe_default_rank(a: Array, hermitian: bool) -> Operation:
-    operation = _describe_rank(a, None, False, hermitian)
-    return operation._replace(core=_rank_by_default, options=(bool(hermitian),))
 
 
 @public
@@ -220,5 +200,5 @@ def matrix_rank(
         is_nonzero = (a != 0).any()
         return int(is_nonzero) if isinstance(a, np.ndarray) else is_nonzero.astype(np.intp)
     if (cutoff := rtol if tol is None else tol) is None:
-        return run(_describe_default_rank, (a,), (hermitian,), check)[0]
-    return run(_describe_rank, (a, cutoff), (tol is not None, hermitian), check)[0]
+        cutoff = _default_cutoff(a)
+    return run(_describe_rank, (a, _as_tolerance(cutoff)), (tol is not None, hermitian), check)[0]

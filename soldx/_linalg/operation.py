@@ -79,9 +79,7 @@ def right_hand_sides(b: Array, a: Operand, error: type[ValueError] = ValueError)
     rows, shape = a.shape[0], b.shape[-2:]
     if shape[:1] != (rows,):
         hint = " For a batch of vectors, pass b[..., None]." if shape[-1:] == (rows,) else ""
-        raise error(
-            f"b must have shape ({rows},) or (..., {rows}, k), but it has {b.shape}.{hint}"
-        )
+        raise error(f"b must have shape ({rows},) or (..., {rows}, k), but it has {b.shape}.{hint}")
     return Operand("b", shape, a.dtype)
 
 

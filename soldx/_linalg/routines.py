@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._descriptor import Descriptor
-from .._operators import Diag, EigType, FillMode, Function, Job, Precision, Size, TransposeMode, Type
+from .._operators import (
+    Diag,
+    EigType,
+    FillMode,
+    Function,
+    Job,
+    Precision,
+    Size,
+    TransposeMode,
+    Type,
+)
 from .operation import Array, DType, Shape, real_dtype
 
 _OPERATORS: dict[str, Any] = {

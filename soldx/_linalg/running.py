@@ -1,5 +1,6 @@
 """Runs an operation on a batch, or records it in the trace of a fused function."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable, Sequence
@@ -38,15 +39,15 @@ def run(
     batch = _batch_shape(operation, arrays)
     if any(map(is_traced, arrays)):
         return _recorded(operation, batch, arrays)
-    is_plain = [array is not value for array, value in zip(arrays, given, strict=True)]
-    if any(is_plain):
-        return run(describe, _placed(arrays, is_plain), options, check)
-    runner = _runner(operation, batch, arrays, bool(check) and failures.has_status(operation))
+    operands = _placed(operation, given, arrays)
+    if any(operand is not value for operand, value in zip(operands, given, strict=True)):
+        return run(describe, operands, options, check)
+    runner = _runner(operation, batch, operands, bool(check) and failures.has_status(operation))
     if key:
         if len(_runners) >= _REMEMBERED:
             _runners.clear()
         _runners[key] = runner
-    return runner(*arrays)
+    return runner(*operands)
 
 
 def _batch_shape(operation: Operation, arrays: Sequence[Array]) -> Shape:
@@ -61,13 +62,24 @@ def _batch_shape(operation: Operation, arrays: Sequence[Array]) -> Shape:
         raise ValueError(f"the batch axes do not broadcast: {each}.") from None
 
 
-def _placed(arrays: Sequence[Array], is_plain: Sequence[bool]) -> Sequence[Array]:
-    """Lists and numbers follow the other arguments to their GPU."""
-    if not (model := [array for array in arrays if is_on_gpu(array)]):
-        return arrays
-    with model[0].device:
-        move = sys.modules["cupy"].asarray
-        return [move(a) if plain else a for a, plain in zip(arrays, is_plain, strict=True)]
+def _placed(operation: Operation, given: Sequence[Any], arrays: Sequence[Array]) -> list[Array]:
+    """The operands in one place. Lists and tolerances follow the others to their GPU."""
+    on_gpu = [pair for pair in zip(operation.operands, arrays, strict=True) if is_on_gpu(pair[1])]
+    placed = []
+    for operand, value, array in zip(operation.operands, given, arrays, strict=True):
+        if operand.is_tolerance and type(value) is float:
+            placed.append(value)
+        elif not on_gpu or is_on_gpu(array):
+            placed.append(array)
+        elif isinstance(value, np.ndarray) and not operand.is_tolerance:
+            raise ValueError(
+                f"{on_gpu[0][0].name} is on a GPU, but {operand.name} is on the host. "
+                "Move them to one place."
+            )
+        else:
+            with on_gpu[0][1].device:
+                placed.append(sys.modules["cupy"].asarray(array))
+    return placed
 
 
 def _is_blank(operation: Operation, batch: Shape) -> bool:
@@ -107,28 +119,40 @@ def _recorded(operation: Operation, batch: Shape, arrays: Sequence[Array]) -> Se
     return _evaluated(operation, batch, False, arrays)
 
 
-def _runner(operation: Operation, batch: Shape, arrays: Sequence[Array], check: bool) -> _Runner:
-    on_gpu = list(map(is_on_gpu, arrays))
-    if any(on_gpu) and not all(on_gpu):
-        names = [operand.name for operand in operation.operands]
-        raise ValueError(
-            f"{names[on_gpu.index(True)]} is on a GPU, but {names[on_gpu.index(False)]} is on the "
-            "host. Move them to one place."
-        )
-    library = sys.modules["cupy"] if on_gpu[0] else np
-    check = check and not _is_blank(operation, batch)
+def _as_blanks(operation: Operation, batch: Shape, library: Any, *given: Any) -> list[Array]:
+    with _device_of(given[0]):
+        return [_blank(result, batch, library) for result in operation.results]
 
-    def compute(*arrays: Array) -> Sequence[Array]:
-        if _is_blank(operation, batch):
-            return [_blank(result, batch, library) for result in operation.results]
-        with np.errstate(all="ignore"):
-            return _evaluated(operation, batch, check, arrays)
 
-    def runner(*arrays: Array) -> Sequence[Array]:
-        results = compute(*arrays)
+def _as_sequence(
+    operation: Operation, batch: Shape, check: bool, library: Any, *given: Any
+) -> Sequence[Array]:
+    """A launch for each step of the core."""
+    with _device_of(given[0]), np.errstate(all="ignore"):
+        arrays = [library.full((), x) if type(x) is float else x for x in given]
+        return _evaluated(operation, batch, check, arrays)
+
+
+def _device_of(array: Array) -> Any:
+    return array.device if is_on_gpu(array) else contextlib.nullcontext()
+
+
+def _runner(operation: Operation, batch: Shape, operands: Sequence[Any], check: bool) -> _Runner:
+    library = sys.modules["cupy"] if is_on_gpu(operands[0]) else np
+    compute: _Runner
+    if _is_blank(operation, batch):
+        compute, check = functools.partial(_as_blanks, operation, batch, library), False
+    else:
+        compute = functools.partial(_as_sequence, operation, batch, check, library)
+    has_scalars = library is np and not batch and not all(r.shape for r in operation.results)
+    if not check and not has_scalars:
+        return compute
+
+    def runner(*given: Any) -> Sequence[Array]:
+        results = compute(*given)
         if check:
             failures.report(operation, results[-1])
             results = results[:-1]
-        return results if on_gpu[0] or batch else [x if x.ndim else x[()] for x in results]
+        return [x if x.ndim else x[()] for x in results] if has_scalars else results
 
     return runner
