@@ -17,17 +17,20 @@ _FACTORS_AT_ONCE = 64
 _HEADROOM = 24
 
 
-def _with_level_rows(a: Array) -> tuple[Array, Array]:
+def _levelled(a: Array) -> tuple[Array, Array]:
     """(b, e) such that det(a) = det(b) 2^e, and elimination on b stays in range.
 
-    Scaling changes the choice of pivots, so a matrix whose rows are all of moderate size is left
-    alone. Otherwise rows go near the top of the range, which loses none of their small entries.
+    Tiny columns are lifted. Scaling rows changes the choice of pivots, so it is done only if one
+    is extreme. Then they go near the top of the range, which keeps their small entries.
     """
     top = int(np.finfo(a.dtype).maxexp)
-    sizes = exponent(magnitude(a).max(axis=-1))
-    is_extreme = (np.abs(sizes) > top // 4).any(axis=-1, keepdims=True)
-    excess = np.where(is_extreme, sizes - (top - _HEADROOM), 0)
-    return times_power_of_two(a, -excess[..., None]), excess.sum(axis=-1)
+    columns = exponent(magnitude(a).max(axis=-2))
+    columns = np.where(columns < -top // 4, columns, 0)
+    a = times_power_of_two(a, -columns[..., None, :])
+    rows = exponent(magnitude(a).max(axis=-1))
+    is_extreme = (np.abs(rows) > top // 4).any(axis=-1, keepdims=True)
+    rows = np.where(is_extreme, rows - (top - _HEADROOM), 0)
+    return times_power_of_two(a, -rows[..., None]), (rows + columns).sum(axis=-1)
 
 
 def _split(x: Array) -> tuple[Array, Array]:
@@ -37,7 +40,7 @@ def _split(x: Array) -> tuple[Array, Array]:
 
 def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
     n = a.shape[-1]
-    level, power = _with_level_rows(a)
+    level, power = _levelled(a)
     lu, ipiv, _ = for_matrix("getrf_partial_pivot", a)(level)
     pivots = diagonal(lu)
     stayed = ipiv == np.arange(1, n + 1, dtype=np.int32, like=ipiv)

@@ -1,18 +1,18 @@
 """The door of every public function: which library's arrays came, and what is plain data."""
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from .._interop import is_foreign
 from .operation import Array
 
 _Parameters = ParamSpec("_Parameters")
 _Returned = TypeVar("_Returned")
-
-_FOREIGN_PACKAGES = ("dask", "jax", "jaxlib", "torch")
 
 
 def is_traced(value: Any) -> bool:
@@ -33,13 +33,6 @@ def as_array(value: Any) -> Array:
     return np.asarray(value)
 
 
-def _is_foreign(value: Any) -> bool:
-    if isinstance(value, np.ndarray | np.generic) or is_on_gpu(value) or is_traced(value):
-        return False
-    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
-    return hasattr(value, "__dlpack__") or any(name in _FOREIGN_PACKAGES for name in packages)
-
-
 # Types that are known to be no other library's arrays, and to hold none.
 _familiar: set[type] = set()
 
@@ -48,13 +41,12 @@ def _any_is_foreign(values: Iterable[Any]) -> bool:
     for value in values:
         if type(value) in _familiar:
             continue
-        if isinstance(value, tuple | list):  # the pair that cho_solve or lu_solve takes
-            if len(value) == 2 and _any_is_foreign(value):
-                return True
-        elif _is_foreign(value):
+        if is_foreign(value):
             return True
-        else:
+        if not isinstance(value, tuple | list):
             _familiar.add(type(value))
+        elif len(value) == 2 and is_foreign(value[1]):  # the pair that lu_solve takes
+            return True
     return False
 
 
@@ -64,8 +56,7 @@ def public(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, 
     @functools.wraps(function)
     def entry(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Returned:
         if _any_is_foreign(args) or (kwargs and _any_is_foreign(kwargs.values())):
-            from .._interop import linalg  # which imports this package in turn
-
+            linalg = importlib.import_module("soldx._interop.linalg")  # which imports this
             return cast(_Returned, linalg.call(function.__name__, args, kwargs))
         return function(*args, **kwargs)
 

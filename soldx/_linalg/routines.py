@@ -17,6 +17,7 @@ from .._operators import (
     TransposeMode,
     Type,
 )
+from .entry import is_traced
 from .operation import Array, DType, Shape, real_dtype
 
 _OPERATORS: dict[str, Any] = {
@@ -53,7 +54,12 @@ def adjoint(a: Array) -> Array:
 
 
 def product(a: Array, b: Array) -> Array:
-    return a @ b
+    """Never through NumPy's BLAS or CuPy's cuBLAS, which need not be installed."""
+    if is_traced(a) or is_traced(b):
+        return a @ b
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    c = np.empty_like(a, shape=(*a.shape[:-1], n), order="C")
+    return routine("gemm", a.dtype, (m, n, k))(a, b, c, overwrite=True).c
 
 
 def diagonal(a: Array) -> Array:

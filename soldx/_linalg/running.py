@@ -116,7 +116,8 @@ def _evaluated(
 def _recorded(operation: Operation, batch: Shape, arrays: Sequence[Array]) -> Sequence[Array]:
     if _is_blank(operation, batch):
         return [_blank(result, batch, np) for result in operation.results]
-    return _evaluated(operation, batch, False, arrays)
+    with np.errstate(all="ignore"):  # some operands may be constants
+        return _evaluated(operation, batch, False, arrays)
 
 
 def _as_blanks(operation: Operation, batch: Shape, library: Any, *given: Any) -> list[Array]:

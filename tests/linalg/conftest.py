@@ -1,0 +1,8 @@
+import pytest
+
+from .calling import Library
+
+
+@pytest.fixture
+def la():
+    return Library()
