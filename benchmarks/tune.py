@@ -11,13 +11,14 @@ from peers.problems import DTYPES, FUNCTIONS, Case
 from peers.score import GROUPS
 
 import soldx
-from soldx._backends import cuda
+from soldx._files import replace_text
 from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._plan.model import Setting
-from soldx._tuning.search import Findings, promising, reshaped, search
-
-USES = ("columns", "rows", "execute")
+from soldx._progress import Progress
+from soldx._tuning.bench import Gpu
+from soldx._tuning.search import FAILED, Findings, search
+from soldx._tuning.session import USES, setting_for
 
 
 def parse() -> argparse.Namespace:
@@ -41,24 +42,13 @@ def cases(args: argparse.Namespace) -> list[Case]:
     return list(dict.fromkeys(grouped + named))
 
 
-def setting_of(solver: soldx.Descriptor, use: str) -> Setting:
-    architecture = cuda.architecture(cuda.current_device())
-    if use == "execute":
-        return Setting.for_execute((solver + soldx.Block())._spec, architecture)
-    spec = solver._spec
-    by_rows = tuple(use == "rows" and min(a.rows, a.cols) > 1 for a in spec.arguments)
-    return Setting(spec, architecture, by_rows)
-
-
 def key_of(setting: Setting) -> str:
     return f"{table.group_of(setting)} {table.sizes_of(setting)}"
 
 
 def write_winners(path: Path, found: list[Findings]) -> None:
     tuned = table.read(path)
-    tuned["gpu"] = (
-        cuda.cupy().cuda.runtime.getDeviceProperties(cuda.current_device())["name"].decode()
-    )
+    tuned["gpu"] = found[0].setting.architecture.gpu
     for case in found:
         legal = {plan.label for plan in candidates(case.setting)}
         if winner := next((label for _, label in case.ranking if label in legal), None):
@@ -68,37 +58,36 @@ def write_winners(path: Path, found: list[Findings]) -> None:
         name: dict(sorted(group.items(), key=lambda entry: [*map(int, entry[0].split())]))
         for name, group in sorted(tuned["plans"].items())
     }
-    replace_file(path, tuned)
-
-
-def replace_file(path: Path, content: object) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_text(json.dumps(content, indent=1) + "\n")
-    partial.replace(path)
+    replace_text(path, json.dumps(tuned, indent=1) + "\n")
 
 
 def main() -> None:
-    args, start = parse(), time.monotonic()
+    args, start, gpu = parse(), time.monotonic(), Gpu()
     log = json.loads(args.log.read_text()) if args.log.exists() else {}
     solvers = filter(None, map(descriptor, cases(args)))
-    settings = [setting_of(solver, use) for solver in solvers for use in args.uses]
+    settings = [
+        setting_for(
+            (solver + soldx.Block() if use == "execute" else solver)._spec, use, gpu.architecture
+        )
+        for solver in solvers
+        for use in args.uses
+    ]
     settings = {key_of(setting): setting for setting in settings if candidates(setting)}
     found = [Findings(setting, log.setdefault(key, {})) for key, setting in settings.items()]
     if not found:
         raise SystemExit("nothing to tune: give --groups, or --functions and --sizes")
     try:
-        for select in promising(args.recipes), reshaped:
-            for case in search(found, select):
-                elapsed = time.monotonic() - start
-                print(f"[{elapsed:4.0f} s] {key_of(case.setting)}:", *case.ranking[:1], flush=True)
-                if elapsed > args.deadline:
-                    return print("deadline reached: run it again to go on")
+        for case in search(found, args.recipes, gpu, Progress("tuning", shown=False)):
+            elapsed = time.monotonic() - start
+            print(f"[{elapsed:4.0f} s] {key_of(case.setting)}:", *case.ranking[:1], flush=True)
+            if elapsed > args.deadline:
+                return print("deadline reached: run it again to go on")
     finally:
-        replace_file(args.log, log)
-        write_winners(args.table or table.path_for(found[0].setting.architecture.code), found)
+        replace_text(args.log, json.dumps(log, indent=1) + "\n")
+        write_winners(args.table or table.path_for(gpu.architecture.code), found)
         for key, outcomes in log.items():
             for label, outcome in outcomes.items():
-                if str(outcome).startswith("FAILED"):
+                if str(outcome).startswith(FAILED):
                     print(key, label, outcome[:300])
 
 

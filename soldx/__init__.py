@@ -42,6 +42,7 @@ from ._operators import (
     Type,
     Vectors,
 )
+from ._tuning import tune
 
 __version__ = "0.1.0"
 
@@ -84,4 +85,5 @@ __all__ = [
     "fuse",
     "loop",
     "take",
+    "tune",
 ]

@@ -14,6 +14,7 @@ class Architecture:
     code: int  # 900 for sm_90
     shared_bytes: int  # the most that a block can have
     fast_fp64: bool  # full-rate FP64, with tensor cores
+    gpu: str = ""  # the model, if this is a device's; saved tuning results are kept by it
 
     @property
     def has_clusters(self) -> bool:
@@ -43,10 +44,10 @@ ARCHITECTURES = {
 }
 
 
-def of_device(code: int, shared_bytes: int) -> Architecture:
+def of_device(code: int, shared_bytes: int, gpu: str = "") -> Architecture:
     """The nearest listed architecture at or below a device's, with the device's own limits."""
     nearest = max((known for known in ARCHITECTURES if known <= code), default=min(ARCHITECTURES))
-    return Architecture(code, shared_bytes, ARCHITECTURES[nearest].fast_fp64)
+    return Architecture(code, shared_bytes, ARCHITECTURES[nearest].fast_fp64, gpu)
 
 
 def register_limit(threads: int) -> int:

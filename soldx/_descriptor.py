@@ -1,11 +1,9 @@
 """The descriptor that `+` returns: the facade over spec, plan, source, binary and launch."""
 
-from functools import cached_property
 from typing import Any, NoReturn
 
 from . import _operators as op
 from ._backends import nvrtc
-from ._call.caller import Caller
 from ._call.launcher import plan_for
 from ._codegen.batched import Access, Layout, batched_source, kernel_name
 from ._codegen.solver import solver_source
@@ -115,10 +113,6 @@ class Descriptor(Traits):
         return nvrtc.resources(
             nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target)
         )
-
-    @cached_property
-    def _caller(self) -> Caller:
-        return Caller(self._complete("a batched call"))
 
     def __call__(
         self,

@@ -1,6 +1,7 @@
 """What a descriptor says about itself without a GPU or a compiler."""
 
 import operator
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 
 from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM
+from ._call.caller import Caller
 from ._errors import DescriptorError, MissingTraitError, listed
 from ._plan.embedding import Embedding
 from ._routines import ROUTINES
@@ -20,6 +22,18 @@ T = TypeVar("T")
 DType = np.dtype[Any]
 
 _CUDA_TYPES = {"f": "float", "d": "double", "F": "cuFloatComplex", "D": "cuDoubleComplex"}
+
+
+# By id, since equal descriptors each keep their own.
+_planned: "weakref.WeakValueDictionary[int, Traits]" = weakref.WeakValueDictionary()
+
+
+def forget_plans() -> None:
+    """Makes every descriptor ask the planner again."""
+    for reference in _planned.valuerefs():
+        if (traits := reference()) is not None:
+            for name in "_own_embedding", "_caller":
+                vars(traits).pop(name, None)
 
 
 class _Trait(Generic[T]):
@@ -121,7 +135,13 @@ class Traits:
     @cached_property
     def _own_embedding(self) -> Embedding:
         assert self._spec is not None
+        _planned[id(self)] = self
         return Embedding(self._spec, self._spec.architecture)
+
+    @cached_property
+    def _caller(self) -> Caller:
+        _planned[id(self)] = self
+        return Caller(self._complete("a batched call"))
 
     @property
     def is_complete(self) -> bool:

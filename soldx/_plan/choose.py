@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from .._architectures import ARCHITECTURES, DEFAULT_SM
 from .._spec import Spec
-from . import estimate, table
+from . import estimate, saved, table
 from .candidates import bytes_needed, candidates, every_plan
 from .model import Plan, Setting
 
-# A plan that won in another case is trusted over the estimate, unless the estimate is this sure.
+# A plan that won in another case, or on another GPU, is trusted unless the estimate is this sure.
 TRUST = 1.4
 
 
@@ -20,10 +20,11 @@ def choose(setting: Setting) -> Plan:
     if not plans:
         return min(every_plan(setting), key=bytes_needed)
     by_label = {plan.label: plan for plan in plans}
-    if (label := table.exact(setting)) in by_label:
-        return by_label[label]
+    for winner in *saved.exact(setting), table.exact(setting):
+        if winner in by_label:  # else it was saved by a release that had other plans
+            return by_label[winner]
     bound = TRUST * estimate.cycles(setting, plans[0])
-    for label in table.nearby(setting):
+    for label in table.nearby(setting, saved.similar(setting)):
         alike = (plan for plan in plans if label.startswith(f"{plan.recipe} "))
         plan = by_label.get(label) or next(alike, None)
         if plan and estimate.cycles(setting, plan) <= bound:

@@ -3,10 +3,11 @@
 import functools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from .._architectures import DEFAULT_SM
 from .._routines.record import VECTOR_COUNTS
 from .model import Setting
 
@@ -57,14 +58,19 @@ def exact(setting: Setting) -> str | None:
     return _entries(setting.architecture.code).get(group_of(setting), {}).get(sizes_of(setting))
 
 
-def nearby(setting: Setting) -> Iterator[str]:
-    """Labels for sizes up to twice as large, nearest first. What fits those fits this one."""
+def nearby(setting: Setting, own: Mapping[str, str]) -> Iterator[str]:
+    """Labels for sizes up to twice as large, nearest first. What fits those fits this one.
+
+    At each size `own`, the user's labels by sizes, comes first, then the table of the setting's
+    architecture, and then that of the H100, which is the fullest.
+    """
     wanted = [int(size) for size in sizes_of(setting).split()]
-    group = _entries(setting.architecture.code).get(group_of(setting), {})
-    ratios = {
-        sizes: [int(size) / own for size, own in zip(sizes.split(), wanted, strict=True)]
-        for sizes in group
-    }
-    for sizes in sorted(group, key=lambda sizes: math.prod(ratios[sizes])):
-        if all(1 <= ratio <= 2 for ratio in ratios[sizes]):
-            yield group[sizes]
+    codes = dict.fromkeys([setting.architecture.code, DEFAULT_SM])
+    groups = [own, *(_entries(code).get(group_of(setting), {}) for code in codes)]
+    found = []
+    for group in groups:
+        for sizes, label in group.items():
+            ratios = [int(size) / at for size, at in zip(sizes.split(), wanted, strict=True)]
+            if all(1 <= ratio <= 2 for ratio in ratios):
+                found.append((math.prod(ratios), label))
+    return (label for _, label in sorted(found, key=lambda entry: entry[0]))

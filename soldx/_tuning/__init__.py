@@ -1,1 +1,37 @@
-"""Times candidate plans on the current GPU. benchmarks/tune.py writes the table with it."""
+"""Times candidate plans on the user's GPU. The machinery is imported when it is first used."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
+
+from .._descriptor import Descriptor
+
+if TYPE_CHECKING:
+    from .report import Report
+
+
+def tune(
+    descriptor: Descriptor,
+    *,
+    uses: Iterable[Literal["rows", "columns", "execute"]] | None = None,
+    candidates: int = 8,
+    save: bool = True,
+    progress: bool = True,
+    backend: str | None = None,
+) -> "Report":
+    """Times a descriptor's plans on the current GPU, checks each result, and saves the fastest.
+
+    From then on calls, traits, `plan` and `source()` use them, in this process and in later ones.
+
+    uses: 'rows' for batched calls on C-order arrays, 'columns' for those on column-major matrices,
+        and 'execute' for `source()` and the traits. By default all that the descriptor allows.
+    candidates: how many schedules to try for each. The best two are then tried in other shapes.
+    save: if false, it only reports.
+    progress: whether to show a bar on standard error.
+    backend: 'emulate' runs and checks the plans on the CPU, and saves nothing.
+
+    >>> from soldx import Function, Size, tune
+    >>> print(tune(Size(24) + Function("potrf")))  # doctest: +SKIP
+    """
+    from .session import run
+
+    return run(descriptor, uses, candidates, save, progress, backend)

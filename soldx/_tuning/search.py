@@ -1,23 +1,24 @@
-"""Finds the fastest plan for many settings: other processes compile while this one times."""
+"""Finds the fastest plan for many settings: other threads compile while this one times."""
 
-import multiprocessing
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from .._backends import nvrtc
-from .._codegen.batched import Access, Layout, batched_source, kernel_name
-from .._errors import CompileError
+from .._builders import builders
+from .._errors import CompileError, LaunchError
 from .._plan import estimate
 from .._plan.candidates import candidates
+from .._plan.choose import choose
 from .._plan.model import Plan, Setting
-from .trial import Trial, WrongResultError, reference_plan
+from .._progress import Progress
+from .bench import Bench
+from .trial import Trial, WrongResultError, reference_plan, runnable
 
 MAX_SPILL_BYTES = 128  # a few spilt registers can be the price of another resident block
 HOPELESS = 6  # times the best estimate
 RESHAPED_RECIPES = 2
+FAILED = "FAILED"  # begins the outcome of a plan that is at fault
 
 
 @dataclass
@@ -36,13 +37,15 @@ Selection = Callable[[Findings], Iterable[Plan]]
 
 
 def promising(count: int) -> Selection:
-    """The `count` recipes with the best estimates, and the best of every other kind of schedule."""
+    """The plan in force, the `count` recipes with the best estimates, and the best of every other
+    kind of schedule."""
 
     def select(findings: Findings) -> Iterator[Plan]:
         plans = candidates(findings.setting)
         recipes = {plan.recipe: plan for plan in reversed(plans)}
         bound = HOPELESS * estimate.cycles(findings.setting, plans[0])
         taken = Counter[str]()
+        yield choose(findings.setting)
         for plan in plans:
             if recipes[plan.recipe] is not plan or estimate.cycles(findings.setting, plan) > bound:
                 continue
@@ -61,40 +64,48 @@ def reshaped(findings: Findings) -> Iterator[Plan]:
     return (plan for plan in plans if plan.recipe in list(ranked)[:RESHAPED_RECIPES])
 
 
-def _spills(source: str, name: str, target: str) -> int:
-    return nvrtc.resources(nvrtc.compile_kernel(source, name, target)).stack
+def search(
+    cases: Sequence[Findings], count: int, bench: Bench, progress: Progress
+) -> Iterator[Findings]:
+    """Times `count` recipes for each case, and then the best in other shapes. A case is yielded
+    after each of the two rounds. Plans that it has an outcome for are not timed again."""
+    for select in promising(count), reshaped:
+        yield from _round(cases, select, bench, progress)
 
 
-def _build(pool: ProcessPoolExecutor, setting: Setting, plan: Plan) -> Future[int]:
-    accesses = tuple(Access(Layout(by_rows)) for by_rows in setting.by_rows)
-    source = batched_source(setting.spec, plan, accesses)
-    return pool.submit(_spills, source, kernel_name(setting.spec), setting.architecture.target)
-
-
-def search(cases: Sequence[Findings], select: Selection) -> Iterator[Findings]:
-    """Times the selected plans that are new to each case, and yields the case when it is done."""
-    workers = max(1, (os.cpu_count() or 1) - 1)
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), os.nice, (5,))
-    try:
-        builds = []
+def _round(
+    cases: Sequence[Findings], select: Selection, bench: Bench, progress: Progress
+) -> Iterator[Findings]:
+    with builders() as pool:
+        builds: list[dict[Plan, Future[int]]] = []
         for case in cases:
-            plans = [plan for plan in select(case) if plan.label not in case.outcomes]
+            setting = case.setting
+            plans = [
+                plan for plan in dict.fromkeys(select(case)) if plan.label not in case.outcomes
+            ]
             if plans:
-                _build(pool, case.setting, reference_plan(case.setting))
-            builds.append([(plan, _build(pool, case.setting, plan)) for plan in plans])
+                pool.submit(bench.build, setting, reference_plan(setting))
+            builds.append(
+                {plan: pool.submit(bench.build, setting, runnable(setting, plan)) for plan in plans}
+            )
+        progress.expect(sum(map(len, builds)))
         for case, built in zip(cases, builds, strict=True):
             if built:
-                trial = Trial(case.setting)
-                case.outcomes |= {plan.label: _outcome(trial, plan, build) for plan, build in built}
+                _time(case, built, bench, progress)
             yield case
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # so that results are saved at once
 
 
-def _outcome(trial: Trial, plan: Plan, build: Future[int]) -> float | str:
-    try:
-        if (spilt := build.result()) > MAX_SPILL_BYTES:
-            return f"spills {spilt} bytes"
-        return float(f"{trial.nanoseconds(plan):.5g}")
-    except (CompileError, WrongResultError) as error:
-        return f"FAILED: {error}"
+def _time(case: Findings, built: dict[Plan, Future[int]], bench: Bench, progress: Progress) -> None:
+    setting = case.setting
+    trial = Trial(setting, bench)
+    # The plan in force is always timed. What it spills is no reason to drop another.
+    allowed = max(MAX_SPILL_BYTES, bench.build(setting, runnable(setting, choose(setting))))
+    for plan, build in built.items():
+        try:
+            if (spilt := build.result()) > allowed:
+                case.outcomes[plan.label] = f"spills {spilt} bytes"
+            else:
+                case.outcomes[plan.label] = float(f"{trial.nanoseconds(plan):.5g}")
+        except (CompileError, LaunchError, WrongResultError) as error:
+            case.outcomes[plan.label] = f"{FAILED}: {error}"
+        progress.advance(f"{setting.spec.routine.name} {plan.label}")

@@ -1,20 +1,22 @@
-"""Checks and times plans for one setting, on a batch that is far larger than the GPU's cache."""
+"""Checks and times plans for one setting."""
 
 import statistics
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._backends import cuda
 from .._call.caller import Caller
 from .._plan.candidates import every_plan
 from .._plan.model import Plan, Setting
 from .._spec import Argument
+from . import samples
+from .bench import Bench
 
-BATCH_BYTES = 256 << 20  # that are read
 DISTINCT = 66  # problems, repeated to fill the batch
-MIN_PROBLEMS_PER_SM = 8
+MAX_DISTINCT_ELEMENTS = 1 << 25  # large problems are fewer, to spare the host's memory
 SLOW_MS = 20  # a run that takes longer is not repeated
+LONE_THREADS = 64  # in a block, to time `execute` under Thread
 
 
 class WrongResultError(Exception):
@@ -28,70 +30,100 @@ def reference_plan(setting: Setting) -> Plan:
     return next(plan for plan in general if plan.schedule.team > 1)
 
 
-def _sample(argument: Argument, random: np.random.Generator) -> Any:
-    shape = (DISTINCT, *argument.shape)
-    values: Any = random.uniform(-1, 1, shape)
-    if argument.dtype.kind == "c":
-        values = values + 1j * random.uniform(-1, 1, shape)
-    if argument.operand.content == "dominant":
-        values += (
-            2 * argument.rows * np.eye(argument.rows, argument.cols) if argument.is_matrix else 5
-        )
-    return values.astype(argument.dtype)
-
-
-def _comparable(argument: Argument, array: Any) -> Any:
-    """What all correct plans agree on, on the host."""
-    return np.abs(array.get()) if argument.operand.has_free_signs else array.get()
+def runnable(setting: Setting, plan: Plan) -> Plan:
+    """A plan for `execute` is timed inside the batched kernel, which needs two changes."""
+    if not setting.embedded:
+        return plan
+    if setting.spec.execution == "thread":
+        return replace(plan, threads=LONE_THREADS, problems=LONE_THREADS)
+    # That kernel takes a single row or column to lie by columns, whatever Arrangement says.
+    flat = {
+        a.name: a.rows
+        for a in setting.spec.arguments
+        if setting.lies_by_rows(a) and min(a.rows, a.cols) == 1
+    }
+    return replace(plan, stages=tuple(replace(s, ld=flat.get(s.name, s.ld)) for s in plan.stages))
 
 
 class Trial:
-    def __init__(self, setting: Setting) -> None:
-        cupy, self._spec = cuda.cupy(), setting.spec
-        read = [argument for argument in setting.spec.arguments if argument.is_read]
-        self._batch = MIN_PROBLEMS_PER_SM * cupy.cuda.Device().attributes["MultiProcessorCount"]
-        while self._batch * sum(a.elements * a.dtype.itemsize for a in read) < BATCH_BYTES:
-            self._batch *= 2
-        which, random = cupy.arange(self._batch) % DISTINCT, np.random.default_rng(0)
+    def __init__(self, setting: Setting, bench: Bench) -> None:
+        spec, arrays = setting.spec, bench.arrays
+        self._setting, self._bench, self._values = setting, bench, samples.values(spec)
+        self._batch = bench.batch(spec)
+        largest = max(argument.elements for argument in spec.arguments)
+        self._distinct = min(DISTINCT, self._batch, MAX_DISTINCT_ELEMENTS // largest)
+        which = arrays.arange(self._batch) % self._distinct
+        read = [argument for argument in spec.arguments if argument.is_read]
         self._pristine = []
-        for argument in read:
-            values = _sample(argument, random)
+        for argument, values in zip(read, samples.inputs(spec, self._distinct), strict=True):
             if argument.is_matrix and not setting.lies_by_rows(argument):
-                values = cupy.asarray(values.swapaxes(1, 2).copy())[which].swapaxes(1, 2)
+                values = arrays.asarray(values.swapaxes(1, 2).copy())[which].swapaxes(1, 2)
             else:
-                values = cupy.asarray(values)[which]
+                values = arrays.asarray(values)[which]
             self._pristine.append(values)
         self._inputs = [array.copy(order="K") for array in self._pristine]
-        few = [array[:DISTINCT].copy(order="K") for array in self._pristine]
-        reference = Caller(self._spec, reference_plan(setting))(few, {}, overwrite=True)
-        delivered = (argument for argument in setting.spec.arguments if argument.is_delivered)
-        self._expected = [(a, _comparable(a, getattr(reference, a.name))) for a in delivered]
+
+        caller = Caller(spec, reference_plan(setting))
+        reference = None
+        for _ in range(2):  # the second time into cleared results
+            few = [array[: self._distinct].copy(order="K") for array in self._pristine]
+            out = reference and self._cleared(reference, few)
+            reference = caller(few, self._values, overwrite=True, out=out, backend=bench.backend)
+        delivered = (argument for argument in spec.arguments if argument.is_delivered)
+        self._expected = [(a, self._comparable(a, getattr(reference, a.name))) for a in delivered]
+
+    def _cleared(self, result: Any, inputs: list[Any]) -> Any:
+        """`out` for a call on `inputs`. It holds nothing of an earlier plan's answer, and nothing
+        by chance where the routine does not write."""
+        arguments = self._setting.spec.arguments
+        for argument in arguments:
+            if not argument.is_read:
+                getattr(result, argument.name).fill(0)
+        read = zip((a for a in arguments if a.is_read), inputs, strict=True)
+        return result._replace(**{a.name: array for a, array in read if a.is_written})
+
+    def _comparable(self, argument: Argument, array: Any) -> Any:
+        """What all correct plans agree on, on the host."""
+        found, spec = self._bench.fetch(array), self._setting.spec
+        if not argument.operand.has_free_signs:
+            return found
+        if spec.m != spec.n and argument.rows == argument.cols:  # any basis of a null space will do
+            found = found[:, : min(spec.m, spec.n), : min(spec.m, spec.n)]
+        return np.abs(found)
 
     def _check(self, result: Any) -> None:
-        tolerance = 1000 * self._spec.m * np.finfo(self._spec.dtype).eps
-        last = (self._batch // DISTINCT - 1) * DISTINCT
+        spec, distinct = self._setting.spec, self._distinct
+        tolerance = 1000 * spec.m * np.finfo(spec.dtype).eps
+        last = (self._batch // distinct - 1) * distinct
         for argument, expected in self._expected:
             name, found = argument.name, getattr(result, argument.name)
+            each = distinct, expected[0].size
             for first in 0, last:
-                error = np.abs(_comparable(argument, found[first : first + DISTINCT]) - expected)
-                scale = np.abs(expected).reshape(DISTINCT, -1).max(axis=1, initial=0)
-                right = error.reshape(DISTINCT, -1).max(axis=1, initial=0) <= tolerance * scale
+                error = np.abs(
+                    self._comparable(argument, found[first : first + distinct]) - expected
+                )
+                scale = np.abs(expected).reshape(each).max(axis=1, initial=0)
+                right = error.reshape(each).max(axis=1, initial=0) <= tolerance * scale
                 # Rounding can change a pivot, or be magnified by a matrix that is nearly singular.
                 if right.mean() < 0.9 or not np.isfinite(error).all():
                     raise WrongResultError(f"{name} differs from the general schedule's")
 
     def nanoseconds(self, plan: Plan) -> float:
         """For one problem: the median of a few runs in place."""
-        cupy, caller = cuda.cupy(), Caller(self._spec, plan)
-        start, stop = cupy.cuda.Event(), cupy.cuda.Event()
+        bench, caller = self._bench, Caller(self._setting.spec, runnable(self._setting, plan))
         result, times = None, list[float]()
-        while len(times) < (7 if not times or times[-1] < SLOW_MS else 2):
+
+        def run() -> None:
+            nonlocal result
+            result = caller(
+                self._inputs, self._values, overwrite=True, out=result, backend=bench.backend
+            )
+
+        while len(times) < (bench.runs if not times or times[-1] < SLOW_MS else 2):
+            if len(times) == 1:
+                self._cleared(result, self._inputs)
             for array, pristine in zip(self._inputs, self._pristine, strict=True):
-                array.data.copy_from_device_async(pristine.data, pristine.nbytes)
-            start.record()
-            result = caller(self._inputs, {}, overwrite=True, out=result)
-            stop.record()
-            stop.synchronize()
-            times.append(cupy.cuda.get_elapsed_time(start, stop))
+                bench.restore(array, pristine)
+            times.append(bench.milliseconds(run))
         self._check(result)
         return float(statistics.median(times[1:]) * 1e6 / self._batch)

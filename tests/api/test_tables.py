@@ -6,9 +6,11 @@ import pytest
 from peers.descriptors import descriptor
 from peers.score import GROUPS
 
-from soldx import Arrangement, BatchesPerBlock, Block, Function, Size
+from soldx import SM, Arrangement, BatchesPerBlock, Block, Function, Precision, Size
 from soldx._plan import table
-from soldx._plan.choose import choose
+from soldx._plan.candidates import candidates
+from soldx._plan.choose import TRUST, choose
+from soldx._plan.estimate import cycles
 from soldx._plan.model import Setting
 
 from ..support.running import setting_of
@@ -45,3 +47,16 @@ def test_an_unknown_format_is_refused(tmp_path):
     (path := tmp_path / "table.json").write_text(json.dumps({"format": 2, "plans": {}}))
     with pytest.raises(ValueError, match="has format 2"):
         table.read(path)
+
+
+@pytest.mark.parametrize("sm", [750, 800, 890, 1200])
+def test_other_gpus_borrow_from_the_h100_where_the_estimate_agrees(sm):
+    borrowed = 0
+    for n in 8, 24, 32, 64:
+        for precision in "f32", "f64":
+            setting = setting_of(Size(n) + Precision(precision) + Function("potrf") + SM(sm))
+            plan, estimated = choose(setting), candidates(setting)[0]
+            assert cycles(setting, plan) <= TRUST * cycles(setting, estimated)
+            on_h100 = PLANS[table.group_of(setting)].get(table.sizes_of(setting))
+            borrowed += plan.label == on_h100 and plan != estimated
+    assert borrowed

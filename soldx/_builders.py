@@ -1,0 +1,28 @@
+"""Compiles many kernels at once."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+
+def _step_back() -> None:
+    if sys.platform == "linux":  # where this affects one thread, and not the process
+        with contextlib.suppress(OSError):
+            os.nice(5)
+
+
+@contextlib.contextmanager
+def builders(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """By default one for each core. Work that has not begun is dropped on leaving.
+
+    Threads are enough, since compilers run without the GIL. Processes would import the caller's
+    main module again, and so rerun a script that has no `__main__` guard.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor(count or cores or 1, "soldx-builder", _step_back)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # so that results are saved at once

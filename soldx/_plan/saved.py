@@ -1,0 +1,170 @@
+"""What `tune` found on this user's GPUs. It is user data, so every later release must read it.
+
+Each result is a file of its own, which is replaced by one rename. Processes that tune at once
+therefore need no lock, and cannot lose each other's results.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import re
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import _files
+from .._routines.record import Problem
+from . import table
+from .model import Setting
+
+FORMAT = 1
+SUFFIX = ".soldx.json"
+
+_SIZES = re.compile(r"\d{1,9} \d{1,9} \d{1,9}")
+
+
+class Result(NamedTuple):
+    gpu: str
+    sm: int
+    case: str  # from case_of
+    stated: str  # from stated_of
+    group: str  # with `sizes`, its place in a table, where it guides similar cases
+    sizes: str
+    plan: str  # a label
+    nanoseconds: float
+    time: float  # when it was saved, in seconds since 1970
+
+
+class UnreadableError(ValueError):
+    pass
+
+
+def folder() -> Path:
+    return _files.named_by("SOLDX_TUNING_DIR") or _files.user_data() / "tuning"
+
+
+def case_of(setting: Setting) -> str:
+    """The problem and how its operands lie. Defaults go unsaid, so a new option changes no key."""
+    spec = setting.spec
+    words = [spec.routine.name, spec.dtype.name, f"{spec.m}x{spec.n}x{spec.k}"]
+    words += sorted(
+        f"{field.name}={value}"
+        for field in dataclasses.fields(Problem)
+        if field.name in spec.routine.options
+        and (value := getattr(spec, field.name)) != field.default
+    )
+    if by_rows := [a.name for a in spec.arguments if setting.lies_by_rows(a)]:
+        words.append(f"by_rows={'+'.join(by_rows)}")
+    if setting.embedded:
+        words += ["execute", *(f"ld{s.letter}={s.ld}" for s in spec.slots if s.ld != s.default_ld)]
+    return " ".join(words)
+
+
+def stated_of(setting: Setting) -> str:
+    """What the descriptor fixes of the plan."""
+    spec = setting.spec
+    stated = {
+        "execution": spec.execution,
+        "threads": spec.threads,
+        "problems": spec.batches_per_block,
+        "blocks": spec.blocks_per_cluster,
+        "tile": spec.tile_size,
+    }
+    return " ".join(f"{name}={value}" for name, value in stated.items() if value)
+
+
+def path_for(setting: Setting) -> Path:
+    gpu, spec = setting.architecture.gpu, setting.spec
+    key = json.dumps([gpu, setting.architecture.code, case_of(setting), stated_of(setting)])
+    readable = re.sub(r"\W+", "_", gpu, flags=re.ASCII)[:60], spec.routine.name, str(spec.m)
+    return (
+        folder() / f"{'-'.join(readable)}-{hashlib.sha256(key.encode()).hexdigest()[:16]}{SUFFIX}"
+    )
+
+
+def _read(path: Path) -> Result | None:
+    try:
+        content = json.loads(path.read_bytes())
+        if (found := content["format"]) == FORMAT:
+            fields = {name: content[name] for name in Result._fields}
+            typed = all(type(fields[name]) is kind for name, kind in Result.__annotations__.items())
+            if typed and _SIZES.fullmatch(fields["sizes"]):
+                return Result(**fields)
+        problem = "is damaged" if found == FORMAT else f"has format {found!r}, and not {FORMAT}"
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+    except (ValueError, KeyError, TypeError, RecursionError):
+        problem = "is damaged"
+    raise UnreadableError(f"the tuning result {path} {problem}")
+
+
+def check_replaceable(path: Path) -> None:
+    """Raises if what lies there might be worth something to a person or to a later release."""
+    try:
+        _read(path)
+    except UnreadableError as error:
+        raise FileExistsError(
+            f"{error}, so it is left as it is. Move it away, or set SOLDX_TUNING_DIR."
+        ) from None
+
+
+def save(setting: Setting, label: str, nanoseconds: float, time: float) -> Path:
+    architecture, path = setting.architecture, path_for(setting)
+    if not architecture.gpu:
+        raise ValueError("only times from a GPU can be saved")
+    place = table.group_of(setting), table.sizes_of(setting)
+    key = architecture.gpu, architecture.code, case_of(setting), stated_of(setting)
+    result = Result(*key, *place, label, float(nanoseconds), float(time))
+    check_replaceable(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _files.replace_text(path, json.dumps({"format": FORMAT, **result._asdict()}, indent=1) + "\n")
+    return path
+
+
+@functools.cache
+def results() -> dict[Path, Result]:
+    """The latest first. They are read once, so that another process's tuning cannot come between
+    a descriptor's traits and its source."""
+    try:
+        paths = sorted(folder().glob(f"*{SUFFIX}"))
+    except OSError:
+        return {}
+    found = {}
+    for path in paths:
+        try:
+            if result := _read(path):
+                found[path] = result
+        except UnreadableError as error:
+            warnings.warn(f"{error}, so soldx ignores it.", stacklevel=1)
+    return dict(sorted(found.items(), key=lambda item: -item[1].time))
+
+
+def _bearing_on(setting: Setting) -> list[Result]:
+    """Those from its architecture whose search covered all the plans that it allows."""
+    stated = set(stated_of(setting).split())
+    return [
+        result
+        for result in results().values()
+        if result.sm == setting.architecture.code and stated.issuperset(result.stated.split())
+    ]
+
+
+def exact(setting: Setting) -> list[str]:
+    """Labels that won this very case, the closest match first.
+
+    They are from its own model of GPU. A setting that names none, as for traits, takes any.
+    """
+    gpu, case = setting.architecture.gpu, case_of(setting)
+    found = [r for r in _bearing_on(setting) if r.case == case and gpu in ("", r.gpu)]
+    return [result.plan for result in sorted(found, key=lambda r: -len(r.stated.split()))]
+
+
+def similar(setting: Setting) -> dict[str, str]:
+    """Labels by sizes for its group, from any GPU of its architecture but rather from its own."""
+    group = table.group_of(setting)
+    found = [result for result in reversed(_bearing_on(setting)) if result.group == group]
+    found.sort(key=lambda result: result.gpu == setting.architecture.gpu)
+    return {result.sizes: result.plan for result in found}

@@ -1,0 +1,132 @@
+"""Where plans are timed. All that the tuner asks of a GPU is here."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from .. import _backends
+from .._architectures import Architecture
+from .._backends import cpu, cuda, nvrtc
+from .._codegen.batched import Access, Layout, batched_source, kernel_name
+from .._plan.model import Plan, Setting
+from .._spec import Spec
+
+BATCH_BYTES = 256 << 20  # that are read: far more than the GPU's cache holds
+MIN_PROBLEMS_PER_SM = 8
+MEMORY_SHARE = 0.4  # of what is free, for the operands. The inputs are held twice
+
+
+class Bench(Protocol):
+    backend: str
+    architecture: Architecture  # its `gpu` is empty unless the times are a GPU's
+    arrays: Any  # NumPy or CuPy
+    runs: int  # of each plan; the first does not count
+
+    def batch(self, spec: Spec) -> int:
+        """How many problems to time at once."""
+
+    def build(self, setting: Setting, plan: Plan) -> int:
+        """Compiles, from any thread. Returns the bytes of local memory that each thread needs."""
+
+    def restore(self, array: Any, pristine: Any) -> None: ...
+
+    def fetch(self, array: Any) -> Any: ...
+
+    def milliseconds(self, run: Callable[[], object]) -> float: ...
+
+
+def _source(setting: Setting, plan: Plan) -> str:
+    """As a call in place on packed arrays will ask for it."""
+    accesses = tuple(
+        Access(Layout(setting.lies_by_rows(a) and min(a.rows, a.cols) > 1))
+        for a in setting.spec.arguments
+    )
+    return batched_source(setting.spec, plan, accesses)
+
+
+def batch_for(spec: Spec, processors: int, free_bytes: int) -> int:
+    """Enough problems to fill a GPU and outgrow its cache, if they fit in its memory."""
+    read = sum(a.elements * a.dtype.itemsize for a in spec.arguments if a.is_read)
+    every = sum(a.elements * a.dtype.itemsize for a in spec.arguments)
+    batch = MIN_PROBLEMS_PER_SM * processors
+    # Some routines write far more than they read.
+    while batch * read < BATCH_BYTES and batch * every < 4 * BATCH_BYTES:
+        batch *= 2
+    return max(1, min(batch, int(MEMORY_SHARE * free_bytes) // every))
+
+
+class Gpu:
+    """The current one."""
+
+    backend, runs = "cuda", 7
+
+    def __init__(self) -> None:
+        self.arrays, device = cuda.cupy(), cuda.current_device()
+        name = self.arrays.cuda.runtime.getDeviceProperties(device)["name"].decode()
+        self.architecture = replace(cuda.architecture(device), gpu=name)
+        self._start, self._stop = self.arrays.cuda.Event(), self.arrays.cuda.Event()
+
+    def batch(self, spec: Spec) -> int:
+        device, pool = self.arrays.cuda.Device(), self.arrays.get_default_memory_pool()
+        free = device.mem_info[0] + pool.free_bytes()
+        return batch_for(spec, device.attributes["MultiProcessorCount"], free)
+
+    def build(self, setting: Setting, plan: Plan) -> int:
+        name, target = kernel_name(setting.spec), self.architecture.target
+        return nvrtc.resources(nvrtc.compile_kernel(_source(setting, plan), name, target)).stack
+
+    def restore(self, array: Any, pristine: Any) -> None:
+        if pristine.nbytes:
+            array.data.copy_from_device_async(pristine.data, pristine.nbytes)
+
+    def fetch(self, array: Any) -> Any:
+        return array.get()
+
+    def milliseconds(self, run: Callable[[], object]) -> float:
+        self._start.record()
+        run()
+        self._stop.record()
+        self._stop.synchronize()
+        return float(self.arrays.cuda.get_elapsed_time(self._start, self._stop))
+
+
+class Emulator:
+    """Runs and checks a GPU's plans on the CPU. Its times say nothing of a GPU."""
+
+    backend, runs = "emulate", 2
+
+    def __init__(self, architecture: Architecture) -> None:
+        self.architecture = architecture
+        self.arrays: Any = np
+
+    def batch(self, spec: Spec) -> int:
+        return 11
+
+    def build(self, setting: Setting, plan: Plan) -> int:
+        cpu.Program(_source(setting, plan), kernel_name(setting.spec))
+        return 0
+
+    def restore(self, array: Any, pristine: Any) -> None:
+        array[...] = pristine
+
+    def fetch(self, array: Any) -> Any:
+        return array.copy()
+
+    def milliseconds(self, run: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        run()
+        return 1e3 * (time.perf_counter() - start)
+
+
+def bench_for(backend: str | None, spec: Spec) -> Bench:
+    """The GPU, unless the emulator is asked for by name."""
+    name = _backends.requested(backend) or "cuda"
+    if name == "cpu":
+        raise ValueError(
+            "the cpu backend has no plans to choose from. "
+            "Tune with backend='cuda', or try it out with backend='emulate'."
+        )
+    return Gpu() if name == "cuda" else Emulator(spec.architecture)

@@ -1,0 +1,45 @@
+import zlib
+from dataclasses import replace
+
+import pytest
+
+from soldx._architectures import ARCHITECTURES
+from soldx._tuning import session
+from soldx._tuning.bench import Emulator
+from soldx._tuning.trial import Trial
+
+
+@pytest.fixture(autouse=True)
+def results(tmp_path, monkeypatch):
+    """An empty folder for tuning results."""
+    monkeypatch.setenv("SOLDX_TUNING_DIR", str(tmp_path / "tuning"))
+    session.replan()
+    yield tmp_path / "tuning"
+    session.replan()
+
+
+class MockGpu(Emulator):
+    """Compiles and runs nothing. A plan's time is a hash of its label and of the GPU's name."""
+
+    def __init__(self, architecture):
+        super().__init__(architecture)
+        self.timed, self.spills = [], lambda plan: 0
+
+    def build(self, setting, plan):
+        return self.spills(plan)
+
+    def nanoseconds(self, plan):
+        self.timed.append(plan)
+        return 1 + zlib.crc32(f"{plan.label} {self.architecture.gpu}".encode()) % 9973
+
+
+@pytest.fixture
+def install_gpu(monkeypatch):
+    def install(name="Mock A", sm=900):
+        gpu = MockGpu(replace(ARCHITECTURES[sm], gpu=name))
+        monkeypatch.setattr(session, "bench_for", lambda backend, spec: gpu)
+        monkeypatch.setattr(Trial, "__init__", lambda *_: None)
+        monkeypatch.setattr(Trial, "nanoseconds", lambda _, plan: gpu.nanoseconds(plan))
+        return gpu
+
+    return install
