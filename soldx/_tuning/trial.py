@@ -1,6 +1,7 @@
 """Checks and times plans for one setting."""
 
 import statistics
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -63,24 +64,24 @@ class Trial:
             self._pristine.append(values)
         self._inputs = [array.copy(order="K") for array in self._pristine]
 
-        caller = Caller(spec, reference_plan(setting))
-        reference = None
-        for _ in range(2):  # the second time into cleared results
-            few = [array[: self._distinct].copy(order="K") for array in self._pristine]
-            out = reference and self._cleared(reference, few)
-            reference = caller(few, self._values, overwrite=True, out=out, backend=bench.backend)
+        few = [array[: self._distinct].copy(order="K") for array in self._pristine]
+        reference = self._runner(reference_plan(setting), few)()
         delivered = (argument for argument in spec.arguments if argument.is_delivered)
         self._expected = [(a, self._comparable(a, getattr(reference, a.name))) for a in delivered]
 
-    def _cleared(self, result: Any, inputs: list[Any]) -> Any:
-        """`out` for a call on `inputs`. It holds nothing of an earlier plan's answer, and nothing
-        by chance where the routine does not write."""
-        arguments = self._setting.spec.arguments
-        for argument in arguments:
-            if not argument.is_read:
-                getattr(result, argument.name).fill(0)
-        read = zip((a for a in arguments if a.is_read), inputs, strict=True)
-        return result._replace(**{a.name: array for a, array in read if a.is_written})
+    def _runner(self, plan: Plan, inputs: list[Any]) -> Callable[[], Any]:
+        """A call in place. Its other results lie as the setting says, and start as zeros: they hold
+        nothing of an earlier plan's answer, and nothing by chance where no routine writes."""
+        spec, bench, count = self._setting.spec, self._bench, len(inputs[0])
+        arrays = dict(zip((a.name for a in spec.arguments if a.is_read), inputs, strict=True))
+        for argument in (a for a in spec.arguments if not a.is_read):
+            if argument.is_matrix and not self._setting.lies_by_rows(argument):
+                shape = count, argument.cols, argument.rows
+                arrays[argument.name] = bench.arrays.zeros(shape, argument.dtype).swapaxes(1, 2)
+            else:
+                arrays[argument.name] = bench.arrays.zeros((count, *argument.shape), argument.dtype)
+        caller, out = Caller(spec, plan), tuple(map(arrays.get, spec.result_fields))
+        return lambda: caller(inputs, self._values, overwrite=True, out=out, backend=bench.backend)
 
     def _comparable(self, argument: Argument, array: Any) -> Any:
         """What all correct plans agree on, on the host."""
@@ -110,20 +111,11 @@ class Trial:
 
     def nanoseconds(self, plan: Plan) -> float:
         """For one problem: the median of a few runs in place."""
-        bench, caller = self._bench, Caller(self._setting.spec, runnable(self._setting, plan))
-        result, times = None, list[float]()
-
-        def run() -> None:
-            nonlocal result
-            result = caller(
-                self._inputs, self._values, overwrite=True, out=result, backend=bench.backend
-            )
-
+        bench, run = self._bench, self._runner(runnable(self._setting, plan), self._inputs)
+        results, times = list[Any](), list[float]()
         while len(times) < (bench.runs if not times or times[-1] < SLOW_MS else 2):
-            if len(times) == 1:
-                self._cleared(result, self._inputs)
             for array, pristine in zip(self._inputs, self._pristine, strict=True):
                 bench.restore(array, pristine)
-            times.append(bench.milliseconds(run))
-        self._check(result)
+            times.append(bench.milliseconds(lambda: results.append(run())))
+        self._check(results[-1])
         return float(statistics.median(times[1:]) * 1e6 / self._batch)

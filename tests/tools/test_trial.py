@@ -91,8 +91,8 @@ def test_a_plan_that_is_wrong_or_writes_nothing_fails_its_check(monkeypatch):
         result.a[:, 1, 0] += 0.01
         return result
 
-    def idle(*arguments, out, **options):
-        return out or call(*arguments, **options)
+    def idle(*_, out, **__):
+        return soldx._call.caller.result_type(("a", "info"))(*out)
 
     for fault in slightly_wrong, idle:
         monkeypatch.setattr(soldx._call.caller.Caller, "__call__", fault)
