@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.linalg._linalg import EighResult
 
-from .entry import is_traced, public
+from .._fuse import is_traced
+from .entry import public
 from .operation import (
     Array,
     DType,

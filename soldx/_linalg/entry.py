@@ -8,15 +8,12 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from .._fuse import is_traced
 from .._interop import is_foreign
 from .operation import Array
 
 _Parameters = ParamSpec("_Parameters")
 _Returned = TypeVar("_Returned")
-
-
-def is_traced(value: Any) -> bool:
-    return hasattr(value, "_record_routine")
 
 
 def is_on_gpu(value: Any) -> bool:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from .._fuse import is_traced
 from .eigen import UNCONVERGED
-from .entry import as_array, is_traced, public
+from .entry import as_array, public
 from .operation import (
     Array,
     Operation,
@@ -133,7 +134,7 @@ def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
 
 def _describe_pinv(a: Array, cutoff: Array, hermitian: bool) -> Operation:
     operand = square(a) if hermitian else matrix(a)
-    operands = operand, tolerance("the cutoff", cutoff, operand)
+    operands = operand, tolerance("rcond", cutoff, operand)
     result = Result(operand.shape[::-1], operand.dtype)
     return Operation(_pinv, operands, (bool(hermitian),), (result,), UNCONVERGED)
 

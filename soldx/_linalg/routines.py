@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._descriptor import Descriptor
+from .._fuse import is_traced
 from .._operators import (
     Diag,
     EigType,
@@ -17,7 +18,6 @@ from .._operators import (
     TransposeMode,
     Type,
 )
-from .entry import is_traced
 from .operation import Array, DType, Shape, real_dtype
 
 _OPERATORS: dict[str, Any] = {
