@@ -1,9 +1,14 @@
 import os
 
+# Idle BLAS threads spin, on cores that the other test processes need. NumPy reads this on import.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.references")
+
+from soldx._backends import cpu  # noqa: E402
 
 from .support.running import BACKEND, ON_GPU  # noqa: E402
 
@@ -27,3 +32,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def rng():
     return np.random.default_rng(2026)
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """For a test with few threads but much arithmetic, which repays a slower build."""
+    monkeypatch.setattr(cpu, "_FIBRES_WORTH_OPTIMISING", 0)

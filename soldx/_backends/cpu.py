@@ -18,8 +18,8 @@ from .host_compiler import WITHOUT_CPP_LIBRARY, load_library
 # Below these, starting OS threads costs more than it saves.
 _FIBRES_FOR_A_CORE = 512
 _LOOPED_THREADS_FOR_A_CORE = 2048
-# A smaller launch ends sooner than the optimiser would, which doubles the time of a build.
-_FIBRES_WORTH_OPTIMISING = 16384
+# The optimiser doubles the time of a build, which pays only once a kernel is run for this many.
+_FIBRES_WORTH_OPTIMISING = 32768
 
 _DYNAMIC_SHARED = re.compile(
     r"\bextern\s+((?:\w+\s*\((?:[^()]|\([^()]*\))*\)\s*)*)__shared__\b"
@@ -98,6 +98,7 @@ class Program:
             ]
         )
         self._name, self._blocks, self._independent = name, max(1, blocks), independent
+        self._threads_run = 0
         looped = "-O3", "-fno-math-errno", "-DSOLDX_CPU_INDEPENDENT"
         self._library = self._build(*looped) if independent else self._build("-O0")
 
@@ -126,7 +127,8 @@ class Program:
         addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         blocks = math.prod(grid)
         threads = blocks * math.prod(block)
-        library = self._library if threads < _FIBRES_WORTH_OPTIMISING else self._optimised
+        self._threads_run += threads
+        library = self._library if self._threads_run < _FIBRES_WORTH_OPTIMISING else self._optimised
         launch = _Launch(
             grid,
             block,

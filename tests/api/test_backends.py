@@ -68,7 +68,7 @@ def test_collectives_behave_as_on_a_gpu():
 def test_a_launch_that_is_worth_optimising_gives_the_same_bits(rng):
     chol = Size(5) + Precision("f64") + Function("potrf") + Block(BlockDim(128), BatchesPerBlock(1))
     a = rng.random((cpu._FIBRES_WORTH_OPTIMISING // 128, 5, 5)) + 5 * np.eye(5)
-    many, few = chol(a, backend="cpu"), chol(a[:3], backend="cpu")
+    few, many = chol(a[:3], backend="cpu"), chol(a, backend="cpu")
     assert not many.info.any()
     assert many.a[:3].tobytes() == few.a.tobytes()
 

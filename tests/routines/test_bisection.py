@@ -41,6 +41,7 @@ FAMILY_CASES = pytest.mark.parametrize(
 
 
 @FAMILY_CASES
+@pytest.mark.usefixtures("optimised")
 def test_eigenpairs_of_hard_matrices(rng, n, dtype, kind):
     d, e = tridiagonal_families(rng, n, dtype)
     stebz, stein = (describe(name, (n,), dtype) for name in ("stebz", "stein"))
@@ -50,6 +51,7 @@ def test_eigenpairs_of_hard_matrices(rng, n, dtype, kind):
 
 
 @FAMILY_CASES
+@pytest.mark.usefixtures("optimised")
 def test_singular_triplets_of_hard_matrices(rng, n, dtype, kind):
     d, e = (band[:: 1 + n // 100] for band in tridiagonal_families(rng, n, dtype))
     solver = describe("bdsvdx", (n,), dtype, VECTORS)
