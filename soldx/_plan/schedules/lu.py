@@ -18,6 +18,7 @@ MAX_TEAM = 512
 SHORT_ROW, LONG_ROW = 12, 32  # registers
 MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
 CACHED_TEXT = 2000  # instructions
+MAX_COLUMN_UPDATES = 1500  # in the text of lu/columns.cuh; compile time grows with their square
 MAX_RUN = 13  # entries of the pivot row that a thread holds at once
 BID_BYTES = 12
 REGISTER_LEVELS = (96, 128, 168)  # the most that five, four and three warps of a scheduler can have
@@ -159,7 +160,8 @@ def _by_columns(setting: Setting, tile: Tile) -> Iterator[Schedule]:
     """lu/columns.cuh"""
     steps, words, rows = _steps(setting), setting.words, tile.slot_rows
     width = tile.slot_cols - (steps / tile.q - 1) / 2  # of an update, on average
-    if not _fits(setting, tile, ceil_div(steps, tile.q) * (width + 12) * rows):
+    columns = ceil_div(steps, tile.q) * rows  # each is unrolled, in each slot row
+    if columns * width > MAX_COLUMN_UPDATES or not _fits(setting, tile, columns * (width + 12)):
         return
     live = rows if _swaps(setting) else (rows + 1) / 2
     pivot = _pivot_step(setting, WARP, live)
