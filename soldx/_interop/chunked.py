@@ -52,7 +52,7 @@ def _in_one_place(chunks: Sequence[Any]) -> list[Any]:
     return arrays if model is None else [np.asarray(array, like=model) for array in arrays]
 
 
-def _lazy(value: Any) -> Any:
+def as_lazy(value: Any) -> Any:
     """None for what is no array."""
     if isinstance(value, list | tuple):
         return da.asarray(value)
@@ -83,7 +83,7 @@ def call(
     name: str,
     batch_axes: Callable[[Sequence[tuple[int, ...]]], Sequence[int]],
 ) -> Any:
-    lazy = list(map(_lazy, arguments))
+    lazy = list(map(as_lazy, arguments))
     every_count = batch_axes([() if array is None else array.shape for array in lazy])
     arrays = [array for array in lazy if array is not None]
     counts = [count for count, array in zip(every_count, lazy, strict=True) if array is not None]

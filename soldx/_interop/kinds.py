@@ -1,6 +1,5 @@
 """Tells which library an array belongs to, without importing any."""
 
-import functools
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +18,10 @@ _CLASSES = (
 )
 
 
-@functools.lru_cache(maxsize=256)
+# Not functools.cache, which PyTorch's compiler warns of when it traces a call.
+_known: dict[type, str | None] = {}
+
+
 def _of_class(cls: type) -> str | None:
     for module, name, kind in _CLASSES:
         if issubclass(cls, getattr(sys.modules.get(module), name, ())):
@@ -40,8 +42,9 @@ def sample_of(value: Any) -> Any:
 
 def kind_of(value: Any) -> str | None:
     """None for NumPy and CuPy arrays, and for what is no array."""
-    cls: Any = type(sample_of(value))
-    return _of_class(cls)
+    if (cls := type(sample_of(value))) not in _known:
+        _known[cls] = _of_class(cls)
+    return _known[cls]
 
 
 def is_foreign(value: Any) -> bool:

@@ -20,6 +20,25 @@ NUMPY_DTYPES = {
     getattr(torch, name): np.dtype(name) for name in [*_NAMES.split(), "complex64", "complex128"]
 }
 TORCH_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
+_PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
+
+
+def numpy_dtype(name: str, tensor: Any) -> np.dtype[Any]:
+    if (dtype := NUMPY_DTYPES.get(tensor.dtype)) is None:
+        raise TypeError(f"{name} takes no {tensor.dtype}. Use .float() or .double().")
+    return dtype
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether it is only memory: no tracer, subclass or mode of PyTorch expects to see its uses."""
+    return (
+        type(tensor) in _PLAIN_TYPES
+        and not is_tracked(tensor)
+        and not torch._C._len_torch_dispatch_stack()
+        and not torch._C._are_functorch_transforms_active()
+        and not tensor.is_meta
+        and not torch._C._is_tracing()
+    )
 
 
 def is_tracked(tensor: Any) -> bool:
@@ -47,9 +66,8 @@ def _allocate(device: int, size: int) -> Any:
     return memory.MemoryPointer(memory.UnownedMemory(owner.data_ptr(), size, owner, device), 0)
 
 
-@functools.cache
-def _without_dynamo() -> Any:
-    return torch.compiler.disable(lambda run: run())
+# Unlike torch.compiler.disable, this imports Dynamo only when it is called.
+_without_dynamo = torch._disable_dynamo(lambda run: run())
 
 
 class Torch(Library):
@@ -68,8 +86,7 @@ class Torch(Library):
         return int(value.get_device())
 
     def _memory_of(self, tensor: Any) -> Array:
-        if (dtype := NUMPY_DTYPES.get(tensor.dtype)) is None:
-            raise TypeError(f"{self.name} takes no {tensor.dtype}. Use .float() or .double().")
+        dtype = numpy_dtype(self.name, tensor)
         if tensor.layout != torch.strided or tensor.is_nested:
             raise TypeError(f"{self.name} takes dense tensors only, not sparse or nested ones.")
         try:
@@ -170,7 +187,7 @@ class Torch(Library):
 
     def untraced(self, run: Callable[[], Any]) -> Any:
         # Importing Dynamo takes seconds, and until someone does, nothing is being compiled.
-        return _without_dynamo()(run) if "torch._dynamo" in sys.modules else run()
+        return _without_dynamo(run) if "torch._dynamo" in sys.modules else run()
 
 
 def _as_torch_stream(device: int, stream: Any) -> Any:

@@ -1,0 +1,41 @@
+"""`soldx.linalg` on other libraries' arrays."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _interop
+from . import kinds
+from .linalg_calls import Call, split
+
+
+def call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """What a public function returns if any of its arrays is foreign."""
+    request, arrays = split(name, args, kwargs)
+    if "torch" in sys.modules:
+        from . import torch_operators
+
+        if torch_operators.is_needed(arrays):
+            return request.packaged(torch_operators.call(request, arrays))
+    if not any(map(kinds.is_foreign, arrays)):  # only an option was
+        return request.run(*arrays)
+    if kinds.common_kind(name, arrays) == kinds.DASK:
+        return request.packaged(_lazily(request, arrays))
+    return request.packaged(_interop.call(request.results, arrays, {}, name=name))
+
+
+def _lazily(request: Call, given: Sequence[Any]) -> Sequence[Any]:
+    from .chunked import as_lazy
+
+    arrays = [as_lazy(np.asarray(value) if np.isscalar(value) else value) for value in given]
+    is_one = request.is_one_problem([array.shape for array in arrays])
+    results = _interop.call(
+        request.results,
+        [arrays[0][None], *arrays[1:]] if is_one else arrays,
+        {"check": request.option("check")},
+        name=request.name,
+        batch_axes=request.batch_axes,
+    )
+    return [result[0] if is_one else result for result in results]
