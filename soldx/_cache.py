@@ -45,8 +45,17 @@ def fetch(name: str, source: str, toolchain: Sequence[str], build: Callable[[], 
     """
     key = hashlib.sha256(json.dumps([name, source, *toolchain]).encode()).hexdigest()
     entry = _cache_folder.folder() / f"{name[:40]}-{key[:32]}"
-    with _turns.setdefault(key, threading.Lock()):
+    with _turns.setdefault(str(entry), threading.Lock()):
         return _in_memory.get(entry) or _stored_or_built(entry, source, build)
+
+
+def requested() -> set[Path]:
+    """The entries that this process has asked for."""
+    return set(map(Path, list(_turns)))
+
+
+def is_stored(entry: Path) -> bool:
+    return entry not in _in_memory and entry.is_dir()
 
 
 def _stored_or_built(entry: Path, source: str, build: Callable[[], Binary]) -> Binary:

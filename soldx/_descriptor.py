@@ -34,9 +34,19 @@ class Descriptor(Traits):
     """A problem, and perhaps how to run it. Make one by adding operators.
 
     Descriptors are immutable, hashable and picklable, and the order of operators does not matter.
+    Call one to solve a batch:
 
-        chol = Size(32) + Precision("f64") + Function("potrf")
-        factor, info = chol(a)
+    >>> import numpy as np
+    >>> from soldx import Block, BlockDim, Function, Size
+    >>> chol = Size(2) + Function("potrf")
+    >>> factor, info = chol(np.array([[4, 0], [2, 10]], np.float32))
+    >>> factor.round(3).tolist(), int(info)
+    ([[2.0, 0.0], [1.0, 3.0]], 0)
+
+    With an execution operator it has launch traits, and `source()` for your own kernel:
+
+    >>> (chol + Block(BlockDim(64))).block_dim
+    (64, 1, 1)
     """
 
     _operators: tuple[op.Operator, ...]
@@ -68,6 +78,11 @@ class Descriptor(Traits):
         joined = " + ".join(map(repr, self._operators))
         return joined if len(self._operators) > 1 else f"Descriptor({joined})"
 
+    def _repr_html_(self) -> str:
+        from ._summary import as_html
+
+        return as_html(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Class names and plain values, so that a pickle outlives changes to pydantic's state.
         state = tuple(
@@ -88,6 +103,10 @@ class Descriptor(Traits):
 
         With an execution operator it is the plan of `execute`. Without, it is that of a batched
         call on packed arrays that lie as Arrangement says.
+
+        >>> from soldx import Function, Size
+        >>> print((Size(8) + Function("potrf")).plan)
+        schedule ...
         """
         spec = self._complete("plan")
         if spec.execution:
@@ -100,13 +119,23 @@ class Descriptor(Traits):
         return tuple(Access(Layout(a in by_rows and min(a.shape) > 1)) for a in spec.arguments)
 
     def source(self, name: str) -> str:
-        """Self-contained CUDA C++17 that defines `struct name`, with the traits and `execute`."""
+        """Self-contained CUDA C++17 that defines `struct name`, with the traits and `execute`.
+
+        >>> from soldx import Block, Function, Size
+        >>> "struct Chol" in (Size(8) + Function("potrf") + Block()).source("Chol")
+        True
+        """
         embedding = self._embedding("source()")
         embedding.require_support()
         return solver_source(embedding, embedding.plan, name, repr(self))
 
     def resources(self) -> nvrtc.Resources:
-        """Compiles the kernel of a batched call, in place on packed arrays. It needs no GPU."""
+        """Compiles the kernel of a batched call, in place on packed arrays. It needs no GPU.
+
+        >>> from soldx import Function, Size
+        >>> (Size(2) + Function("potrf")).resources().spills
+        0
+        """
         spec, accesses = self._complete("resources()"), self._packed_accesses()
         plan = plan_for(spec, spec.architecture, tuple(access.by_rows for access in accesses))
         source = batched_source(spec, plan, accesses)
@@ -125,13 +154,19 @@ class Descriptor(Traits):
     ) -> Any:
         """Solves a batch, and returns a named tuple of the operands that the routine writes.
 
-        Inputs are NumPy or CuPy arrays with any strides, or lists of them. A matrix is indexed
-        `[..., row, column]`; leading axes are the batch, and they broadcast.
+        Inputs are NumPy, CuPy, PyTorch, JAX or Dask arrays with any strides, or lists of arrays. A
+        matrix is indexed `[..., row, column]`; leading axes are the batch, and they broadcast.
 
         overwrite: work in place, instead of leaving the inputs unchanged.
         out: an earlier result to write into, so that nothing is allocated.
         stream: the CUDA stream; by default the current one.
         backend: 'cuda', 'cpu' or 'emulate'; by default SOLDX_BACKEND, else the GPU if there is one.
+
+        >>> import numpy as np
+        >>> from soldx import Function, Size
+        >>> a = np.array([np.eye(2), -np.eye(2)], np.float32)
+        >>> (Size(2) + Function("potrf"))(a).info.tolist()  # the second is not positive definite
+        [0, 1]
         """
         return self._caller(inputs, named_inputs, overwrite, out, stream, backend)
 

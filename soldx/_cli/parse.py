@@ -1,0 +1,229 @@
+"""Reads descriptors from text. Nothing in the text is ever run.
+
+    item      = [name "="] sum
+    sum       = operator {"+" operator}
+    operator  = word ["(" [argument {"," argument} [","]] ")"]
+    argument  = [word "="] (number | word | operator)
+
+Every value is a word or a whole number, so quotes say nothing, and count as spaces.
+"""
+
+import codecs
+import inspect
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from .. import _operators
+from .._descriptor import Descriptor
+from .._errors import DescriptorError, suggestion
+
+EXAMPLE = "Size(32) + Precision(f64) + Function(potrf)"
+
+_ABSTRACT = (_operators.Operator, _operators.Option, _operators.Execution)
+OPERATORS = {
+    name.lower(): kind
+    for name, kind in vars(_operators).items()
+    if isinstance(kind, type) and issubclass(kind, _operators.Operator) and kind not in _ABSTRACT
+}
+
+_TOKEN = re.compile(r"(?:(?:soldx|np|numpy)\.(?=\w))?(\w+|\S)", re.IGNORECASE)
+_QUOTES = "\"'`\u00b4\u201a\u201e"  # with Unicode's opening and closing quotes
+_NUMBER = re.compile(r"0|[1-9](?:_?[0-9]){0,18}")
+_MAX_DEPTH = 3  # Descriptor(Block(BlockDim(...)))
+_MAX_SHOWN = 200  # characters of the text, in an error
+
+
+class Item(NamedTuple):
+    name: str | None
+    descriptor: Descriptor
+
+
+def _plain(character: str) -> str:
+    if "\uff01" <= character <= "\uff5e":  # full width, as East Asian keyboards type it
+        character = unicodedata.normalize("NFKC", character)
+    category = unicodedata.category(character)
+    if character in _QUOTES or category in ("Pi", "Pf", "Cf") or character.isspace():
+        return " "
+    return character
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._tokens = [found[1] for found in _TOKEN.finditer("".join(map(_plain, text)))]
+        self._at = 0
+
+    def _peek(self, ahead: int = 0) -> str:
+        at = self._at + ahead
+        return self._tokens[at] if at < len(self._tokens) else ""
+
+    def _skip(self, token: str) -> bool:
+        found = self._peek() == token
+        self._at += found
+        return found
+
+    def _fail(self, wanted: str) -> NoReturn:
+        found = repr(self._peek()[:_MAX_SHOWN]) if self._peek() else "the end"
+        after = "".join(self._tokens[: self._at])[-40:]
+        raise DescriptorError(
+            f"expected {wanted} {f'after {after!r}' if after else 'at the start'}, but found "
+            f"{found}. A descriptor looks like {EXAMPLE}."
+        )
+
+    def _word(self, wanted: str) -> str:
+        if not (word := self._peek()).isidentifier():
+            self._fail(wanted)
+        self._at += 1
+        return word
+
+    def _label(self) -> str | None:
+        if self._peek(1) != "=":
+            return None
+        word = self._word("a name")
+        self._at += 1
+        return word
+
+    def item(self) -> Item:
+        name, operators = self._label(), self._operator(1)
+        while self._skip("+"):
+            operators += self._operator(1)
+        while self._skip(",") or self._skip(";"):  # as after an item of a list
+            pass
+        if self._peek():
+            self._fail("'+' or the end")
+        return Item(name, Descriptor(*operators))
+
+    def _operator(self, depth: int) -> list[Any]:
+        """A list, because `Descriptor(...)` holds any number."""
+        words = [self._word("an operator")]
+        while self._peek().isidentifier() and _key(*words) not in OPERATORS and len(words) < 3:
+            words.append(self._word(""))  # as in "block dim"
+        if _key(*words, self._peek()) in OPERATORS and self._peek():
+            words.append(self._word(""))
+        kind: Any = Descriptor if _key(*words) == "descriptor" else OPERATORS.get(_key(*words))
+        if kind is None:
+            names = [kind.__name__ for kind in OPERATORS.values()]
+            near = suggestion(_key(*words), OPERATORS)
+            for name in names:
+                near = near.replace(repr(name.lower()), name)
+            raise DescriptorError(f"{words[0][:_MAX_SHOWN]!r} is not an operator. {near}")
+        if depth > _MAX_DEPTH:
+            raise DescriptorError("operators are nested too deeply. Join them with '+'.")
+        if self._peek() != "(" and not issubclass(kind, _operators.Execution):
+            self._fail("'('")
+        positional, named = self._arguments(depth) if self._skip("(") else ([], {})
+        signature = inspect.signature(kind.__init__)
+        try:
+            signature.bind(None, *positional, **named)
+        except TypeError as error:
+            usage = ", ".join(list(signature.parameters)[1:])
+            raise DescriptorError(f"{kind.__name__}({usage}): {error}.") from None
+        if kind is not Descriptor:
+            return [kind(*positional, **named)]
+        if not all(isinstance(value, _operators.Operator) for value in positional):
+            raise DescriptorError("Descriptor(...) holds only operators.")
+        return positional
+
+    def _arguments(self, depth: int) -> tuple[list[Any], dict[str, Any]]:
+        positional, named = list[Any](), dict[str, Any]()
+        while not self._skip(")"):
+            label = (self._label() or "").lower()
+            if label in named or (named and not label):
+                raise DescriptorError("arguments with names must come last, and each only once.")
+            values = self._value(depth)
+            if label:
+                named[label] = values[0] if len(values) == 1 else values
+            else:
+                positional += values
+            if not self._skip(",") and self._peek() != ")":
+                self._fail("',' or ')'")
+        return positional, named
+
+    def _value(self, depth: int) -> list[Any]:
+        if _NUMBER.fullmatch(token := self._peek()):  # so "1,024" is refused, and not two numbers
+            self._at += 1
+            return [int(token)]
+        if not token.isidentifier():
+            self._fail("a word, or a whole number without sign, commas or leading zeros,")
+        if self._peek(1) == "(" or self._peek(1).isidentifier():
+            return self._operator(depth + 1)
+        self._at += 1
+        return [None if token.lower() == "none" else token]
+
+
+def _key(*words: str) -> str:
+    return "".join(words).replace("_", "").lower()
+
+
+def parse(text: str) -> Item:
+    """One descriptor, perhaps after `name =`."""
+    return _Parser(text).item()
+
+
+def _decoded(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    if b"\0" in data[:2]:  # UTF-16 without its mark
+        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Each with the number of its first line. A '+' or an open bracket joins two lines."""
+    first, parts, last, open_brackets = 0, list[str](), "", 0
+    for number, whole in enumerate(re.split(r"\r\n|\r|\n", text.rstrip("\x1a")), 1):
+        line = "".join(map(_plain, whole.partition("#")[0])).strip()
+        if not line.strip(",; "):
+            continue
+        if parts and not (last.endswith("+") or line.startswith("+") or open_brackets > 0):
+            yield first, " ".join(parts)
+            parts, open_brackets = [], 0
+        first = first if parts else number
+        parts.append(last := line)
+        open_brackets += line.count("(") - line.count(")")
+    if parts:
+        yield first, " ".join(parts)
+
+
+def _located(place: str, text: str) -> Item:
+    try:
+        item = parse(text)
+        item.descriptor._complete("a descriptor")
+    except DescriptorError as error:
+        raise DescriptorError(f"{place}{error}") from None
+    return item
+
+
+def _is_file(argument: str) -> bool:
+    try:
+        return Path(argument).exists() and not Path(argument).is_dir()
+    except (OSError, ValueError):  # no file can have such a name
+        return False
+
+
+def read(arguments: Sequence[str]) -> list[Item]:
+    """Complete descriptors. An argument is one, or a file with one on each line, or '-'."""
+    items = []
+    for argument in arguments:
+        if argument == "-" or _is_file(argument):
+            data = sys.stdin.buffer.read() if argument == "-" else Path(argument).read_bytes()
+            name = "standard input" if argument == "-" else argument
+            found = [_located(f"{name}:{n}: ", text) for n, text in _statements(_decoded(data))]
+            if not found:
+                raise DescriptorError(f"{name} holds no descriptor. Write one on each line.")
+            items += found
+        elif "(" not in map(_plain, argument):
+            raise DescriptorError(
+                f"{argument[:_MAX_SHOWN]!r} is neither a file nor a descriptor. Put a descriptor "
+                f'in quotes, as in "{EXAMPLE}".'
+            )
+        else:
+            place = f"{argument[:_MAX_SHOWN]!r}: " if len(arguments) > 1 else ""
+            items.append(_located(place, argument))
+    return items
