@@ -24,9 +24,9 @@ def _levelled(a: Array) -> tuple[Array, Array]:
     is extreme. Then they go near the top of the range, which keeps their small entries.
     """
     top = int(np.finfo(a.dtype).maxexp)
-    columns = exponent(magnitude(a).max(axis=-2))
-    columns = np.where(columns < -top // 4, columns, 0)
-    a = times_power_of_two(a, -columns[..., None, :])
+    is_tiny = magnitude(a).max(axis=-2) < 2.0 ** (-top // 4)
+    columns = np.where(is_tiny, -top // 2, 0)
+    a = np.where(is_tiny[..., None, :], a * 2.0 ** (top // 2), a)
     rows = exponent(magnitude(a).max(axis=-1))
     is_extreme = (np.abs(rows) > top // 4).any(axis=-1, keepdims=True)
     rows = np.where(is_extreme, rows - (top - _HEADROOM), 0)
@@ -34,6 +34,10 @@ def _levelled(a: Array) -> tuple[Array, Array]:
 
 
 def _split(x: Array) -> tuple[Array, Array]:
+    """(m, e) such that x = m 2^e, and m's magnitude is in [1, 2)."""
+    if x.dtype.kind == "f":
+        half, power = np.frexp(x)
+        return 2 * half, power - 1
     power = exponent(magnitude(x))
     return times_power_of_two(x, -power), power
 
