@@ -88,7 +88,7 @@ def test_inside_a_fused_function_a_failure_gives_nan(rng):
 @pytest.mark.host
 def test_that_kernel_builds_for_a_gpu():
     source = soldx.fuse(many_steps).source(np.zeros((1, 3, 3)), np.zeros((1, 3)))
-    assert nvrtc.compile_kernel(source, "soldx_many_steps", "sm_90").code
+    assert nvrtc.compile_kernel(source, "soldx_fused_many_steps", "sm_90").code
 
 
 def test_an_error_in_a_fused_function_points_at_its_line():
