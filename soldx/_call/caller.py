@@ -18,7 +18,7 @@ from .._errors import listed
 from .._plan.model import Plan
 from .._routines import ROUTINES
 from .._spec import Spec
-from . import overlap, pieces, shapes, values
+from . import overlap, pieces, shapes, tape, values
 from .arrays import HOST, Array, Form, describe, empty, is_aligned
 from .launcher import launcher
 from .pointers import Pointers, as_array, for_one_call
@@ -28,6 +28,7 @@ _REMEMBERED = 256  # sets of array forms, for each descriptor
 _form_of = operator.attrgetter("form")
 
 _Runner = Callable[[Sequence[Array], tuple[Any, ...]], None]  # takes arrays and run-time values
+_AtAddresses = Callable[[list[Any]], None]  # takes the arrays' addresses, and then the values
 
 
 @functools.cache
@@ -87,6 +88,7 @@ class _Prepared:
     apart: tuple[tuple[int, int, float, float], ...]
     scattered: tuple[int, ...]  # targets given as Pointers, whose problems must not overlap
     run: _Runner
+    at_addresses: _AtAddresses | None = None  # the same, if it is one launch
 
 
 class Caller:
@@ -159,6 +161,7 @@ class Caller:
             given,
             keywords,
             name=self._spec.routine.name,
+            identity=self,
             batch_axes=functools.partial(shapes.batch_axes, self._spec),
             overwritten=[origin for _, origin in self._replacing] if overwrite else (),
         )
@@ -225,6 +228,9 @@ class Caller:
                     f"{self._spec.routine.name}: problems of {name} overlap in memory."
                 )
         prepared.run(arrays, numbers)
+        if (launches := tape.current.get()) is not None and prepared.at_addresses:
+            passed = [*(array.value for array in arrays), *numbers]
+            launches.append(tape.Launch(prepared.at_addresses, passed))
         return self._make_result(results)
 
     def _new_results(
@@ -296,11 +302,11 @@ class Caller:
             return _Prepared(
                 apart, scattered, functools.partial(self._run_on_copies, found, backend)
             )
-        return _Prepared(apart, scattered, self._runner(forms, found, replaced, backend))
+        return _Prepared(apart, scattered, *self._runners(forms, found, replaced, backend))
 
-    def _runner(
+    def _runners(
         self, forms: tuple[Form, ...], found: shapes.Shapes, replaced: set[int | None], backend: str
-    ) -> _Runner:
+    ) -> tuple[_Runner, _AtAddresses | None]:
         accesses, parameters = [], []
         for argument in self._spec.arguments:
             indices = []
@@ -312,21 +318,25 @@ class Caller:
             accesses.append(Access(*(layout for layout, _ in reversed(laid))))
             parameters += [(index, words) for index, (_, words) in zip(indices, laid, strict=True)]
         if (count := math.prod(found.batch)) == 0:
-            return lambda arrays, numbers: None
+            return lambda arrays, numbers: None, None
         ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced)
         launch = ready.for_batch(count)
-        if not any(words for _, words in parameters):
-            indices = [index for index, _ in parameters]
-            # CuPy passes one of its arrays in a fraction of the time that an int takes.
-            passed = operator.attrgetter("address" if found.device == HOST else "value")
-            return lambda arrays, numbers: launch([*[passed(arrays[i]) for i in indices], *numbers])
-        return lambda arrays, numbers: launch(
-            [
-                _struct(arrays[i].address, words) if words else arrays[i].address
-                for i, words in parameters
-            ]
-            + list(numbers)
-        )
+
+        def at_addresses(given: list[Any]) -> None:
+            laid = [_struct(given[i], words) if words else given[i] for i, words in parameters]
+            launch(laid + given[len(forms) :])
+
+        def strided(arrays: Sequence[Array], numbers: tuple[Any, ...]) -> None:
+            at_addresses([*[array.address for array in arrays], *numbers])
+
+        indices = [index for index, _ in parameters]
+        # CuPy passes one of its arrays in a fraction of the time that an int takes.
+        passed = operator.attrgetter("address" if found.device == HOST else "value")
+
+        def packed(arrays: Sequence[Array], numbers: tuple[Any, ...]) -> None:
+            launch([*[passed(arrays[i]) for i in indices], *numbers])
+
+        return strided if any(words for _, words in parameters) else packed, at_addresses
 
     def _run_on_copies(
         self, found: shapes.Shapes, backend: str, arrays: Sequence[Array], numbers: tuple[Any, ...]

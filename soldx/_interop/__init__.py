@@ -5,7 +5,7 @@ the whole call to `call`. That calls it back with views of the same memory, on t
 and stream, and returns results of the arguments' kind. No library is imported until it is met.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 from . import kinds, lending
@@ -27,6 +27,7 @@ def call(
     batch_axes: BatchAxes | None = None,
     overwritten: Collection[int] = (),
     by_address: bool = False,
+    identity: Hashable = None,
 ) -> Any:
     """`function(*arguments, **keywords)`, where some argument is foreign.
 
@@ -40,13 +41,26 @@ def call(
         For that run any keyword `backend` is 'cpu', and any `check` is False.
     overwritten: the positions of the arguments that the function writes to.
     by_address: the function takes only the arrays' addresses, and may write to any of them.
+    identity: the same for calls of the same function. With it, and if the function notes its
+        launches on `_call.tape`, a warm call on PyTorch's tensors repeats the launch directly.
     """
     kind = kinds.common_kind(name, arguments)
-    if kind != kinds.DASK:
+
+    def lent() -> Any:
         return lending.call(kind, function, arguments, keywords, name, overwritten, by_address)
+
+    has_own_place = (
+        overwritten or keywords.get("out") is not None or keywords.get("stream") is not None
+    )
+    if kind == kinds.TORCH and identity is not None and not has_own_place:
+        from . import replay
+
+        return replay.call((identity, *keywords), [*arguments, *keywords.values()], lent)
+    if kind != kinds.DASK:
+        return lent()
     if batch_axes is None:
         raise TypeError(f"{name} takes no Dask array. Call it on each chunk, with map_blocks.")
-    if overwritten or keywords.get("out") is not None or keywords.get("stream") is not None:
+    if has_own_place:
         raise ValueError(
             f"{name}: Dask arrays are lazy and immutable, so overwrite=, out= and stream= "
             "do not apply."

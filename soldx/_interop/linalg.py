@@ -13,6 +13,15 @@ from .linalg_calls import Call, split
 
 def call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """What a public function returns if any of its arrays is foreign."""
+    if "torch" not in sys.modules:
+        return _call(name, args, kwargs)
+    from . import replay
+
+    values = [*args, *kwargs.values()]
+    return replay.call((name, *kwargs), values, lambda: _call(name, args, kwargs))
+
+
+def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     request, arrays = split(name, args, kwargs)
     if "torch" in sys.modules:
         from . import torch_operators

@@ -29,16 +29,32 @@ def numpy_dtype(name: str, tensor: Any) -> np.dtype[Any]:
     return dtype
 
 
-def is_plain(tensor: Any) -> bool:
-    """Whether it is only memory: no tracer, subclass or mode of PyTorch expects to see its uses."""
-    return (
-        type(tensor) in _PLAIN_TYPES
-        and not is_tracked(tensor)
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch._C._are_functorch_transforms_active()
-        and not tensor.is_meta
-        and not torch._C._is_tracing()
+def is_observed() -> bool:
+    """Whether a mode, transform or tracer of PyTorch expects to see each use of a tensor."""
+    return bool(
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+        or forward_ad._current_level >= 0
     )
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether it is only memory, with no subclass and no gradient to keep."""
+    return type(tensor) in _PLAIN_TYPES and not tensor.is_meta and not is_tracked(tensor)
+
+
+def plain_address(value: Any) -> int:
+    """0 unless it is a plain tensor whose memory holds its values. Nothing may be observing."""
+    if type(value) not in _PLAIN_TYPES or (value.requires_grad and torch.is_grad_enabled()):
+        return 0
+    if value.is_conj() or value.is_neg() or value.is_nested:
+        return 0
+    try:
+        address: int = value.data_ptr()
+    except RuntimeError:  # it is sparse
+        return 0
+    return address
 
 
 def is_tracked(tensor: Any) -> bool:

@@ -110,7 +110,7 @@ def is_needed(arrays: Sequence[Any]) -> bool:
     tensors = _tensors(arrays)
     if torch.compiler.is_compiling():
         return len(tensors) > 0
-    return not all(map(pytorch.is_plain, tensors))
+    return bool(tensors) and (pytorch.is_observed() or not all(map(pytorch.is_plain, tensors)))
 
 
 def _as_tensor(value: Any, device: Any) -> Any:

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from soldx import Pointers
+from soldx import Pointers, _interop
 from soldx._call import caller
+from soldx._interop import lending
 
 from .problems import COMPLEX_POTRF, DOUBLE, POSV, POTRF, N, assert_close, factored, system
 
@@ -44,9 +45,44 @@ def test_one_problem_none_and_column_order(put):
 def test_the_kernel_gets_the_tensors_own_memory(put, monkeypatch):
     seen, describe = [], caller.describe
     monkeypatch.setattr(caller, "describe", lambda x: seen.append(describe(x)) or seen[-1])
-    a = put(A)
+    a = put(A[:7])  # a shape of its own, so that the call is not a warm one
     result = POTRF(a)
     assert {x.data_ptr() for x in (a, *result)} <= {array.address for array in seen if array}
+
+
+def test_a_warm_call_repeats_its_launch_without_views(put, device, monkeypatch):
+    monkeypatch.setenv("SOLDX_BACKEND", device)
+    POSV(put(A), put(B))
+    monkeypatch.setattr(lending, "call", lambda *arguments: pytest.fail("took the general way"))
+    first, second = POSV(put(2 * A), put(B)), POSV(put(-A), put(B))
+    assert first._fields == ("a", "b", "info") and not first.info.any() and second.info.all()
+    assert_close(first.b, np.linalg.solve(2 * A, B))
+
+
+def test_a_warm_call_is_not_mistaken_for_another(put, monkeypatch):
+    a = put(A)
+    POTRF(a), POTRF(a)
+    assert_close(POTRF(a.mT).a, factored(A))
+    assert_close(POTRF(a[:5]).a, factored(A[:5]))
+    assert_close(POTRF(torch._neg_view(-a)).a, factored(A))
+    with pytest.raises(RuntimeError, match="has no gradient"):
+        POTRF(a.clone().requires_grad_())
+    monkeypatch.setenv("SOLDX_BACKEND", "gpu")
+    with pytest.raises(ValueError, match="SOLDX_BACKEND is 'gpu'"):
+        POTRF(a)
+
+
+def test_more_than_one_launch_is_not_repeated(put):
+    def twice(a):
+        return POTRF(POTRF(a).a).a
+
+    def scaled(a):
+        return 2 * POTRF(a).a
+
+    for function, expected in (twice, np.eye(N) * 2), (scaled, np.eye(N) * 8):
+        for _ in range(2):
+            a = put(np.eye(N) * 16)
+            assert_close(_interop.call(function, [a], {}, name="f", identity=function), expected)
 
 
 def test_numpy_arrays_may_go_with_tensors():
