@@ -55,7 +55,7 @@ class FusedPlan:
     def has_arena(self) -> bool:
         """Whether the arrays lie in one region, and are not variables of their own."""
         separate = sum(p.elements * b.dtype.itemsize for b, p in self.placement.places.items())
-        return self.team > 1 or (self.is_host and separate > _MAX_SEPARATE_BYTES)
+        return self.shared_bytes > 0 or (self.is_host and separate > _MAX_SEPARATE_BYTES)
 
     @property
     def shared_bytes(self) -> int:
@@ -179,7 +179,8 @@ def _runs(program: Program) -> list[Run]:
 def _for_team(program: Program, architecture: Architecture, team: int, frugal: bool) -> FusedPlan:
     choices = {run: _choose(run, architecture, team, frugal) for run in _runs(program)}
     placement = place(program, choices, team, pad=team > 1 and not frugal)
-    if 1 < team < WARP and placement.bytes % (2 * ALIGNMENT) == 0:  # neighbours in other banks
+    is_even = placement.bytes and placement.bytes % (2 * ALIGNMENT) == 0
+    if 1 < team < WARP and is_even:  # an odd step puts neighbouring teams in other banks
         placement = replace(placement, bytes=placement.bytes + ALIGNMENT)
     return FusedPlan(program, architecture, team, max(team, WARP), choices, placement)
 

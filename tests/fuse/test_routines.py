@@ -1,0 +1,95 @@
+"""Descriptors within a fused function, judged by the routines' own references."""
+
+import numpy as np
+import pytest
+
+import soldx
+from soldx import Block, BlockDim, Function, Precision, Range, Size
+from soldx._backends import nvrtc
+from soldx._codegen.headers import TEMPLATES, Headers, read
+from soldx._fuse import Fused
+from tests.references import REFERENCES
+from tests.support import grid
+from tests.support.running import BACKEND, FULL, fetched, placed
+from tests.support.selection import selection
+
+from .support import check, run
+
+# Between them: scratch, outputs that start as zeros, absent operands, scalars and run-time values.
+_VARIED = ("gesv_partial_pivot", "gels", "heev", "gesvd", "stebz", "larfg", "laswp", "gemm")
+
+
+def routine_cases():
+    teams = (1, 4, 32, 128)
+    for turn, name in enumerate(grid.distinct_routines() if FULL else _VARIED):
+        cases = [s for s, way in grid.option_cases(name) if 3 < max(s.m_size, s.n_size) < 24]
+        for step, team in enumerate(teams if FULL else [teams[turn % len(teams)]]):
+            solver = (cases or [grid.describe_any(name)])[(5 * step + 1) % (len(cases) or 1)]
+            yield pytest.param(solver, team, id=f"team={team} {solver}")
+
+
+@pytest.mark.parametrize(("solver", "team"), list(routine_cases()))
+def test_any_descriptor_runs_inside(solver, team):
+    spec = solver._spec
+    reference = REFERENCES[spec.routine.name]
+    inputs = reference.make(spec, grid.rng_for(solver), 5)
+
+    def call(team):
+        fused = Fused(lambda *operands: solver(*operands, **selection(spec)), team=team)
+        return fused(*map(placed, inputs), backend=BACKEND)
+
+    try:
+        result = call(team)
+    except LookupError:  # too large for so small a team
+        result = call(None)
+    reference.verify(spec, inputs, result._make(map(fetched, result)))
+
+
+@pytest.mark.parametrize(
+    ("team", "backend"), [(1, BACKEND), (8, BACKEND), (64, BACKEND), (None, "cpu")]
+)
+def test_routines_in_a_row_share_space_and_leave_their_inputs(rng, team, backend):
+    def of(name, *size):
+        return Size(*size) + Precision("f64") + Function(name)
+
+    def chain(a, b, count, operators):
+        potrf, potrs, getrf, getrs = operators
+        spd = a @ a.T + np.eye(5)
+        factor, info = potrf(spd)
+        lu, pivots, _ = getrf(a)
+        x = soldx.loop(count, lambda i, x: getrs(lu, pivots, potrs(factor, x + b).b).b, b)
+        both = potrf(np.stack([spd[:, ::-1][::-1], 2 * spd])).a
+        return factor, info, spd, x, np.tril(both)
+
+    def plain(a, b, count, _):
+        spd, x = a @ a.T + np.eye(5), b
+        for _ in range(count):
+            x = np.linalg.solve(a, np.linalg.solve(spd, x + b))
+        both = np.linalg.cholesky(np.stack([spd[::-1, ::-1], 2 * spd]))
+        return np.linalg.cholesky(spd) + np.triu(spd, 1), np.int32(0), spd, x, both
+
+    operators = (
+        of("potrf", 5) + Block(BlockDim(96)),
+        *(of(name, 5) for name in ("potrs", "getrf_partial_pivot", "getrs_partial_pivot")),
+    )
+    a, b = rng.standard_normal((6, 5, 5)) + 4 * np.eye(5)[::-1], rng.standard_normal((6, 5))
+    arguments = a, b, np.arange(6) % 4, None
+    check(
+        lambda *x: chain(*x[:3], operators), *arguments, reference=plain, team=team, backend=backend
+    )
+
+
+def test_a_real_run_time_value_may_be_traced():
+    stebz = Size(4) + Precision("f64") + Function("stebz") + Range("value")
+    d, e = np.tile([1.0, 2, 3, 4], (3, 1)), np.zeros((3, 3))
+    (counts,) = run(lambda d, e, vu: stebz(d, e, vl=0.5, vu=vu).nev, d, e, np.array([1.5, 3.5, 9]))
+    assert counts.tolist() == [1, 3, 4]
+
+
+@pytest.mark.host
+def test_the_headers_of_all_families_can_meet_in_one_kernel():
+    paths = (path for path in TEMPLATES.glob("*/*.cuh") if path.parent.name != "public")
+    headers = Headers(*sorted(path.relative_to(TEMPLATES).as_posix() for path in paths))
+    types = [read(f"public/{name}.cuh") for name in ("types", "auxiliary", "selection")]
+    source = "\n".join([*types, headers.text, 'extern "C" __global__ void empty() {}'])
+    assert nvrtc.compile_kernel(source, "empty", "sm_90").code
