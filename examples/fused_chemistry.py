@@ -37,8 +37,8 @@ if __name__ == "__main__":
     for _ in range(ITERATIONS):
         residual = expected - y0 - gamma * ((k @ expected[..., None])[..., 0] - c * expected**2)
         expected = expected - np.linalg.solve(matrix, residual[..., None])[..., 0]
-    error = abs(y - expected).max()
+    error, residual = abs(y - expected).max(), abs(residual).max()
     print(
-        f"{len(y)} cells differ from NumPy's by {error:.1e}; the last residual was {abs(residual).max():.1e}"
+        f"{len(y)} cells differ from NumPy's by {error:.1e}; the last residual was {residual:.1e}"
     )
     assert error < 1e-12

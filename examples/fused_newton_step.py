@@ -23,7 +23,6 @@ if __name__ == "__main__":
     step = newton_step(m, j, d, g)
 
     expected = np.linalg.solve(m + j.mT @ (d[..., None] * j), g[..., None])[..., 0]
-    print(
-        f"{len(step)} steps differ from NumPy's by at most {(error := abs(step - expected).max()):.1e}"
-    )
+    error = abs(step - expected).max()
+    print(f"{len(step)} steps differ from NumPy's by at most {error:.1e}")
     assert error < 1e-4

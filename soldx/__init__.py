@@ -7,6 +7,7 @@ A descriptor becomes CUDA C++ made for exactly that problem:
     factor, info = chol(a)        # or run it on a batch
 """
 
+from . import linalg
 from ._backends import default_backend
 from ._call.pointers import Pointers
 from ._descriptor import Descriptor
@@ -83,6 +84,7 @@ __all__ = [
     "Vectors",
     "default_backend",
     "fuse",
+    "linalg",
     "loop",
     "take",
     "tune",

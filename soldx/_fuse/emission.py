@@ -1,15 +1,15 @@
 """Writes a plan's steps as the body of a kernel, with the barriers that they need."""
 
-import contextlib
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from .._codegen.render import cpp, empty_view
 from .._plan.staging import ALIGNMENT
 from . import graph as g
-from .expressions import Index, Memory, Writer, source_index, unflattened
+from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
 from .graph import Node
 from .location import Location
 from .planning import FusedPlan
@@ -25,6 +25,14 @@ def _comment(location: Location | None) -> str:
     """The user's line, less whatever could carry a C++ comment on past its end."""
     text = re.sub(r"[^ -~]|\\|\?\?", " ", location.text) if location else ""
     return text[:_COMMENT_WIDTH].strip()
+
+
+class _Contiguity(NamedTuple):
+    """Of the array that matters most among those that a value is read from."""
+
+    is_global: bool
+    size: int
+    axis: int  # the value's own, along which that array is contiguous
 
 
 class _Barriers:
@@ -80,31 +88,34 @@ class Emitter:
     def body(self) -> list[str]:
         program = self._plan.program
         used = (buffer for step in flattened(program.steps) for buffer in touched(step))
+        names = (f"v{number}" for number in itertools.count())
         for buffer in dict.fromkeys([*used, *program.buffers.values()]):
-            self._declare(buffer)
+            if buffer.home not in self._of_buffer:
+                self._of_buffer[buffer.home] = self._declared(buffer.home, next(names))
+            self._of_buffer[buffer] = self._of_buffer[buffer.home]
         self._of_node |= {node: self._of_buffer[b] for node, b in program.buffers.items()}
         self._steps(program.steps)
         return self._writer.lines
 
-    def _declare(self, buffer: Buffer) -> None:
-        if (home := buffer.home) not in self._of_buffer:
-            name, kind = (
-                f"v{len(self._of_buffer) - len(self._plan.program.outputs)}",
-                TYPES[home.dtype],
-            )
-            place = self._plan.placement.places.get(home)
-            self._of_buffer[home] = Memory(name, place.strides if place else None)
-            if home.kind == "scalar":
-                self._writer.line(f"[[maybe_unused]] {kind} {name};")
-            elif not place or not place.elements:
-                self._writer.line(f"[[maybe_unused]] {kind}* const {name} = nullptr;")
-                self._of_buffer[home] = Memory(name, (1,) * len(home.shape))
-            elif self._plan.has_arena:
-                address = f"reinterpret_cast<{kind}*>(own + {place.offset})"
-                self._writer.line(f"{kind}* const {name} = {address};  // {list(home.shape)}")
-            else:
-                self._writer.line(f"[[maybe_unused]] {kind} {name}[{place.elements}];")
-        self._of_buffer[buffer] = self._of_buffer[home]
+    def _declared(self, home: Buffer, name: str) -> Memory:
+        """A scalar is declared where it is first set."""
+        kind, place = TYPES[home.dtype], self._plan.placement.places.get(home)
+        if home.kind == "scalar":
+            return Memory(name, None)
+        if not place or not place.elements:
+            return Memory(f"static_cast<{kind}*>(nullptr)", (1,) * len(home.shape))
+        if self._plan.has_arena:
+            address = f"reinterpret_cast<{kind}*>(own + {place.offset})"
+            self._writer.line(f"{kind}* const {name} = {address};  // {list(home.shape)}")
+        else:
+            self._writer.line(f"[[maybe_unused]] {kind} {name}[{place.elements}];")
+        return Memory(name, place.strides)
+
+    def _assigned(self, step: Fill, index: Sequence[Index]) -> str:
+        """The left side of the step's assignment."""
+        is_new = step.target.kind == "scalar" and not step.is_update
+        declaration = f"[[maybe_unused]] {TYPES[step.target.dtype]} " * is_new
+        return declaration + self._of_buffer[step.target].at(index)
 
     def _steps(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -126,20 +137,20 @@ class Emitter:
 
     # ---- Passes over elements
 
-    def _fastest_axis(self, node: Node, own: bool = False) -> tuple[int, int]:
-        """The size of the largest array that it reads, and its axis that is contiguous there."""
-        memory = (self._given if own else self._of_node).get(node)
-        if memory:
+    def _contiguity(self, node: Node, own: bool = False) -> _Contiguity:
+        """`own` looks at what the node is computed from, even if it is held."""
+        if memory := (self._given if own else self._of_node).get(node):
             strides = zip(memory.strides or (), node.shape, strict=False)
-            axis = next((at for at, (step, n) in enumerate(strides) if step == 1 and n > 1), None)
-            return node.size * isinstance(node, g.Input), node.ndim - 1 if axis is None else axis
-        if isinstance(node, g.Elementwise):
-            return max((self._fastest_axis(arg) for arg in node.args if arg.ndim), default=(0, -1))
+            axis = next((at for at, (step, n) in enumerate(strides) if step == 1 and n > 1), -1)
+            is_global = memory is self._given.get(node) and isinstance(node, g.Input)
+            return _Contiguity(is_global, node.size, axis % max(1, node.ndim))
+        if isinstance(node, g.Elementwise) and node.ndim:
+            return max(self._contiguity(arg) for arg in node.args if arg.ndim)
         if isinstance(node, g.Remap) and node.args[0].ndim:
-            size, axis = self._fastest_axis(node.args[0])
-            for moved, _ in node.coordinates[axis][1]:
-                return size, moved
-        return -1, node.ndim - 1
+            found = self._contiguity(node.args[0])
+            for axis, _ in node.coordinates[found.axis][1]:
+                return found._replace(axis=axis)
+        return _Contiguity(False, 0, node.ndim - 1)
 
     def _coordinates(self, shape: g.Shape, fastest: int = -1) -> list[Index]:
         """Of element `e`."""
@@ -155,47 +166,54 @@ class Emitter:
             self._writer.line(f"[[maybe_unused]] const int {definitions};")
         return [names[axis] if found[axis] else 0 for axis in range(len(shape))]
 
+    def _value(self, step: Fill, index: Sequence[Index]) -> str:
+        if memory := self._of_buffer[step.copied] if step.copied else self._given.get(step.value):
+            return memory.at(index)
+        return bare(self._writer.computed(step.value, index))
+
     def _store(self, step: Fill, index: Sequence[Index]) -> None:
-        if step.copied:
-            value = self._of_buffer[step.copied].at(index)
-        elif memory := self._given.get(step.value):
-            value = memory.at(index)
-        else:
-            value = self._writer.computed(step.value, index)
-        guard = ""
+        value, guard = self._value(step, index), ""
         if self._plan.is_lockstep and (step.is_update or step.target.kind == "output"):
             guard = f"if ({self._going[-1] if step.is_update else 'is_own'}) "
         if step.target.kind != "scalar" and not index and self._plan.team > 1:
             guard += "if (team.rank == 0) "
-        self._writer.line(f"{guard}{self._of_buffer[step.target].at(index)} = {value};")
+        self._writer.line(f"{guard}{self._assigned(step, index)} = {value};")
 
-    @contextlib.contextmanager
-    def _within_part(self, step: Fill, index: Sequence[Index], width: int = 1) -> Iterator[None]:
-        if step.part == "whole":
-            yield
-            return
-        i, j = index
-        last = f"{j} + {width - 1}" if width > 1 else j
-        with self._writer.block(
-            f"if ({i} >= {j}) {{" if step.part == "lower" else f"if ({i} <= {last}) {{"
-        ):
-            yield
+    def _skip_unread(self, step: Fill, index: Sequence[Index], leave: str, width: int = 1) -> None:
+        """`width` elements go together, from `index` on."""
+        if step.part != "whole":
+            i, j = index
+            last = bare(affine(width - 1, [(j, 1)]))
+            self._writer.line(
+                f"if ({i} {f'< {j}' if step.part == 'lower' else f'> {last}'}) {leave};"
+            )
 
     def _fill(self, step: Fill) -> None:
-        writer, shape = self._writer, step.target.shape
         if isinstance(step.driver, g.Product):
             self._multiply(step, step.driver)
         elif isinstance(step.driver, g.Reduce):
             self._reduce(step, step.driver)
-        elif not shape:
+        elif not step.target.shape:
             self._store(step, ())
         elif not self._copy_directly(step):
-            size, axis = self._fastest_axis(step.value, own=not step.copied)
-            fastest = axis if size > 0 and step.target.kind == "array" else -1
-            with writer.block(f"for_each<{step.target.size}>(team, [&](unsigned e) {{", "});"):
-                index = self._coordinates(shape, fastest)
-                with self._within_part(step, index):
-                    self._store(step, index)
+            self._map(step)
+
+    def _map(self, step: Fill) -> None:
+        writer, target, memory = self._writer, step.target, self._of_buffer[step.target]
+        is_shared = target.kind == "array" and self._plan.team > 1
+        read = self._contiguity(step.value, own=not step.copied)
+        fastest = read.axis if read.is_global and is_shared else -1
+        if is_shared and not step.is_update and target.size > self._plan.team:
+            opening = f"[&](unsigned e) -> Placed<{TYPES[target.dtype]}> {{"
+            with writer.block(f"fill<{target.size}>(team, {memory.name}, {opening}", "});"):
+                self._skip_unread(
+                    step, index := self._coordinates(target.shape, fastest), "return {}"
+                )
+                writer.line(f"return {{{memory.offset(index)}, {self._value(step, index)}}};")
+            return
+        with writer.block(f"for_each<{target.size}>(team, [&](unsigned e) {{", "});"):
+            self._skip_unread(step, index := self._coordinates(target.shape, fastest), "return")
+            self._store(step, index)
 
     def _copy_directly(self, step: Fill) -> bool:
         """From global to shared memory through no register, if that is all that the step does."""
@@ -220,34 +238,32 @@ class Emitter:
                 length, *steps, max(1, self._alignments[source] // value.dtype.itemsize)
             )
             assert width * value.dtype.itemsize <= ALIGNMENT
-        fastest = self._fastest_axis(value, own=True)[1]
-        with self._writer.block(
-            f"for_each<{target.size // width}>(team, [&](unsigned e) {{", "});"
-        ):
+        fastest, count = self._contiguity(value, own=True).axis, target.size // width
+        with self._writer.block(f"for_each<{count}>(team, [&](unsigned e) {{", "});"):
             index = self._coordinates((*leading, length // width), fastest)
-            index[-1] = f"({index[-1]} * {width})" if index[-1] and width > 1 else index[-1]
-            with self._within_part(step, index, width):
-                found = (
-                    source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
-                )
-                self._writer.line(f"start_copies<{width}>(&{here.at(index)}, &{there.at(found)});")
+            index[-1] = affine(0, [(index[-1], width)])
+            self._skip_unread(step, index, "return", width)
+            found = source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
+            self._writer.line(f"start_copies<{width}>(&{here.at(index)}, &{there.at(found)});")
         self._barriers.has_copies = True
         return True
 
     def _reduce(self, step: Fill, node: g.Reduce) -> None:
         writer, (terms,) = self._writer, node.args
-        is_contiguous = self._fastest_axis(terms)[1] == node.ndim
+        is_contiguous = self._contiguity(terms).axis == node.ndim
         width = reduction_width(node, self._plan.team, is_contiguous)
         reducer, sizes = f"reducer::{node.operation}", f"{terms.shape[-1]}, {width}"
         kind = TYPES[terms.dtype]
         if not node.ndim:
-            call = f"{self._of_buffer[step.target].name} = reduce_to_scalar<{reducer}, {sizes}>"
+            call = f"{self._assigned(step, ())} = reduce_to_scalar<{reducer}, {sizes}>"
             with writer.block(f"{call}(team, [&](int k) -> {kind} {{", "});"):
-                writer.line(f"return {writer.element(terms, ['k'])};")
+                writer.line(f"return {bare(writer.element(terms, ['k']))};")
             return
         call = f"reduce_each<{reducer}, {node.size}, {sizes}>"
         with writer.block(f"{call}(team, [&](unsigned e, int k) -> {kind} {{", None):
-            writer.line(f"return {writer.element(terms, [*self._coordinates(node.shape), 'k'])};")
+            writer.line(
+                f"return {bare(writer.element(terms, [*self._coordinates(node.shape), 'k']))};"
+            )
         with writer.block(f"}}, [&](unsigned e, {TYPES[node.dtype]} total) {{", "});"):
             writer.define(node, index := self._coordinates(node.shape), "total")
             self._store(step, index)
@@ -259,9 +275,9 @@ class Emitter:
         call = f"warps<{sizes}, true" if tiles.by_warps else f"threads<{sizes}"
         call = f"multiply_by_{call}, Part::{step.part}>"
         with writer.block(f"{call}(team, [&](int i, int k) -> {kind} {{", None):
-            writer.line(f"return {writer.element(a, ['i', 'k'])};")
+            writer.line(f"return {bare(writer.element(a, ['i', 'k']))};")
         with writer.block(f"}}, [&](int k, int j) -> {kind} {{", None):
-            writer.line(f"return {writer.element(b, ['k', 'j'])};")
+            writer.line(f"return {bare(writer.element(b, ['k', 'j']))};")
         with writer.block(f"}}, [&](int i, int j, {kind} sum) {{", "});"):
             writer.define(node, ["i", "j"], "sum")
             self._store(step, ["i", "j"])
@@ -307,7 +323,7 @@ class Emitter:
         tests += [f"!{self._of_node[loop.stop].name}"] if loop.stop else []
         tests += self._going[-1:] if self._plan.is_lockstep else []
         writer.line("#pragma unroll 1")
-        with writer.block(f"for ({counter} = 0;; ++{counter}) {{"):
+        with writer.block(f"for (Offset {counter} = 0;; ++{counter}) {{"):
             writer.line(f"const bool {going} = {' && '.join(tests)};")
             writer.line(f"if (!any_team_in_warp(team, {going})) break;")
             self._going.append(going)

@@ -13,6 +13,8 @@ from .ufuncs import FORMULAS, TYPES, literal
 
 Index = int | str  # a string needs no brackets as an operand
 
+_MAX_INLINE = 56  # characters
+
 
 def affine(offset: int, terms: Iterable[tuple[Index, Index]]) -> Index:
     """The offset plus the products of the pairs."""
@@ -52,10 +54,11 @@ class Memory(NamedTuple):
     name: str
     strides: Sequence[Index] | None
 
+    def offset(self, index: Sequence[Index]) -> str:
+        return bare(affine(0, zip(index, self.strides or (), strict=True)))
+
     def at(self, index: Sequence[Index]) -> str:
-        if self.strides is None:
-            return self.name
-        return f"{self.name}[{bare(affine(0, zip(index, self.strides, strict=True)))}]"
+        return self.name if self.strides is None else f"{self.name}[{self.offset(index)}]"
 
 
 class Writer:
@@ -86,18 +89,24 @@ class Writer:
     def define(self, node: Node, index: Sequence[Index], text: str) -> None:
         self._known[node, tuple(index)] = text
 
-    def _temporary(self, kind: str, text: str, constant: bool = True) -> str:
-        if text.isidentifier() and constant:
-            return text
+    def _variable(self, kind: str, start: str = "") -> str:
         name = f"t{next(self._names)}"
-        self.line(f"{'const ' * constant}{kind} {name} = {text};")
+        self.line(f"{kind} {name}{start and f' = {start}'};")
         return name
 
+    def _operand(self, kind: str, text: str) -> str:
+        """A short expression stands where it is used, and the compiler finds its repeats."""
+        if len(text) > _MAX_INLINE:
+            return self._variable(f"const {kind}", text)
+        depths = itertools.accumulate((c in "([") - (c in ")]") for c in text)
+        is_compound = any(c in " -!~" and not depth for c, depth in zip(text, depths, strict=True))
+        return f"({text})" if is_compound else text
+
     def element(self, node: Node, index: Sequence[Index]) -> str:
-        """A name or a literal."""
+        """An expression that needs no brackets as an operand."""
         if (key := (node, tuple(index))) not in self._known:
             if memory := self._memories.get(node):
-                self._known[key] = self._temporary(TYPES[node.dtype], memory.at(index))
+                self._known[key] = memory.at(index)
             else:
                 self._known[key] = self.computed(node, index)
         return self._known[key]
@@ -112,7 +121,7 @@ class Writer:
         if isinstance(node, g.Constant):
             return literal(node.value[()], node.dtype)
         if isinstance(node, g.Positions):
-            return self._temporary(kind, f"Offset({bare(index[0])})")
+            return f"Offset({bare(index[0])})"
         if isinstance(node, g.Remap | g.Reshape):
             return self.element(node.args[0], source_index(node, index))
         if isinstance(node, g.Concatenate):
@@ -121,14 +130,18 @@ class Writer:
             return self._gathered(node, index)
         assert isinstance(node, g.Elementwise)
         args = [self.element(arg, index if arg.ndim else ()) for arg in node.args]
+        if node.operation == "cast" and node.dtype == node.args[0].dtype:
+            return args[0]
         formula = FORMULAS[node.args[0].dtype.kind][node.operation].text
-        return self._temporary(kind, formula.format(*args, T=kind))
+        if node.dtype.kind in "biu" and node.operation.startswith(("bitwise", "invert")):
+            formula = f"cast<{{T}}>({formula})"  # C++ widens narrow integers first
+        if formula.endswith(")") and " " not in formula.replace(", ", "") and "." not in formula:
+            args = list(map(bare, args))
+        return self._operand(kind, formula.format(*args, T=kind))
 
     def _chosen(self, node: g.Concatenate, index: Sequence[Index]) -> str:
-        at, start, name = index[node.axis], 0, ""
-        if isinstance(at, str):
-            name = f"t{next(self._names)}"
-            self.line(f"{TYPES[node.dtype]} {name};")
+        at, start = index[node.axis], 0
+        name = self._variable(TYPES[node.dtype]) if isinstance(at, str) else ""
         for part in node.args:
             end = start + part.shape[node.axis]
             own = list(index)
@@ -139,7 +152,7 @@ class Writer:
                 is_last = part is node.args[-1] and end == node.shape[node.axis]
                 test = "" if is_last else f"if ({at} < {end}) "
                 with self.block(f"{'} else ' * bool(start)}{test}{{", "}" if is_last else None):
-                    self.line(f"{name} = {self.element(part, own)};")
+                    self.line(f"{name} = {bare(self.element(part, own))};")
             start = end
         return name
 
@@ -147,12 +160,12 @@ class Writer:
         table, valid, *indices = node.args
         outer, inner = index[: valid.ndim], index[valid.ndim :]
         kind, is_valid = TYPES[node.dtype], self.element(valid, outer)
-        name = self._temporary(kind, literal(node.dtype.type(0), node.dtype), constant=False)
-        with self.block(f"if ({is_valid}) {{"):
+        name = self._variable(kind, literal(node.dtype.type(0), node.dtype))
+        with self.block(f"if ({bare(is_valid)}) {{"):
             picked = [self.element(each, outer) for each in indices]
             if not isinstance(table, g.Input):  # only a shared array can outgrow an int
-                picked = [self._temporary("int", f"int({each})") for each in picked]
-            self.line(f"{name} = {self.element(table, [*picked, *inner])};")
+                picked = [self._operand("int", f"cast<int>({bare(each)})") for each in picked]
+            self.line(f"{name} = {bare(self.element(table, [*picked, *inner]))};")
         return name
 
 

@@ -27,7 +27,7 @@ def _is_users(frame: FrameType) -> bool:
 def user_location() -> Location | None:
     """The innermost line that is running outside soldx and NumPy."""
     for frame, line in traceback.walk_stack(sys._getframe(1)):
-        if frame.f_code is run_traced.__code__:
+        if frame.f_globals.get("__name__") == f"{__package__}.tracing":
             break  # the line that called the function says nothing about one of its values
         if _is_users(frame):
             return Location(frame.f_code.co_filename, line)

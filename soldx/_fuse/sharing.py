@@ -17,6 +17,7 @@ from .usage import own_cost
 
 _SECTOR_LANES = 8  # that read one sector of global memory between them
 _MAX_SUM_REGISTERS = 64
+_STEP_START = 16  # instructions for a team to find its elements, and to meet afterwards
 _IN_FLIGHT = 8  # loads that a thread waits for together
 _NEAR_LATENCY, _FAR_LATENCY = 40, 500  # cycles, from shared and from global memory
 
@@ -133,7 +134,7 @@ def work_of(step: Fill, held: set[Node], team: int, architecture: Architecture) 
     near = 0 if team == 1 else near + stores  # a lone thread holds its values in registers
     # Each team in a warp reads its own cache line, though a lone thread does so in wide pieces.
     lines = max(1, WARP / max(team, 2))
-    addresses = 0 if team == 1 else 2 * (near + far)
+    addresses = 0 if team == 1 else 2 * (near + far) + _STEP_START * bool(step.target.shape)
     latency = (_FAR_LATENCY * far + _NEAR_LATENCY * near) / _IN_FLIGHT + _NEAR_LATENCY * shuffles
     work = Work(multiplies + operations / 2, near + shuffles + far * lines, latency)
     work = instructions(work, step.value.dtype, architecture)

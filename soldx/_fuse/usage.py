@@ -77,14 +77,15 @@ class _Analysis:
         self._costs: dict[Node, int] = {}
         depths: dict[Node, int] = {}
         for node in nodes:
-            is_folded = node.ndim and not isinstance(node, STORED | COLLECTIVE)
-            args = set(node.args) if is_folded else set()
-            cost = own_cost(node) * bool(node.ndim) + sum(self._costs[arg] for arg in args)
+            args = (
+                set() if isinstance(node, STORED | COLLECTIVE | g.Call | g.Loop) else set(node.args)
+            )
+            cost = own_cost(node) + sum(self._costs[arg] for arg in args)
             depths[node] = 1 + max((depths[arg] for arg in args), default=0)
             if depths[node] > _MAX_DEPTH:
                 self._needed.add(node)
                 depths[node] = cost = 1
-            self._costs[node] = min(cost, _WORTH_HOLDING)
+            self._costs[node] = min(cost, _WORTH_HOLDING) * bool(node.ndim)
 
     def _read(self, node: Node, reader: object, times: float, scope: g.Scope) -> None:
         if node.scope.depth >= 0:
@@ -95,6 +96,10 @@ class _Analysis:
     def start(self, value: Node, scope: g.Scope, part: Part = "whole") -> Pass:
         self._read(value, started := Pass(value, scope, part), 1, scope)
         return started
+
+    def _use_scalar(self, node: Node) -> None:
+        """Outside any pass, where it must be a leaf or have a variable."""
+        self._read(node, None, 1, node.scope)
 
     def _part(self, node: Node) -> Part | None:
         """What is read of it, if anything is."""
@@ -114,6 +119,9 @@ class _Analysis:
         if node in self._needed:
             return True
         if not node.ndim:
+            reader, *others = self._readers[node]
+            if isinstance(reader, Pass) and not reader.value.ndim and not others:
+                return reader.scope is not node.scope and not isinstance(node, LEAVES)
             return not isinstance(node, LEAVES)
         if isinstance(node, g.Remap | g.Reshape) or self._costs[node] < _WORTH_HOLDING:
             return False
@@ -164,10 +172,10 @@ class _Analysis:
             else:
                 self._needed.add(operand)
         for value in call.values:
-            self.start(value, call.scope)
+            self._use_scalar(value)
 
     def _visit_loop(self, loop: g.Loop) -> None:
-        self.start(loop.count, loop.scope)
+        self._use_scalar(loop.count)
         for position, variable in enumerate(loop.state):
             part = self._result_parts.get((loop, position), "whole")
             part = "whole" if variable in self._whole else part

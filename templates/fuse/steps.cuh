@@ -19,6 +19,34 @@ __device__ __forceinline__ void for_each(Team team, Visit visit) {
   if (team.rank < Count % Team::size) visit(unsigned(rounds * Team::size + team.rank));
 }
 
+// A value and its offset in an array. One made with {} is not to be stored.
+template <class T>
+struct Placed {
+  int at = -1;
+  T value;
+};
+
+// Stores make(e) for each e below Count. The compiler cannot tell a team's arrays apart, so it
+// would wait for each store before the next load: a thread makes several values before it stores.
+template <int Count, class Team, class T, class Make>
+__device__ __forceinline__ void fill(Team team, T* array, Make make) {
+  constexpr int rounds = ceil_div(Count, Team::size), groups = ceil_div(rounds, 8);
+  constexpr int together = ceil_div(rounds, groups);
+  constexpr bool is_ragged = groups * together * Team::size > Count;
+#pragma unroll 1
+  for (int group = 0; group < groups; ++group) {
+    Placed<T> made[together];
+#pragma unroll
+    for (int k = 0; k < together; ++k) {
+      const unsigned e = (group * together + k) * Team::size + team.rank;
+      if (!is_ragged || e < Count) made[k] = make(e);
+    }
+#pragma unroll
+    for (int k = 0; k < together; ++k)
+      if (made[k].at >= 0) array[made[k].at] = made[k].value;
+  }
+}
+
 // Starts to copy Width elements from global to shared memory. Call wait_for_copies before use.
 template <int Width, class T>
 __device__ __forceinline__ void start_copies(T* to, const T* from) {

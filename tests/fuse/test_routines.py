@@ -1,5 +1,7 @@
 """Descriptors within a fused function, judged by the routines' own references."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -20,11 +22,15 @@ _VARIED = ("gesv_partial_pivot", "gels", "heev", "gesvd", "stebz", "larfg", "las
 
 
 def routine_cases():
+    """Teams, types and options rotate."""
     teams = (1, 4, 32, 128)
     for turn, name in enumerate(grid.distinct_routines() if FULL else _VARIED):
-        cases = [s for s, way in grid.option_cases(name) if 3 < max(s.m_size, s.n_size) < 24]
-        for step, team in enumerate(teams if FULL else [teams[turn % len(teams)]]):
-            solver = (cases or [grid.describe_any(name)])[(5 * step + 1) % (len(cases) or 1)]
+        sizes = sorted(REFERENCES[name].sizes, key=lambda size: abs(max(size) - 9))
+        options, dtypes = list(itertools.product(*grid.option_axes(name))), grid.dtypes_of(name)
+        legal = [(s, o) for s in sizes[:2] for o in options if grid.is_legal(name, s, *o)]
+        for step in range(turn, turn + (len(teams) if FULL else 1)):
+            (size, chosen), team = legal[7 * step % len(legal)], teams[step % len(teams)]
+            solver = grid.describe(name, size, dtypes[step // 3 % len(dtypes)], *chosen)
             yield pytest.param(solver, team, id=f"team={team} {solver}")
 
 

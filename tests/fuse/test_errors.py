@@ -1,0 +1,121 @@
+"""What cannot be traced is refused at the user's line, with what to write."""
+
+import math
+import warnings
+
+import numpy as np
+import pytest
+
+import soldx
+from soldx import Function, Size
+
+A, X = np.ones((2, 3, 3), np.float32), np.ones((2, 3), np.float32)
+
+
+def assign(x):
+    x[0] = 1
+
+
+def accumulate(x):
+    total = np.zeros(3)
+    total += x
+
+
+def leak(x, n):
+    kept = []
+    soldx.loop(n, lambda i, y: kept.append(y * i) or y, x)
+    return kept[0] + 1
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "advice"),
+    [
+        (lambda a, x, n: x if x[0] > 0 else -x, TypeError, r"np\.where"),
+        (lambda a, x, n: max(x[0], x[1]), TypeError, r"np\.where"),
+        (lambda a, x, n: [x for _ in range(n)], TypeError, r"soldx\.loop"),
+        (lambda a, x, n: math.sqrt(x[0]), TypeError, r"np\.sqrt"),
+        (lambda a, x, n: np.array([x[0], x[1]]), TypeError, r"np\.stack"),
+        (lambda a, x, n: np.arange(9)[n], TypeError, r"soldx\.take"),
+        (lambda a, x, n: x[:n], TypeError, "constant bounds"),
+        (lambda a, x, n: x[x > 0], TypeError, r"np\.where"),
+        (lambda a, x, n: x[x[0]], IndexError, "integer"),
+        (lambda a, x, n: x[3], IndexError, "out of bounds"),
+        (lambda a, x, n: x[:, 0], IndexError, "one problem"),
+        (lambda a, x, n: np.fft.fft(x), TypeError, "cannot be traced"),
+        (lambda a, x, n: np.linalg.solve(a, x), TypeError, r"soldx\.linalg"),
+        (lambda a, x, n: np.spacing(x), TypeError, "cannot be traced"),
+        (lambda a, x, n: np.sum(x, where=x > 0), TypeError, "takes only"),
+        (lambda a, x, n: x.fill(0), AttributeError, "fusion.md"),
+        (lambda a, x, n: a @ x[:2], ValueError, r"\(3, 3\) @ \(2,\)"),
+        (lambda a, x, n: a + x[:2], ValueError, "do not broadcast"),
+        (lambda a, x, n: x.reshape(2, -1), ValueError, "cannot reshape"),
+        (lambda a, x, n: x.at[0].set(1j), TypeError, "astype"),
+        (lambda a, x, n: (Size(4) + Function("potrf"))(a), ValueError, r"\(\.\.\., 4, 4\)"),
+        (lambda a, x, n: (Size(3) + Function("potrf"))(a.astype(float)), TypeError, "astype"),
+        (lambda a, x, n: soldx.loop(x[0], lambda i, y: y, x), TypeError, "integer scalar"),
+        (lambda a, x, n: soldx.loop(n, lambda i, y: y[1:], x), ValueError, "keep its shapes"),
+        (lambda a, x, n: soldx.loop(n, lambda i, y: (y, y), x), TypeError, "new state"),
+        (lambda a, x, n: soldx.loop(n, lambda i, y: y, x, lambda y: y > 0), ValueError, r"\.all"),
+    ],
+)
+def test_a_refusal_names_the_line_and_a_way_out(function, error, advice):
+    with pytest.raises(error, match=advice) as raised:
+        soldx.fuse(function)(A, X, 2)
+    assert f"test_errors.py:{function.__code__.co_firstlineno}: (lambda a" in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x, n: assign(x), r"x\.at\[index\]\.set.*\n.*x\[0\] = 1"),
+        (lambda x, n: accumulate(x), r"x = x \+ y.*\n.*total \+= x"),
+        (leak, r"outside.*\n.*kept\[0\] \+ 1"),
+    ],
+)
+def test_the_line_is_the_innermost_of_the_users(function, words):
+    with pytest.raises(TypeError, match=words):
+        soldx.fuse(function)(X, 2)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "emulate"])
+def test_values_that_cannot_fit_are_listed(backend):
+    def large(a):
+        first = soldx.linalg.cholesky(a)
+        second = soldx.linalg.cholesky(a + 1)
+        return first @ second
+
+    with pytest.raises(ValueError, match="allows 232448") as raised:
+        soldx.fuse(large)(np.ones((1, 130, 130)), backend=backend)
+    for line in "first = ", "second = ":
+        assert any(
+            "135200 bytes: float64[130, 130]" in row and line in row
+            for row in str(raised.value).split("\n")
+        )
+
+
+def test_values_that_never_coexist_share_space():
+    def chain(a):
+        for _ in range(4):
+            a = soldx.linalg.cholesky(a).sum(0) * a[0, 0] + np.eye(150)
+        return a[0]
+
+    assert "soldx_fused_chain" in soldx.fuse(chain).source(np.ones((1, 150, 150)))
+
+
+@pytest.mark.parametrize(
+    ("function", "warns"),
+    [
+        (lambda a, s: a + np.eye(3), True),
+        (lambda a, s: a @ (s * np.eye(3)), True),
+        (lambda a, s: np.where(a > 0, a, np.zeros(3)), True),
+        (lambda a, s: a * np.sqrt(s), True),
+        (lambda a, s: s * a + 1.5 + np.eye(3, dtype=a.dtype), False),
+        (lambda a, s: a.astype(float) + np.eye(3) + a, False),
+    ],
+)
+def test_a_constant_that_alone_widens_gets_a_warning(function, warns):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        soldx.fuse(function).source(A, 2.0)
+    line = function.__code__.co_firstlineno
+    assert [(w.filename, w.lineno) for w in caught] == [(__file__, line)] * warns
