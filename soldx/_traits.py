@@ -32,8 +32,10 @@ def forget_plans() -> None:
     """Makes every descriptor ask the planner again."""
     for reference in _planned.valuerefs():
         if (traits := reference()) is not None:
-            for name in "_own_embedding", "_caller":
-                vars(traits).pop(name, None)
+            own = vars(traits)
+            own.pop("_own_embedding", None)
+            if caller := own.pop("_caller", None):  # a CUDA graph may still launch its kernels
+                own.setdefault("_earlier_callers", []).append(caller)
 
 
 class _Trait(Generic[T]):

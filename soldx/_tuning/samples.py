@@ -1,5 +1,6 @@
 """Inputs that are valid for a routine, and well enough conditioned that all plans agree on them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,20 @@ import numpy as np
 from .._spec import Argument, Spec
 
 Arrays = dict[str, Any]
+
+
+def _holds_reflectors(spec: Spec) -> bool:
+    return any(argument.name == "tau" and argument.is_read for argument in spec.arguments)
+
+
+def tolerance(spec: Spec) -> float:
+    """How far two right results may differ on these inputs, beside their largest element."""
+    eps, operands = float(np.finfo(spec.dtype).eps), [a.operand for a in spec.arguments]
+    is_tame = _holds_reflectors(spec) or any(operand.content == "dominant" for operand in operands)
+    if is_tame and not any(operand.has_free_signs for operand in operands):
+        # Elements off the diagonal are about 1 / n of the largest, and must not be lost in this.
+        return 100 * math.sqrt(max(spec.m, spec.n)) * eps
+    return 1000 * spec.m * eps
 
 
 def _random(spec: Spec, argument: Argument, count: int, random: np.random.Generator) -> Any:
@@ -18,8 +33,7 @@ def _random(spec: Spec, argument: Argument, count: int, random: np.random.Genera
     if not argument.is_matrix:
         return values + 5 * is_dominant
     # Factors and reflectors have small entries, or their products and inverses would overflow.
-    holds_reflectors = any(a.name == "tau" and a.is_read for a in spec.arguments)
-    if is_dominant or holds_reflectors or not argument.is_written:
+    if is_dominant or _holds_reflectors(spec) or not argument.is_written:
         return values / longest + 2 * np.eye(argument.rows, argument.cols)
     return values
 
@@ -55,8 +69,8 @@ def inputs(spec: Spec, count: int) -> list[Any]:
     found = {n: _random(spec, a, count, random) for n, a in read.items() if a.dtype.kind != "i"}
     if "ipiv" in read:
         found["ipiv"] = _pivots(spec, read["ipiv"].rows, count, random)
-    if "tau" in read:  # LAPACK's own lie within 1 of 1
-        found["tau"] = 1.25 + found["tau"] / 4
+    if "tau" in read:  # a reflector with such small entries has one a little under 2
+        found["tau"] = 1.75 + found["tau"] / 4
     if "c" in read and "s" in read:
         found |= {"c": np.cos(3 * found["s"]), "s": np.sin(3 * found["s"])}
     if "iblock" in read:

@@ -93,8 +93,7 @@ class Trial:
         return np.abs(found)
 
     def _check(self, result: Any) -> None:
-        spec, distinct = self._setting.spec, self._distinct
-        tolerance = 1000 * spec.m * np.finfo(spec.dtype).eps
+        tolerance, distinct = samples.tolerance(self._setting.spec), self._distinct
         last = (self._batch // distinct - 1) * distinct
         for argument, expected in self._expected:
             name, found = argument.name, getattr(result, argument.name)

@@ -15,7 +15,7 @@ from soldx._routines import ROUTINES
 from soldx._tuning import samples
 from soldx._tuning.bench import BATCH_BYTES, batch_for, bench_for
 from soldx._tuning.session import setting_for
-from soldx._tuning.trial import Trial, WrongResultError
+from soldx._tuning.trial import Trial, WrongResultError, runnable
 
 from ..references import REFERENCES
 from ..support.grid import describe, describe_any, dtypes_of, is_legal, option_axes
@@ -68,6 +68,13 @@ def test_inputs_have_the_structure_that_routines_assume():
     d, e, nev, w, iblock, isplit = made(size + Function("stein"))
     assert np.allclose(np.linalg.eigvalsh(np.diag(d) + np.diag(e, -1)), w, atol=1e-6)
     assert (nev, set(iblock), isplit[0]) == (60, {1}, 60)
+
+
+@pytest.mark.host
+def test_the_check_sees_the_small_elements_of_a_large_factor():
+    spec = (Size(256) + Function("potrf"))._spec
+    factor = np.linalg.cholesky(samples.inputs(spec, 1)[0][0])
+    assert np.abs(np.tril(factor, -1)).max() > 5 * samples.tolerance(spec) * factor.max()
 
 
 @pytest.mark.host
@@ -161,3 +168,21 @@ def test_tuning_on_the_gpu_saves_what_calls_then_use(results):
     device = soldx._backends.cuda.architecture(soldx._backends.cuda.current_device())
     assert choose(setting_for(solver._spec, "rows", device)).label == report.winners[0].plan
     assert device.gpu == report.gpu  # or another model's results would be taken for its own
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("use", ["rows", "columns", "execute"])
+def test_the_builders_compile_the_very_kernel_that_is_timed(use, monkeypatch):
+    class Recorder:
+        def __init__(self, source, *_, **__):
+            sources.append(source)
+            self.launch = lambda *_: None
+
+    monkeypatch.setattr(soldx._backends.cpu, "Program", Recorder)
+    for name in "gels", "gesvd", "bdsvdx":
+        sources, solver = [], with_options(name, -1) + Arrangement("row_major") + Block()
+        bench = bench_for("emulate", solver._spec)
+        setting = setting_for(solver._spec, use, bench.architecture)
+        Trial(setting, bench).nanoseconds(choose(setting))
+        bench.build(setting, runnable(setting, choose(setting)))
+        assert sources[-1] == sources[-2] and len(sources) == 3

@@ -1,11 +1,15 @@
 """What `tune` saves, and what the planner makes of it. The GPU is a mock."""
 
+import gc
 import json
 import os
+import runpy
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,6 +79,41 @@ def test_warm_descriptors_take_up_the_winners(install_gpu, monkeypatch):
     assert launched[0] == launched[1] != launched[2] == launched[3]
     spec = twins[0]._spec
     assert launcher.plan_for(spec, spec.architecture, (True, False)).label == winners["rows"]
+
+
+def test_a_descriptor_keeps_its_earlier_kernels_loaded(monkeypatch):
+    class Program:
+        def __init__(self, *_, **__):
+            loaded.add(self)
+
+        def launch(self, *_):
+            pass
+
+    monkeypatch.setattr(cpu, "Program", Program)
+    loaded, solver = weakref.WeakSet(), CHOL + Block()
+    solver(np.ones((16, 16), "f4"), backend="emulate")
+    replan()
+    gc.collect()
+    assert len(loaded) == 1
+
+
+def test_the_benchmark_script_writes_a_table_and_resumes(
+    install_gpu, tmp_path, monkeypatch, results
+):
+    gpu, table, log = install_gpu(), tmp_path / "table.json", tmp_path / "log.json"
+    monkeypatch.setattr("soldx._tuning.bench.Gpu", lambda: gpu)
+    flags = "--functions", "potrf", "--sizes", "6", "--table", str(table), "--log", str(log)
+    monkeypatch.setattr(sys, "argv", ["tune.py", *flags, "--precisions", "f32"])
+    main = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tune.py"))["main"]
+    main()
+    times, written = json.loads(log.read_text()), json.loads(table.read_text())
+    assert written["gpu"] == "Mock A" and len(written["plans"]) == 3 and not results.exists()
+    for group, labels in written["plans"].items():
+        outcomes = times[f"{group} 6 6 1"]
+        assert labels == {"6 6 1": min(outcomes, key=outcomes.get)}
+    gpu.timed.clear()
+    main()
+    assert not gpu.timed
 
 
 def test_a_constrained_search_does_not_bind_a_free_descriptor(install_gpu):
