@@ -109,6 +109,7 @@ class Caller:
             (i, origin) for i, origin in enumerate(self._origins) if origin is not None
         ]
         self._shapes = functools.lru_cache(_REMEMBERED)(functools.partial(shapes.infer, spec))
+        self._batch_axes = functools.partial(shapes.batch_axes, spec)
         self._prepared = functools.lru_cache(_REMEMBERED)(self._prepare)
 
     def __call__(
@@ -154,15 +155,16 @@ class Caller:
         stream: Any,
         backend: str | None,
     ) -> Any:
-        keywords = {name: named[name] for name in self._values if name in named}
-        keywords |= {"overwrite": overwrite, "out": out, "stream": stream, "backend": backend}
+        keywords = {"overwrite": overwrite, "out": out, "stream": stream, "backend": backend}
+        if named:
+            keywords |= {name: named[name] for name in self._values if name in named}
         return _interop.call(
             self._call_native,
             given,
             keywords,
             name=self._spec.routine.name,
             identity=self,
-            batch_axes=functools.partial(shapes.batch_axes, self._spec),
+            batch_axes=self._batch_axes,
             overwritten=[origin for _, origin in self._replacing] if overwrite else (),
         )
 
@@ -211,7 +213,8 @@ class Caller:
         arrays = inputs + targets
         in_place = 0  # a bit for each output
         for position, origin in self._replacing:
-            if targets[position][1:] == inputs[origin][1:]:
+            target, source = targets[position], inputs[origin]
+            if target.address == source.address and target.form == source.form:
                 in_place |= 1 << position
         prepared = self._prepared(in_place, backend, *map(_form_of, arrays))
         for i, j, least, most in prepared.apart:
@@ -256,7 +259,9 @@ class Caller:
             fields = ", ".join(names)
             raise TypeError(f"out must be an earlier result, the tuple ({fields}), but got {came}")
         results = self._in_use(out) if self._left_out else list(out)
-        targets = list(map(_array, self._outputs, results))
+        targets: list[Any] = list(map(describe, results))
+        if None in targets:
+            targets = list(map(_array, self._outputs, results))
         if overwrite:
             for position, origin in self._replacing:
                 target, source = targets[position], inputs[origin]

@@ -5,6 +5,7 @@ the whole call to `call`. That calls it back with views of the same memory, on t
 and stream, and returns results of the arguments' kind. No library is imported until it is met.
 """
 
+import sys
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from . import kinds, lending
 from .kinds import is_foreign
 from .lending import lasting_views, view_like
 
-__all__ = ["BatchAxes", "call", "is_foreign", "lasting_views", "view_like"]
+__all__ = ["BatchAxes", "call", "is_foreign", "lasting_views", "quickly", "view_like"]
 
 # From the shape of each argument, how many of its leading axes are the batch. A number's is ().
 BatchAxes = Callable[[Sequence[tuple[int, ...]]], Sequence[int]]
@@ -44,27 +45,44 @@ def call(
     identity: the same for calls of the same function. With it, and if the function notes its
         launches on `_call.tape`, a warm call on PyTorch's tensors repeats the launch directly.
     """
-    kind = kinds.common_kind(name, arguments)
+    out, stream = keywords.get("out"), keywords.get("stream")
 
-    def lent() -> Any:
-        return lending.call(kind, function, arguments, keywords, name, overwritten, by_address)
+    def general() -> Any:
+        if (kind := kinds.common_kind(name, arguments)) != kinds.DASK:
+            return lending.call(kind, function, arguments, keywords, name, overwritten, by_address)
+        if batch_axes is None:
+            raise TypeError(f"{name} takes no Dask array. Call it on each chunk, with map_blocks.")
+        if overwritten or out is not None or stream is not None:
+            raise ValueError(
+                f"{name}: Dask arrays are lazy and immutable, so overwrite=, out= and stream= "
+                "do not apply."
+            )
+        from . import chunked
 
-    has_own_place = (
-        overwritten or keywords.get("out") is not None or keywords.get("stream") is not None
-    )
-    if kind == kinds.TORCH and identity is not None and not has_own_place:
-        from . import replay
+        return chunked.call(function, arguments, keywords, name, batch_axes)
 
-        return replay.call((identity, *keywords), [*arguments, *keywords.values()], lent)
-    if kind != kinds.DASK:
-        return lent()
-    if batch_axes is None:
-        raise TypeError(f"{name} takes no Dask array. Call it on each chunk, with map_blocks.")
-    if has_own_place:
-        raise ValueError(
-            f"{name}: Dask arrays are lazy and immutable, so overwrite=, out= and stream= "
-            "do not apply."
-        )
-    from . import chunked
+    if identity is None or stream is not None:
+        return general()
+    if out is None:
+        values = [*arguments, *keywords.values()]
+        return quickly((identity, *keywords), values, general, overwritten)
+    targets = out if isinstance(out, tuple) else (out,)
+    values = [*arguments, *targets, *{**keywords, "out": len(targets)}.values()]
+    written = [*overwritten, *range(len(arguments), len(arguments) + len(targets))]
+    return quickly((identity, *keywords, type(out)), values, general, written)
 
-    return chunked.call(function, arguments, keywords, name, batch_axes)
+
+def quickly(
+    identity: Hashable,
+    values: Sequence[Any],
+    general: Callable[[], Any],
+    written: Collection[int] = (),
+) -> Any:
+    """`replay.call`, if PyTorch is in use."""
+    if module := sys.modules.get("soldx._interop.replay"):  # an import statement is slower
+        return module.call(identity, values, general, written)
+    if "torch" not in sys.modules:
+        return general()
+    from . import replay
+
+    return replay.call(identity, values, general, written)

@@ -13,12 +13,8 @@ from .linalg_calls import Call, split
 
 def call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """What a public function returns if any of its arrays is foreign."""
-    if "torch" not in sys.modules:
-        return _call(name, args, kwargs)
-    from . import replay
-
     values = [*args, *kwargs.values()]
-    return replay.call((name, *kwargs), values, lambda: _call(name, args, kwargs))
+    return _interop.quickly((name, *kwargs), values, lambda: _call(name, args, kwargs))
 
 
 def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

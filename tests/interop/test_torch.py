@@ -59,6 +59,24 @@ def test_a_warm_call_repeats_its_launch_without_views(put, device, monkeypatch):
     assert_close(first.b, np.linalg.solve(2 * A, B))
 
 
+def test_a_warm_call_that_writes_is_checked_as_the_first_was(put, device, monkeypatch):
+    monkeypatch.setenv("SOLDX_BACKEND", device)
+    result, memory = POTRF(put(A)), put(np.concatenate([A, A]))
+    POTRF(put(A), out=result), POTRF(put(A), overwrite=True)
+    with pytest.raises(ValueError, match="overlaps"):
+        POTRF(memory[11:23], out=result._replace(a=memory[:12]))
+    with pytest.raises(ValueError, match="overlaps"):
+        POTRF(memory[:12], out=result._replace(a=memory[11:23]))
+    with pytest.raises(ValueError, match="immutable"):
+        POTRF(_in_inference_mode(put(A)), overwrite=True)
+    monkeypatch.setattr(lending, "call", lambda *arguments: pytest.fail("took the general way"))
+    version, a = result.a._version, put(3 * A)
+    assert POTRF(put(2 * A), out=result).a is result.a and result.a._version > version
+    assert POTRF(a, overwrite=True).a is a and a._version
+    assert_close(result.a, factored(2 * A))
+    assert_close(a, factored(3 * A))
+
+
 def test_a_warm_call_is_not_mistaken_for_another(put, monkeypatch):
     a = put(A)
     POTRF(a), POTRF(a)
