@@ -33,7 +33,7 @@ def call(
     """`function(*arguments, **keywords)`, where some argument is foreign.
 
     An argument is an array of any kind, a list of them, `Pointers`, or plain data. The function
-    returns an array, None, or a tuple of those, which may be named. Of the keywords, `out` holds
+    returns arrays or None, in any nesting of tuples, lists and dicts. Of the keywords, `out` holds
     arrays to write to, and `stream` is the stream to run on: both may be None or absent.
 
     name: the function's, for messages.

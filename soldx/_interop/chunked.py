@@ -1,11 +1,13 @@
 """Dask arrays: one lazy call for each chunk of the batch."""
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle  # type: ignore[import-untyped]
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
@@ -13,6 +15,7 @@ from dask.layers import ArraySliceDep
 
 from .._call.arrays import describe
 from .._errors import listed
+from .._fuse import structure
 
 _PROBING = {"backend": "cpu", "check": False}
 
@@ -25,15 +28,19 @@ class _OnChunks:
     constants: Mapping[int, Any]  # the arguments that are no arrays, by position
     keywords: Mapping[str, Any]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads it once, so that a fused function is not traced anew for each chunk."""
+        return _loaded, (cloudpickle.dumps((self.function, self.constants, self.keywords)),)
+
     def run(self, arrays: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         arguments = list(arrays)
         for position, value in self.constants.items():
             arguments.insert(position, value)
         return self.function(*arguments, **keywords)
 
-    def __call__(self, where: tuple[slice, ...], *chunks: Any) -> tuple[Any, ...]:
+    def __call__(self, where: tuple[slice, ...], *chunks: Any) -> list[Any]:
         try:
-            return _as_tuple(self.run(_in_one_place(chunks), self.keywords))
+            return structure.leaves(self.run(_in_one_place(chunks), self.keywords))
         except np.linalg.LinAlgError as error:
             if where:
                 ranges = ", ".join(f"{axis.start}:{axis.stop}" for axis in where)
@@ -41,8 +48,9 @@ class _OnChunks:
             raise
 
 
-def _as_tuple(result: Any) -> tuple[Any, ...]:
-    return tuple(result) if isinstance(result, tuple) else (result,)
+@functools.lru_cache(maxsize=32)
+def _loaded(state: bytes) -> _OnChunks:
+    return _OnChunks(*cloudpickle.loads(state))
 
 
 def _in_one_place(chunks: Sequence[Any]) -> list[Any]:
@@ -125,5 +133,4 @@ def call(
             pick, (*batch, *own), tuples, batch, token=f"{name}-result", new_axes=own, meta=meta
         )
 
-    fields = [None if x is None else field(i, x) for i, x in enumerate(_as_tuple(model))]
-    return getattr(model, "_make", tuple)(fields) if isinstance(model, tuple) else fields[0]
+    return structure.rebuilt(model, itertools.starmap(field, enumerate(structure.leaves(model))))

@@ -24,8 +24,8 @@ def library_for(kind: str, name: str, sample: Any) -> Library:
 class _Loan:
     """The views of one call, and the arrays that they are of."""
 
-    def __init__(self, library: Library, by_address: bool) -> None:
-        self._library, self._by_address = library, by_address
+    def __init__(self, kind: str, library: Library, by_address: bool) -> None:
+        self._kind, self._library, self._by_address = kind, library, by_address
         self._owners: dict[int, Any] = {}  # of the views that are written to, by their ids
         self.views: dict[tuple[int, bool], Any] = {}
 
@@ -38,10 +38,16 @@ class _Loan:
         return self.views[key]
 
     def _view(self, value: Any, written: bool) -> Any:
-        if isinstance(value, list | tuple) and any(map(kinds.is_foreign, value)):
+        if isinstance(value, dict):
+            return {key: self.borrow(item, written) for key, item in value.items()}
+        if isinstance(value, list | tuple) and (written or any(map(kinds.is_foreign, value))):
             return [self.borrow(item, written) for item in value]
-        if not kinds.is_foreign(value):
+        if (kind := kinds.kind_of(value)) is None:
             return value
+        if kind != self._kind:
+            raise TypeError(
+                f"{self._library.name}: a {kind} array cannot go with {self._kind} arrays."
+            )
         if kinds.is_pointers(value):
             native, members = value._lent()
             if written:
@@ -54,15 +60,12 @@ class _Loan:
     def give(self, result: Any) -> Any:
         if result is None or id(result) in self._owners:
             return self._owners.get(id(result))
-        if isinstance(result, tuple):
-            make: Any = getattr(result, "_make", tuple)
+        if isinstance(result, dict):
+            return {key: self.give(item) for key, item in result.items()}
+        if isinstance(result, tuple | list):
+            make: Any = getattr(result, "_make", type(result))
             return make([self.give(item) for item in result])
         return self._library.adopt(np.array(result) if isinstance(result, np.generic) else result)
-
-    def borrow_out(self, out: Any) -> Any:
-        if isinstance(out, tuple | list):
-            return tuple(None if item is None else self.borrow(item, True) for item in out)
-        return self.borrow(out, True)
 
 
 def _device(library: Library, name: str, values: Sequence[Any]) -> int:
@@ -114,16 +117,14 @@ def call(
 ) -> Any:
     sample = kinds.sample_of(next(filter(kinds.is_foreign, arguments)))
     library, out = library_for(kind, name, sample), keywords.get("out")
-    if out is not None:
-        kinds.common_kind(name, [sample, *(out if isinstance(out, tuple | list) else [out])])
 
     def run() -> Any:
-        loan, passed = _Loan(library, by_address), dict(keywords)
+        loan, passed = _Loan(kind, library, by_address), dict(keywords)
         device = _device(library, name, arguments)
         with _running_on(library, device, keywords.get("stream")):
             views = [loan.borrow(value, i in overwritten) for i, value in enumerate(arguments)]
             if out is not None:
-                passed["out"] = loan.borrow_out(out)
+                passed["out"] = loan.borrow(out, written=True)
             library.check()
             try:
                 result = function(*views, **passed)

@@ -86,9 +86,12 @@ def _rebuilder(result: Any, tensors: list[Any]) -> _Rebuild:
         if not any(result is tensor for tensor in tensors):
             tensors.append(result)
         return operator.itemgetter([result is tensor for tensor in tensors].index(True))
-    if not isinstance(result, tuple):
+    if isinstance(result, dict):
+        named = {key: _rebuilder(item, tensors) for key, item in result.items()}
+        return lambda made: {key: part(made) for key, part in named.items()}
+    if not isinstance(result, tuple | list):
         return lambda made: result
-    make: Any = getattr(result, "_make", tuple)
+    make: Any = getattr(result, "_make", type(result))
     parts = [_rebuilder(item, tensors) for item in result]
     return lambda made: make([part(made) for part in parts])
 
