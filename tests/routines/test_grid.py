@@ -149,7 +149,9 @@ def test_every_schedule_compiles(solver, schedule, sm):
         assert schedule == "cluster" and not architecture.has_clusters
         return
     source = batched_source(spec, plans[0], (Access(Layout()),) * len(spec.arguments))
-    binary = nvrtc.compile_kernel(source, kernel_name(spec), architecture.target)
+    # Nothing here runs, and ptxas refuses the same things when it schedules with less care.
+    flags = [] if FULL or sm == 900 else ["--ptxas-options=-O1"]
+    binary = nvrtc.compile_kernel(source, kernel_name(spec), architecture.target, flags)
     used = nvrtc.resources(binary)
     assert "warning" not in binary.log
     assert used.registers > 0
