@@ -8,27 +8,29 @@ import json
 import multiprocessing
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from . import report, score, worker
-from .problems import FUNCTIONS, Case
+from . import report, score, surveys, worker
+from .problems import DTYPES, FUNCTIONS, Case
 
 FIELDS = (
     *("function", "precision", "n", "column", "peer", "ns", "spread", "batch"),
-    *("residual", "flagged", "compile_s", "link_s", "note"),
+    *("residual", "flagged", "compile_s", "link_s", "note", "rows", "problems"),
 )
+NAMED = {name: group.cases for name, group in score.GROUPS.items()} | surveys.SURVEYS
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=__doc__)
     add = parser.add_argument
-    add("--functions", nargs="+", choices=FUNCTIONS, default=FUNCTIONS, metavar="FUNCTION")
-    add("--precisions", nargs="+", choices=["f32", "f64", "c64", "c128"], default=["f32", "f64"])
-    add("--sizes", nargs="+", type=int, default=[4, 8, 16, 32, 64, 128])
-    add("--groups", nargs="+", choices=score.GROUPS, help="their cases, instead of those given")
+    add("--functions", nargs="+", choices=FUNCTIONS, metavar="FUNCTION", help="default: all")
+    add("--precisions", nargs="+", choices=DTYPES, help="default: f32 f64")
+    add("--sizes", nargs="+", type=int, help="default: 4 8 16 32 64 128")
+    add("--groups", nargs="+", choices=NAMED, help="their cases, which the three above then narrow")
     add(
         "--columns",
         nargs="+",
@@ -47,13 +49,36 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def chosen_cases(args: argparse.Namespace) -> list[Case]:
+    if not args.groups:
+        axes = args.functions or FUNCTIONS, args.precisions or ("f32", "f64")
+        return [Case(*key) for key in itertools.product(*axes, args.sizes or score.SMALL)]
+    wanted = {"function": args.functions, "precision": args.precisions, "n": args.sizes}
+    return [
+        case
+        for case in dict.fromkeys(case for name in args.groups for case in NAMED[name])
+        if all(not values or getattr(case, field) in values for field, values in wanted.items())
+    ]
+
+
+def fields_of(path: Path, cases: list[Case]) -> Sequence[str]:
+    """Those of the file if it has any, since it may come from before the last were added."""
+    if not path.exists() or not (header := path.read_text().partition("\n")[0]):
+        return FIELDS
+    fields = header.split(",")
+    needed = {field for case in cases for field, value in vars(case).items() if value}
+    if missing := needed - set(fields):
+        raise SystemExit(f"{path} has no field {', '.join(sorted(missing))}: choose another --out")
+    return fields
+
+
 def main() -> None:
     args, start = parse(), time.monotonic()
     for column in set(args.columns) - set(worker.COLUMNS):
         importlib.import_module(column)
-    cases = [Case(*key) for key in itertools.product(args.functions, args.precisions, args.sizes)]
-    if args.groups:
-        cases = [case for name in args.groups for case in score.GROUPS[name].cases]
+    if not (cases := chosen_cases(args)):
+        raise SystemExit("no case of those groups has those functions, precisions and sizes")
+    fields = fields_of(args.out, cases)
     winners = score.winners(args.winners) if args.winners else None
     done = report.read(args.out) if args.resume and args.out.exists() else {}
     todo = [
@@ -69,12 +94,14 @@ def main() -> None:
         builds = [peer.prepare and pool.apply_async(peer.prepare) for _, _, peer in todo]
         if args.build_only:
             for (case, _, peer), build in zip(todo, builds, strict=True):
+                if time.monotonic() - start > args.deadline:
+                    return print("deadline reached: what was built is in the cache")
                 print(case, peer.name, build and build.get(), flush=True)
             return
         if not (env := args.out.with_suffix(".json")).exists():
             env.write_text(json.dumps(gpu.call(120, worker.environment), indent=2) + "\n")
         with args.out.open("a", newline="", buffering=1) as file:
-            writer = csv.DictWriter(file, FIELDS, lineterminator="\n")
+            writer = csv.DictWriter(file, fields, extrasaction="ignore", lineterminator="\n")
             if file.tell() == 0:
                 writer.writeheader()
             for index, ((case, column, peer), build) in enumerate(zip(todo, builds, strict=True)):
@@ -91,7 +118,7 @@ def main() -> None:
                 row["note"] = " ".join(row["note"].split())[:200]
                 writer.writerow(row)
                 shown = (row.get("ns", "-"), "ns", row["note"])
-                print(f"[{now:4.0f} s]", *vars(case).values(), f"{peer.name}:", *shown, flush=True)
+                print(f"[{now:4.0f} s]", case, f"{peer.name}:", *shown, flush=True)
     print(report.markdown(report.summary(args.out)))
 
 

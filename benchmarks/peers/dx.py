@@ -228,7 +228,7 @@ def _suggested(case: Case) -> Kernel:
 
 def thread_kernels(case: Case, kind: type[Kernel] = Kernel) -> list[Kernel]:
     iterative = case.function.startswith(("heev", "gesvd"))
-    if case.n > (128 if case.function in BANDED else 8 if iterative else 16):
+    if max(case.n, case.rows) > (128 if case.function in BANDED else 8 if iterative else 16):
         return []
     found = [kind(case, "direct", 128, 128)]
     for kernel in kind(case, "staged", 128, 128), kind(case, "shared", 128, 128):

@@ -22,6 +22,7 @@ FUNCTIONS = (
     *("potrf", "posv", "getrf", "gesv", "geqrf", "gels", "trsm"),
     *("heev", "heev_v", "gesvd", "gesvd_v", *BANDED),
 )
+RECTANGULAR = ("getrf", "geqrf", "gels", "gesvd", "gesvd_v")
 SECTOR = 32  # bytes; the unit in which the GPU moves memory
 
 
@@ -75,10 +76,23 @@ class Case:
     function: str  # one of FUNCTIONS; "_v" means with vectors
     precision: str  # a key of DTYPES
     n: int
+    rows: int = 0  # if not the usual number
+    problems: int = 0  # in the batch, if not as many as fill the GPU
+
+    def __post_init__(self) -> None:
+        if self.rows and self.function not in RECTANGULAR:
+            raise ValueError(f"{self.function} has only square cases")
+        if self.function == "gels" and self.m < self.n:
+            raise ValueError("gels has no wide cases")
+
+    def __str__(self) -> str:
+        shape = f"{self.rows}x{self.n}" if self.rows else self.n
+        batch = f" in a batch of {self.problems}" if self.problems else ""
+        return f"{self.function} {self.precision} {shape}{batch}"
 
     @property
     def m(self) -> int:
-        return 2 * self.n if self.function == "gels" else self.n
+        return self.rows or (2 * self.n if self.function == "gels" else self.n)
 
     @property
     def dtype(self) -> str:
@@ -94,19 +108,19 @@ class Case:
 
     @property
     def tolerance(self) -> float:
-        return 30 * self.n * float(np.finfo(self.dtype).eps)
+        return 30 * max(self.n, self.rows) * float(np.finfo(self.dtype).eps)
 
     @property
     def operands(self) -> list[Operand]:
         """The operands, in the order of cuSolverDx's arguments."""
-        m, n, t = self.m, self.n, self.dtype
+        m, n, k, t = self.m, self.n, min(self.m, self.n), self.dtype
 
         def op(name: str, rows: int, cols: int, use: str, dtype: str = t) -> Operand:
             return Operand(name, rows, cols, dtype, "r" in use, "w" in use, "l" in use)
 
-        a, b, tau = op("A", m, n, "rw"), op("B", m, 1, "rw"), op("tau", n, 1, "w")
-        ipiv, info = op("ipiv", n, 1, "w", "int32"), op("info", 1, 1, "w", "int32")
-        w, s = op("W", n, 1, "w", self.real_dtype), op("S", n, 1, "w", self.real_dtype)
+        a, b, tau = op("A", m, n, "rw"), op("B", m, 1, "rw"), op("tau", k, 1, "w")
+        ipiv, info = op("ipiv", k, 1, "w", "int32"), op("info", 1, 1, "w", "int32")
+        w, s = op("W", n, 1, "w", self.real_dtype), op("S", k, 1, "w", self.real_dtype)
         d, e = op("d", n, 1, "rw"), op("e", n - 1, 1, "r")
         return {
             "potrf": [op("A", n, n, "rwl"), info],
@@ -118,8 +132,8 @@ class Case:
             "trsm": [op("A", n, n, "rl"), op("B", n, n, "rw")],
             "heev": [op("A", n, n, "rl"), w, info],
             "heev_v": [a, w, info],
-            "gesvd": [op("A", n, n, "r"), s, info],
-            "gesvd_v": [op("A", n, n, "r"), s, op("U", n, n, "w"), op("VT", n, n, "w"), info],
+            "gesvd": [op("A", m, n, "r"), s, info],
+            "gesvd_v": [op("A", m, n, "r"), s, op("U", m, m, "w"), op("VT", n, n, "w"), info],
             "bdsvd": [d, e, info],
             "htev": [d, e, info],
             "gtsv": [op("dl", n - 1, 1, "r"), op("d", n, 1, "r"), op("du", n - 1, 1, "r"), b, info],
@@ -132,20 +146,20 @@ class Case:
     @property
     def flops(self) -> float:
         """Leading-order counts. Those of the iterative methods are textbook estimates."""
-        m, n = self.m, self.n
+        n, m = sorted((self.m, self.n))
         qr = 2 * m * n**2 - 2 * n**3 / 3
         return (4 if self.is_complex else 1) * {
             "potrf": n**3 / 3,
             "posv": n**3 / 3 + 2 * n**2,
-            "getrf": 2 * n**3 / 3,
+            "getrf": qr / 2,
             "gesv": 2 * n**3 / 3 + 2 * n**2,
             "geqrf": qr,
             "gels": qr + 4 * m * n - n**2,
             "trsm": n**3,
             "heev": 4 * n**3 / 3,
             "heev_v": 9 * n**3,
-            "gesvd": 8 * n**3 / 3,
-            "gesvd_v": 21 * n**3,
+            "gesvd": 2 * qr,
+            "gesvd_v": 4 * m**2 * n + 8 * m * n**2 + 9 * n**3,
             "bdsvd": 30 * n**2,
             "htev": 30 * n**2,
             "gtsv": 8 * n,
@@ -190,6 +204,10 @@ def _distance(a: Array, reference: Array) -> Array:
     return _norm(a - reference) / _norm(reference)
 
 
+def _from_unitary(q: Array) -> Array:
+    return _distance(_h(q) @ q, np.eye(q.shape[2])[None])
+
+
 def _backward(a: Array, x: Array, b: Array) -> Array:
     return _norm(a @ x - b) / (_norm(a) * _norm(x) + _norm(b))
 
@@ -199,17 +217,17 @@ def _band(diagonals: dict[int, Array]) -> Array:
 
 
 def _undo_lu(lu: Array, ipiv: Array) -> Array:
-    n, each = lu.shape[1], np.arange(len(lu))
-    a = (np.tril(lu, -1) + np.eye(n)) @ np.triu(lu)
-    for k in reversed(range(n)):
-        p = np.clip(ipiv[:, k, 0].real.astype(int) - 1, 0, n - 1)
+    m, steps, each = lu.shape[1], ipiv.shape[1], np.arange(len(lu))
+    a = (np.tril(lu[:, :, :steps], -1) + np.eye(m, steps)) @ np.triu(lu[:, :steps])
+    for k in reversed(range(steps)):
+        p = np.clip(ipiv[:, k, 0].real.astype(int) - 1, 0, m - 1)
         a[each, k], a[each, p] = a[each, p], a[each, k]
     return a
 
 
 def _undo_qr(qr: Array, tau: Array) -> Array:
     a, reflectors = np.triu(qr), np.tril(qr, -1) + np.eye(*qr.shape[1:])
-    for k in reversed(range(qr.shape[2])):
+    for k in reversed(range(tau.shape[1])):
         v = reflectors[:, k:, k : k + 1]
         a[:, k:, k:] -= tau[:, k : k + 1] * v * (_h(v) @ a[:, k:, k:])
     return a
@@ -219,7 +237,7 @@ def residual(case: Case, inputs: Arrays, outputs: Arrays) -> float:
     """The worst relative residual of a few problems, from NumPy arrays, in double precision."""
     wide = np.complex128 if case.is_complex else np.float64
     x, y = ({k: a.swapaxes(1, 2).astype(wide) for k, a in d.items()} for d in (inputs, outputs))
-    f, a, eye = case.function, x.get("A", np.empty(0)), np.eye(case.n)[None]
+    f, a, k = case.function, x.get("A", np.empty(0)), min(case.m, case.n)
     errors = []
     if f in ("potrf", "posv") and "A" in y:
         errors.append(_distance(np.tril(y["A"]) @ _h(np.tril(y["A"])), a))
@@ -237,12 +255,12 @@ def residual(case: Case, inputs: Arrays, outputs: Arrays) -> float:
         errors.append(_distance(y["W"], np.linalg.eigvalsh(a)[..., None]))
     if f == "heev_v":
         errors.append(_distance((y["A"] * _h(y["W"])) @ _h(y["A"]), a))
-        errors.append(_distance(_h(y["A"]) @ y["A"], eye))
+        errors.append(_from_unitary(y["A"]))
     if f in ("gesvd", "gesvd_v"):
         errors.append(_distance(y["S"], np.linalg.svd(a, compute_uv=False)[..., None]))
     if f == "gesvd_v":
-        errors.append(_distance((y["U"] * _h(y["S"])) @ y["VT"], a))
-        errors += [_distance(_h(y[q]) @ y[q], eye) for q in ("U", "VT")]
+        errors.append(_distance((y["U"][:, :, :k] * _h(y["S"])) @ y["VT"][:, :k], a))
+        errors += [_from_unitary(y[q]) for q in ("U", "VT")]
     if f == "htev":
         values = np.linalg.eigvalsh(_band({0: x["d"], -1: x["e"]}))
         errors.append(_distance(y["d"], values[..., None]))

@@ -17,6 +17,12 @@ LIMIT_MS = 150.0  # past this, it doesn't grow (past five times this, if under 5
 MAX_FLAGGED = 1e-5  # millions of Gaussian matrices include a few singular ones
 
 
+_STALL = r"""
+extern "C" __global__ void stall() {
+  for (const long long start = clock64(); clock64() - start < 1000000;) {}
+}"""
+
+
 class WrongResultError(Exception):
     pass
 
@@ -42,11 +48,17 @@ def batch_sizes(case: Case) -> list[int]:
     return [8, 32, *sizes]
 
 
+@functools.cache
+def _stall() -> cp.RawKernel:
+    """Holds the stream for half a millisecond, so that a launch is queued before its turn comes."""
+    return cp.RawKernel(_STALL, "stall")
+
+
 @functools.lru_cache(maxsize=1)
-def _inputs(case: Case) -> Arrays:
+def _inputs(case: Case, batch: int) -> Arrays:
     if cp.get_default_memory_pool().total_bytes() > 16 << 30:
         cp.get_default_memory_pool().free_all_blocks()
-    return make_inputs(case, batch_sizes(case)[-1], cp)
+    return make_inputs(case, batch, cp)
 
 
 class _Trial:
@@ -54,7 +66,8 @@ class _Trial:
 
     def __init__(self, case: Case, peer: Peer, batch: int) -> None:
         self.case, self.batch = case, batch
-        self.inputs = {name: a[:batch] for name, a in _inputs(case).items()}
+        drawn = _inputs(case, batch if case.problems else batch_sizes(case)[-1])
+        self.inputs = {name: a[:batch] for name, a in drawn.items()}
         self.arrays = {o.name: cp.empty((batch, o.cols, o.rows), o.dtype) for o in case.operands}
         self.results: Arrays = {}
         self.stored = {
@@ -74,6 +87,8 @@ class _Trial:
     def run(self) -> float:
         self.results.clear()
         self._restore()
+        if self.case.problems:  # else the kernel is far longer than the host's part
+            _stall()((1,), (1,), ())
         return elapsed_ms(lambda: self.results.update(self.launch() or {}))
 
     def check(self) -> dict[str, Any]:
@@ -96,8 +111,12 @@ class _Trial:
 
 
 def measure(case: Case, peer: Peer) -> dict[str, Any]:
-    """Median ns per matrix on the largest affordable batch that gives a right result."""
-    sizes = [size for size in batch_sizes(case) if size % peer.multiple == 0]
+    """Median ns per matrix on the largest affordable batch that gives a right result, or on the
+    batch that the case states. A peer that needs whole blocks gets that batch rounded up."""
+    if case.problems:
+        sizes = [-(-case.problems // peer.multiple) * peer.multiple]
+    else:
+        sizes = [size for size in batch_sizes(case) if size % peer.multiple == 0]
     if not sizes:
         raise ValueError(f"no batch is a multiple of {peer.multiple}")
     trials: list[_Trial] = []
@@ -127,7 +146,7 @@ def measure(case: Case, peer: Peer) -> dict[str, Any]:
     times += [trial.run() for _ in range(14 if times[0] < 3 else 4 if times[0] < SLOW_MS else 2)]
     median = statistics.median(times)
     return trial.check() | {
-        "ns": f"{median * 1e6 / trial.batch:.5g}",
+        "ns": f"{median * 1e6 / (case.problems or trial.batch):.5g}",
         "spread": f"{(max(times) - min(times)) / median:.3f}",
         "batch": trial.batch,
         "note": note,
