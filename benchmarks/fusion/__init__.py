@@ -1,0 +1,1 @@
+"""The six fused examples, timed beside the same steps in PyTorch and in CuPy."""
