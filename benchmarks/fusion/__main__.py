@@ -18,7 +18,7 @@ from . import libraries
 from .jobs import JOBS, Job
 
 TARGET_MEAN, TARGET_EACH, TARGET_POSV = 3.0, 1.2, 1.1
-POSV_ORDERS = (8, 16, 32, 64)
+POSV_ORDERS = (8, 32, 64, 128)
 TOLERANCE = 2e-3  # relative to a problem's largest result, for all but one problem in 10,000
 REPEATS, ENOUGH_SECONDS = 9, 1.0
 

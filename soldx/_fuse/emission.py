@@ -14,7 +14,7 @@ from .graph import Node
 from .location import Location
 from .planning import FusedPlan
 from .sharing import reduction_width, tiling_of
-from .steps import Buffer, Fill, Repeat, Run, Step, flattened, touched
+from .steps import Buffer, Fill, Repeat, Run, Step, Stream, flattened, touched
 from .ufuncs import TYPES
 
 _COMMENT_WIDTH = 90
@@ -184,8 +184,9 @@ class Emitter:
         if step.part != "whole":
             i, j = index
             last = bare(affine(width - 1, [(j, 1)]))
+            is_outside = f"{i} < {j}" if step.part == "lower" else f"{i} > {last}"
             self._writer.line(
-                f"if ({i} {f'< {j}' if step.part == 'lower' else f'> {last}'}) {leave};"
+                f"if ({f'!({is_outside})' if step.is_complement else is_outside}) {leave};"
             )
 
     def _fill(self, step: Fill) -> None:
@@ -292,12 +293,28 @@ class Emitter:
             f"matrix_at<{TYPES[buffer.dtype]}, {cpp(by_rows)}>({memory.name}, {rows}, {cols}, {ld})"
         )
 
+    def _streamed(self, stream: Stream) -> str:
+        """Defines a view that computes what it is asked for, and hands on what it is given."""
+        writer, (source, sink), name = self._writer, stream, f"stream{len(self.problem_names)}"
+        (rows, cols), kind = source.target.shape, TYPES[source.target.dtype]
+        opening = f"const auto {name} = computed({rows}, {cols}, [&](int i, int j) -> {kind} {{"
+        with writer.block(opening, None if sink else "});"):
+            writer.line(f"return {self._value(source, ['i', 'j'])};")
+        if sink:
+            with writer.block(f"}}, [&](int i, int j, {kind} x) {{", "});"):
+                guard = "if (is_own) " * self._plan.is_lockstep
+                writer.line(f"{guard}{self._of_buffer[sink.target].at(['i', 'j'])} = x;")
+        return name
+
     def _run(self, step: Run) -> None:
         spec, choice = step.call.spec, self._plan.choices[step]
-        self._barriers.before([], [*step.operands, step.work])
+        streams = self._plan.program.streams
+        self._barriers.before([], [b for b in (*step.operands, step.work) if b not in streams])
         self._announce(step.call)
         in_use = {
-            argument.name: self._view(buffer, argument.is_matrix)
+            argument.name: self._streamed(streams[buffer])
+            if buffer in streams
+            else self._view(buffer, argument.is_matrix)
             for argument, buffer in zip(spec.arguments, step.operands, strict=True)
         }
         views = [in_use.get(a.name, empty_view(TYPES[a.dtype], "")) for a in spec.every_argument]

@@ -21,13 +21,18 @@ def _plans(trace: Trace, architecture: Architecture) -> list[FusedPlan]:
     return plans(trace.outputs, architecture)
 
 
+@functools.lru_cache(_REMEMBERED)
+def _on_host(trace: Trace) -> FusedPlan:
+    return on_host(trace.outputs, ARCHITECTURES[DEFAULT_SM])
+
+
 def plan_of(trace: Trace, backend: str, device: int, team: int | None = None) -> FusedPlan:
     """`team` forces a candidate. A CPU refuses what an H100 would, so that code can move."""
     architecture = cuda.architecture(device) if backend == "cuda" else ARCHITECTURES[DEFAULT_SM]
     found = [plan for plan in _plans(trace, architecture) if team in (None, plan.team)]
     if not found:
         raise LookupError(f"{trace.name} does not fit a team of {team}")
-    return on_host(found[0]) if backend == "cpu" and team is None else found[0]
+    return _on_host(trace) if backend == "cpu" and team is None else found[0]
 
 
 @functools.lru_cache(_REMEMBERED)

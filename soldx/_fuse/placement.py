@@ -21,6 +21,7 @@ class Choice(NamedTuple):
     schedule: Schedule
     workspace: int  # elements
     discount: float = 1  # on its estimated work
+    is_streamed: bool = False  # the schedule's `streamed` operand is
 
 
 class Place(NamedTuple):
@@ -46,7 +47,7 @@ def _stored_shapes(
     """With rows padded against bank conflicts, for the first routine that takes each."""
     patches: dict[Buffer, tuple[int, int]] = {}
     shapes = {home: home.shape for home in homes}
-    for run, (setting, schedule, workspace, _) in choices.items():
+    for run, (setting, schedule, workspace, *_) in choices.items():
         shapes[run.work] = (workspace,)
         for argument, buffer in zip(setting.spec.arguments, run.operands, strict=True):
             patches.setdefault(buffer.home, lane_patch(setting, schedule, argument))
@@ -61,7 +62,11 @@ def _stored_shapes(
 
 def place(program: Program, choices: Mapping[Run, Choice], team: int, pad: bool) -> Placement:
     """The largest first, each at the lowest offset that is free for all its life."""
-    spans = {home: span for home, span in lifetimes(program.steps).items() if home.kind == "array"}
+    spans = {
+        home: span
+        for home, span in lifetimes(program.steps).items()
+        if home.kind == "array" and home not in program.streams
+    }
     shapes = _stored_shapes(list(spans), choices, team, pad)
     sizes = {h: round_up(math.prod(shapes[h]) * h.dtype.itemsize, ALIGNMENT) for h in spans}
     places: dict[Buffer, Place] = {}

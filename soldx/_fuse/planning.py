@@ -13,11 +13,12 @@ from .._plan.model import Plan, Setting, Work
 from .._plan.staging import ALIGNMENT
 from .._spec import Spec
 from . import graph as g
+from . import streaming
 from .graph import Node
 from .lowering import lower
 from .placement import Choice, Placement, place
 from .sharing import tiling_of, work_of
-from .steps import Fill, Program, Repeat, Run, Step, flattened
+from .steps import Fill, Program, Repeat, Run, Step, Stream, flattened
 
 TEAMS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 _BLOCK_SIZES = (128, 64, 32)  # for teams within a warp
@@ -98,7 +99,21 @@ def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choic
     setting = Setting.for_execute(_embedded(spec, "thread" if alone else "block"), architecture)
     plans = {plan.schedule: plan for plan in candidates(setting)}
     chosen = _choice(setting, choose(setting), 1 / TRUST)
-    return chosen, *(_choice(setting, plan) for plan in plans.values())
+    options = [chosen, *(_choice(setting, plan) for plan in plans.values())]
+    # If a batched call is quickest with no shared memory, so is a routine that starts a function.
+    batched = choose(Setting(spec, architecture, setting.by_rows))
+    if not alone and not batched.stages and batched.schedule.streamed:
+        options.insert(0, _choice(setting, batched, 1 / TRUST)._replace(is_streamed=True))
+    return tuple(options)
+
+
+def _stream(program: Program, run: Run, choice: Choice) -> Stream | None:
+    if not choice.is_streamed:
+        return None
+    names = [argument.name for argument in run.call.spec.arguments]
+    return streaming.possible(
+        program, run, run.operands[names.index(str(choice.schedule.streamed))]
+    )
 
 
 def _work(choice: Choice) -> Work:
@@ -111,11 +126,18 @@ def _scaled(work: Work, factor: float) -> Work:
     return Work(work.arithmetic * factor, work.exchanges * factor, work.latency * factor)
 
 
-def _choose(run: Run, architecture: Architecture, team: int, frugal: bool) -> Choice:
+def _choose(
+    program: Program, run: Run, architecture: Architecture, team: int, frugal: bool
+) -> Choice:
     """The quickest that the team can run, or if `frugal` the one that needs the least memory."""
     options = _options(run.call.spec, architecture, team == 1)
     limit = register_limit(max(team, _BLOCK_SIZES[0]))
-    able = [choice for choice in options if choice.schedule.team <= team]
+    able = [
+        choice
+        for choice in options
+        if choice.schedule.team <= team
+        and (not choice.is_streamed or _stream(program, run, choice))
+    ]
     able = able or list(_options(run.call.spec, architecture, alone=True))
 
     def cost(choice: Choice) -> tuple[float, ...]:
@@ -177,7 +199,10 @@ def _runs(program: Program) -> list[Run]:
 
 
 def _for_team(program: Program, architecture: Architecture, team: int, frugal: bool) -> FusedPlan:
-    choices = {run: _choose(run, architecture, team, frugal) for run in _runs(program)}
+    choices = {run: _choose(program, run, architecture, team, frugal) for run in _runs(program)}
+    for run, choice in choices.items():
+        if stream := _stream(program, run, choice):
+            program = streaming.with_stream(program, run, stream)
     placement = place(program, choices, team, pad=team > 1 and not frugal)
     is_even = placement.bytes and placement.bytes % (2 * ALIGNMENT) == 0
     if 1 < team < WARP and is_even:  # an odd step puts neighbouring teams in other banks
@@ -209,7 +234,7 @@ def plans(outputs: Sequence[Node], architecture: Architecture) -> list[FusedPlan
             least = _for_team(program, architecture, team, frugal)
             shapes = [replace(least, threads=n) for n in _BLOCK_SIZES if team <= WARP] or [least]
             if shapes := [plan for plan in shapes if plan.fits]:
-                work = list(_works(least, program.steps, 1))
+                work = list(_works(least, least.program.steps, 1))
                 each = {plan: _cycles(plan, work, traffic) for plan in shapes}
                 best = min(each, key=each.__getitem__)
                 costs[best] = each[best]
@@ -218,11 +243,14 @@ def plans(outputs: Sequence[Node], architecture: Architecture) -> list[FusedPlan
     raise _refusal(_for_team(program, architecture, WARP, frugal=True))
 
 
-def on_host(plan: FusedPlan) -> FusedPlan:
-    """The same steps for a plain loop on a CPU."""
-    choices = {}
-    for run in _runs(plan.program):
-        setting = Setting.for_execute(_embedded(run.call.spec, "thread"), plan.architecture)
-        choices[run] = _choice(setting, choose_native(setting.spec, setting.by_rows))
-    placement = place(plan.program, choices, 1, pad=False)
-    return FusedPlan(plan.program, plan.architecture, 1, WARP, choices, placement, is_host=True)
+def on_host(outputs: Sequence[Node], architecture: Architecture) -> FusedPlan:
+    """For a plain loop on a CPU, where the values lie on a thread's stack."""
+    for frugal in False, True:
+        choices, program = {}, lower(outputs, frugal)
+        for run in _runs(program):
+            setting = Setting.for_execute(_embedded(run.call.spec, "thread"), architecture)
+            choices[run] = _choice(setting, choose_native(setting.spec, setting.by_rows))
+        placement = place(program, choices, 1, pad=False)
+        if placement.bytes <= architecture.shared_bytes:
+            break
+    return FusedPlan(program, architecture, 1, WARP, choices, placement, is_host=True)

@@ -56,6 +56,7 @@ def _headers(plan: FusedPlan) -> Headers:
     names = ["core/norm.cuh", "fuse/elementwise.cuh", "fuse/steps.cuh"]
     names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
     names += ["fuse/multiply.cuh"] * (g.Product in drivers)
+    names += ["fuse/computed.cuh"] * bool(plan.program.streams)
     for run, choice in plan.choices.items():
         names += [run.call.spec.routine.header, choice.schedule.header]
     return Headers(*names)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .._routines.record import Part
 from . import graph as g
@@ -43,6 +43,7 @@ class Fill:
     sources: dict[Buffer, bool] = field(default_factory=dict)
     copied: Buffer | None = None  # if the value is just that buffer's
     is_update: bool = False  # of a loop's state, which a problem that has finished must keep
+    is_complement: bool = False  # it fills all but `part`
 
 
 @dataclass(eq=False)
@@ -90,8 +91,16 @@ def lifetimes(steps: Sequence[Step]) -> dict[Buffer, tuple[int, int]]:
     return spans
 
 
+class Stream(NamedTuple):
+    """An operand that a routine takes straight from the step that would have filled it."""
+
+    source: Fill
+    sink: Fill | None  # the step that would have copied it to an output
+
+
 @dataclass(eq=False)
 class Program:
     steps: list[Step]
     buffers: dict[Node, Buffer]  # of the nodes that are held
     outputs: list[Buffer]
+    streams: dict[Buffer, Stream] = field(default_factory=dict)  # these buffers take no memory

@@ -91,6 +91,8 @@ class Schedule:
     register_cap: int = 0  # for a batched kernel, if more resident blocks are worth a cap
     distribution: Distribution | None = None
     workspace: int | None = None  # elements of `work` for one problem, if not what the record says
+    # An operand that is loaded once and stored once, so that it need not lie in memory between.
+    streamed: str | None = None
 
     @cached_property
     def label(self) -> str:

@@ -2,6 +2,7 @@
 // fetched as they are needed. One thread calls deliver(i, j, sum) for each element in `part`.
 #pragma once
 #include "core/product.cuh"
+#include "fuse/computed.cuh"
 #include "fuse/steps.cuh"
 
 // Each thread takes Rows x Cols sums at a time.
@@ -42,20 +43,6 @@ __device__ __forceinline__ void multiply_by_threads(Team team, A a, B b, Deliver
   }
 }
 
-// As much of a view as Accumulator reads.
-template <class Element>
-struct Computed {
-  Element element;
-  int top, left, rows, cols;
-
-  __device__ __forceinline__ Computed from(int i, int j) const {
-    return {element, top + i, left + j, rows - i, cols - j};
-  }
-  __device__ __forceinline__ auto operator()(int i, int j) const {
-    return element(top + i, left + j);
-  }
-};
-
 // Each warp takes Rows x Cols sums at a time, on the FP64 tensor cores if Tensor.
 template <int M, int N, int K, int Rows, int Cols, bool Tensor, Part part, class Team, class A,
           class B, class Deliver>
@@ -71,7 +58,7 @@ __device__ __forceinline__ void multiply_by_warps(Team team, A a, B b, Deliver d
     if (dealt++ % Team::warps != team.warp) continue;
     Sums sums(team.lane());
     sums.each([](typename Sums::Wide& x, int, int) { x = typename Sums::Wide(0); });
-    sums.add_product(Computed<A>{a, top, 0, M - top, K}, Computed<B>{b, 0, left, K, N - left});
+    sums.add_product(computed(M, K, a).from(top, 0), computed(K, N, b).from(0, left));
     sums.each([&](typename Sums::Wide& x, int below, int beside) {
       const int i = top + sums.row(0) + below, j = left + sums.col(0) + beside;
       if (i < M && j < N && is_in<part>(i, j)) deliver(i, j, converted<T>(x));

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import soldx
-from soldx import Block, BlockDim, Function, Precision, Range, Size
+from soldx import Block, BlockDim, FillMode, Function, Precision, Range, Size
 from soldx._backends import nvrtc
 from soldx._codegen.headers import TEMPLATES, Headers, read
 from soldx._fuse import Fused
 from tests.references import REFERENCES
 from tests.support import grid
 from tests.support.running import BACKEND, FULL, fetched, placed
+from tests.support.running import run as run_batched
 from tests.support.selection import selection
 
 from .support import check, run
@@ -83,6 +84,20 @@ def test_routines_in_a_row_share_space_and_leave_their_inputs(rng, team, backend
     check(
         lambda *x: chain(*x[:3], operators), *arguments, reference=plain, team=team, backend=backend
     )
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype", "fill", "returns_factor"),
+    [(64, "f", "lower", True), (32, "d", "upper", True), (53, "d", "upper", False)],
+)
+def test_a_lone_cholesky_keeps_its_matrix_out_of_shared_memory(n, dtype, fill, returns_factor):
+    posv = Size(n) + Precision(np.dtype(dtype)) + Function("posv") + FillMode(fill)
+    inputs = REFERENCES["posv"].make(posv._spec, grid.rng_for(posv), 3)
+    fused = soldx.fuse(lambda a, b: posv(a, b)[not returns_factor :])
+    assert f"// [{n}, {n}]" not in fused.source(*inputs)
+    found = fused(*map(placed, inputs), backend=BACKEND)
+    for ours, theirs in zip(found[::-1], run_batched(posv, *inputs)[::-1], strict=False):
+        np.testing.assert_allclose(fetched(ours), theirs, atol=1e3 * np.finfo(dtype).eps)
 
 
 def test_a_real_run_time_value_may_be_traced():

@@ -45,6 +45,7 @@ def _in_registers(setting: Setting, tile: Tile, sides: int) -> Iterator[Schedule
         ),
         patches=(tile.patch, tile.patch),
         static_shared=static,
+        streamed="a",
     )
 
 
