@@ -61,7 +61,8 @@ def test_a_new_environment_runs_the_main_job(run, tmp_path, kind, extra):
     if kind != "git":
         address = built(run, kind, tmp_path / "dist").as_uri()
     elif (ROOT / ".git").exists():
-        address = f"git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
+        here = ROOT.as_uri().replace("file://", "file://localhost")  # an older pip needs a host
+        address = f"git+{here}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
     else:
         pytest.skip("this is no git checkout")
     run(sys.executable, "-m", "venv", tmp_path / "venv")
