@@ -97,7 +97,7 @@ def test_a_singular_matrix_is_factored_with_a_warning_and_fails_in_the_solve(la,
     a[3, :, 1] = 0
     with pytest.warns(scipy.linalg.LinAlgWarning, match="problem 3") as caught:
         lu, piv = la.lu_factor(a)
-    assert "tests" in caught[0].filename
+    assert "tests" in caught.pop(scipy.linalg.LinAlgWarning).filename
     assert np.isfinite(lu).all() and lu[3, 1, 1] == 0
     piv[4, 0] = N
     with pytest.raises(LinAlgError, match="in 2 of 5 problems, first in problem 3"):
@@ -144,4 +144,4 @@ def test_qr_in_every_mode(la, rng, shape, dtype):
     with pytest.warns(DeprecationWarning) as caught:
         assert_same(la.qr(a, "full"), np.linalg.qr(a))
         assert_same(la.qr(a, "economic"), np.linalg.qr(a, "raw")[0].mT)
-    assert ["tests" in warning.filename for warning in caught] == [True, True]
+    assert sum(warning.filename == __file__ for warning in caught) == 2
