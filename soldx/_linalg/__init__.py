@@ -7,8 +7,9 @@ call.
 
 Its *core* is the mathematics: array code over descriptor calls that is valid both on whole batches
 of NumPy or CuPy arrays and on the tracers of one problem. So a core indexes with `...`, counts axes
-from the end, assigns to no item and never branches on data. Traced, it is one kernel; called as it
-is, it is a short sequence of launches, for values that do not fit on chip.
+from the end, assigns to no item and never branches on data. It uses only NumPy functions and
+keywords that CuPy has. Traced, it is one kernel; called as it is, it is a short sequence of
+launches, for values that do not fit on chip.
 
 An empty batch gives results of the right shapes and dtypes, and compiles nothing.
 """

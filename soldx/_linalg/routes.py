@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .._call import tape
 from .._fuse import DoesNotFitError, Fused
 from . import failures
 from .entry import is_on_gpu
@@ -48,9 +49,14 @@ def _library_and_device(array: Array) -> tuple[Any, Any]:
 def in_steps(operation: Operation, batch: Shape, check: bool, *given: Any) -> Sequence[Array]:
     """A launch for each step of the core."""
     library, device = _library_and_device(given[0])
-    with device:
-        arrays = [library.full((), x) if type(x) is float else x for x in given]
-        return evaluated(operation, batch, check, *arrays)
+    # The steps between descriptor calls reach no tape, so what is on it could not be repeated.
+    token = tape.current.set(None)
+    try:
+        with device:
+            arrays = [library.full((), x) if type(x) is float else x for x in given]
+            return evaluated(operation, batch, check, *arrays)
+    finally:
+        tape.current.reset(token)
 
 
 def is_blank(operation: Operation, batch: Shape) -> bool:

@@ -66,6 +66,12 @@ def diagonal(a: Array) -> Array:
     return np.diagonal(a, axis1=-2, axis2=-1)
 
 
+def is_on_diagonal(a: Array) -> Array:
+    """A mask for one square matrix. CuPy refuses np.eye(like=), which passes it `device`."""
+    positions = np.arange(a.shape[-1], like=a)
+    return positions[:, None] == positions
+
+
 def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
     return np.tril(a, -int(strict)) if lower else np.triu(a, int(strict))
 

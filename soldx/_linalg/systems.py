@@ -22,6 +22,7 @@ from .routines import (
     diagonal,
     for_matrix,
     for_system,
+    is_on_diagonal,
     triangle,
 )
 from .running import run
@@ -65,8 +66,7 @@ def _by_lu(a: Array, b: Array) -> tuple[Array, Array]:
 def _hermitian(a: Array, lower: bool) -> Array:
     """The whole matrix, from one triangle."""
     beside = triangle(a, lower, strict=True)
-    on_diagonal = np.eye(a.shape[-1], dtype=bool, like=a)
-    return np.where(on_diagonal, a.real, beside + adjoint(beside))
+    return np.where(is_on_diagonal(a), a.real, beside + adjoint(beside))
 
 
 def _read_by_solve(
@@ -147,7 +147,7 @@ def solve(
 
 
 def inverse(a: Array) -> Outcome:
-    identity = np.eye(a.shape[-1], dtype=a.dtype, like=a)
+    identity = is_on_diagonal(a).astype(a.dtype)
     x, failed = _by_lu(a, np.broadcast_to(identity, a.shape))
     return (x,), failed
 

@@ -45,6 +45,15 @@ def test_a_large_problem_takes_several(rng, launches):
     assert len(launches) > 1
 
 
+def test_a_warm_call_on_tensors_skips_no_step():
+    torch = pytest.importorskip("torch")
+    a, b = (torch.from_dlpack(placed(np.eye(2 * TOO_LARGE))) for _ in range(2))
+    assert linalg.solve_triangular(a, b).equal(b)
+    a[3, 3] = 0
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        linalg.solve_triangular(a, b)
+
+
 def test_a_long_product_of_pivots_stays_in_range():
     pivots = np.repeat(np.float32([[1.99 * 2**20, 2**-21], [1.99, -1.99]]), 150, axis=1)
     a = pivots[..., None] * np.eye(300, dtype=np.float32)
