@@ -40,8 +40,11 @@ struct alignas(16) RowScratch {
   Band<Real<T>, N> band;
 };
 
-// One text serves this many reflectors in turn, at the width that the first of them needs.
-__host__ __device__ constexpr int phase_length(int order) { return greater(2, ceil_div(order, 8)); }
+// One text serves this many reflectors in turn, at the width that the first of them needs. Members
+// that hold many entries get fewer texts, which bounds the time to compile them.
+template <class Rows>
+inline constexpr int phase_length =
+    greater(2, ceil_div(Rows::order, Rows::order* Rows::count > 128 ? 4 : 8));
 
 // product[r] = row r times `line`, over the columns from First to End. The line starts at column
 // LineStart. Several partial sums keep the pipeline full.
@@ -90,7 +93,7 @@ __device__ __forceinline__ void reduce_phase(Team team, Rows& a, RowScratch<T, N
   constexpr int width = N - first, slot = first / Team::size;
   auto &all_u = scratch.lines[0], &all_w = scratch.lines[1];
 #pragma unroll 1
-  for (int k = first; k < lesser(first + phase_length(N), N - 1); ++k) {
+  for (int k = first; k < lesser(first + phase_length<Rows>, N - 1); ++k) {
     T u[Rows::count], w[Rows::count];
     R squares = 0, energy = 0;
 #pragma unroll
@@ -141,7 +144,7 @@ template <int first, class Team, class Rows, class T, int N, class Kept>
 __device__ __forceinline__ void accumulate_phase(Team team, Rows& z, RowScratch<T, N>& scratch,
                                                  Kept kept) {
 #pragma unroll 1
-  for (int k = first; k < lesser(first + phase_length(N), N - 1); ++k) {
+  for (int k = first; k < lesser(first + phase_length<Rows>, N - 1); ++k) {
     auto& line = scratch.lines[k & 1];
 #pragma unroll
     for (int r = first / Team::size; r < Rows::count; ++r)
@@ -164,13 +167,13 @@ __device__ __forceinline__ void accumulate_phase(Team team, Rows& z, RowScratch<
 template <class Team, class Rows, class T, int N, class Kept, int... phase>
 __device__ __forceinline__ void reduce_rows(Team team, Rows& a, RowScratch<T, N>& scratch,
                                             Kept kept, Steps<phase...>) {
-  (reduce_phase<phase * phase_length(N)>(team, a, scratch, kept), ...);
+  (reduce_phase<phase * phase_length<Rows>>(team, a, scratch, kept), ...);
   constexpr int last = Rows::count - 1;
   if (team.active && a.row(last) == N - 1) scratch.band.copies[0][N - 1].d = real(a(last, 0));
   team.sync();
   if constexpr (has_vectors<Kept>) {
     a.each([&](int r, int j) { a.set(r, j, T(a.rank == j - r * Team::size)); });
-    (accumulate_phase<phase * phase_length(N)>(team, a, scratch, kept), ...);
+    (accumulate_phase<phase * phase_length<Rows>>(team, a, scratch, kept), ...);
   }
 }
 
@@ -212,7 +215,7 @@ __device__ __forceinline__ int eigen_hermitian(EigenRows<Held, Bisects, Room>, T
   const auto size =
       load_hermitian(team, rows, a.template transposed<upper>().template conjugated<upper>());
   reduce_rows(team, rows, scratch, vectors_in<Problem>(a.template transposed<A::by_rows>()),
-              StepsTo<ceil_div(N - 1, phase_length(N))>{});
+              StepsTo<ceil_div(N - 1, phase_length<Rows>)>{});
   if constexpr (wants_vectors<Problem>) {
     return solve_band(team, scratch.band, size, rows, w, a);
   } else if constexpr (Bisects) {

@@ -55,6 +55,7 @@ def assert_keeps_failures_apart(solve, inputs, clean):
         (20, F64, VALUES, "rows(team=8,"),
         (20, F64, VALUES, "rows_bisection(team=8,"),
         (35, C64, VALUES, "rows_bisection(team=32,"),
+        (35, F32, IN_PLACE, "rows(team=8,"),
         (70, F32, IN_PLACE, "rows(team=96,"),
         (45, C128, IN_PLACE, "long_rows"),
         (45, C128, VALUES, "rows_bisection(team=64, held=32"),

@@ -26,7 +26,8 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
 
 def _reduction(setting: Setting, team: int, rows: int) -> Work:
     spec, n = setting.spec, setting.spec.m
-    width = 0.56 * n  # the mean over the phases
+    phases = 4 if rows * n > 128 else 8  # as phase_length in eigen/rows.cuh
+    width = n * (phases + 1) / (2 * phases)  # the mean over them
     products = width * (3 * (2 * rows + 1) / 3 + 2 * rows * spec.has_vectors)
     loads = width * (3 + 2 * spec.has_vectors) / 4
     shuffles = 2 * (min(team, WARP).bit_length() - 1)
