@@ -1,11 +1,16 @@
 """Calls soldx.linalg where the tests run, with NumPy arrays in and out."""
 
 import numpy as np
+import pytest
 
 from soldx import linalg
 
 from ..support.matrices import DTYPES, adjoint, gaussian
 from ..support.running import FULL, ON_GPU, fetched, placed
+
+ROUTES = ["one launch", "steps", *["emulated"] * (FULL and not ON_GPU)]
+# For a grid of options: in steps they share their kernels.
+quickly_in_steps = pytest.mark.parametrize("la", ROUTES if FULL else ["steps"], indirect=True)
 
 
 def _each(convert, value):

@@ -2,15 +2,14 @@ import pytest
 
 from soldx._linalg import routes, running
 
-from ..support.running import FULL, ON_GPU
-from .calling import Library
+from .calling import ROUTES, Library
 
 
 def _in_steps(operation, check):
     return lambda batch, *given: routes.in_steps(operation, batch, check, *given)
 
 
-@pytest.fixture(params=["one launch", "steps", *["emulated"] * (FULL and not ON_GPU)])
+@pytest.fixture(params=ROUTES)
 def la(request, monkeypatch):
     """soldx.linalg, by each route. 'steps' treats every problem as too large for the chip."""
     if request.param == "steps":

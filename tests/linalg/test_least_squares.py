@@ -5,7 +5,7 @@ import pytest
 from numpy.linalg import LinAlgError
 
 from ..support.matrices import gaussian
-from .calling import assert_same, dtypes
+from .calling import assert_same, dtypes, quickly_in_steps
 
 N = 3
 TALL = np.array([[3.0, 1], [1, -2], [0, 3], [2, 2]])
@@ -91,6 +91,7 @@ def test_the_whole_exponent_range(la, dtype):
     assert la.cond(np.diag([far, 1, 1]).astype(dtype), "fro") == pytest.approx(far * 2**0.5)
 
 
+@quickly_in_steps
 @pytest.mark.parametrize("p", [None, -2, 1, -np.inf, "fro", "nuc"])
 def test_cond(la, rng, p):
     a = gaussian(rng, (5, N, N), np.float64)

@@ -71,6 +71,8 @@ def many_steps(a, b):
         linalg.slogdet(a).logabsdet,
         linalg.eigvalsh(a),
         *linalg.lstsq(a[:, :2], b),
+        linalg.qr(a[:, :2], "complete").Q,
+        linalg.solve(a, b, assume_a="tridiagonal"),
     )
 
 
@@ -88,10 +90,12 @@ def test_inside_a_fused_function_a_failure_gives_nan(rng):
             np.linalg.slogdet(a[at]).logabsdet,
             np.linalg.eigvalsh(a[at]),
             *np.linalg.lstsq(a[at, :, :2], b[at]),
+            np.linalg.qr(a[at, :, :2], "complete").Q,
+            np.linalg.solve(np.tril(np.triu(a[at], -1), 1), b[at]),
         )
         assert_same(tuple(result[at] for result in found), expected)
     has_nan = [bool(np.isnan(result[2]).all()) for result in found]
-    assert has_nan == [True, True, False, False, False, False, True, False, False]
+    assert has_nan == [True, True, False, False, False, False, True, False, False, False, True]
 
 
 @pytest.mark.host

@@ -6,7 +6,7 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 
 from ..support.matrices import adjoint, gaussian
-from .calling import assert_same, dtypes, positive_definite, with_nan_beyond
+from .calling import assert_same, dtypes, positive_definite, quickly_in_steps, with_nan_beyond
 
 N = 3
 
@@ -46,6 +46,7 @@ STRUCTURES = {
 }
 
 
+@quickly_in_steps
 @pytest.mark.parametrize("dtype", dtypes(np.complex128))
 @pytest.mark.parametrize("assume_a", STRUCTURES)
 def test_solve_reads_only_what_its_structure_has(la, rng, assume_a, dtype):
@@ -133,6 +134,7 @@ def test_numpys_names_carry_nan_along_and_scipys_refuse_it(la, system):
     assert caught.type is ValueError
 
 
+@quickly_in_steps
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [(s, d) for s, quick in [((4, 2), np.complex64), ((2, 4), np.float64)] for d in dtypes(quick)],
