@@ -71,7 +71,6 @@ def many_steps(a, b):
         linalg.slogdet(a).logabsdet,
         linalg.eigvalsh(a),
         *linalg.lstsq(a[:, :2], b),
-        linalg.qr(a[:, :2], "complete").Q,
         linalg.solve(a, b, assume_a="tridiagonal"),
     )
 
@@ -90,18 +89,23 @@ def test_inside_a_fused_function_a_failure_gives_nan(rng):
             np.linalg.slogdet(a[at]).logabsdet,
             np.linalg.eigvalsh(a[at]),
             *np.linalg.lstsq(a[at, :, :2], b[at]),
-            np.linalg.qr(a[at, :, :2], "complete").Q,
             np.linalg.solve(np.tril(np.triu(a[at], -1), 1), b[at]),
         )
         assert_same(tuple(result[at] for result in found), expected)
     has_nan = [bool(np.isnan(result[2]).all()) for result in found]
-    assert has_nan == [True, True, False, False, False, False, True, False, False, False, True]
+    assert has_nan == [True, True, False, False, False, False, True, False, False, True]
 
 
 @pytest.mark.host
 def test_that_kernel_builds_for_a_gpu():
     source = soldx.fuse(many_steps).source(np.zeros((1, 3, 3)), np.zeros((1, 3)))
     assert nvrtc.compile_kernel(source, "soldx_fused_many_steps", "sm_90").code
+
+
+def test_qr_pads_its_reflectors_inside_a_fused_function(rng):
+    a = gaussian(rng, (5, 4, 2), np.float64)
+    found = soldx.fuse(lambda a: linalg.qr(a, "complete"))(placed(a), backend=BACKEND)
+    assert_same(found._make(map(fetched, found)), np.linalg.qr(a, "complete"))
 
 
 def test_an_error_in_a_fused_function_points_at_its_line():
