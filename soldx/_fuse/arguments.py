@@ -67,6 +67,8 @@ def infer(title: str, names: Sequence[str], keys: Sequence[Key], rule: BatchAxes
             kinds.append(ArrayKind(key.shape[count:], dtype, is_shared=count is None))
         else:
             kinds.append(NumberKind(dtype, is_weak=key in (int, float, complex)))
+    if not forms:
+        raise TypeError(f"{title} needs at least one array, which says where it runs.")
     if len(devices := {form.device for form in forms.values()}) > 1:
         places = listed((f"{names[at]} is on {place(f.device)}" for at, f in forms.items()), "and")
         raise ValueError(f"{title}: {places}. Move them to one place.")
@@ -79,4 +81,4 @@ def infer(title: str, names: Sequence[str], keys: Sequence[Key], rule: BatchAxes
             f"{title}: the batch axes do not broadcast: {each}. Name any argument that has no "
             "batch axes in fuse(shared=...)."
         ) from None
-    return Batch(shape, next(iter(devices), HOST), tuple(kinds), axes)
+    return Batch(shape, devices.pop(), tuple(kinds), axes)

@@ -3,13 +3,12 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from .._backends import cuda
 from .._call import overlap, pieces
-from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned, place, span
+from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned, place
+from .._call.caller import _overlapping_distances
 from . import structure
 from .arguments import Batch, Key
 from .graph import Input
@@ -20,99 +19,132 @@ from .tracing import Trace
 
 _REMEMBERED = 16  # forms of `out`
 
-# Takes the call's arguments and then the outputs: arrays as a kernel takes them, and numbers.
+# Takes the call's arguments and then its results: arrays as a kernel takes them, and numbers.
 _Runner = Callable[[list[Any]], None]
 
 
-def array_of(value: Any) -> Array:
+class _Targets(NamedTuple):
+    """What is the same for all results of given forms."""
+
+    # Pairs of a call's arrays that must not overlap, and the distances at which they might.
+    apart: list[tuple[int, int, float, float]]
+    run: _Runner | None  # None if the kernel cannot use the arrays where they lie
+
+
+def _array(value: Any) -> Array:
     array = describe(value)
     assert array is not None
     return array
 
 
-@functools.lru_cache(maxsize=256)
-def _captured(node: Input, device: int) -> Array:
-    """The cache keeps a device's copy for as long as graphs that captured a launch may need it."""
-    return array_of(node.captured if device == HOST else cuda.cupy().asarray(node.captured))
-
-
 class Prepared:
+    """`again` makes the same call on other values."""
+
     def __init__(
-        self, trace: Trace, keys: Sequence[Key], batch: Batch, backend: str, team: int | None
+        self,
+        trace: Trace,
+        keys: Sequence[Key],
+        batch: Batch,
+        backend: str,
+        team: int | None,
+        again: Callable[[list[Any]], Any],
     ) -> None:
-        self.trace, self.batch, self.backend = trace, batch, backend
-        self._keys, self._team = keys, team
+        self.trace, self._keys, self._batch = trace, keys, batch
+        self._backend, self._team, self._again = backend, team, again
         self._results = [((*batch.shape, *node.shape), node.dtype) for node in trace.outputs]
-        forms = [key for key in keys if isinstance(key, Form)]
-        self._is_ready = all(is_aligned(form) and form.dtype.isnative for form in forms)
-        if batch.device != HOST and not self._is_ready:
-            raise ValueError(f"{trace.name}: an array is not aligned to its element size. Copy it.")
-        is_away = batch.device == HOST and backend == "cuda"
-        self._is_ready &= not is_away
-        plan_of(trace, backend, cuda.current_device() if is_away else batch.device, team)
-        self._runner = functools.lru_cache(_REMEMBERED)(self._make_runner)
+        self._rebuild = structure.builder(trace.returned)
+        self._outline = structure.outline(trace.returned)
+        self._targets = functools.lru_cache(_REMEMBERED)(self._prepare)
+        self._is_away = batch.device == HOST and backend == "cuda"
+        plan_of(trace, backend, cuda.current_device() if self._is_away else batch.device, team)
+        self._to_new_results: _Runner | None = None  # on a GPU, where they always lie alike
 
-    def new_results(self) -> list[Any]:
-        return [empty(shape, dtype, False, self.batch.device) for shape, dtype in self._results]
-
-    def given_results(self, out: Any, inputs: Sequence[Array | None]) -> list[Any]:
-        name, wanted = self.trace.name, structure.outline(self.trace.returned)
-        if structure.outline(out) != wanted:
-            raise TypeError(f"{name}: out must be an earlier result, which is {wanted}.")
-        results, others = structure.leaves(out), [array for array in inputs if array]
-        for at, (result, (shape, dtype)) in enumerate(zip(results, self._results, strict=True)):
-            start = f"{name}: out" + f"[{at}]" * (wanted != "array")
-            if (target := describe(result)) is None:
-                raise TypeError(f"{start} must be an array of the inputs' kind.")
-            if (form := target.form).dtype != dtype:
-                raise TypeError(f"{start} must be {dtype}, but it is {form.dtype}.")
-            if form.shape != shape:
-                raise ValueError(f"{start} must have shape {shape}, but it has {form.shape}.")
-            if form.device != self.batch.device:
-                where = f"{place(form.device)}, not on {place(self.batch.device)}"
-                raise ValueError(f"{start} is on {where}.")
-            if not form.writable or overlap.overlaps_itself(form):
-                raise ValueError(f"{start} is read-only, broadcast or overlaps itself.")
-            if any(_may_meet(target, other) and overlap.overlap(target, other) for other in others):
-                raise ValueError(f"{start} overlaps an input or another result in memory.")
-            others.append(target)
-        return results
-
-    def run(self, values: Sequence[Any], results: list[Any], again: Callable[..., Any]) -> None:
-        """`again` makes the same call on other values."""
-        targets = list(map(array_of, results))
-        if runner := self._runner(*[target.form for target in targets]):
-            on_host = self.batch.device == HOST
-            passed = [*values, *results]
-            runner([x.ctypes.data if on_host and isinstance(x, np.ndarray) else x for x in passed])
+    def __call__(self, values: Sequence[Any], inputs: Sequence[Array | None], out: Any) -> Any:
+        device = self._batch.device
+        if out is None:
+            results = [empty(shape, dtype, False, device) for shape, dtype in self._results]
+            if self._to_new_results:
+                self._to_new_results([*values, *results])
+                return self._rebuild(results)
         else:
-            self._run_on_copies(values, targets, again)
+            results = self._given(out)
+        targets: list[Any] = list(map(describe, results))
+        if None in targets:
+            raise TypeError(f"{self.trace.name}: out must hold arrays of the inputs' kind.")
+        apart, run = self._targets(*[target.form for target in targets])
+        arrays: list[Any] = [*inputs, *targets]
+        for i, j, least, most in apart:
+            a, b = arrays[i], arrays[j]
+            if least < a.address - b.address < most and overlap.overlap(a, b):
+                raise ValueError(f"{self._title(j)} overlaps an input or another result in memory.")
+        if not run:
+            self._run_on_copies(values, targets)
+        elif device == HOST:
+            run([a.address if a else x for a, x in zip(arrays, [*values, *results], strict=True)])
+        else:
+            run([*values, *results])
+            if out is None:
+                self._to_new_results = run
+        return self._rebuild(results)
 
-    def _run_on_copies(
-        self, values: Sequence[Any], targets: list[Array], again: Callable[..., Any]
-    ) -> None:
-        positions = list(self.batch.axes)
-        native = [
-            values[at].astype(values[at].dtype.newbyteorder("="), copy=False) for at in positions
-        ]
-        device = cuda.current_device() if self.backend == "cuda" else HOST
+    def _given(self, out: Any) -> list[Any]:
+        if structure.outline(out) != self._outline:
+            raise TypeError(f"{self.trace.name}: out must be an earlier result: {self._outline}.")
+        return structure.leaves(out)
+
+    def _title(self, position: int) -> str:
+        """Of a result, whose position counts on from the arguments."""
+        index = f"[{position - len(self._keys)}]" * (self._outline != "array")
+        return f"{self.trace.name}: out{index}"
+
+    def _prepare(self, *targets: Form) -> _Targets:
+        forms = {at: key for at, key in enumerate(self._keys) if isinstance(key, Form)}
+        device, apart = self._batch.device, list[tuple[int, int, float, float]]()
+        for at, (form, wanted) in enumerate(
+            zip(targets, self._results, strict=True), len(self._keys)
+        ):
+            check_target(self._title(at), form, *wanted, device)
+            apart += [(i, at, *_overlapping_distances(other, form)) for i, other in forms.items()]
+            forms[at] = form
+        is_usable = all(is_aligned(form) and form.dtype.isnative for form in forms.values())
+        if device != HOST and not is_usable:
+            raise ValueError(
+                f"{self.trace.name}: an array is not aligned to its element size. Copy it."
+            )
+        if not math.prod(self._batch.shape):
+            return _Targets([], lambda passed: None)
+        return _Targets(apart, self._runner(targets) if is_usable and not self._is_away else None)
+
+    def _run_on_copies(self, values: Sequence[Any], targets: list[Array]) -> None:
+        positions, counts = list(self._batch.axes), list(self._batch.axes.values())
+        arrays = (values[at] for at in positions)
+        native = [_array(a.astype(a.dtype.newbyteorder("="), copy=False)) for a in arrays]
+        device = cuda.current_device() if self._backend == "cuda" else HOST
 
         def compute(copies: list[Any]) -> list[Any]:
             given = dict(enumerate(values)) | dict(zip(positions, copies, strict=True))
-            return structure.leaves(again(list(given.values())))
+            return structure.leaves(self._again(list(given.values())))
 
-        inputs, counts = list(map(array_of, native)), list(self.batch.axes.values())
-        pieces.run_on_copies(compute, inputs, counts, targets, self.batch.shape, device)
+        pieces.run_on_copies(compute, native, counts, targets, self._batch.shape, device)
+
+    def _captured(self, node: Input) -> Array:
+        """The trace keeps a GPU's copy, since a graph may have captured its address."""
+        if (device := self._batch.device) == HOST:
+            return _array(node.captured)
+        if (node, device) not in self.trace.on_devices:
+            copy = cuda.cupy().asarray(node.captured, blocking=True)  # any stream may read it
+            self.trace.on_devices.setdefault((node, device), copy)
+        return _array(self.trace.on_devices[node, device])
 
     def _form(self, node: Input) -> Form:
         if node.captured is not None:
-            return _captured(node, self.batch.device).form
+            return self._captured(node).form
         form = self._keys[self.trace.arguments[node]]
         assert isinstance(form, Form)
         return form
 
     def _laid(self, targets: Sequence[Form]) -> list[tuple[Layout, list[Any]]]:
-        trace, batch = self.trace, self.batch.shape
+        trace, batch = self.trace, self._batch.shape
         inputs = [lay(self._form(node), node.ndim, batch, node.is_shared) for node in trace.arrays]
         outputs = zip(targets, trace.outputs, strict=True)
         return [*inputs, *(lay(form, node.ndim, batch) for form, node in outputs)]
@@ -125,48 +157,42 @@ class Prepared:
         ]
         return [layout for layout, _ in self._laid(targets)]
 
-    def _make_runner(self, *targets: Form) -> _Runner | None:
-        """None if the kernel cannot use the arrays where they lie."""
-        trace, device = self.trace, self.batch.device
-        if not (count := math.prod(self.batch.shape)):
-            return lambda passed: None
-        if not all(map(is_aligned, targets)) and device != HOST:
-            raise ValueError(f"{trace.name}: out is not aligned to its element size.")
-        if not self._is_ready or not all(map(is_aligned, targets)):
-            return None
-        laid = self._laid(targets)
-        launch = launcher(
-            trace, [each for each, _ in laid], self.backend, device, self._team, count
-        )
+    def _runner(self, targets: Sequence[Form]) -> _Runner:
+        trace, batch, laid = self.trace, self._batch, self._laid(targets)
+        layouts, count = [layout for layout, _ in laid], math.prod(batch.shape)
+        launch = launcher(trace, layouts, self._backend, batch.device, self._team, count)
 
         template: list[Any] = []  # the kernel's arguments, with gaps for a call to fill
         gaps: list[tuple[int, int]] = []
-        kept = []
         origins = [*trace.arrays, *range(len(self._keys), len(self._keys) + len(targets))]
         for origin, (_, words) in zip(origins, laid, strict=True):
-            if isinstance(origin, Input) and origin.captured is not None:
-                kept.append(_captured(origin, device))
-                template += [kept[-1].address, *words]
-                continue
-            gaps.append(
-                (len(template), origin if isinstance(origin, int) else trace.arguments[origin])
-            )
-            template += [None, *words]
+            if isinstance(origin, int) or origin.captured is None:
+                gaps.append(
+                    (len(template), origin if isinstance(origin, int) else trace.arguments[origin])
+                )
+                template += [None, *words]
+            else:
+                template += [self._captured(origin).address, *words]
         template += [self._form(table).shape[0] for table in trace.measured]
         numbers = [(trace.arguments[node], node.dtype.type) for node in trace.numbers]
 
-        def run(passed: list[Any], kept: list[Array] = kept) -> None:
+        def run(passed: list[Any]) -> None:
             arguments = template.copy()
             for gap, at in gaps:
                 arguments[gap] = passed[at]
-            launch(arguments + [kind(passed[at]) for at, kind in numbers])
+            for at, kind in numbers:
+                arguments.append(kind(passed[at]))
+            launch(arguments)
 
         return run
 
 
-def _may_meet(a: Array, b: Array) -> bool:
-    (a_low, a_high), (b_low, b_high) = _span(a.form), _span(b.form)
-    return b_low - a_high < a.address - b.address < b_high - a_low
-
-
-_span = functools.lru_cache(maxsize=256)(span)
+def check_target(title: str, form: Form, shape: Any, dtype: Any, device: int) -> None:
+    if form.dtype != dtype:
+        raise TypeError(f"{title} must be {dtype}, but it is {form.dtype}.")
+    if form.shape != shape:
+        raise ValueError(f"{title} must have shape {shape}, but it has {form.shape}.")
+    if form.device != device:
+        raise ValueError(f"{title} is on {place(form.device)}, not on {place(device)}.")
+    if not form.writable or overlap.overlaps_itself(form):
+        raise ValueError(f"{title} is read-only, broadcast or overlaps itself.")

@@ -13,7 +13,7 @@ from .. import _backends, _interop
 from .._backends import cuda
 from .._call.arrays import HOST, describe
 from .._errors import suggestion
-from . import arguments, scopes, structure
+from . import arguments, scopes
 from .arguments import Key
 from .call import Prepared
 from .launch import plan_of
@@ -23,6 +23,7 @@ from .tracer import is_traced, traced
 from .tracing import ArrayKind, Kind, StaticKind, Trace, trace
 
 _REMEMBERED = 256  # sets of array forms, for each function
+_PLAIN = frozenset((int, float, bool, complex, str, type(None)))
 _OWN_KEYWORDS = ("out", "stream", "backend")
 
 _Names = tuple[tuple[str, ...], int]  # of a call's arguments, and how many go by position
@@ -113,31 +114,31 @@ class Fused:
         arrays: list[Any] = list(map(describe, values))
         if self._problem_axes is None and scopes.is_tracing():
             return self._inlined(names, values, out)
-        if None in arrays or not arrays:
+        if None in arrays and not _PLAIN.issuperset(
+            [type(value) for array, value in zip(arrays, values, strict=True) if not array]
+        ):
             if any(map(is_traced, values)):
                 return self._inlined(names, values, out)
             if any(map(_interop.is_foreign, values)):
                 return self._call_foreign(names, values, out, stream, backend)
             values, arrays = self._described(names, values)
-        keys = [
-            array.form if array else _key(value)
-            for array, value in zip(arrays, values, strict=True)
-        ]
-        device = next((array.form.device for array in arrays if array), HOST)
+        device, keys = HOST, list[Key]()
+        for array, value in zip(arrays, values, strict=True):
+            if array:
+                keys.append(form := array.form)
+                device = form.device
+            else:
+                keys.append(_key(value))
         backend = _backends.resolve(_backends.requested(backend), device != HOST)
-        if backend != "cuda" and stream is not None:
-            raise ValueError(
-                f"stream= applies to the cuda backend, but this call runs on {backend}"
-            )
-        if backend == "cuda" and (
-            stream is not None or device not in (HOST, cuda.current_device())
-        ):
+        if backend != "cuda":
+            if stream is not None:
+                raise ValueError(
+                    f"stream= applies to the cuda backend, but this call runs on {backend}"
+                )
+        elif stream is not None or device not in (HOST, cuda.current_device()):
             with cuda.using(cuda.current_device() if device == HOST else device, stream):
-                return self._call(names, values, out, None, backend)
-        prepared = self._prepared(names, backend, *keys)
-        results = prepared.new_results() if out is None else prepared.given_results(out, arrays)
-        prepared.run(values, results, lambda copies: self._call(names, copies, backend=backend))
-        return structure.rebuilt(prepared.trace.returned, iter(results))
+                return self._prepared(names, backend, *keys)(values, arrays, out)
+        return self._prepared(names, backend, *keys)(values, arrays, out)
 
     def _described(self, names: _Names, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         values = [
@@ -202,7 +203,8 @@ class Fused:
 
     def _prepare(self, names: _Names, backend: str, *keys: Key) -> Prepared:
         batch = arguments.infer(self._name, names[0], keys, self._batch_axes)
-        return Prepared(self._trace(names, batch.kinds), keys, batch, backend, self._team)
+        again = functools.partial(self._call, names, backend=backend)
+        return Prepared(self._trace(names, batch.kinds), keys, batch, backend, self._team, again)
 
     def _prepared_for(self, args: Sequence[Any], kwargs: dict[str, Any], backend: str) -> Prepared:
         """As if the arrays were on the host, wherever they are."""

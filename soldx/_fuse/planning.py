@@ -94,12 +94,15 @@ def _choice(setting: Setting, plan: Plan, discount: float = 1) -> Choice:
 
 
 @functools.lru_cache(maxsize=256)
+def _every_schedule(setting: Setting) -> list[Choice]:
+    plans = {plan.schedule: plan for plan in candidates(setting)}
+    return [_choice(setting, plan) for plan in plans.values()]
+
+
 def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choice, ...]:
     """The planner's own choice, and then every schedule in the order of promise."""
     setting = Setting.for_execute(_embedded(spec, "thread" if alone else "block"), architecture)
-    plans = {plan.schedule: plan for plan in candidates(setting)}
-    chosen = _choice(setting, choose(setting), 1 / TRUST)
-    options = [chosen, *(_choice(setting, plan) for plan in plans.values())]
+    options = [_choice(setting, choose(setting), 1 / TRUST), *_every_schedule(setting)]
     # If a batched call is quickest with no shared memory, so is a routine that starts a function.
     batched = choose(Setting(spec, architecture, setting.by_rows))
     if not alone and not batched.stages and batched.schedule.streamed:

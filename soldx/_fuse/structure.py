@@ -1,6 +1,7 @@
 """Takes nested tuples, lists and dicts apart into their leaves, and puts them together again."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -21,6 +22,15 @@ def rebuilt(model: Any, new: Iterator[Any]) -> Any:
         branches = [rebuilt(branch, new) for branch in model]
         return getattr(model, "_make", type(model))(branches)
     return None if model is None else next(new)
+
+
+def builder(model: Any) -> Callable[[list[Any]], Any]:
+    """The same as `rebuilt` for one model, and quicker for the usual ones."""
+    if (shape := outline(model)) == "array":
+        return operator.itemgetter(0)
+    if isinstance(model, tuple) and shape == outline([0] * len(model)):
+        return getattr(model, "_make", tuple)
+    return lambda new: rebuilt(model, iter(new))
 
 
 def outline(tree: Any) -> str:

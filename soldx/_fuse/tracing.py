@@ -1,7 +1,7 @@
 """Runs a function once on stand-ins for one problem, and keeps the graph that it builds."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ class Trace:
     outputs: list[Node]
     arguments: dict[Node, int]  # each with its position in the call
     fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
+    on_devices: dict[tuple[Node, int], Any] = field(default_factory=dict)  # captured constants
 
     @cached_property
     def nodes(self) -> list[Node]:
