@@ -7,12 +7,13 @@ A descriptor becomes CUDA C++ made for exactly that problem:
     factor, info = chol(a)        # or run it on a batch
 """
 
-from . import linalg
+import importlib as _importlib
+import typing as _typing
+
 from ._backends import default_backend
 from ._call.pointers import Pointers
 from ._descriptor import Descriptor
 from ._errors import BackendError, CompileError, DescriptorError, LaunchError
-from ._fuse import fuse, loop, take
 from ._kernel import Kernel
 from ._operators import (
     SM,
@@ -44,6 +45,10 @@ from ._operators import (
     Vectors,
 )
 from ._tuning import tune
+
+if _typing.TYPE_CHECKING:
+    from . import linalg
+    from ._fuse import fuse, loop, take
 
 __version__ = "0.1.0"
 
@@ -89,3 +94,20 @@ __all__ = [
     "take",
     "tune",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not _typing.TYPE_CHECKING:  # where it would make every misspelt name valid
+
+    def __getattr__(name: str) -> object:
+        """Fusion is loaded on first use, which keeps `import soldx` quick."""
+        if name == "linalg":
+            return _importlib.import_module(".linalg", __name__)
+        if name in ("fuse", "loop", "take"):
+            return globals().setdefault(
+                name, getattr(_importlib.import_module("._fuse", __name__), name)
+            )
+        raise AttributeError(f"module 'soldx' has no attribute {name!r}")
