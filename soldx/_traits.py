@@ -165,6 +165,7 @@ class Traits:
     k_size: _Trait[int] = _required(op.Size, "k")
     precision = _given(op.Precision, "f32")
     type = _given(op.Type, "real")
+    transpose_b = _given(op.TransposeMode, "non_transposed", 1)
     transpose = _given(op.TransposeMode, "non_transposed")
     fill_mode = _given(op.FillMode, "lower")
     side = _given(op.Side, "left")

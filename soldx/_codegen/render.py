@@ -87,11 +87,15 @@ def _environment() -> "jinja2.Environment":
     return environment
 
 
+def fill_in(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def problem_members(spec: Spec) -> str:
+    """The body of the struct from which a routine's C++ function reads its sizes and options."""
+    return fill_in("problem.jinja", spec=spec, constants=_constants(spec))
+
+
 def render(template: str, spec: Spec, plan: Plan, headers: Headers, **values: Any) -> str:
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            spec=spec, plan=plan, detail=headers.namespace, constants=_constants(spec), **values
-        )
-    )
+    detail, constants = headers.namespace, _constants(spec)
+    return fill_in(template, spec=spec, plan=plan, detail=detail, constants=constants, **values)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._backends import cuda
-from .._call import overlap, pieces
+from .._call import overlap, pieces, tape
 from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned, place
 from .._call.caller import _overlapping_distances
 from . import structure
@@ -37,6 +37,11 @@ def _array(value: Any) -> Array:
     return array
 
 
+def _note(run: _Runner, passed: list[Any]) -> None:
+    if (launches := tape.current.get()) is not None:
+        launches.append(tape.Launch(run, passed))
+
+
 class Prepared:
     """`again` makes the same call on other values."""
 
@@ -64,7 +69,8 @@ class Prepared:
         if out is None:
             results = [empty(shape, dtype, False, device) for shape, dtype in self._results]
             if self._to_new_results:
-                self._to_new_results([*values, *results])
+                self._to_new_results(passed := [*values, *results])
+                _note(self._to_new_results, passed)
                 return self._rebuild(results)
         else:
             results = self._given(out)
@@ -79,12 +85,15 @@ class Prepared:
                 raise ValueError(f"{self._title(j)} overlaps an input or another result in memory.")
         if not run:
             self._run_on_copies(values, targets)
-        elif device == HOST:
-            run([a.address if a else x for a, x in zip(arrays, [*values, *results], strict=True)])
+            return self._rebuild(results)
+        passed = [*values, *results]
+        if device == HOST:
+            run([a.address if a else x for a, x in zip(arrays, passed, strict=True)])
         else:
-            run([*values, *results])
+            run(passed)
             if out is None:
                 self._to_new_results = run
+        _note(run, passed)
         return self._rebuild(results)
 
     def _given(self, out: Any) -> list[Any]:

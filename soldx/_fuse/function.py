@@ -166,7 +166,9 @@ class Fused:
 
         keywords = {"out": out, "stream": stream, "backend": backend}
         native = functools.partial(_call_native, self, names)
-        return _interop.call(native, values, keywords, name=self._name, batch_axes=batch_axes)
+        return _interop.call(
+            native, values, keywords, name=self._name, batch_axes=batch_axes, identity=(self, names)
+        )
 
     def _batch_axes(self, position: int, name: str, ndim: int) -> int | None:
         if name in self._shared:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from .._codegen.headers import Headers
-from .._codegen.render import _environment, public_types, render
+from .._codegen.render import fill_in, problem_members, public_types
 from . import graph as g
 from .emission import Emitter
 from .expressions import Memory
@@ -97,22 +97,17 @@ def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> st
     }
     emitter, headers = Emitter(plan, memories, alignments), _headers(plan)
     body = "\n".join([*signature.lines, *emitter.body()])
-    problems = [
-        (name, render("problem.jinja", run.call.spec, None, headers))  # type: ignore[arg-type]
-        for run, name in emitter.problem_names.items()
-    ]
-    text = (
-        _environment()
-        .get_template("fused.cu.jinja")
-        .render(
-            kernel=kernel_name(trace),
-            plan=plan,
-            detail=headers.namespace,
-            problems=problems,
-            tables=tables,
-            parameters=signature.parameters,
-            body=body,
-        )
+    text = fill_in(
+        "fused.cu.jinja",
+        kernel=kernel_name(trace),
+        plan=plan,
+        detail=headers.namespace,
+        problems=[
+            (name, problem_members(run.call.spec)) for run, name in emitter.problem_names.items()
+        ],
+        tables=tables,
+        parameters=signature.parameters,
+        body=body,
     )
     types = dict.fromkeys(text for run in plan.choices for text in public_types(run.call.spec))
     return "\n".join([*types, headers.text, text])

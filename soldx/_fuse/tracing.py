@@ -89,11 +89,7 @@ def trace(
         given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
         named = dict(zip(names[positional:], given[positional:], strict=True))
         returned = run_traced(function, given[:positional], named)
-        returned = tuple(returned) if isinstance(returned, list) else returned
-        outputs = (
-            [] if isinstance(returned, dict) else list(map(node_of, structure.leaves(returned)))
-        )
-        if not outputs:
+        if not (outputs := list(map(node_of, structure.leaves(returned)))):
             raise TypeError(
                 f"{name or 'a fused function'} must return an array or a tuple of them."
             )

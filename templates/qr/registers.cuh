@@ -118,11 +118,11 @@ __device__ __forceinline__ bool finish_reflector(Team team, Tile& a, PendingRefl
 
 // A run is the columns whose diagonal entries lie in one slot.
 template <class Tile>
-inline constexpr int run_length = lesser(Tile::grid_rows, Tile::grid_cols);
+inline constexpr int reflectors_in_run = lesser(Tile::grid_rows, Tile::grid_cols);
 
 template <int M, int N, bool Shared, int run, class Team, class Tile, class T, class Tau>
 __device__ __forceinline__ bool reflect_run(Team team, Tile& a, PendingReflector<T>& own, Tau tau) {
-  constexpr int first = run * run_length<Tile>, end = first + run_length<Tile>;
+  constexpr int first = run * reflectors_in_run<Tile>, end = first + reflectors_in_run<Tile>;
   constexpr int kr = first / Tile::grid_rows, kc = first / Tile::grid_cols;
   constexpr int reflectors = lesser(N, is_complex<T> ? M : M - 1);  // a lone real needs none
   if constexpr (first % Tile::grid_cols == 0) own = {};
@@ -150,10 +150,10 @@ template <int N, bool Shared, int run, class Team, class Tile>
 __device__ __forceinline__ bool solve_run(Team team, Tile& a) {
   using T = typename Tile::Value;
   constexpr int P = Tile::grid_rows, Q = Tile::grid_cols;
-  constexpr int first = run * run_length<Tile>, kr = first / P;
+  constexpr int first = run * reflectors_in_run<Tile>, kr = first / P;
   bool moderate = true;
 #pragma unroll 1
-  for (int k = lesser(first + run_length<Tile>, N) - 1; k >= first; --k) {
+  for (int k = lesser(first + reflectors_in_run<Tile>, N) - 1; k >= first; --k) {
     const int kp = k - kr * P;
     T column[Tile::rows];
     spread_rows<Shared, first / Q, 0, kr + 1>(team, a, k, column);

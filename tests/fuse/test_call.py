@@ -161,6 +161,9 @@ def test_other_libraries_get_their_own_arrays_back(inputs):
     a, x = inputs
     tensors = scaled_product(torch.from_numpy(a), torch.from_numpy(x), backend=BACKEND)
     assert_right(tensors._make(tensor.numpy() for tensor in tensors), a, x)
+    for scale in 2, 3:  # a warm call repeats the launch on other memory
+        again = scaled_product(torch.from_numpy(scale * a), torch.from_numpy(x), backend=BACKEND)
+        assert_right(again._make(tensor.numpy() for tensor in again), scale * a, x)
     assert scaled_product.source(torch.from_numpy(a), x) == scaled_product.source(a, x)
     lazy = scaled_product(dask.array.from_array(a, (30, 3, 4)), x, backend=BACKEND)
     assert lazy.product.chunks[0] == (30, 30, 10)
