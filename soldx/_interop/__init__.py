@@ -5,6 +5,7 @@ the whole call to `call`. That calls it back with views of the same memory, on t
 and stream, and returns results of the arguments' kind. No library is imported until it is met.
 """
 
+import importlib
 import sys
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
@@ -79,10 +80,16 @@ def quickly(
     written: Collection[int] = (),
 ) -> Any:
     """`replay.call`, if PyTorch is in use."""
-    if module := sys.modules.get("soldx._interop.replay"):  # an import statement is slower
-        return module.call(identity, values, general, written)
-    if "torch" not in sys.modules:
+    if not _may_replay():
         return general()
-    from . import replay
+    return sys.modules["soldx._interop.replay"].call(identity, values, general, written)
 
-    return replay.call(identity, values, general, written)
+
+@kinds.constant_when_compiled
+def _may_replay() -> bool:
+    """Loads the module once, since an import statement would take a tenth of a warm call."""
+    if "torch" not in sys.modules:
+        return False
+    if "soldx._interop.replay" not in sys.modules:
+        importlib.import_module("soldx._interop.replay")
+    return True

@@ -1,8 +1,8 @@
 """Tells which library an array belongs to, without importing any."""
 
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from .._errors import listed
 
@@ -18,15 +18,32 @@ _CLASSES = (
 )
 
 
-# Not functools.cache, which PyTorch's compiler warns of when it traces a call.
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 _known: dict[type, str | None] = {}
 
 
-def _of_class(cls: type) -> str | None:
+def constant_when_compiled(function: _Function) -> _Function:
+    """Has `torch.compile` call the function instead of tracing it, and keep its result.
+
+    This is `torch.compiler.assume_constant_result`, without importing PyTorch or its compiler.
+    """
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
+def _look_up(cls: type) -> str | None:
     for module, name, kind in _CLASSES:
         if issubclass(cls, getattr(sys.modules.get(module), name, ())):
             return kind
     return DLPACK if hasattr(cls, "__dlpack__") and hasattr(cls, "__dlpack_device__") else None
+
+
+@constant_when_compiled
+def _of_class(cls: type) -> str | None:
+    if cls not in _known:
+        _known[cls] = _look_up(cls)
+    return _known[cls]
 
 
 def is_pointers(value: Any) -> bool:
@@ -42,9 +59,7 @@ def sample_of(value: Any) -> Any:
 
 def kind_of(value: Any) -> str | None:
     """None for NumPy and CuPy arrays, and for what is no array."""
-    if (cls := type(sample_of(value))) not in _known:
-        _known[cls] = _of_class(cls)
-    return _known[cls]
+    return _of_class(type(sample_of(value)))
 
 
 def is_foreign(value: Any) -> bool:

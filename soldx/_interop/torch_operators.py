@@ -14,18 +14,15 @@ import numpy as np
 import torch
 
 from .. import _interop
-from . import gradients, pytorch
+from . import gradients, kinds, pytorch
 from .linalg_calls import NAMES, Call
 
 _FORMAT = 1
 
 
+@kinds.constant_when_compiled
 def _encode(operands: tuple[str, ...], options: dict[str, Any]) -> str:
     return json.dumps({"format": _FORMAT, "operands": operands, "options": options}, default=list)
-
-
-# What torch.compiler.assume_constant_result does, without the seconds it takes to import Dynamo.
-_encode._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=1024)
