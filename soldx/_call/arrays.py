@@ -96,7 +96,8 @@ def span(form: Form) -> tuple[int, int]:
 
 
 class _HostMemory:
-    def __init__(self, address: int, form: Form) -> None:
+    def __init__(self, address: int, form: Form, owner: Any) -> None:
+        self._owner = owner
         self.__array_interface__ = {
             "version": 3,
             "data": (address, False),
@@ -107,9 +108,9 @@ class _HostMemory:
 
 
 def view_at(address: int, form: Form, owner: Any = None) -> Any:
-    """An array over memory that it does not own. On a GPU it keeps `owner` alive."""
+    """An array over memory that it does not own. It keeps `owner` alive."""
     if form.device == HOST:
-        return np.asarray(_HostMemory(address, form))
+        return np.asarray(_HostMemory(address, form, owner))
     cupy, (low, high) = cuda.cupy(), span(form)
     memory = cupy.cuda.UnownedMemory(address + low, high - low, owner, form.device)
     return cupy.ndarray(form.shape, form.dtype, cupy.cuda.MemoryPointer(memory, -low), form.strides)

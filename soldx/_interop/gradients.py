@@ -179,13 +179,16 @@ def _qr(call: Call, arrays: Tensors, results: Tensors, incoming: Tensors) -> Ten
 def _eigh(call: Call, arrays: Tensors, results: Tensors, incoming: Tensors) -> Tensors:
     lower, span = call.option("lower"), call.option("subset_by_index")
     lower = call.option("UPLO") in "Ll" if lower is None else lower
+    w, v = results[0], results[-1]
     if span is not None or len(results) == 1:
-        named = dict(zip(call.operands, arrays, strict=True))
-        results = linalg.eigh(**named, lower=lower, **_UNCHECKED)
-    w, v = results
+        w, v = linalg.eigh(
+            **dict(zip(call.operands, arrays, strict=True)), lower=lower, **_UNCHECKED
+        )
     if span is not None:
-        margins = span[0], w.shape[-1] - 1 - span[1]
-        incoming = [torch.nn.functional.pad(g, margins) for g in incoming]
+        first, end = span[0], span[1] + 1
+        incoming = [torch.nn.functional.pad(g, (first, w.shape[-1] - end)) for g in incoming]
+        if len(results) == 2:  # a second derivative must meet each vector's phase in one place
+            v = torch.cat([v[..., :first], results[1], v[..., end:]], -1)
     gw, gv = incoming if len(incoming) == 2 else (incoming[0], torch.zeros_like(v))
     m, twice_gaps = v.mH @ gv, 2 * _gaps(w)
     inner = [_ratio(_off_diagonal(m - m.mH), twice_gaps) + torch.diag_embed(gw)]

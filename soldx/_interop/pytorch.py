@@ -120,9 +120,9 @@ class Torch(Library):
 
     def _view_of_memory(self, tensor: Any) -> Any:
         _, address, form = self._memory_of(tensor)
-        if form.device == HOST:
-            return tensor.numpy(force=True)
-        return view_at(address, form, tensor)
+        if form.device == HOST and not address:
+            return np.empty(form.shape, form.dtype)
+        return view_at(address, form, tensor)  # after .numpy(), it could never be resized
 
     def _refuse_gradient(self) -> None:
         raise RuntimeError(

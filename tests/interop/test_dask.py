@@ -2,7 +2,6 @@
 
 import os
 import signal
-import threading
 import weakref
 
 import numpy as np
@@ -96,20 +95,19 @@ def test_only_a_few_chunks_are_in_memory_at_once():
     assert 1 <= most <= 10  # of 200
 
 
-def _die_once(chunk, marker, block_id=None):
-    """Kills the worker that first gets the middle chunk."""
-    if block_id[0] == 6 and not marker.exists():
-        marker.write_text(str(os.getpid()))
-        os.kill(os.getpid(), signal.SIGKILL)
-        threading.Event().wait()
-    return chunk
-
-
 def test_a_cluster_loses_a_worker_and_the_result_is_whole(tmp_path):
     distributed = pytest.importorskip("distributed")
     marker = tmp_path / "killed"
+
+    def die_once(chunk, block_id=None):
+        """Kills the worker that first gets the middle chunk."""
+        if block_id[0] == 6 and not marker.exists():
+            marker.write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return chunk
+
     a = da.from_array(A, chunks=(1, N, N))
-    a = a.map_blocks(_die_once, marker, meta=a._meta)
+    a = a.map_blocks(die_once, meta=a._meta)
     with (
         distributed.LocalCluster(
             n_workers=2,

@@ -41,7 +41,9 @@ def rebuilt(u, s, vh):
 
 def call(name, judge=lambda *results: results, **options):
     def function(*arrays):
-        results = getattr(linalg, name)(*arrays, **options)
+        results = getattr(linalg, name)(
+            *arrays, **options, check=FULL
+        )  # as the backward pass calls
         return judge(*results) if isinstance(results, tuple) else results
 
     return function
@@ -126,16 +128,16 @@ def test_gradcheck(rng, device, name, kind):
 
 def test_a_real_matrix_with_complex_sides(rng):
     arrays = leaves(rng, [SQUARE], "real") + leaves(rng, [SIDES], "complex")
-    assert torch.autograd.gradcheck(linalg.solve, arrays, fast_mode=True)
+    assert torch.autograd.gradcheck(call("solve"), arrays, fast_mode=True)
 
 
 def test_only_the_sides_require_a_gradient_and_the_matrices_are_a_list(rng):
     a, b = leaves(rng, [SQUARE, SIDES], "real")
-    assert torch.autograd.gradcheck(lambda b: linalg.solve(list(a.detach()), b), b, fast_mode=True)
+    assert torch.autograd.gradcheck(lambda b: call("solve")(list(a.detach()), b), b, fast_mode=True)
 
 
 def test_equal_values_do_not_harm_a_loss_that_ignores_the_vectors():
-    for values in lambda a: linalg.eigh(a).eigenvalues, lambda a: linalg.svd(a).S:
+    for values in call("eigh", lambda w, v: w), call("svd", lambda u, s, vh: s):
         a = torch.eye(3, dtype=torch.float64).repeat(2, 1, 1).requires_grad_()
         values(a).sum().backward()
         assert torch.allclose(a.grad, a)
@@ -145,7 +147,7 @@ def test_equal_values_do_not_harm_a_loss_that_ignores_the_vectors():
     ("loss", "make", "message"),
     [
         (lambda a, check: linalg.eigh(a, check=check)[1].imag, definite, "phase"),
-        (lambda a, check: linalg.svd(a, check=check).U.imag, SQUARE, "phase"),
+        (lambda a, check: linalg.svd(a, check=check).U[..., :2].imag, TALL, "phase"),
         (lambda a, check: linalg.svd(a, check=check).U[..., 2].abs(), TALL, "past the first"),
     ],
 )

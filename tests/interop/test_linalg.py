@@ -138,6 +138,7 @@ def test_one_compiled_graph_serves_every_batch_size_forward_and_back(device):
     check_compiled(device, "inductor" if FULL else "aot_eager")
 
 
+@pytest.mark.skipif(not FULL, reason="the compiler takes seconds to step through the call")
 def test_a_descriptor_runs_between_compiled_graphs():
     a, _ = system()
     compiled = torch.compile(lambda a: POTRF(2 * a).a + 1, backend="eager")

@@ -29,6 +29,7 @@ def test_results_are_tensors_on_the_inputs_device(put):
     assert result._fields == ("a", "b", "info") and result.info.dtype == torch.int32
     assert all(type(x) is torch.Tensor and x.device == a.device for x in result)
     assert_close(result.b, np.linalg.solve(A, B))
+    assert a.untyped_storage().resizable()
     assert_close(a, A)
 
 
