@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from soldx import linalg
+from soldx._interop import lending
 
 from ..references.cholesky import definite
 from ..support.running import FULL
@@ -84,6 +85,15 @@ def test_with_dask_a_failure_comes_at_compute_and_names_its_chunk():
     factors = linalg.cholesky(da.from_array(np.stack([*A, A[0], -A[1]]), chunks=2))
     with pytest.raises(linalg.LinAlgError, match=r"(?s)first in problem 1.*chunk \[2:4\]"):
         factors.compute()
+
+
+def test_a_warm_unchecked_call_on_tensors_repeats_its_launch(device, monkeypatch):
+    monkeypatch.setenv("SOLDX_BACKEND", device)
+    a, b = torch.tensor(A, device=device), torch.tensor(B, device=device)
+    linalg.solve(a, b, check=False)
+    monkeypatch.setattr(lending, "call", lambda *arguments: pytest.fail("took the general way"))
+    assert_close(linalg.solve(b, a, check=False), np.linalg.solve(B, A))
+    assert linalg.solve(0 * a, b, check=False).isnan().all()
 
 
 def test_wrong_arguments_get_pythons_errors():
