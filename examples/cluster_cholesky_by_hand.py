@@ -8,17 +8,7 @@ in global memory. So the matrix may be far larger than the one that `Cluster()` 
 import numpy as np
 
 import soldx
-from soldx import (
-    Block,
-    BlockDim,
-    BlocksPerCluster,
-    Cluster,
-    Function,
-    Precision,
-    Side,
-    Size,
-    TransposeMode,
-)
+from soldx import Block, BlockDim, Function, Precision, Side, Size, TransposeMode
 
 TILE, TILES, BLOCKS, BATCH = 16, 7, 4, 2
 N = TILE * TILES
@@ -30,8 +20,6 @@ solvers = {
     "Trsm": Size(TILE) + Function("trsm") + Side("right") + TransposeMode("transposed") + common,
     "Gemm": cube + Function("gemm") + TransposeMode("non_transposed", "transposed"),
     "Syrk": cube + Function("syrk"),
-    # It is never called. Kernel takes the size of its clusters from a solver.
-    "Launch": Size(N) + Function("potrf") + Cluster(BlocksPerCluster(BLOCKS), BlockDim(64)),
 }
 
 CODE = (
@@ -96,7 +84,7 @@ a = g @ g.mT + N * np.eye(N)
 a[-1, 39, 39] = -1  # the last matrix fails in its 40th column
 work, info = a.copy(), np.full(BATCH + 1, -1, np.int32)
 
-kernel = soldx.Kernel(CODE, "factor", solvers)
+kernel = soldx.Kernel(CODE, "factor", solvers, blocks_per_cluster=BLOCKS)
 shared = 16 + (1 + -(-TILES // BLOCKS)) * TILE * TILE * a.itemsize
 kernel((BATCH + 1) * BLOCKS, 64, (work, np.int32(N), info), shared_mem=shared)
 

@@ -8,17 +8,7 @@ reflectors are L, tau(j) is -U(j, j) S(j), and R's rows are scaled by S.
 import numpy as np
 
 import soldx
-from soldx import (
-    Block,
-    BlockDim,
-    BlocksPerCluster,
-    Cluster,
-    FillMode,
-    Function,
-    Precision,
-    Side,
-    Size,
-)
+from soldx import Block, BlockDim, FillMode, Function, Precision, Side, Size
 
 BAND, N, LEVELS, BATCH = 48, 8, 2, 3
 BLOCKS = 2**LEVELS
@@ -32,8 +22,6 @@ solvers = {
     "PairQ": Size(2 * N, N, N) + Function("unmqr") + common,
     "Lu": Size(BAND, N) + Function("modified_lu") + common,
     "Trsm": Size(BAND, N) + Function("trsm") + Side("right") + FillMode("upper") + common,
-    # It is never called. Kernel takes the size of its clusters from a solver.
-    "Launch": Size(N) + Function("potrf") + Cluster(BlocksPerCluster(BLOCKS), BlockDim(64)),
 }
 
 CODE = (
@@ -111,7 +99,7 @@ extern "C" __global__ void __cluster_dims__(blocks, 1, 1) factor(double* matrice
 a = np.random.default_rng(0).standard_normal((BATCH, M, N))
 work, tau = a.mT.copy(), np.zeros((BATCH, N))  # by columns
 
-kernel = soldx.Kernel(CODE, "factor", solvers)
+kernel = soldx.Kernel(CODE, "factor", solvers, blocks_per_cluster=BLOCKS)
 kernel(BATCH * BLOCKS, 64, (work, tau))
 
 expected, expected_tau = np.linalg.qr(a, mode="raw")  # this too is by columns

@@ -22,7 +22,7 @@ from ._call.transfer import mirrored_on_device
 from ._codegen.solver import check_identifier
 from ._descriptor import Descriptor
 from ._errors import DescriptorError
-from ._operators import SM
+from ._operators import SM, BlocksPerCluster
 
 _SCALAR_KINDS = {"b": "i", "i": "i", "u": "i", "f": "f", "c": "s", "V": "s"}
 _KIND_NAMES = {"p": "a pointer", "i": "an integer", "f": "a floating-point number", "s": "a struct"}
@@ -51,11 +51,17 @@ class Kernel:
         kernel = Kernel(text, "newton", solvers={"Chol": chol})
         kernel(grid, chol.block_dim, (a, b), shared_mem=chol.shared_memory_size)
 
-    `code` defines the `__global__` function `name`, and sees each solver as a struct.
+    `code` defines the `__global__` function `name`, and sees each solver as a struct. It is
+    launched in clusters if a solver has Cluster(), or if `blocks_per_cluster` is given.
     """
 
     def __init__(
-        self, code: str, name: str, solvers: Mapping[str, Descriptor] | None = None
+        self,
+        code: str,
+        name: str,
+        solvers: Mapping[str, Descriptor] | None = None,
+        *,
+        blocks_per_cluster: int | None = None,
     ) -> None:
         check_identifier(name, "the kernel's name")
         if not isinstance(code, str):
@@ -68,6 +74,14 @@ class Kernel:
         self._source = "\n".join([*texts, f'#line 1 "{name}.cu"', code])
         self._block = self._agreed("block_dim")
         self._blocks_per_cluster = self._agreed("blocks_per_cluster") or 0
+        if blocks_per_cluster is not None:
+            given = BlocksPerCluster(blocks_per_cluster).value
+            if self._blocks_per_cluster not in (0, given):
+                raise DescriptorError(
+                    f"blocks_per_cluster is {given}, but the solvers have "
+                    f"{self._blocks_per_cluster}. Leave it out."
+                )
+            self._blocks_per_cluster = given
         # Without this, a kernel that lacks __launch_bounds__ could use too many to launch.
         registers = register_limit(math.prod(self._block or (1,)))
         self._flags = [f"--maxrregcount={registers}"] * (registers < MAX_REGISTERS)
@@ -147,7 +161,7 @@ class Kernel:
         with cuda.using(device, stream):
             if device not in self._programs:
                 blocks, flags = self._blocks_per_cluster, self._flags
-                self._programs[device] = cuda.Program(self._source, self._name, blocks, flags)
+                self._programs[device] = cuda.load(self._source, self._name, blocks, flags)
             with mirrored_on_device(on_host) as addresses:
                 values = [addresses.get(i, value) for i, value in enumerate(values)]
                 self._programs[device].launch(grid, block, values, shared_mem)

@@ -76,7 +76,8 @@ def current_device() -> int:
 def architecture(device: int) -> _architectures.Architecture:
     handle = cupy().cuda.Device(device)
     shared_bytes = handle.attributes["MaxSharedMemoryPerBlockOptin"]
-    return _architectures.of_device(10 * int(handle.compute_capability), shared_bytes)
+    name = cupy().cuda.runtime.getDeviceProperties(device)["name"].decode()
+    return _architectures.of_device(10 * int(handle.compute_capability), shared_bytes, name)
 
 
 def as_stream(stream: Any) -> Any:
@@ -141,16 +142,26 @@ def using(device: int, stream: Any) -> Iterator[None]:
         yield
 
 
-class Program:
-    """A kernel on the current device. It is launched on the current stream."""
+def load(source: str, name: str, blocks: int = 0, flags: Sequence[str] = ()) -> "Program":
+    """For the current device. `blocks` is the size of its clusters, or 0 for an ordinary launch."""
+    device = current_device()
+    binary = nvrtc.compile_kernel(source, name, architecture(device).target, flags)
+    return _loaded(device, binary.code, binary.symbol, blocks)
 
-    def __init__(self, source: str, name: str, blocks: int = 0, flags: Sequence[str] = ()) -> None:
-        """`blocks` is the size of its clusters, or 0 for an ordinary launch."""
-        target = architecture(current_device()).target
-        binary = nvrtc.compile_kernel(source, name, target, flags)
+
+@functools.cache
+def _loaded(device: int, code: bytes, symbol: str, blocks: int) -> "Program":
+    """A kernel is never unloaded, since a CUDA graph may have captured it."""
+    return Program(code, symbol, blocks)
+
+
+class Program:
+    """A kernel on one device. It is launched on the current stream."""
+
+    def __init__(self, code: bytes, symbol: str, blocks: int) -> None:
         self._module = cupy().cuda.Module()
-        self._module.load(binary.code)
-        self._function = self._module.get_function(binary.symbol)
+        self._module.load(code)
+        self._function = self._module.get_function(symbol)
         self._shared_limit = 0
         if blocks > _PORTABLE_CLUSTER_BLOCKS:
             self._set(_NON_PORTABLE_CLUSTER, 1)

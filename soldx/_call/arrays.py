@@ -114,3 +114,8 @@ def view_at(address: int, form: Form, owner: Any = None) -> Any:
     cupy, (low, high) = cuda.cupy(), span(form)
     memory = cupy.cuda.UnownedMemory(address + low, high - low, owner, form.device)
     return cupy.ndarray(form.shape, form.dtype, cupy.cuda.MemoryPointer(memory, -low), form.strides)
+
+
+def as_struct(*words: int) -> Any:
+    """A C++ struct of addresses and Offsets, to be passed by value."""
+    return np.array([(words,)], [("words", np.int64, len(words))])

@@ -19,7 +19,7 @@ from .._plan.model import Plan
 from .._routines import ROUTINES
 from .._spec import Spec
 from . import overlap, pieces, shapes, tape, values
-from .arrays import HOST, Array, Form, describe, empty, is_aligned
+from .arrays import HOST, Array, Form, as_struct, describe, empty, is_aligned
 from .launcher import launcher
 from .pointers import Pointers, as_array, for_one_call
 
@@ -294,7 +294,7 @@ class Caller:
         replaced = {origin for origin, same in zip(self._origins, in_place, strict=True) if same}
         distinct = [i for i in range(len(forms)) if i not in replaced]
         apart = tuple(
-            (i, j, *_overlapping_distances(forms[i], forms[j]))
+            (i, j, *overlap.distances(forms[i], forms[j]))
             for i, j in itertools.combinations(distinct, 2)
             if j >= first_target
         )
@@ -328,7 +328,7 @@ class Caller:
         launch = ready.for_batch(count)
 
         def at_addresses(given: list[Any]) -> None:
-            laid = [_struct(given[i], words) if words else given[i] for i, words in parameters]
+            laid = [as_struct(given[i], *words) if words else given[i] for i, words in parameters]
             launch(laid + given[len(forms) :])
 
         def strided(arrays: Sequence[Array], numbers: tuple[Any, ...]) -> None:
@@ -373,16 +373,3 @@ def _same_members(a: Array, b: Array) -> bool:
     return "direct" not in (a.form.reach, b.form.reach) and (
         len(a.value) == len(b.value) and all(x is y for x, y in zip(a.value, b.value, strict=True))
     )
-
-
-def _overlapping_distances(a: Form, b: Form) -> tuple[float, float]:
-    """The open range of a's address minus b's within which their spans meet."""
-    if a.reach != "direct" or b.reach != "direct":
-        return -math.inf, math.inf
-    (a_low, a_high), (b_low, b_high) = overlap.span(a), overlap.span(b)
-    return b_low - a_high, b_high - a_low
-
-
-def _struct(address: int, words: tuple[int, ...]) -> Any:
-    """A StridedArray of core/batch.cuh, to be passed by value."""
-    return np.array([((address, *words),)], [("words", np.int64, 1 + len(words))])

@@ -23,6 +23,12 @@ _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
 _MAX_POOL_BYTES = 1 << 30  # unless one block alone needs more
 
 
+def grid_for(groups: int, blocks: int = 1) -> tuple[int, int, int]:
+    """A grid with `blocks` blocks for each group of problems, as block_number counts them."""
+    height = ceil_div(groups, _MAX_GRID_WIDTH // blocks)
+    return ceil_div(groups, height) * blocks, height, 1
+
+
 @dataclass(frozen=True)
 class Launcher:
     plan: Plan
@@ -35,9 +41,7 @@ class Launcher:
         plan, launch = self.plan, self.program.launch
         if plan.has_outside_scratch:
             return self._with_pool(count)
-        groups = ceil_div(count, plan.problems)
-        height = ceil_div(groups, _MAX_GRID_WIDTH // plan.blocks)
-        grid = ceil_div(groups, height) * plan.blocks, height, 1
+        grid = grid_for(ceil_div(count, plan.problems), plan.blocks)
         block, shared_bytes = (plan.threads, 1, 1), plan.shared_bytes
         return lambda arrays: launch(grid, block, (*arrays, count), shared_bytes)
 
@@ -98,5 +102,5 @@ def launcher(
     source, name = batched_source(spec, plan, accesses), kernel_name(spec)
     blocks = plan.blocks * plan.is_cluster
     if backend == "cuda":
-        return Launcher(plan, cuda.Program(source, name, blocks), spec.dtype, device)
+        return Launcher(plan, cuda.load(source, name, blocks), spec.dtype, device)
     return Launcher(plan, cpu.Program(source, name, blocks, independent=native), spec.dtype, device)

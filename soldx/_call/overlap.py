@@ -1,5 +1,6 @@
 """Whether arrays share memory. Only addresses are examined, so it works for device arrays too."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,8 +8,6 @@ from numpy.typing import NDArray
 
 from .arrays import HOST, Array, Form, span, view_at
 from .pointers import members_of
-
-__all__ = ["members_overlap", "overlap", "overlaps_itself", "span"]
 
 
 def overlaps_itself(form: Form) -> bool:
@@ -69,3 +68,11 @@ def overlap(a: Array, b: Array) -> bool:
     return bool(some and others) and all(
         _meet(_intervals(some, exact), _intervals(others, exact)) for exact in (False, True)
     )
+
+
+def distances(a: Form, b: Form) -> tuple[float, float]:
+    """The open range of a's address minus b's within which their spans meet."""
+    if a.reach != "direct" or b.reach != "direct":
+        return -math.inf, math.inf
+    (a_low, a_high), (b_low, b_high) = span(a), span(b)
+    return b_low - a_high, b_high - a_low

@@ -107,22 +107,27 @@ def infer(spec: Spec, forms: Sequence[Form]) -> Shapes:
 
 def check_target(spec: Spec, shapes: Shapes, argument: Argument, form: Form, name: str) -> None:
     """Refuses an array that a result cannot be written to. `name` is the caller's word for it."""
-    start, wanted = f"{spec.routine.name}: {name}", shapes.results[argument.name].shape
     _check_dtype(spec, argument, name, form)
+    wanted = shapes.results[argument.name].shape
+    check_room(f"{spec.routine.name}: {name}", form, wanted, shapes.device)
+
+
+def check_room(start: str, form: Form, wanted: tuple[int, ...], device: int) -> None:
+    """The same, whatever the dtype. `start` begins the message."""
     if form.shape != wanted:
         raise ValueError(
             f"{start} must have shape {wanted} to hold the result, but it has {form.shape}. "
             "A result is never broadcast."
         )
-    if form.device != shapes.device:
-        raise ValueError(f"{start} is on {place(form.device)}, not on {place(shapes.device)}.")
+    if form.device != device:
+        raise ValueError(f"{start} is on {place(form.device)}, not on {place(device)}.")
     if overlaps_itself(form):
         raise ValueError(f"{start} is broadcast or overlaps itself, so it cannot be written to.")
     if not form.writable:
         raise ValueError(f"{start} is read-only.")
 
 
-def _merged_batch(form: Form, axes: int, batch: tuple[int, ...]) -> list[tuple[int, int]]:
+def merged_batch(form: Form, axes: int, batch: tuple[int, ...]) -> list[tuple[int, int]]:
     """Extents and byte strides of as few axes as can walk the batch."""
     own = list(zip(form.shape, form.strides, strict=True))[: len(form.shape) - axes]
     steps = [0] * (len(batch) - len(own)) + [step if extent > 1 else 0 for extent, step in own]
@@ -151,7 +156,7 @@ def lay(argument: Argument, form: Form, shapes: Shapes) -> tuple[Layout, tuple[i
             for extent, step, wanted in zip(extents, inner, packed, strict=True)
         )
     )
-    merged = _merged_batch(form, axes, shapes.batch)
+    merged = merged_batch(form, axes, shapes.batch)
     back_to_back = [(math.prod(shapes.batch), argument.elements * itemsize)]
     if form.reach == "direct" and compact and merged in ([], back_to_back):
         return Layout(by_rows, aligned=form.misalignment == 0), ()

@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._backends import cuda
-from .._call import overlap, pieces, tape
-from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned, place
-from .._call.caller import _overlapping_distances
-from . import structure
+from .._call import overlap, pieces, shapes, structure, tape
+from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned
 from .arguments import Batch, Key
 from .graph import Input
 from .launch import launcher, plan_of
@@ -109,11 +107,13 @@ class Prepared:
     def _prepare(self, *targets: Form) -> _Targets:
         forms = {at: key for at, key in enumerate(self._keys) if isinstance(key, Form)}
         device, apart = self._batch.device, list[tuple[int, int, float, float]]()
-        for at, (form, wanted) in enumerate(
+        for at, (form, (shape, dtype)) in enumerate(
             zip(targets, self._results, strict=True), len(self._keys)
         ):
-            check_target(self._title(at), form, *wanted, device)
-            apart += [(i, at, *_overlapping_distances(other, form)) for i, other in forms.items()]
+            if form.dtype != dtype:
+                raise TypeError(f"{self._title(at)} must be {dtype}, but it is {form.dtype}.")
+            shapes.check_room(self._title(at), form, shape, device)
+            apart += [(i, at, *overlap.distances(other, form)) for i, other in forms.items()]
             forms[at] = form
         is_usable = all(is_aligned(form) and form.dtype.isnative for form in forms.values())
         if device != HOST and not is_usable:
@@ -194,14 +194,3 @@ class Prepared:
             launch(arguments)
 
         return run
-
-
-def check_target(title: str, form: Form, shape: Any, dtype: Any, device: int) -> None:
-    if form.dtype != dtype:
-        raise TypeError(f"{title} must be {dtype}, but it is {form.dtype}.")
-    if form.shape != shape:
-        raise ValueError(f"{title} must have shape {shape}, but it has {form.shape}.")
-    if form.device != device:
-        raise ValueError(f"{title} is on {place(form.device)}, not on {place(device)}.")
-    if not form.writable or overlap.overlaps_itself(form):
-        raise ValueError(f"{title} is read-only, broadcast or overlaps itself.")

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import indexing, operations, scopes, structure
+from .._call import structure
+from . import indexing, operations, scopes
 from .constants import scalar
 from .graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, reachable
 from .tracer import Tracer, node_of, traced

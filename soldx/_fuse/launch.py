@@ -6,7 +6,7 @@ from typing import Any
 
 from .._architectures import ARCHITECTURES, DEFAULT_SM, Architecture
 from .._backends import Program, cpu, cuda
-from .._call.launcher import _MAX_GRID_WIDTH
+from .._call.launcher import grid_for
 from .._plan.model import ceil_div
 from .layout import Layout
 from .planning import FusedPlan, on_host, plans
@@ -42,7 +42,7 @@ def _compiled(
     plan = plan_of(trace, backend, device, team)
     source, name = fused_source(trace, plan, layouts), kernel_name(trace)
     if backend == "cuda":
-        return plan, cuda.Program(source, name)
+        return plan, cuda.load(source, name)
     return plan, cpu.Program(source, name, independent=plan.is_host)
 
 
@@ -51,8 +51,6 @@ def launcher(
 ) -> Callable[[list[Any]], None]:
     """A function that runs `count` problems, given the kernel's other arguments."""
     plan, program = _compiled(trace, tuple(layouts), backend, device, team)
-    blocks = ceil_div(count, plan.problems)
-    height = ceil_div(blocks, _MAX_GRID_WIDTH)
-    grid, block = (ceil_div(blocks, height), height, 1), (plan.threads, 1, 1)
+    grid, block = grid_for(ceil_div(count, plan.problems)), (plan.threads, 1, 1)
     shared_bytes = plan.shared_bytes
     return lambda arguments: program.launch(grid, block, (*arguments, count), shared_bytes)

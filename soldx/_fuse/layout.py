@@ -3,10 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from .._call.arrays import Form
-from .._call.shapes import _merged_batch
+from .._call.arrays import Form, as_struct
+from .._call.shapes import merged_batch
 from .._plan.staging import ALIGNMENT
 from .graph import Shape
 from .placement import packed_strides
@@ -18,15 +16,6 @@ class Layout(NamedTuple):
     step: int
     rank: int
     alignment: int  # bytes, of every problem's first element
-
-    @classmethod
-    def packed(cls, shape: Shape, is_shared: bool) -> "Layout":
-        return cls(packed_strides(shape), 0 if is_shared else math.prod(shape), 0, 1)
-
-
-def _words(*words: int) -> Any:
-    """A struct of Offsets, to be passed by value."""
-    return np.array([(words,)], [("words", np.int64, len(words))])
 
 
 def _fixed_strides(shape: Shape, strides: Shape, is_shared: bool) -> Shape | None:
@@ -45,16 +34,16 @@ def lay(form: Form, axes: int, batch: Shape, is_shared: bool = False) -> tuple[L
     itemsize, first = form.dtype.itemsize, len(form.shape) - axes
     shape, inner = form.shape[first:], tuple(step // itemsize for step in form.strides[first:])
     strides, step, values = _fixed_strides(shape, inner, is_shared), math.prod(shape), []
-    merged = _merged_batch(form, axes, batch)
+    merged = merged_batch(form, axes, batch)
     if is_shared or (merged and not any(stride for _, stride in merged)):
         step, merged = 0, []
     elif merged == [(math.prod(batch), step * itemsize)]:
         merged = []
     if merged:
         extents, steps = zip(*merged, strict=True)
-        values.append(_words(*extents, *(stride // itemsize for stride in steps)))
+        values.append(as_struct(*extents, *(stride // itemsize for stride in steps)))
     if strides is None:
-        values.append(_words(*inner))
+        values.append(as_struct(*inner))
     between = [stride for _, stride in merged] or [step * itemsize]
     alignment = math.gcd(ALIGNMENT, form.misalignment, *between)
     return Layout(strides, 0 if merged else step, len(merged), alignment), values

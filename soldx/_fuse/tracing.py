@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._call import structure
 from . import graph as g
-from . import operations, reductions, scopes, structure  # noqa: F401 (it registers functions)
+from . import operations, reductions, scopes  # noqa: F401 (reductions registers functions)
 from .constants import scalar, supported
 from .control import any_of
 from .graph import DType, Node, Shape

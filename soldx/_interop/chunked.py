@@ -13,9 +13,9 @@ import numpy as np
 from dask.array.utils import meta_from_array
 from dask.layers import ArraySliceDep
 
+from .._call import structure
 from .._call.arrays import describe
 from .._errors import listed
-from .._fuse import structure
 
 _PROBING = {"backend": "cpu", "check": False}
 

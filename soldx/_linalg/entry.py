@@ -1,7 +1,6 @@
 """The door of every public function: which library's arrays came, and what is plain data."""
 
 import functools
-import importlib
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar, cast
@@ -53,7 +52,9 @@ def public(function: Callable[_Parameters, _Returned]) -> Callable[_Parameters, 
     @functools.wraps(function)
     def entry(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Returned:
         if _any_is_foreign(args) or (kwargs and _any_is_foreign(kwargs.values())):
-            linalg = importlib.import_module("soldx._interop.linalg")  # which imports this
+            # It imports this package in turn. PyTorch's compiler cannot trace importlib.
+            from .._interop import linalg
+
             return cast(_Returned, linalg.call(function.__name__, args, kwargs))
         return function(*args, **kwargs)
 

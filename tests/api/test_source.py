@@ -180,5 +180,9 @@ def test_launches_that_a_solver_was_not_built_for():
         kernel(0, 128, arguments)
     with pytest.raises(ValueError, match="clusters of 3"):
         Kernel("", "run", {"C": CLUSTER})(4, 64, ())
+    with pytest.raises(ValueError, match="clusters of 4"):
+        Kernel("", "run", blocks_per_cluster=4)(6, 64, ())
+    with pytest.raises(DescriptorError, match="the solvers have 3"):
+        Kernel("", "run", {"C": CLUSTER}, blocks_per_cluster=2)
     with pytest.raises(DescriptorError, match="same block_dim"):
         Kernel("", "run", {"Chol": CHOL, "S": POSV})

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from soldx._call.structure import leaves
 from soldx._fuse import Fused
-from soldx._fuse.structure import leaves
 from tests.support.running import BACKEND, fetched, placed
 
 

@@ -143,7 +143,6 @@ def check_compiled(device, backend):
     assert counter.frame_count == 1
 
 
-@pytest.mark.xfail(reason="the compiler cannot trace importlib in _linalg/entry.py")
 def test_one_compiled_graph_serves_every_batch_size_forward_and_back(device):
     check_compiled(device, "inductor" if FULL else "aot_eager")
 
