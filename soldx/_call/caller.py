@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _backends, _interop
+from .. import _interop
 from .._backends import cuda
 from .._codegen.batched import Access
 from .._errors import listed
@@ -22,6 +22,7 @@ from . import overlap, pieces, shapes, tape, values
 from .arrays import HOST, Array, Form, as_struct, describe, empty, is_aligned
 from .launcher import launcher
 from .pointers import Pointers, as_array, for_one_call
+from .venue import venue
 
 _REMEMBERED = 256  # sets of array forms, for each descriptor
 
@@ -135,14 +136,9 @@ class Caller:
             inputs = [_array(name, x, stream) for name, x in zip(self._inputs, given, strict=True)]
         numbers = values.checked(self._spec, named, inputs) if self._values else ()
         device = inputs[0].form.device
-        backend = _backends.resolve(_backends.requested(backend), device != HOST)
-        if backend != "cuda":
-            if stream is not None:
-                raise ValueError(
-                    f"stream= applies to the cuda backend, but this call runs on {backend}"
-                )
-        elif stream is not None or device not in (HOST, cuda.current_device()):
-            with cuda.using(cuda.current_device() if device == HOST else device, stream):
+        backend, context = venue(backend, device, stream)
+        if context:
+            with context:
                 return self._call(given, inputs, numbers, overwrite, out, backend)
         return self._call(given, inputs, numbers, overwrite, out, backend)
 

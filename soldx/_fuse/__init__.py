@@ -2,8 +2,8 @@
 
 tracer, functions, reductions, control   what a fused function may do, recorded as a graph
 usage, lowering                          which values are held, and the steps that make them
-planning, sharing, placement             the team, the schedules and the memory
-source, emission, expressions            the kernel's text
+planning, cost, sharing, placement       the team, the schedules and the memory
+source, emission, expressions, barriers  the kernel's text
 function, call, launch                   arrays in, arrays out
 """
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from .._codegen.render import cpp, empty_view
 from .._plan.staging import ALIGNMENT
 from . import graph as g
+from .barriers import Barriers
 from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
 from .graph import Node
 from .location import Location
-from .planning import FusedPlan
+from .model import FusedPlan
 from .sharing import reduction_width, tiling_of
 from .steps import Buffer, Fill, Repeat, Run, Step, Stream, flattened, touched
 from .ufuncs import TYPES
@@ -35,38 +36,6 @@ class _Contiguity(NamedTuple):
     axis: int  # the value's own, along which that array is contiguous
 
 
-class _Barriers:
-    """Tracks what a team has read and written in shared memory since it last met."""
-
-    def __init__(self, plan: FusedPlan, writer: Writer) -> None:
-        self._plan, self._writer = plan, writer
-        self._read: set[Buffer] = set()
-        self._written: set[Buffer] = set()
-        self.has_copies = False
-
-    def _span(self, home: Buffer) -> tuple[int, int]:
-        place = self._plan.placement.places[home]
-        return place.offset, place.offset + place.elements * home.dtype.itemsize
-
-    def _meet(self, some: set[Buffer], others: set[Buffer]) -> bool:
-        pairs = itertools.product(map(self._span, some), map(self._span, others))
-        return any(a[0] < b[1] and b[0] < a[1] for a, b in pairs)
-
-    def before(self, read: Sequence[Buffer], written: Sequence[Buffer]) -> None:
-        reads, writes = ({b.home for b in each if b.kind == "array"} for each in (read, written))
-        if self._meet(reads | writes, self._written) or self._meet(writes, self._read):
-            self.sync()
-        self._read |= reads
-        self._written |= writes
-
-    def sync(self) -> None:
-        if self.has_copies:
-            self._writer.line("wait_for_copies();")
-        if self._plan.team > 1 and (self._read or self._written):
-            self._writer.line("team.sync();")
-        self._read, self._written, self.has_copies = set(), set(), False
-
-
 class Emitter:
     """`given` says where the leaves and the outputs lie, and `alignments` on how many bytes."""
 
@@ -80,7 +49,7 @@ class Emitter:
         self._of_buffer = {key: memory for key, memory in given.items() if isinstance(key, Buffer)}
         self._of_node = {key: memory for key, memory in given.items() if isinstance(key, Node)}
         self._writer = Writer(self._of_node)
-        self._barriers = _Barriers(plan, self._writer)
+        self._barriers = Barriers(plan, self._writer)
         self._going: list[str] = []  # for each open loop, whether this problem is still in it
         self._last_comment = ""
         self.problem_names: dict[Run, str] = {}

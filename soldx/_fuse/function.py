@@ -9,9 +9,9 @@ from typing import Any, overload
 
 import numpy as np
 
-from .. import _backends, _interop
-from .._backends import cuda
+from .. import _interop
 from .._call.arrays import HOST, describe
+from .._call.venue import venue
 from .._errors import suggestion
 from . import arguments, scopes
 from .arguments import Key
@@ -129,14 +129,9 @@ class Fused:
                 device = form.device
             else:
                 keys.append(_key(value))
-        backend = _backends.resolve(_backends.requested(backend), device != HOST)
-        if backend != "cuda":
-            if stream is not None:
-                raise ValueError(
-                    f"stream= applies to the cuda backend, but this call runs on {backend}"
-                )
-        elif stream is not None or device not in (HOST, cuda.current_device()):
-            with cuda.using(cuda.current_device() if device == HOST else device, stream):
+        backend, context = venue(backend, device, stream)
+        if context:
+            with context:
                 return self._prepared(names, backend, *keys)(values, arrays, out)
         return self._prepared(names, backend, *keys)(values, arrays, out)
 

@@ -9,7 +9,8 @@ from .._backends import Program, cpu, cuda
 from .._call.launcher import grid_for
 from .._plan.model import ceil_div
 from .layout import Layout
-from .planning import FusedPlan, on_host, plans
+from .model import FusedPlan
+from .planning import on_host, plans
 from .source import fused_source, kernel_name
 from .tracing import Trace
 

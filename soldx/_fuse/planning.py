@@ -1,85 +1,29 @@
 """Chooses one team for a whole fused function, and a schedule for each of its routines."""
 
 import functools
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from .._architectures import WARP, Architecture, register_limit
-from .._plan import estimate
-from .._plan.candidates import MAX_STATIC_SHARED, candidates
+from .._plan.candidates import candidates
 from .._plan.choose import TRUST, choose, choose_native
-from .._plan.model import Plan, Setting, Work
+from .._plan.model import Plan, Setting
 from .._plan.staging import ALIGNMENT
 from .._spec import Spec
+from . import cost, streaming
 from . import graph as g
-from . import streaming
 from .graph import Node
 from .lowering import lower
-from .placement import Choice, Placement, place
-from .sharing import tiling_of, work_of
-from .steps import Fill, Program, Repeat, Run, Step, Stream, flattened
+from .model import FusedPlan
+from .placement import Choice, place
+from .steps import Program, Run, Stream, flattened
 
 TEAMS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 _BLOCK_SIZES = (128, 64, 32)  # for teams within a warp
-# Of live values, for one thread to take a problem alone: in registers, and at all.
-_MAX_REGISTER_BYTES, _MAX_THREAD_BYTES = 768, 4096
-_MAX_SEPARATE_BYTES = 1 << 16  # on a host, beyond which arrays share one region as on a GPU
-_LOOP_PASSES = 6  # a guess, where the count is not a constant
-_BASE_REGISTERS = 40
 
 
 class DoesNotFitError(ValueError):
     """The values that one problem needs at once do not fit on chip."""
-
-
-@dataclass(frozen=True, eq=False)
-class FusedPlan:
-    program: Program
-    architecture: Architecture
-    team: int
-    threads: int
-    choices: dict[Run, Choice]
-    placement: Placement
-    is_host: bool = False  # a plain loop on a CPU
-
-    @property
-    def problems(self) -> int:
-        """For each block."""
-        return self.threads // self.team
-
-    @property
-    def is_lockstep(self) -> bool:
-        return 1 < self.team < WARP
-
-    @property
-    def has_arena(self) -> bool:
-        """Whether the arrays lie in one region, and are not variables of their own."""
-        separate = sum(p.elements * b.dtype.itemsize for b, p in self.placement.places.items())
-        return self.shared_bytes > 0 or (self.is_host and separate > _MAX_SEPARATE_BYTES)
-
-    @property
-    def shared_bytes(self) -> int:
-        """Dynamic shared memory."""
-        return self.placement.bytes * self.problems * (self.team > 1)
-
-    @property
-    def static_shared_bytes(self) -> int:
-        """At most: routines of one kind share theirs."""
-        schedules = {(c.setting.spec, c.schedule) for c in self.choices.values()}
-        lanes = min(self.team, WARP)
-        return self.problems * sum(s.static_shared * max(1, lanes // s.team) for _, s in schedules)
-
-    @property
-    def bytes_needed(self) -> int:
-        return self.shared_bytes + self.static_shared_bytes
-
-    @property
-    def fits(self) -> bool:
-        if self.team == 1:
-            return self.placement.bytes <= _MAX_THREAD_BYTES
-        is_within = self.bytes_needed <= self.architecture.shared_bytes
-        return is_within and self.static_shared_bytes <= MAX_STATIC_SHARED
 
 
 def _embedded(spec: Spec, execution: str) -> Spec:
@@ -119,16 +63,6 @@ def _stream(program: Program, run: Run, choice: Choice) -> Stream | None:
     )
 
 
-def _work(choice: Choice) -> Work:
-    setting = choice.setting
-    work = estimate.instructions(choice.schedule.work, setting.spec.dtype, setting.architecture)
-    return _scaled(work, choice.discount)
-
-
-def _scaled(work: Work, factor: float) -> Work:
-    return Work(work.arithmetic * factor, work.exchanges * factor, work.latency * factor)
-
-
 def _choose(
     program: Program, run: Run, architecture: Architecture, team: int, frugal: bool
 ) -> Choice:
@@ -143,58 +77,15 @@ def _choose(
     ]
     able = able or list(_options(run.call.spec, architecture, alone=True))
 
-    def cost(choice: Choice) -> tuple[float, ...]:
-        work, schedule = _work(choice), choice.schedule
+    def rank(choice: Choice) -> tuple[float, ...]:
+        work, schedule = cost.routine_work(choice), choice.schedule
         memory = choice.workspace * run.work.dtype.itemsize + schedule.static_shared
         warps = max(1, schedule.team / WARP)
         time = work.latency + (work.arithmetic + 2 * work.exchanges) * warps**0.5
         return memory // 1024 * frugal, schedule.registers > limit, time
 
     firsts = {choice.schedule.team: choice for choice in reversed(able)}
-    return min(able if frugal else firsts.values(), key=cost)
-
-
-def _works(plan: FusedPlan, steps: Sequence[Step], passes: float) -> Iterator[tuple[Work, float]]:
-    """Each step's, with the share of the team's warps that do it."""
-    held = set(plan.program.buffers)
-    for step in steps:
-        if isinstance(step, Repeat):
-            count = step.loop.count
-            known = min(float(count.value), 1e4) if isinstance(count, g.Constant) else _LOOP_PASSES
-            yield from _works(plan, step.body, passes * max(1, known))
-        elif isinstance(step, Run):
-            choice = plan.choices[step]
-            share = max(WARP, choice.schedule.team) / max(WARP, plan.team)
-            yield _scaled(_work(choice), passes), share
-        else:
-            yield _scaled(work_of(step, held, plan.team, plan.architecture), passes), 1
-
-
-def _registers(plan: FusedPlan) -> int:
-    needs = [_BASE_REGISTERS, *(choice.schedule.registers for choice in plan.choices.values())]
-    if plan.team == 1:
-        return max(*needs, _BASE_REGISTERS + plan.placement.bytes // 4)
-    for step in flattened(plan.program.steps):
-        if isinstance(step, Fill) and isinstance(step.driver, g.Product):
-            tiles = tiling_of(step, plan.team, plan.architecture)
-            words = step.driver.dtype.itemsize // 4
-            sums = tiles.rows * tiles.cols * (max(2, words) / WARP if tiles.by_warps else words)
-            needs.append(_BASE_REGISTERS + int(1.5 * sums))
-    return max(needs)
-
-
-def _cycles(plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float) -> float:
-    if plan.team == 1 and plan.placement.bytes > _MAX_REGISTER_BYTES:
-        return math.inf
-    arithmetic, exchanges = (
-        sum(getattr(w, kind) * share for w, share in work) for kind in ("arithmetic", "exchanges")
-    )
-    latency = sum(w.latency + (1 - share) * (w.arithmetic + 2 * w.exchanges) for w, share in work)
-    registers = _registers(plan)
-    exchanges += 4 * arithmetic * max(0, 1 - register_limit(plan.threads) / registers)
-    blocks = estimate.resident_blocks(plan.architecture, plan.threads, registers, plan.bytes_needed)
-    total, memory = Work(arithmetic, exchanges, latency), traffic / estimate.BYTES_PER_CYCLE
-    return estimate.bounded(total, plan.team / WARP, 1, plan.problems, memory, 0, blocks)
+    return min(able if frugal else firsts.values(), key=rank)
 
 
 def _runs(program: Program) -> list[Run]:
@@ -237,8 +128,8 @@ def plans(outputs: Sequence[Node], architecture: Architecture) -> list[FusedPlan
             least = _for_team(program, architecture, team, frugal)
             shapes = [replace(least, threads=n) for n in _BLOCK_SIZES if team <= WARP] or [least]
             if shapes := [plan for plan in shapes if plan.fits]:
-                work = list(_works(least, least.program.steps, 1))
-                each = {plan: _cycles(plan, work, traffic) for plan in shapes}
+                work = list(cost.works(least, least.program.steps))
+                each = {plan: cost.cycles(plan, work, traffic) for plan in shapes}
                 best = min(each, key=each.__getitem__)
                 costs[best] = each[best]
         if costs:

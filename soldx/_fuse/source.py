@@ -10,8 +10,8 @@ from .emission import Emitter
 from .expressions import Memory
 from .graph import Node
 from .layout import Layout
+from .model import FusedPlan
 from .placement import packed_strides
-from .planning import FusedPlan
 from .steps import Buffer, Fill, flattened
 from .tracing import Trace
 from .ufuncs import TYPES, literal

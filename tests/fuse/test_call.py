@@ -11,7 +11,7 @@ import pytest
 import soldx
 from soldx._backends import nvrtc
 from soldx._fuse import Fused
-from tests.support.running import BACKEND, by_columns, fetched, placed
+from tests.support.running import BACKEND, FULL, by_columns, fetched, placed
 
 Parts = namedtuple("Parts", "product size")
 
@@ -213,3 +213,12 @@ def test_a_call_with_out_allocates_nothing_and_can_be_captured(inputs):
     graph.launch(stream)
     stream.synchronize()
     assert_right(result, *inputs, 5.0)
+
+
+@pytest.mark.skipif(not FULL, reason="it builds every job at every size")
+def test_the_benchmarks_rivals_compute_the_same(monkeypatch):
+    from fusion.__main__ import main
+
+    monkeypatch.setattr("sys.argv", ["fusion", "--check"])
+    monkeypatch.setenv("SOLDX_BACKEND", "cpu")
+    assert main() == 0
