@@ -39,14 +39,17 @@ def _choice(setting: Setting, plan: Plan, discount: float = 1) -> Choice:
 
 @functools.lru_cache(maxsize=256)
 def _every_schedule(setting: Setting) -> list[Choice]:
-    plans = {plan.schedule: plan for plan in candidates(setting)}
+    """But those with a second phase, since here a team stays with one problem to its end."""
+    plans = {plan.schedule: plan for plan in candidates(setting) if not plan.schedule.second_phase}
     return [_choice(setting, plan) for plan in plans.values()]
 
 
 def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choice, ...]:
     """The planner's own choice, and then every schedule in the order of promise."""
     setting = Setting.for_execute(_embedded(spec, "thread" if alone else "block"), architecture)
-    options = [_choice(setting, choose(setting), 1 / TRUST), *_every_schedule(setting)]
+    options, chosen = [*_every_schedule(setting)], choose(setting)
+    if not chosen.schedule.second_phase:
+        options.insert(0, _choice(setting, chosen, 1 / TRUST))
     # If a batched call is quickest with no shared memory, so is a routine that starts a function.
     batched = choose(Setting(spec, architecture, setting.by_rows))
     if not alone and not batched.stages and batched.schedule.streamed:

@@ -2,16 +2,18 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._architectures import WARP
 from .._spec import Argument
 from . import estimate, schedules
-from .model import Plan, Schedule, Setting
+from .model import Plan, Schedule, Setting, Work, ceil_div
 from .staging import lay_out, shared_scratch
 
 MAX_STATIC_SHARED_EMBEDDED = 4096  # a kernel has 48 KiB for all its solvers together
 MAX_STATIC_SHARED = 48 * 1024
 BLOCK_SIZES = (32, 64, 128, 256)  # tried for teams within a warp
+MIN_SECOND_PHASE_PROBLEMS = 8  # in a block; with fewer, most lanes would idle in it too
 OUTSIDE_SCRATCH_COST = 2  # how much slower a plan is taken to be with `work` in global memory
 
 
@@ -33,6 +35,12 @@ def _block_shapes(setting: Setting, schedule: Schedule) -> Iterator[tuple[int, i
     one_team = schedule.team > WARP or schedule.distribution
     free_sizes = (schedule.team,) if one_team else BLOCK_SIZES
     for threads in (spec.threads,) if spec.threads else free_sizes:
+        if schedule.second_phase:
+            stated = spec.batches_per_block
+            for problems in (stated,) if stated else sorted({WARP // 2, WARP, threads}):
+                if problems >= MIN_SECOND_PHASE_PROBLEMS:
+                    yield threads, problems
+            continue
         if spec.batches_per_block or one_team:
             yield threads, spec.batches_per_block or 1
             continue
@@ -51,12 +59,32 @@ def _stagings(setting: Setting, schedule: Schedule) -> list[tuple[Argument, ...]
         return [operands]
     operands = tuple(a for a in operands if not a.operand.length)
     inputs = tuple(a for a in operands if not a.is_delivered)
-    return list(dict.fromkeys([(), inputs, operands]))
+    # A second phase needs more problems in a block than there may be room to stage the inputs of.
+    results = tuple(a for a in operands if schedule.second_phase and not a.is_read)
+    return list(dict.fromkeys([(), results, inputs, operands]))
+
+
+def _with_second_phase_counted(schedule: Schedule, threads: int, problems: int) -> Schedule:
+    """Spreads its work over the warps and the rounds of the first, which the estimate counts."""
+    if not schedule.second_phase:
+        return schedule
+    first, second = schedule.work, schedule.second_phase.work
+    teams = schedule.teams(threads, problems)
+    rounds = ceil_div(problems, teams)
+    share = ceil_div(problems, WARP) / (ceil_div(teams * schedule.team, WARP) * rounds)
+    work = Work(
+        first.arithmetic + second.arithmetic * share,
+        first.exchanges + second.exchanges * share,
+        first.latency + second.latency * ceil_div(problems, threads) / rounds,
+        first.rereads + second.rereads,
+    )
+    return replace(schedule, work=work)
 
 
 def _plan(
     setting: Setting, schedule: Schedule, threads: int, problems: int, staged: tuple[Argument, ...]
 ) -> Plan:
+    schedule = _with_second_phase_counted(schedule, threads, problems)
     stages = lay_out(setting, schedule, staged, problems)
     plan = Plan(schedule, threads, problems, stages, shared_scratch(setting, schedule, problems))
     if not plan.scratch.elements:

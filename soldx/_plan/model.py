@@ -74,6 +74,15 @@ class Distribution:
 
 
 @dataclass(frozen=True)
+class SecondPhase:
+    """A serial part, which waits until a block's teams have been through all its problems. Then
+    each thread calls the routine again, as a team of one, for a problem of its own."""
+
+    tag: str
+    work: Work  # for a warp with a problem in each lane
+
+
+@dataclass(frozen=True)
 class Schedule:
     """One way for a team to run a routine: a C++ tag type, and what the planner must know of it."""
 
@@ -93,6 +102,7 @@ class Schedule:
     workspace: int | None = None  # elements of `work` for one problem, if not what the record says
     # An operand that is loaded once and stored once, so that it need not lie in memory between.
     streamed: str | None = None
+    second_phase: SecondPhase | None = None  # what it needs of the first is left in `work`
 
     @cached_property
     def label(self) -> str:

@@ -24,7 +24,7 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
         yield replace(band.by_one_thread(setting, held, work), workspace=0)
 
 
-def _reduction(setting: Setting, team: int, rows: int) -> Work:
+def reduction(setting: Setting, team: int, rows: int) -> Work:
     spec, n = setting.spec, setting.spec.m
     phases = 4 if rows * n > 128 else 8  # as phase_length in eigen/rows.cuh
     width = n * (phases + 1) / (2 * phases)  # the mean over them
@@ -38,18 +38,23 @@ def _reduction(setting: Setting, team: int, rows: int) -> Work:
     )
 
 
-def _workspace(setting: Setting, overflow: int) -> int:
+def scratch_bytes(setting: Setting, team: int, held: int) -> int:
     """A RowScratch, room to align it, and the overflow. An odd count of 16 bytes keeps the teams of
     a warp in different banks."""
-    itemsize = setting.spec.dtype.itemsize
-    scratch = 3 * round_up(setting.spec.m * itemsize, 16) + round_up(band.band_bytes(setting), 16)
-    return (ceil_div(scratch + 16 + overflow * itemsize, 16) | 1) * 16 // itemsize
+    n, itemsize = setting.spec.m, setting.spec.dtype.itemsize
+    scratch = 3 * round_up(n * itemsize, 16) + round_up(band.band_bytes(setting), 16)
+    overflow = (n - held) * round_up(n, team) * itemsize
+    return (ceil_div(scratch + 16 + overflow, 16) | 1) * 16
+
+
+def row_registers(setting: Setting, team: int, held: int) -> int:
+    return 28 + (ceil_div(setting.spec.m, team) * (held + 2) + 12) * setting.words
 
 
 def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
     spec, n = setting.spec, setting.spec.m
     rows = ceil_div(n, team)
-    room = _workspace(setting, (n - held) * rows * team)
+    room = scratch_bytes(setting, team, held) // spec.dtype.itemsize
     turned = rows * spec.has_vectors
     in_memory = (1 - held / n) ** 2
     ending = (
@@ -63,14 +68,14 @@ def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
         tag=f"{{detail}}EigenRows<{held}, {str(bisects).lower()}, {room}>",
         header="eigen/rows.cuh",
         team=team,
-        registers=28 + (rows * (held + 2) + 12) * setting.words,
-        work=band.total(_reduction(setting, team, rows), ending),
+        registers=row_registers(setting, team, held),
+        work=band.total(reduction(setting, team, rows), ending),
         static_shared=reduction_bytes(setting, team),
         workspace=room,
     )
 
 
-def _held_lengths(setting: Setting, team: int) -> Iterator[int]:
+def held_lengths(setting: Setting, team: int) -> Iterator[int]:
     """How much of each row may be in registers."""
     n = setting.spec.m
     per_column = ceil_div(n, team) * setting.words
@@ -80,7 +85,7 @@ def _held_lengths(setting: Setting, team: int) -> Iterator[int]:
         yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
 
 
-def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
+def with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
     """Left alone, the compiler loads wide entries far ahead, into every register there is."""
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
@@ -100,10 +105,10 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
     if spec.m > band.MAX_ROWS_ORDER:
         return
     for team in teams:
-        for held in _held_lengths(setting, team):
-            yield from _with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
+        for held in held_lengths(setting, team):
+            yield from with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
             if not spec.has_vectors and spec.m > 8:
-                yield from _with_and_without_cap(
+                yield from with_and_without_cap(
                     setting, _by_rows(setting, team, held, bisects=True)
                 )
 

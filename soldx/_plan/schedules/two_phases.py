@@ -1,0 +1,74 @@
+"""Values without vectors in two phases: teams reduce a block's matrices in turn, and then each
+thread iterates on one of them (templates/eigen/lanes.cuh and templates/svd/lanes.cuh)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._architectures import WARP
+from ..model import Schedule, SecondPhase, Setting, Work, ceil_div
+from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen
+from . import tridiagonal_eigen as band
+from .general import reduction_bytes
+
+ORDERS = range(3, 97)  # beyond them, the diagonals leave room for too few blocks
+LOAD = Work(0, 0, 800)  # nothing hides the wait for a round's matrices
+GRIDS_FOR_A_TEAM = 2
+
+
+def _workspace(setting: Setting, extra_bytes: int = 0) -> int:
+    """Diagonals (core/diagonals.cuh) and what follows them. An odd count of elements keeps the
+    threads of the second phase in different banks."""
+    spec = setting.spec
+    diagonals = 2 * min(spec.m, spec.n) * spec.real_dtype.itemsize
+    return ceil_div(diagonals + extra_bytes, spec.dtype.itemsize) | 1
+
+
+def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
+    second = SecondPhase("{detail}IterateOnTridiagonal", band.iteration(setting, 1, 0, 4))
+    in_work = setting.embedded  # where static shared memory is scarce
+    for team in band.teams(setting):
+        for held in hermitian_eigen.held_lengths(setting, team):
+            room = hermitian_eigen.scratch_bytes(setting, team, held)
+            reduction = hermitian_eigen.reduction(setting, team, ceil_div(setting.spec.m, team))
+            schedule = Schedule(
+                name="rows_then_lanes",
+                parameters=(("team", team), ("held", held)),
+                tag=f"{{detail}}TridiagonaliseRows<{held}, {room}, {str(in_work).lower()}>",
+                header="eigen/lanes.cuh",
+                team=team,
+                registers=hermitian_eigen.row_registers(setting, team, held),
+                work=band.total(LOAD, reduction),
+                static_shared=reduction_bytes(setting, team) + (0 if in_work else room),
+                workspace=_workspace(setting, room if in_work else 0),
+                second_phase=second,
+            )
+            yield from hermitian_eigen.with_and_without_cap(setting, schedule)
+
+
+def _singular_values(setting: Setting) -> Iterator[Schedule]:
+    second = SecondPhase("{detail}IterateOnBidiagonal", bidiagonal_qr.serial_work(setting, WARP))
+    by_team: dict[int, list[Schedule]] = {}
+    for reducing in bidiagonalisation.schedules(setting):
+        if reducing.team > 1:
+            by_team.setdefault(reducing.team, []).append(reducing)
+    for grids in by_team.values():
+        grids.sort(key=lambda grid: grid.work.arithmetic + 2 * grid.work.exchanges)
+        for reducing in grids[:GRIDS_FOR_A_TEAM]:
+            yield replace(
+                reducing,
+                name="tile_then_lanes",
+                tag=f"{{detail}}BidiagonaliseOnly<{reducing.tag}>",
+                header="svd/lanes.cuh",
+                work=band.total(LOAD, reducing.work),
+                workspace=_workspace(setting),
+                second_phase=second,
+            )
+
+
+_OF_METHOD = {"hermitian_eigen": _eigenvalues, "svd": _singular_values}
+
+
+def schedules(setting: Setting, method: str) -> Iterator[Schedule]:
+    spec = setting.spec
+    if method in _OF_METHOD and not spec.has_vectors and min(spec.m, spec.n) in ORDERS:
+        yield from _OF_METHOD[method](setting)

@@ -1,0 +1,55 @@
+// heev without vectors in two phases. Teams reduce a block's matrices in turn, and then each thread
+// iterates on one of them, so that no lane idles in the serial part.
+#pragma once
+#include "core/diagonals.cuh"
+#include "eigen/in_place.cuh"
+#include "eigen/rows.cuh"
+
+// Held entries of each row are in registers. The reduction needs Bytes of memory: the team's own
+// static shared memory, or if InWork the part of `work` that follows the diagonals.
+template <int Held, int Bytes, bool InWork>
+struct TridiagonaliseRows {};
+
+struct IterateOnTridiagonal {};
+
+template <int Bytes>
+struct alignas(16) ReductionRoom {
+  char bytes[Bytes];
+};
+
+template <class Problem, int Held, int Bytes, bool InWork, class Team, class A, class W, class Work>
+__device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, InWork>, Team team,
+                                               A a, W, Work work) {
+  using T = typename A::Value;
+  constexpr int N = Problem::m_size;
+  constexpr bool upper = Problem::fill_mode == fill_mode::upper;
+  using Rows = OwnRows<T, N, Team::size, Held>;
+  using Scratch = RowScratch<T, N>;
+  static_assert(Held == N || Team::size >= warp_size, "a team with no problem has no overflow");
+  static_assert(sizeof(Scratch) + (N - Held) * Rows::count * Team::size * sizeof(T) <= Bytes);
+  const Diagonals<Real<T>, N> result(work);
+  char* start = reinterpret_cast<char*>(work.data) + result.bytes;
+  if constexpr (InWork)
+    start += -reinterpret_cast<Offset>(start) & 15;
+  else
+    start = team.template shared<ReductionRoom<Bytes>>().bytes;
+  auto& scratch = *reinterpret_cast<Scratch*>(start);
+
+  Rows rows(team.rank, reinterpret_cast<T*>(&scratch + 1));
+  const auto size =
+      load_hermitian(team, rows, a.template transposed<upper>().template conjugated<upper>());
+  reduce_rows(team, rows, scratch, NoVectors{}, StepsTo<ceil_div(N - 1, phase_length<Rows>)>{});
+  report(team, result.back, size.from_unit());
+  copy(team, scratch.band.diagonal(), result.d);
+  copy(team, scratch.band.off_diagonal(), result.e);
+  return 0;
+}
+
+template <class Problem, class Team, class A, class W, class Work>
+__device__ __forceinline__ int eigen_hermitian(IterateOnTridiagonal, Team team, A, W w,
+                                               Work work) {
+  constexpr int N = Problem::m_size;
+  const Diagonals<typename W::Value, N> given(work);
+  const int info = eigen_tridiagonal<Problem>(EigenInPlace{}, team, given.d, given.e, NoVectors{});
+  return given.deliver(w) ? info : info_for_not_finite(N);
+}

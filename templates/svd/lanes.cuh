@@ -1,0 +1,40 @@
+// gesvd without vectors in two phases. Teams reduce a block's matrices in turn, and then each
+// thread iterates on one of them, so that no lane idles in the serial part.
+#pragma once
+#include "core/diagonals.cuh"
+#include "svd/gesvd.cuh"
+#include "svd/reduce_tile.cuh"
+
+// Reducing is a ReducedInTile.
+template <class Reducing>
+struct BidiagonaliseOnly {};
+
+struct IterateOnBidiagonal {};
+
+// Stands for a vector that nobody reads.
+template <class T>
+struct Discarded {
+  using Value = T;
+  __device__ __forceinline__ Discarded from(int, int) const { return {}; }
+  __device__ __forceinline__ void set(int, T) const {}
+};
+
+template <class Svd, class Reducing, class Team, class A, class S, class U, class V, class Work>
+__device__ __forceinline__ int tall_svd(BidiagonaliseOnly<Reducing>, Team team, A a, S, U, V,
+                                        Work work) {
+  const Diagonals<typename S::Value, Svd::n> result(work);
+  const Discarded<typename A::Value> factors;
+  const auto out = reduction_into(result.d, result.e, factors, factors);
+  report(team, result.back,
+         bidiagonalise_scaled<Svd::m, Svd::n, false>(Reducing{}, team, a, a, out));
+  return 0;
+}
+
+template <class Svd, class Team, class A, class S, class U, class V, class Work>
+__device__ __forceinline__ int tall_svd(IterateOnBidiagonal, Team team, A, S s, U u, V v,
+                                        Work work) {
+  const Diagonals<typename S::Value, Svd::n> given(work);
+  const int info =
+      bidiagonal_svd<Svd::n>(General{}, team, given.d, given.e, rotated_factors<Svd>(u, v));
+  return given.deliver(s) ? info : Svd::n;
+}
