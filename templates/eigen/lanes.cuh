@@ -46,8 +46,7 @@ __device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, I
 }
 
 template <class Problem, class Team, class A, class W, class Work>
-__device__ __forceinline__ int eigen_hermitian(IterateOnTridiagonal, Team team, A, W w,
-                                               Work work) {
+__device__ __forceinline__ int eigen_hermitian(IterateOnTridiagonal, Team team, A, W w, Work work) {
   constexpr int N = Problem::m_size;
   const Diagonals<typename W::Value, N> given(work);
   const int info = eigen_tridiagonal<Problem>(EigenInPlace{}, team, given.d, given.e, NoVectors{});

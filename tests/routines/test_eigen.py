@@ -55,6 +55,8 @@ def assert_keeps_failures_apart(solve, inputs, clean):
         (20, F64, VALUES, "rows(team=8,"),
         (20, F64, VALUES, "rows_bisection(team=8,"),
         (35, C64, VALUES, "rows_bisection(team=32,"),
+        (20, F32, VALUES, "rows_then_lanes(team=8,"),
+        (45, C128, VALUES, "rows_then_lanes(team=64, held=32"),
         (35, F32, IN_PLACE, "rows(team=8,"),
         (70, F32, IN_PLACE, "rows(team=96,"),
         (45, C128, IN_PLACE, "long_rows"),
