@@ -17,6 +17,18 @@ struct alignas(16) ReductionRoom {
   char bytes[Bytes];
 };
 
+// The same rank, which the compiler takes for a new one. It would otherwise compute whatever
+// follows from the rank before the first matrix, and hold all that in registers until after the
+// last.
+template <int Size>
+__device__ __forceinline__ int renewed(int rank) {
+#ifdef __CUDACC__
+  asm volatile("" : "+r"(rank));
+  __builtin_assume(rank >= 0 && rank < Size);
+#endif
+  return rank;
+}
+
 template <class Problem, int Held, int Bytes, bool InWork, class Team, class A, class W, class Work>
 __device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, InWork>, Team team,
                                                A a, W, Work work) {
@@ -35,6 +47,7 @@ __device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, I
     start = team.template shared<ReductionRoom<Bytes>>().bytes;
   auto& scratch = *reinterpret_cast<Scratch*>(start);
 
+  team.rank = renewed<Team::size>(team.rank);
   Rows rows(team.rank, reinterpret_cast<T*>(&scratch + 1));
   const auto size =
       load_hermitian(team, rows, a.template transposed<upper>().template conjugated<upper>());

@@ -30,7 +30,7 @@ def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
         for held in hermitian_eigen.held_lengths(setting, team):
             room = hermitian_eigen.scratch_bytes(setting, team, held)
             reduction = hermitian_eigen.reduction(setting, team, ceil_div(setting.spec.m, team))
-            schedule = Schedule(
+            yield Schedule(
                 name="rows_then_lanes",
                 parameters=(("team", team), ("held", held)),
                 tag=f"{{detail}}TridiagonaliseRows<{held}, {room}, {str(in_work).lower()}>",
@@ -42,7 +42,6 @@ def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
                 workspace=_workspace(setting, room if in_work else 0),
                 second_phase=second,
             )
-            yield from hermitian_eigen.with_and_without_cap(setting, schedule)
 
 
 def _singular_values(setting: Setting) -> Iterator[Schedule]:
