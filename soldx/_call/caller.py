@@ -320,7 +320,7 @@ class Caller:
             parameters += [(index, words) for index, (_, words) in zip(indices, laid, strict=True)]
         if (count := math.prod(found.batch)) == 0:
             return lambda arrays, numbers: None, None
-        ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced)
+        ready = launcher(self._spec, tuple(accesses), backend, found.device, self._forced, count)
         launch = ready.for_batch(count)
 
         def at_addresses(given: list[Any]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from .._architectures import MAX_THREADS, Architecture
 from .._backends import Program, cpu, cuda
 from .._codegen.batched import Access, batched_source, kernel_name
-from .._plan.choose import choose, choose_native
+from .._plan.choose import are_few, choose, choose_native
 from .._plan.embedding import Embedding
 from .._plan.model import Plan, Setting, ceil_div
 from .._spec import Spec
@@ -80,16 +80,23 @@ def _processors(device: int) -> int:
     return int(cuda.cupy().cuda.Device(device).attributes["MultiProcessorCount"])
 
 
-def plan_for(spec: Spec, architecture: Architecture, by_rows: tuple[bool, ...]) -> Plan:
-    """The plan of a batched call on a GPU."""
+def plan_for(
+    spec: Spec, architecture: Architecture, by_rows: tuple[bool, ...], batch: int | None = None
+) -> Plan:
+    """The plan of a batched call on a GPU, by default for a batch that fills it."""
     if spec.execution:
         Embedding(spec, architecture).require_support()
-    return choose(Setting(spec, architecture, by_rows))
+    setting = Setting(spec, architecture, by_rows)
+    return choose(setting, for_few=True) if batch and are_few(setting, batch) else choose(setting)
 
 
-@functools.lru_cache(maxsize=512)
 def launcher(
-    spec: Spec, accesses: tuple[Access, ...], backend: str, device: int, forced: Plan | None
+    spec: Spec,
+    accesses: tuple[Access, ...],
+    backend: str,
+    device: int,
+    forced: Plan | None,
+    batch: int | None = None,
 ) -> Launcher:
     """On the cuda backend, `device` must be the current one."""
     by_rows = tuple(access.by_rows for access in accesses)
@@ -98,7 +105,14 @@ def launcher(
         plan = choose_native(spec, by_rows).with_outside_scratch()
     else:
         architecture = cuda.architecture(device) if backend == "cuda" else spec.architecture
-        plan = forced or plan_for(spec, architecture, by_rows)
+        plan = forced or plan_for(spec, architecture, by_rows, batch)
+    return built(spec, accesses, backend, device, plan, native)
+
+
+@functools.lru_cache(maxsize=512)
+def built(
+    spec: Spec, accesses: tuple[Access, ...], backend: str, device: int, plan: Plan, native: bool
+) -> Launcher:
     source, name = batched_source(spec, plan, accesses), kernel_name(spec)
     blocks = plan.blocks * plan.is_cluster
     if backend == "cuda":

@@ -1,6 +1,7 @@
 """`soldx build`."""
 
 import functools
+import itertools
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
@@ -60,14 +61,16 @@ def _architectures(spec: Spec, chosen: list[int] | None) -> list[Architecture]:
 def _jobs(spec: Spec, backend: str, options: Namespace) -> dict[Any, Callable[[], object]]:
     """By what makes them distinct. Planning is done here, so that its errors come at once."""
     jobs: dict[Any, Callable[[], object]] = {}
-    for accesses in (call for order in options.order or ORDERS for call in _calls(spec, order)):
+    calls = (call for order in options.order or ORDERS for call in _calls(spec, order))
+    for accesses, batch in itertools.product(calls, (None, 1)):  # a small one may have its own plan
         by_rows = tuple(access.by_rows for access in accesses)
         if backend != "cuda":
-            plan_for(spec, spec.architecture, by_rows)
-            jobs[spec, accesses] = functools.partial(launcher, spec, accesses, backend, HOST, None)
+            plan = plan_for(spec, spec.architecture, by_rows, batch)
+            job: Any = spec, accesses, backend, HOST, None, batch
+            jobs[spec, accesses, backend == "emulate" and plan] = functools.partial(launcher, *job)
             continue
         for architecture in _architectures(spec, options.sm):
-            source = batched_source(spec, plan_for(spec, architecture, by_rows), accesses)
+            source = batched_source(spec, plan_for(spec, architecture, by_rows, batch), accesses)
             job = source, kernel_name(spec), architecture.target
             jobs[job] = functools.partial(nvrtc.compile_kernel, *job)
     return jobs

@@ -14,9 +14,12 @@ TRUST = 1.4
 
 
 @functools.lru_cache(maxsize=1024)
-def choose(setting: Setting) -> Plan:
-    """The fastest plan known. If none fits in shared memory, the one that comes closest."""
-    plans = candidates(setting)
+def choose(setting: Setting, for_few: bool = False) -> Plan:
+    """The fastest plan known. If none fits in shared memory, the one that comes closest.
+
+    A plan with a second phase needs a very large batch to fill a GPU, so `for_few` leaves it out.
+    """
+    plans = [plan for plan in candidates(setting) if not (for_few and plan.schedule.second_phase)]
     if not plans:
         return min(every_plan(setting), key=bytes_needed)
     by_label = {plan.label: plan for plan in plans}
@@ -30,6 +33,14 @@ def choose(setting: Setting) -> Plan:
         if plan and estimate.cycles(setting, plan) <= bound:
             return plan
     return plans[0]
+
+
+def are_few(setting: Setting, batch: int) -> bool:
+    """Whether a batch is better served by the plan `for_few`. A stated execution ignores it."""
+    if setting.spec.execution or not (usual := choose(setting)).schedule.second_phase:
+        return False
+    other = choose(setting, for_few=True)
+    return TRUST * estimate.cycles(setting, other, batch) < estimate.cycles(setting, usual, batch)
 
 
 @functools.lru_cache(maxsize=1024)

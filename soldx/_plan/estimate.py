@@ -11,6 +11,7 @@ from .._architectures import REGISTERS_PER_SM, WARP, Architecture, register_limi
 from .model import Plan, Setting, Work, ceil_div, round_up
 from .staging import conflicts, lane_patch
 
+PROCESSORS = 132
 SCHEDULERS = 4
 MAX_RESIDENT_BLOCKS = 32
 MAX_RESIDENT_WARPS = 64
@@ -57,7 +58,7 @@ def bounded(
     at_once: float,
     memory: float,
     accesses: float,
-    blocks: int,
+    blocks: float,
 ) -> float:
     """Cycles for one problem, from the limits that it can meet.
 
@@ -90,7 +91,8 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
             run = patch[0] * itemsize
             memory += moved * (max(1, SECTOR / run) if argument.elements > 1 else 1) ** 0.5
             accesses += moved / min(run, 128)
-    if not any(a.is_matrix and a.name in stages for a in setting.spec.arguments):
+    reread = (a for a in setting.spec.arguments if a.is_matrix or a is setting.main)
+    if not any(argument.name in stages for argument in reread):
         itemsize = setting.spec.dtype.itemsize
         in_flight = (
             _resident_blocks(setting, plan) * plan.problems * setting.main.elements * itemsize
@@ -99,8 +101,8 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
     return memory / BYTES_PER_CYCLE, accesses
 
 
-def cycles(setting: Setting, plan: Plan) -> float:
-    """For one problem of a large batch."""
+def cycles(setting: Setting, plan: Plan, batch: float = math.inf) -> float:
+    """For one problem of a batch."""
     schedule = plan.schedule
     work = instructions(schedule.work, setting.spec.dtype, setting.architecture)
     if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
@@ -109,5 +111,6 @@ def cycles(setting: Setting, plan: Plan) -> float:
     teams = schedule.teams(plan.threads, plan.problems)
     rounds = ceil_div(plan.problems, teams)
     warps = ceil_div(teams * schedule.team, WARP) * rounds * plan.blocks / plan.problems
-    at_once, blocks = plan.problems / plan.blocks, _resident_blocks(setting, plan)
+    at_once = plan.problems / plan.blocks
+    blocks = min(_resident_blocks(setting, plan), batch / at_once / PROCESSORS)
     return bounded(work, warps, rounds, at_once, *_traffic(setting, plan), blocks)

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from .._architectures import ARCHITECTURES, Architecture
 from .._call.caller import _shared_caller
-from .._call.launcher import launcher
 from .._descriptor import Descriptor
 from .._errors import DescriptorError, suggestion
 from .._plan import saved
@@ -96,7 +95,6 @@ def replan() -> None:
     """Reads the saved results again, and drops all that was planned without them."""
     saved.results.cache_clear()
     choose.cache_clear()
-    launcher.cache_clear()
     _shared_caller.cache_clear()
     forget_plans()
 

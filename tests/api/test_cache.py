@@ -95,7 +95,7 @@ def test_a_damaged_entry_is_rebuilt_once(folder, file, damage):
 def test_an_unwritable_folder_warns_once_and_work_goes_on(folder):
     folder.write_text("a file is in the way")
     compiler = Compiler()
-    launcher.launcher.cache_clear()
+    launcher.built.cache_clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         compiler.fetch()

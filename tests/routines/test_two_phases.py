@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from soldx import BatchesPerBlock, Block, BlockDim, FillMode
+from soldx import BatchesPerBlock, Block, BlockDim, FillMode, Function, Size
+from soldx._call.launcher import plan_for
 from soldx._fuse.planning import _embedded, _options
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
@@ -65,3 +66,14 @@ def test_a_fused_function_is_offered_no_second_phase():
     assert choose(setting).schedule.second_phase
     options = _options(spec, spec.architecture, alone=False)
     assert options and not any(choice.schedule.second_phase for choice in options)
+
+
+def test_a_small_batch_has_no_second_phase_unless_the_execution_is_stated():
+    def has_second_phase(solver, batch):
+        spec = solver._spec
+        plan = plan_for(spec, spec.architecture, (True, False, False), batch)
+        return bool(plan.schedule.second_phase)
+
+    solver = Size(32) + Function("heev")
+    assert [has_second_phase(solver, batch) for batch in (1, 1000, 10**6)] == [False, False, True]
+    assert has_second_phase(solver + Block(), 1) and has_second_phase(solver + Block(), 10**6)

@@ -169,10 +169,10 @@ def test_build_for_other_architectures(run, compiled):
 
 
 def test_build_for_the_cpu_leaves_a_call_nothing_to_compile(run, folder):
-    launcher.launcher.cache_clear()
+    launcher.built.cache_clear()
     run("build", solver := Size(1) + Function("potrf"), "--backend", "cpu", "-j", 2)
     built = set(folder.iterdir())
-    launcher.launcher.cache_clear()
+    launcher.built.cache_clear()
     assert solver(np.full((1, 1), 9, "f4"), backend="cpu").a == 3
     assert set(folder.iterdir()) == built
 
@@ -211,7 +211,7 @@ def test_doctor_fails_only_if_nothing_can_run(run, monkeypatch, capsys):
     assert "ok  trial" in run("doctor")
     monkeypatch.setenv("SOLDX_BACKEND", "cpu")
     monkeypatch.setenv("CXX", "no-such-compiler")
-    launcher.launcher.cache_clear()
+    launcher.built.cache_clear()
     assert main(["doctor"]) == 1
     text = " ".join(capsys.readouterr().out.split())
     assert "no C++" in text and "no trial" in text and "Install g++" in text
