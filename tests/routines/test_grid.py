@@ -126,6 +126,12 @@ def test_every_header_is_reached_by_some_plan_case():
     assert {name for name in families if not name.startswith(("core/", "public/"))} <= reached
 
 
+def less_optimisation():
+    """Every stage of the compiler still runs, ptxas included, and still warns and refuses."""
+    release = tuple(map(int, nvrtc.version().split(".")))
+    return ["--Ofast-compile=mid"] if release >= (12, 9) else []
+
+
 def compile_cases():
     """The smallest case of each schedule of each method."""
     found = {}
@@ -149,8 +155,7 @@ def test_every_schedule_compiles(solver, schedule, sm):
         assert schedule == "cluster" and not architecture.has_clusters
         return
     source = batched_source(spec, plans[0], (Access(Layout()),) * len(spec.arguments))
-    # Nothing here runs, and ptxas refuses the same things when it schedules with less care.
-    flags = [] if FULL or sm == 900 else ["--ptxas-options=-O1"]
+    flags = [] if FULL or sm == 900 else less_optimisation()
     binary = nvrtc.compile_kernel(source, kernel_name(spec), architecture.target, flags)
     used = nvrtc.resources(binary)
     assert "warning" not in binary.log
