@@ -1,7 +1,11 @@
 import os
+import tempfile
 
 # Idle BLAS threads spin, on cores that the other test processes need. NumPy reads this on import.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A developer's own tuning results would change the plans under test, from collection on.
+_NO_TUNING = tempfile.TemporaryDirectory(prefix="soldx-tuning-")
+os.environ["SOLDX_TUNING_DIR"] = _NO_TUNING.name
 
 import numpy as np
 import pytest

@@ -123,7 +123,8 @@ def test_every_header_is_reached_by_some_plan_case():
     for solver, plan, _ in (case.values for case in PLAN_CASES):
         reached.update(_closure((solver._spec.routine.header, plan.schedule.header)))
     families = {p.relative_to(TEMPLATES).as_posix() for p in TEMPLATES.glob("*/*.cuh")}
-    assert {name for name in families if not name.startswith(("core/", "public/"))} <= reached
+    of_no_routine = "core/", "public/", "fuse/"
+    assert {name for name in families if not name.startswith(of_no_routine)} <= reached
 
 
 def less_optimisation():
