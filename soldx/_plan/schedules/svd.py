@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
 from ..model import Schedule, Setting, Work, ceil_div
-from . import bidiagonal_qr, bidiagonalisation, general, reflection
+from . import bidiagonal_qr, bidiagonalisation, general, jacobi_svd, reflection
 from .tile import POWERS
 
 GRIDS_FOR_A_TEAM = 2
@@ -130,6 +130,7 @@ def _phases(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
+    yield from jacobi_svd.schedules(setting)
     by_team: dict[int, list[Schedule]] = {}
     for reducing in sorted(bidiagonalisation.schedules(setting), key=lambda s: _cost(s.work)):
         by_team.setdefault(reducing.team, []).append(reducing)

@@ -1,0 +1,185 @@
+// gesvd by one-sided Jacobi in registers: rotations from the right turn A into U * S.
+#pragma once
+#include "svd/gesvd.cuh"
+#include "svd/jacobi_sweeps.cuh"
+#include "svd/scaling.cuh"
+
+// On a P x Q grid within a warp. If Recovers, V comes from A^H * U after the sweeps. Otherwise it
+// accumulates the rotations, in twice the registers.
+template <int P, int Q, bool Recovers>
+struct JacobiSvd {};
+
+// The two powers of two that take the largest entry to JacobiRange's `top`.
+template <class R>
+struct JacobiScale {
+  Magnitude<R> size;
+  R to_unit, lift;
+
+  __device__ __forceinline__ explicit JacobiScale(Magnitude<R> largest)
+      : size(largest),
+        to_unit(size.to_unit()),
+        lift(JacobiRange<R>::top *
+             normaliser(size.is_finite() ? fmax(rough_size(size) * to_unit, R(0x1p-24)) : R(1))) {}
+
+  __device__ __forceinline__ R undone(R x) const { return x * normaliser(lift) * size.from_unit(); }
+};
+
+// Loads A scaled, or zeros if it is not finite. Any carried rows start as the identity.
+template <class Team, class Columns, class A>
+__device__ __forceinline__ auto load_for_jacobi(Team team, Columns& columns, A a) {
+  using T = typename A::Value;
+  auto& tile = columns.tile;
+  tile.load(team, a);
+  Magnitude<Real<T>> size;
+  tile.each([&](T& x, int, int) { size.include(x); });
+  size.share(team);
+  const JacobiScale<Real<T>> scale(size);
+  tile.each([&](T& x, int r, int c) {
+    if (r < Columns::own_rows)
+      x = size.is_finite() ? x * scale.to_unit * scale.lift : T(0);
+    else
+      x = T(tile.row(r - Columns::own_rows) == tile.col(c));
+  });
+  return scale;
+}
+
+// Where each of a lane's columns comes, the longest first. Equal ones keep their first order.
+template <int P, int Q, class R, int Held>
+__device__ __forceinline__ void rank_columns(int own_q, const R (&length)[Held],
+                                             int (&place)[Held]) {
+#pragma unroll
+  for (int c = 0; c < Held; ++c) place[c] = 0;
+#pragma unroll 1
+  for (int q = 0; q < Q; ++q) {
+#pragma unroll
+    for (int k = 0; k < Held; ++k) {
+      const R other = Q == 1 ? length[k] : shuffle<P * Q>(length[k], q * P);
+#pragma unroll
+      for (int c = 0; c < Held; ++c) {
+        const bool is_earlier = k < c || (k == c && q < own_q);
+        place[c] += is_earlier ? other >= length[c] : other > length[c];
+      }
+    }
+  }
+}
+
+// Stores Count slot rows of slot column c, from slot row First, as a unit vector in column `place`.
+// Adding 0 clears the sign of a zero, which depends on how long the rest of the warp went on.
+template <int First, int Count, class Team, class Tile, class Z>
+__device__ __forceinline__ void store_vector(Team team, const Tile& tile, int c,
+                                             Real<typename Z::Value> factor, Z z, int place) {
+  if (!team.active || place >= z.cols) return;
+  const auto own = z.from(tile.p, place);
+#pragma unroll
+  for (int r = 0; r < Count; ++r) {
+    if (tile.p < z.rows - r * Tile::grid_rows)
+      own.set(r * Tile::grid_rows, tile.slot[First + r][c] * factor + typename Z::Value(0));
+  }
+}
+
+// A^H * U is V * S but for errors of eps times the largest value. Taking from each column its parts
+// along the longer ones changes it by no more than that, and leaves V orthonormal at any rank.
+// `finish_left` is called once A and U have been read.
+template <int M, int N, int P, int Q, class Team, class A, class R, class U, class V, class Finish>
+__device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale, U u, V v,
+                                              Finish finish_left) {
+  using T = typename A::Value;
+  using Columns = JacobiColumns<T, N, N, P, Q>;
+  Columns columns(team.rank);
+  auto& tile = columns.tile;
+  tile.each([](T& x, int, int) { x = T(0); });
+  const int rows = team.active && scale.size.is_finite() ? M : 0;
+  // U takes as much of the scale as cannot overflow, so that A is used as it lies.
+  const R early = fmin(scale.to_unit, R(0x1p64)), late = scale.to_unit * normaliser(early);
+#pragma unroll 2
+  for (int i = 0; i < rows; ++i) {
+    const auto row_of_a = a.from(i, tile.p);
+    const auto row_of_u = u.from(i, tile.q);
+    T left[Columns::held];
+#pragma unroll
+    for (int c = 0; c < Columns::held; ++c)
+      left[c] = tile.q < N - c * Q ? row_of_u(0, c * Q) * (early * scale.lift) : T(0);
+#pragma unroll
+    for (int r = 0; r < Columns::own_rows; ++r) {
+      const T entry = tile.p < N - r * P ? conj(row_of_a(0, r * P)) : T(0);
+#pragma unroll
+      for (int c = 0; c < Columns::held; ++c)
+        tile.slot[r][c] = minus_product(tile.slot[r][c], -entry, left[c]);
+    }
+  }
+  tile.each([&](T& x, int, int) { x = x * late; });
+  team.sync();
+  finish_left();
+  const bool converged = columns.template orthogonalise<PairProjection>(team);
+  const R unit = scale.size.is_finite() ? R(1) : scale.size.from_unit();
+#pragma unroll
+  for (int c = 0; c < Columns::held; ++c) {
+    const R factor = unit * quick_inverse_root(columns.size[c].squares);
+    store_vector<0, Columns::own_rows>(team, tile, c, factor, v, tile.col(c));
+  }
+  return converged;
+}
+
+// The values, and the vectors of the sides that have columns. Columns of U beyond A's start as 0.
+// Returns whether the sweeps converged.
+template <int N, int P, int Q, class Team, class Columns, class R, class S, class U, class V>
+__device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, JacobiScale<R> scale,
+                                                 S s, U u, [[maybe_unused]] V v) {
+  constexpr int held = Columns::held;
+  const bool converged = columns.template orthogonalise<PairRotation>(team);
+  const R least = columns.has_seeds ? JacobiRange<R>::seeded : R(0);
+  const R unit = scale.size.is_finite() ? R(1) : scale.size.from_unit();
+  R length[held];
+  int place[held];
+#pragma unroll
+  for (int c = 0; c < held; ++c)
+    length[c] = quick_root(fmax(columns.size[c].squares, SafeRange<R>::tiny));
+  rank_columns<P, Q>(columns.tile.q, length, place);
+  team.sync();
+#pragma unroll
+  for (int c = 0; c < held; ++c) {
+    if (team.active && columns.tile.p == 0 && place[c] < N)
+      s.set(place[c], scale.undone(length[c] < least ? R(0) : length[c]));
+    const R factor = unit * quick_reciprocal(length[c]);
+    store_vector<0, Columns::own_rows>(team, columns.tile, c, factor, u, place[c]);
+    if constexpr (Columns::carried_rows > 0)
+      store_vector<Columns::own_rows, Columns::carried_rows>(team, columns.tile, c, unit, v,
+                                                             place[c]);
+  }
+  team.sync();
+  return converged;
+}
+
+// To recover V, `work` holds the M x N of U unless that has storage of its own.
+template <class Svd, int P, int Q, bool Recovers, class Team, class A, class S, class U, class V,
+          class Work>
+__device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recovers> schedule,
+                                        Team team, A a, S s, U u, V v, [[maybe_unused]] Work work) {
+  using T = typename A::Value;
+  constexpr int M = Svd::m, N = Svd::n;
+  if constexpr (M == N && !Svd::has_left) {
+    using Adjoint = TallSvd<N, N, job::some_vectors, job::no_vectors>;
+    return tall_svd<Adjoint>(schedule, team, a.adjoint(), s, v, u, work);
+  } else {
+    constexpr bool accumulates = Svd::has_right && !Recovers;
+    static_assert(!accumulates || Svd::left_cols == N, "V cannot follow columns that A lacks");
+    JacobiColumns<T, M, Svd::left_cols, P, Q, accumulates * N> columns(team.rank);
+    const auto scale = load_for_jacobi(team, columns, a);
+    bool converged;
+    if constexpr (!Svd::has_right || accumulates) {
+      const auto left = u.col_range(0, Svd::has_left * Svd::left_cols);
+      converged = rotate_and_store<N, P, Q>(team, columns, scale, s, left, v);
+    } else if constexpr (Svd::has_left && !Svd::left_overwrites) {
+      converged = rotate_and_store<N, P, Q>(team, columns, scale, s, u, v);
+      converged &= recover_right<M, N, P, Q>(team, a, scale, u, v, [] {});
+    } else {
+      const auto left = matrix_at<T, true>(work.data, M, N, N);
+      converged = rotate_and_store<N, P, Q>(team, columns, scale, s, left, v);
+      converged &= recover_right<M, N, P, Q>(team, a, scale, left, v, [&] {
+        if constexpr (Svd::has_left) copy(team, left, u);
+      });
+    }
+    team.sync();
+    return scale.size.is_finite() ? int(!converged) : N;
+  }
+}
