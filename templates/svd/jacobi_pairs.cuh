@@ -10,7 +10,7 @@ struct ColumnSize {
   R weight;
 };
 
-// (x, y) <- (x - from_y * y, y + from_x * x)
+// x -= from_y * y, and then y += from_x * x. Unlike a plain rotation, this needs no copy of x.
 template <class T>
 struct PairStep {
   T from_y, from_x;
@@ -62,11 +62,12 @@ struct PairRotation {
     const R inverse = copysign(quick_inverse_root(radius_squared), half_gap);
     const R ratio = quick_reciprocal(radius_squared * inverse + half_gap);  // tangent / product
     const R factor = acts ? ratio : R(0), moved = factor * squared;
-    const R sine_squared = acts ? R(0.5) * inverse * moved : R(0);
+    const R second_factor = acts ? R(0.5) * inverse : R(0);  // sine * cosine / product
+    const R sine_squared = second_factor * moved, tangent_squared = factor * moved;
     judge.note_sine(sine_squared);
     x = {x.squares - moved, x.weight - x.weight * sine_squared};
-    y = {y.squares + moved, y.weight - y.weight * sine_squared};
-    return {by_y * factor, by_x * factor};
+    y = {y.squares + moved, y.weight + y.weight * tangent_squared};
+    return {by_y * factor, by_x * second_factor};
   }
 };
 

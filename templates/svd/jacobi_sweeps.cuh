@@ -133,10 +133,11 @@ struct JacobiColumns {
     is_needed = in_any_member(team, is_needed);
     if (!any_team_in_warp(team, is_needed)) return;
     has_seeds |= is_needed;
+    constexpr R per_integer = R(0x1p-31) * 64 / greater(64, Rows);  // long columns get no longer
 #pragma unroll
     for (int c = 0; c < held; ++c) {
       const R seed = has_vanished(c) ? Range::seed : R(0);
-      const R unit = sweeps == 0 ? seed : R(0), noise = (seed - unit) * R(0x1p-31);
+      const R unit = sweeps == 0 ? seed : R(0), noise = (seed - unit) * per_integer;
       Scrambled entries((sweeps * held + c) * P * Q + team.rank);
 #pragma unroll
       for (int r = 0; r < own_rows; ++r) {
@@ -156,9 +157,9 @@ struct JacobiColumns {
           Method::step(reduce_lanes<P>(product(i, j), Sum{}), size[i], size[j], judge);
 #pragma unroll
       for (int r = 0; r < tile.rows; ++r) {
-        const T x = tile.slot[r][i], y = tile.slot[r][j];
-        tile.slot[r][i] = minus_product(x, step.from_y, y);
-        tile.slot[r][j] = minus_product(y, -step.from_x, x);
+        T &x = tile.slot[r][i], &y = tile.slot[r][j];
+        x = minus_product(x, step.from_y, y);
+        y = minus_product(y, -step.from_x, x);
       }
     }
   }
@@ -201,14 +202,15 @@ struct JacobiColumns {
     if constexpr (Q == 1) {
       pair_across_groups<Method>(judge, Pairs{});
     } else {
-      // With no branch between a pass and its pairs, the shuffles spare the rotations a copy.
+      // The first pass goes nowhere, but a branch round it would cost every visit a copy.
 #pragma unroll 1
       for (int width = Q;; width /= 2) {
+        int visit = width;
 #pragma unroll 1
-        for (int visit = width; visit < 2 * width; ++visit) {
+        do {
           move_groups<true, Method::has_weights>(PassSecond{P * (visit & -visit & (Q - 1))});
           pair_across_groups<Method>(judge, Pairs{});
-        }
+        } while (++visit < 2 * width);
         if (width == 1) break;
         move_groups<true, Method::has_weights>(ExchangeIf{(tile.q & width / 2) != 0});
       }

@@ -11,8 +11,9 @@ from .tile import POWERS
 ORDERS = range(5, 65)  # below, one thread's QR iteration is as short
 MAX_HELD_REGISTERS = 168
 MAX_SWEEP_TEXT = 3000  # instructions; this bounds compile time, and suits the instruction cache
+REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
 GRIDS_FOR_A_METHOD = 3
-ROTATION, PROJECTION = 24, 14  # instructions that find one step
+ROTATION, PROJECTION = 26, 16  # instructions that find one step
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,16 @@ class _Columns:
         return self.own_rows + 2 * self.slot_rows + (finding + math.log2(self.p)) / self.parts
 
     def sweep(self, finding: int) -> Work:
-        meetings, halvings = 2 * self.q - 1, math.log2(self.q)
+        meetings = 2 * self.q - 1
         pairs = self.pairs_in_text + (meetings - 1) * self.group**2
-        moving = self.group * (self.slot_rows + 2) + 1
-        between = self.held * (self.own_rows + self.slot_rows + 12) + 2 * moving * halvings
+        moving = self.group * (self.slot_rows + 2) * (self.q > 1)
+        selects = moving * (3 * math.log2(self.q) + 4) / math.sqrt(self.parts)
+        rescaling = self.held * (self.own_rows + self.slot_rows + 12) / math.sqrt(self.parts)
         rounds = pairs / self.group
         wait = 150 if self.setting.spec.precision == "f32" else 300
         return Work(
-            pairs * self.pair(finding) + between,
-            pairs * math.log2(self.p) + (meetings - 1) * moving,
+            pairs * self.pair(finding) + selects + rescaling,
+            pairs * math.log2(self.p) + (meetings + 2) * moving,
             rounds * (wait + 25 * math.log2(self.p)),
         )
 
@@ -78,7 +80,7 @@ def _sweeps(columns: _Columns) -> float:
     """For the slowest of a warp's Gaussian matrices."""
     in_warp = WARP // (columns.p * columns.q)
     is_double = columns.setting.spec.precision == "f64"
-    return 0.3 + 1.4 * math.log2(columns.cols) + is_double + 0.2 * math.log2(in_warp)
+    return 2 + math.log2(columns.cols) + 0.7 * is_double + 0.17 * math.log2(in_warp)
 
 
 def _work(columns: _Columns, recovers: bool) -> Work:
@@ -93,7 +95,7 @@ def _work(columns: _Columns, recovers: bool) -> Work:
         spec = columns.setting.spec
         order = min(spec.m, spec.n)
         right = _Columns(columns.setting, order, order, columns.p, columns.q)
-        product = Work(right.own_rows * (right.held + 1) + 8, right.own_rows + right.held, 60)
+        product = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60)
         parts += [(columns.rows, product), (1, right.sweep(PROJECTION))]
         rereads = 2 * columns.rows * order
     return Work(
@@ -107,6 +109,7 @@ def _work(columns: _Columns, recovers: bool) -> Work:
 def _schedule(columns: _Columns, name: str, workspace: int) -> Schedule:
     spec, p, q = columns.setting.spec, columns.p, columns.q
     recovers = name == "jacobi_recovered"
+    registers = min(REGISTER_CAPS[-1], 32 + 3 * columns.registers // 2)
     is_turned = spec.m == spec.n and spec.jobu == "no_vectors"
     patches = {"a": (q, p) if is_turned else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
     return Schedule(
@@ -115,7 +118,8 @@ def _schedule(columns: _Columns, name: str, workspace: int) -> Schedule:
         tag=f"{{detail}}JacobiSvd<{p}, {q}, {str(recovers).lower()}>",
         header="svd/jacobi.cuh",
         team=p * q,
-        registers=columns.registers + 24 + 12 * columns.setting.words,
+        registers=registers,
+        register_cap=next((cap for cap in REGISTER_CAPS if cap >= registers), REGISTER_CAPS[-1]),
         work=_work(columns, recovers),
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
         workspace=workspace,
