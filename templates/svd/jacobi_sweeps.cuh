@@ -63,7 +63,8 @@ struct JacobiColumns {
   using Judge = SweepJudge<R, Rows>;
   static constexpr int group = ceil_div(Cols, 2 * Q), held = Q == 1 ? Cols : 2 * group;
   static constexpr int own_rows = ceil_div(Rows, P), carried_rows = ceil_div(Carried, P);
-  static constexpr int max_sweeps = 60;
+  static constexpr int max_sweeps =
+      100;  // about 8 are usual, and up to 45 with graded or zero rows
 
   Tile<T, (own_rows + carried_rows) * P, held * Q, P, Q> tile;  // the carried rows come last
   ColumnSize<R> size[held];

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div
 from .tile import POWERS
 
-ORDERS = range(5, 65)  # below, one thread's QR iteration is as short
-MAX_HELD_REGISTERS = 168
-MAX_SWEEP_TEXT = 3000  # instructions; this bounds compile time, and suits the instruction cache
+ORDERS = range(5, 65)  # below, one thread's QR iteration is about as short
 REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
+MAX_SWEEP_TEXT = 2400  # instructions; this bounds compile time, and suits the instruction cache
 GRIDS_FOR_A_METHOD = 3
-ROTATION, PROJECTION = 26, 16  # instructions that find one step
+ROTATION, PROJECTION = 27, 16  # instructions that find one step
+SEEDED_SWEEPS = 1.6  # times as many, where U has columns that A lacks
+# Counted in the same way, a plain Jacobi with a column for each lane takes this share of its
+# estimate on an H100, within 4 % at orders 8, 16 and 32 in both precisions.
+MEASURED_SHARE = 0.82
 
 
 @dataclass(frozen=True)
@@ -44,84 +47,78 @@ class _Columns:
         return self.own_rows + ceil_div(self.carried, self.p)
 
     @property
-    def registers(self) -> int:
-        real_words = self.setting.spec.real_dtype.itemsize // 4
-        return self.held * (self.slot_rows * self.setting.words + 2 * real_words)
+    def is_double(self) -> bool:
+        return self.setting.spec.precision == "f64"
 
     @property
     def parts(self) -> int:
-        """Real multiply-adds in one of the elements' own."""
-        return 4 if self.setting.spec.is_complex else 1
+        """Reals in an element."""
+        return 2 if self.setting.spec.is_complex else 1
 
     @property
-    def pairs_in_text(self) -> int:
-        return math.comb(self.held, 2)
+    def registers(self) -> int:
+        """The columns and their sizes, copies as they move, and a step for each pair at once."""
+        columns = self.held * (self.slot_rows * self.parts + 2) * 5 // 4
+        steps = self.group * (5 + 3 * self.parts)
+        return 32 + (columns + steps) * (1 + self.is_double)
 
-    def pair(self, finding: int) -> float:
-        """Multiply-adds on elements."""
-        return self.own_rows + 2 * self.slot_rows + (finding + math.log2(self.p)) / self.parts
+    @property
+    def text(self) -> float:
+        one = self._pair(ROTATION) * self.parts**2 * (1.35 if self.is_double else 1)
+        return math.comb(self.held, 2) * one
+
+    @property
+    def sweeps(self) -> float:
+        """For the slowest of a warp's Gaussian matrices."""
+        in_warp = WARP // (self.p * self.q)
+        usual = 2 + math.log2(self.cols) + 0.7 * self.is_double + 0.17 * math.log2(in_warp)
+        has_seeds = self.cols > min(self.setting.spec.m, self.setting.spec.n)
+        return usual * (SEEDED_SWEEPS if has_seeds else 1)
+
+    def _pair(self, finding: int) -> float:
+        return self.own_rows + 2 * self.slot_rows + (finding + math.log2(self.p)) / self.parts**2
 
     def sweep(self, finding: int) -> Work:
         meetings = 2 * self.q - 1
-        pairs = self.pairs_in_text + (meetings - 1) * self.group**2
+        pairs = math.comb(self.held, 2) + (meetings - 1) * self.group**2
         moving = self.group * (self.slot_rows + 2) * (self.q > 1)
-        selects = moving * (3 * math.log2(self.q) + 4) / math.sqrt(self.parts)
-        rescaling = self.held * (self.own_rows + self.slot_rows + 12) / math.sqrt(self.parts)
-        rounds = pairs / self.group
-        wait = 150 if self.setting.spec.precision == "f32" else 300
+        selects = moving * (3 * math.log2(self.q) + 4)
+        rescaling = self.held * (self.own_rows + self.slot_rows + 12)
+        wait = (300 if self.is_double else 150) + 25 * math.log2(self.p)
         return Work(
-            pairs * self.pair(finding) + selects + rescaling,
+            pairs * self._pair(finding) + (selects + rescaling) / self.parts,
             pairs * math.log2(self.p) + (meetings + 2) * moving,
-            rounds * (wait + 25 * math.log2(self.p)),
+            pairs / self.group * wait,
         )
 
 
-def _sweeps(columns: _Columns) -> float:
-    """For the slowest of a warp's Gaussian matrices."""
-    in_warp = WARP // (columns.p * columns.q)
-    is_double = columns.setting.spec.precision == "f64"
-    return 2 + math.log2(columns.cols) + 0.7 * is_double + 0.17 * math.log2(in_warp)
-
-
 def _work(columns: _Columns, recovers: bool) -> Work:
-    slots = columns.held * columns.slot_rows
-    ranking = columns.held * columns.q
-    parts = [
-        (_sweeps(columns), columns.sweep(ROTATION)),
-        (1, Work(6 * slots + 3 * ranking * columns.held / columns.parts, 2 * ranking, 600)),
-    ]
-    rereads = 0
+    ranked = columns.held * columns.q
+    ends = 6 * columns.held * columns.slot_rows + 3 * ranked * columns.held / columns.parts**2
+    phases = [(columns.sweeps, columns.sweep(ROTATION)), (1, Work(ends, ranked, 600))]
     if recovers:
-        spec = columns.setting.spec
-        order = min(spec.m, spec.n)
+        order = min(columns.setting.spec.m, columns.setting.spec.n)
         right = _Columns(columns.setting, order, order, columns.p, columns.q)
-        product = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60)
-        parts += [(columns.rows, product), (1, right.sweep(PROJECTION))]
-        rereads = 2 * columns.rows * order
-    return Work(
-        sum(times * work.arithmetic for times, work in parts),
-        sum(times * work.exchanges for times, work in parts),
-        sum(times * work.latency for times, work in parts),
-        rereads,
-    )
+        row = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60, 2 * order)
+        phases += [(columns.rows, row), (1, right.sweep(PROJECTION))]
+    counts = ([times * count for count in astuple(work)] for times, work in phases)
+    return Work(*(MEASURED_SHARE * sum(kind) for kind in zip(*counts, strict=True)))
 
 
-def _schedule(columns: _Columns, name: str, workspace: int) -> Schedule:
+def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
     spec, p, q = columns.setting.spec, columns.p, columns.q
-    recovers = name == "jacobi_recovered"
-    registers = min(REGISTER_CAPS[-1], 32 + 3 * columns.registers // 2)
-    is_turned = spec.m == spec.n and spec.jobu == "no_vectors"
-    patches = {"a": (q, p) if is_turned else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
+    takes_adjoint = spec.m == spec.n and spec.jobu == "no_vectors"
+    patches = {"a": (q, p) if takes_adjoint else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
     return Schedule(
-        name=name,
+        name="jacobi_recovered" if recovers else "jacobi",
         parameters=(("p", p), ("q", q)),
         tag=f"{{detail}}JacobiSvd<{p}, {q}, {str(recovers).lower()}>",
         header="svd/jacobi.cuh",
         team=p * q,
-        registers=registers,
-        register_cap=next((cap for cap in REGISTER_CAPS if cap >= registers), REGISTER_CAPS[-1]),
+        registers=columns.registers,
         work=_work(columns, recovers),
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
+        register_cap=next(cap for cap in REGISTER_CAPS if cap >= columns.registers),
         workspace=workspace,
     )
 
@@ -130,9 +127,8 @@ def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Co
     for p in POWERS:
         for q in POWERS:
             columns = _Columns(setting, rows, cols, p, q, carried)
-            text = columns.pairs_in_text * columns.pair(ROTATION) * columns.parts
-            is_suited = p * q <= WARP and 2 * p <= rows and q < cols
-            if is_suited and columns.registers <= MAX_HELD_REGISTERS and text <= MAX_SWEEP_TEXT:
+            fits = columns.registers <= REGISTER_CAPS[-1] and columns.text <= MAX_SWEEP_TEXT
+            if fits and p * q <= WARP and 2 * p <= rows and q < cols:
                 yield columns
 
 
@@ -147,13 +143,16 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
         return
     left, right = (spec.jobu, spec.jobvt) if spec.m >= spec.n else (spec.jobvt, spec.jobu)
     cols = rows if left == "all_vectors" else order
+
+    def best(recovers: bool = False, carried: int = 0, workspace: int = 0) -> list[Schedule]:
+        found = (_schedule(c, recovers, workspace) for c in _grids(setting, rows, cols, carried))
+        return sorted(found, key=_cost)[:GRIDS_FOR_A_METHOD]
+
     if right == "no_vectors" or (left == "no_vectors" and rows == order):
-        methods = [("jacobi", 0, 0)]
-    else:
-        has_storage = left in ("all_vectors", "some_vectors")
-        methods = [("jacobi_recovered", 0, 0 if has_storage else rows * order | 1)]
-        methods += [("jacobi", order, 0)] * (cols == order)
-    for name, carried, workspace in methods:
-        grids = _grids(setting, rows, cols, carried)
-        found = (_schedule(columns, name, workspace) for columns in grids)
-        yield from sorted(found, key=_cost)[:GRIDS_FOR_A_METHOD]
+        yield from best()
+        return
+    # An odd length starts the teams of a warp in different banks.
+    has_storage = left in ("all_vectors", "some_vectors")
+    yield from best(recovers=True, workspace=0 if has_storage else rows * order | 1)
+    if cols == order:
+        yield from best(carried=order)
