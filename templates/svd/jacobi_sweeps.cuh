@@ -122,7 +122,7 @@ struct JacobiColumns {
     }
   }
 
-  // The first seeds are unit vectors, so that a diagonal matrix gets the factors one expects.
+  // The first seeds are unit vectors, so that a zero matrix gets identities.
   template <class Team>
   __device__ __forceinline__ void seed_vanished(Team team, bool is_wanted, int sweeps) {
     const auto has_vanished = [&](int c) {

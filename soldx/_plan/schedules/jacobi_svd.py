@@ -8,7 +8,7 @@ from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div
 from .tile import POWERS
 
-ORDERS = range(5, 65)  # below, one thread's QR iteration is about as short
+ORDERS = range(3, 65)
 REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
 MAX_SWEEP_TEXT = 2400  # instructions; this bounds compile time, and suits the instruction cache
 GRIDS_FOR_A_METHOD = 3
@@ -93,11 +93,11 @@ class _Columns:
 
 
 def _work(columns: _Columns, recovers: bool) -> Work:
+    order = min(columns.setting.spec.m, columns.setting.spec.n)
     ranked = columns.held * columns.q
     ends = 6 * columns.held * columns.slot_rows + 3 * ranked * columns.held / columns.parts**2
     phases = [(columns.sweeps, columns.sweep(ROTATION)), (1, Work(ends, ranked, 600))]
     if recovers:
-        order = min(columns.setting.spec.m, columns.setting.spec.n)
         right = _Columns(columns.setting, order, order, columns.p, columns.q)
         row = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60, 2 * order)
         phases += [(columns.rows, row), (1, right.sweep(PROJECTION))]
