@@ -63,6 +63,24 @@ __device__ __forceinline__ void rank_columns(int own_q, const R (&length)[Held],
   }
 }
 
+// One thread moves the columns themselves, so that operands in its registers can stay there.
+template <int c, class Tile, class R, int Held>
+__device__ __forceinline__ void insert_column(Tile& tile, R (&length)[Held]) {
+#pragma unroll
+  for (int k = c; k > 0; --k) {
+    const ExchangeIf exchange{length[k - 1] < length[k]};
+    exchange(length[k - 1], length[k]);
+#pragma unroll
+    for (int r = 0; r < Tile::rows; ++r) exchange(tile.slot[r][k - 1], tile.slot[r][k]);
+  }
+}
+
+template <class Tile, class R, int Held, int... c>
+__device__ __forceinline__ void sort_columns(Tile& tile, R (&length)[Held], int (&place)[Held],
+                                             Steps<c...>) {
+  ((insert_column<c>(tile, length), place[c] = c), ...);
+}
+
 // Stores Count slot rows of slot column c, from slot row First, as a unit vector in column `place`.
 // Adding 0 clears the sign of a zero, which depends on how long the rest of the warp went on.
 template <int First, int Count, class Team, class Tile, class Z>
@@ -88,11 +106,12 @@ __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> sca
   Columns columns(team.rank);
   auto& tile = columns.tile;
   tile.each([](T& x, int, int) { x = T(0); });
-  const int rows = team.active && scale.size.is_finite() ? M : 0;
   // U takes as much of the scale as cannot overflow, so that A is used as it lies.
   const R early = fmin(scale.to_unit, R(0x1p64)), late = scale.to_unit * normaliser(early);
-#pragma unroll 2
-  for (int i = 0; i < rows; ++i) {
+  [[maybe_unused]] constexpr int unrolled = Team::size == 1 ? M : 2;
+#pragma unroll unrolled
+  for (int i = 0; i < M; ++i) {
+    if (!team.active || !scale.size.is_finite()) break;
     const auto row_of_a = a.from(i, tile.p);
     const auto row_of_u = u.from(i, tile.q);
     T left[Columns::held];
@@ -134,7 +153,10 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
 #pragma unroll
   for (int c = 0; c < held; ++c)
     length[c] = quick_root(fmax(columns.size[c].squares, SafeRange<R>::tiny));
-  rank_columns<P, Q>(columns.tile.q, length, place);
+  if constexpr (Team::size == 1)
+    sort_columns(columns.tile, length, place, StepsTo<held>{});
+  else
+    rank_columns<P, Q>(columns.tile.q, length, place);
   team.sync();
 #pragma unroll
   for (int c = 0; c < held; ++c) {

@@ -53,7 +53,7 @@ struct FetchBoth {
   }
 };
 
-// Rows x Cols on a P x Q grid within a warp. The first Carried rows of `carried` take the same
+// Rows x Cols on a P x Q grid within a warp. Carried more rows take the same
 // steps. A lane has two groups of columns and pairs them with each other, and then its second
 // group moves on, so only half of the tile is ever shuffled.
 template <class T, int Rows, int Cols, int P, int Q, int Carried = 0>
@@ -63,8 +63,7 @@ struct JacobiColumns {
   using Judge = SweepJudge<R, Rows>;
   static constexpr int group = ceil_div(Cols, 2 * Q), held = Q == 1 ? Cols : 2 * group;
   static constexpr int own_rows = ceil_div(Rows, P), carried_rows = ceil_div(Carried, P);
-  static constexpr int max_sweeps =
-      100;  // about 8 are usual, and up to 45 with graded or zero rows
+  static constexpr int max_sweeps = 100;  // 8 are usual, and 45 with graded or zero rows
 
   Tile<T, (own_rows + carried_rows) * P, held * Q, P, Q> tile;  // the carried rows come last
   ColumnSize<R> size[held];
@@ -108,9 +107,13 @@ struct JacobiColumns {
     return sum[0];
   }
 
+  __device__ __forceinline__ R squares_of(int c) const {
+    return reduce_lanes<P>(real(product(c, c)), Sum{});
+  }
+
   __device__ __forceinline__ void measure() {
 #pragma unroll
-    for (int c = 0; c < held; ++c) size[c] = {reduce_lanes<P>(real(product(c, c)), Sum{}), 1};
+    for (int c = 0; c < held; ++c) size[c] = {squares_of(c), 1};
   }
 
   __device__ __forceinline__ void apply_weights() {
@@ -147,8 +150,10 @@ struct JacobiColumns {
           entry += tile.p - tile.q == c * Q - r * P ? unit : R(0);
         tile.slot[r][c] = tile.slot[r][c] + T(entry);
       }
+      // Other columns keep their sums, which must not depend on whether a neighbour came here.
+      const R squares = squares_of(c);
+      if (seed != 0) size[c].squares = squares;
     }
-    measure();
   }
 
   template <class Method, int i, int j>

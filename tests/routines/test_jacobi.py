@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from soldx import BatchesPerBlock, Block, BlockDim
+from soldx import BatchesPerBlock, Block, BlockDim, Kernel, Thread
 from soldx._backends import nvrtc
 from soldx._codegen.batched import Access, Layout, batched_source, kernel_name
 from soldx._plan.candidates import candidates
+from soldx._plan.embedding import Embedding
 
 from ..references import svd as reference
 from ..support import matrices as mx
-from ..support.embedding import execute
+from ..support.embedding import execute, kernel_text
 from ..support.running import FULL, run, setting_of
 from .test_svd import dense_types, gesvd
 
@@ -116,9 +117,17 @@ def test_diagonal_matrices_are_only_sorted(solver, plan):
 
 def test_execute_with_a_warp_that_is_partly_empty(rng):
     solver = gesvd(12, 12, F32, OVER, SOME) + Block(BlockDim(64), BatchesPerBlock(5))
-    assert solver._embedding().plan.schedule.name.startswith("jacobi")
+    assert Embedding(solver._spec, solver._spec.architecture).plan.schedule.name.startswith(
+        "jacobi"
+    )
     a = awkward_types(rng, 12, 12, F32)
     reference.assert_gesvd(solver._spec, a, execute(solver, a))
+
+
+@pytest.mark.host
+def test_one_threads_operands_stay_in_registers():
+    solver = gesvd(3, 3, F32, ALL) + Thread()
+    assert Kernel(kernel_text(solver), "embedded", {"S": solver}).resources(900).stack == 0
 
 
 @pytest.mark.host
