@@ -108,7 +108,8 @@ __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> sca
   tile.each([](T& x, int, int) { x = T(0); });
   // U takes as much of the scale as cannot overflow, so that A is used as it lies.
   const R early = fmin(scale.to_unit, R(0x1p64)), late = scale.to_unit * normaliser(early);
-  [[maybe_unused]] constexpr int unrolled = Team::size == 1 ? M : 2;
+  // With constant indices one thread may hold A and U in registers too, if they are small.
+  [[maybe_unused]] constexpr int unrolled = Team::size == 1 && M * N * sizeof(T) <= 144 ? M : 2;
 #pragma unroll unrolled
   for (int i = 0; i < M; ++i) {
     if (!team.active || !scale.size.is_finite()) break;
