@@ -32,10 +32,8 @@ def forget_plans() -> None:
     """Makes every descriptor ask the planner again."""
     for reference in _planned.valuerefs():
         if (traits := reference()) is not None:
-            own = vars(traits)
-            own.pop("_own_embedding", None)
-            if caller := own.pop("_caller", None):  # a CUDA graph may still launch its kernels
-                own.setdefault("_earlier_callers", []).append(caller)
+            for cached in "_own_embedding", "_caller":
+                vars(traits).pop(cached, None)
 
 
 class _Trait(Generic[T]):

@@ -3,9 +3,6 @@ import tempfile
 
 # Idle BLAS threads spin, on cores that the other test processes need. NumPy reads this on import.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# A developer's own tuning results would change the plans under test, from collection on.
-_NO_TUNING = tempfile.TemporaryDirectory(prefix="soldx-tuning-")
-os.environ["SOLDX_TUNING_DIR"] = _NO_TUNING.name
 
 import numpy as np
 import pytest
@@ -17,7 +14,11 @@ from soldx._backends import cpu  # noqa: E402
 from .support.running import BACKEND, ON_GPU  # noqa: E402
 
 
-def pytest_configure():
+def pytest_configure(config):
+    # A developer's own tuning results would change the plans under test, from collection on.
+    empty = tempfile.TemporaryDirectory(prefix="soldx-tuning-")
+    config.add_cleanup(empty.cleanup)
+    os.environ["SOLDX_TUNING_DIR"] = empty.name
     if ON_GPU and os.environ.get("SOLDX_TEST_EXACT_BUFFERS"):
         import cupy
 

@@ -11,6 +11,8 @@ from .model import Plan, Setting
 
 # A plan that won in another case, or on another GPU, is trusted unless the estimate is this sure.
 TRUST = 1.4
+# Elements. Past this, a CPU runs the general form about as fast, and builds it far sooner.
+_MAX_UNROLLED_ON_HOST = 36
 
 
 @functools.lru_cache(maxsize=1024)
@@ -47,4 +49,6 @@ def are_few(setting: Setting, batch: int) -> bool:
 def choose_native(spec: Spec, by_rows: tuple[bool, ...]) -> Plan:
     """A plan for a plain loop on a CPU: one thread for each problem, in place in the arrays."""
     setting = Setting(replace(spec, execution="thread"), ARCHITECTURES[DEFAULT_SM], by_rows)
-    return next(plan for plan in candidates(setting) if not plan.stages)
+    plans = (plan for plan in candidates(setting) if not plan.stages)
+    is_tiny = setting.main.elements <= _MAX_UNROLLED_ON_HOST
+    return next(plan for plan in plans if is_tiny or plan.schedule.name == "general")

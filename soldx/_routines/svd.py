@@ -284,10 +284,7 @@ GESVD = Routine(
             "n x n (all_vectors) or r x n (some_vectors), the conjugate transpose of V",
             has_free_signs=True,
         ),
-        info(
-            "the number of off-diagonal entries of the bidiagonal form that did not converge; r, "
-            "with NaN in s, for Inf or NaN"
-        ),
+        info("positive if the iteration did not converge; r, with NaN in s, for Inf or NaN"),
     ),
     flops=lambda p: _reduction_flops(p) * (1 + p.has_vectors) + _iteration_flops(p),
     options={"jobu": _DENSE_JOBS, "jobvt": _DENSE_JOBS},

@@ -1,8 +1,10 @@
 """The stand-in for CUDA, and what is said when a backend's tools are missing."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -160,3 +162,11 @@ chol.resources()
     )
     assert "BackendError: compiling for a GPU needs CuPy" in run.stderr
     assert "pip install '.[cuda12]'" in run.stderr
+
+
+@pytest.mark.gpu
+def test_a_kernel_is_loaded_once_and_stays_loaded():
+    text = 'extern "C" __global__ void nothing() {}'
+    first = weakref.ref(cuda.load(text, "nothing"))
+    gc.collect()
+    assert first() is cuda.load(text, "nothing")

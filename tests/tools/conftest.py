@@ -4,18 +4,25 @@ from dataclasses import replace
 import pytest
 
 from soldx._architectures import ARCHITECTURES
+from soldx._call import launcher
 from soldx._tuning import session
 from soldx._tuning.bench import Emulator
 from soldx._tuning.trial import Trial
+
+
+def forget_kernels():
+    """Those of other tests would go unrecorded, and stand-ins must not reach other tests."""
+    session.replan()
+    launcher.built.cache_clear()
 
 
 @pytest.fixture(autouse=True)
 def results(tmp_path, monkeypatch):
     """An empty folder for tuning results."""
     monkeypatch.setenv("SOLDX_TUNING_DIR", str(tmp_path / "tuning"))
-    session.replan()
+    forget_kernels()
     yield tmp_path / "tuning"
-    session.replan()
+    forget_kernels()
 
 
 class MockGpu(Emulator):

@@ -1,12 +1,10 @@
 """What `tune` saves, and what the planner makes of it. The GPU is a mock."""
 
-import gc
 import json
 import os
 import runpy
 import subprocess
 import sys
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -79,22 +77,6 @@ def test_warm_descriptors_take_up_the_winners(install_gpu, monkeypatch):
     assert launched[0] == launched[1] != launched[2] == launched[3]
     spec = twins[0]._spec
     assert launcher.plan_for(spec, spec.architecture, (True, False)).label == winners["rows"]
-
-
-def test_a_descriptor_keeps_its_earlier_kernels_loaded(monkeypatch):
-    class Program:
-        def __init__(self, *_, **__):
-            loaded.add(self)
-
-        def launch(self, *_):
-            pass
-
-    monkeypatch.setattr(cpu, "Program", Program)
-    loaded, solver = weakref.WeakSet(), CHOL + Block()
-    solver(np.ones((16, 16), "f4"), backend="emulate")
-    replan()
-    gc.collect()
-    assert len(loaded) == 1
 
 
 def test_the_benchmark_script_writes_a_table_and_resumes(
