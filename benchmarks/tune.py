@@ -18,7 +18,7 @@ from soldx._plan.model import Setting
 from soldx._progress import Progress
 from soldx._tuning.bench import Gpu
 from soldx._tuning.search import FAILED, Findings, search
-from soldx._tuning.session import USES, setting_for
+from soldx._tuning.winners import USES, setting_for
 
 
 def parse() -> argparse.Namespace:

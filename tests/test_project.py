@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from soldx import _cli
-from soldx._tuning.session import replan
+from soldx._tuning.winners import replan
 
 from .support.running import ON_GPU
 

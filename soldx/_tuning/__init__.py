@@ -32,6 +32,6 @@ def tune(
     >>> from soldx import Function, Size, tune
     >>> print(tune(Size(24) + Function("potrf")))  # doctest: +SKIP
     """
-    from .session import run
+    from .winners import run
 
     return run(descriptor, uses, candidates, save, progress, backend)

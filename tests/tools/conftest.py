@@ -5,14 +5,14 @@ import pytest
 
 from soldx._architectures import ARCHITECTURES
 from soldx._call import launcher
-from soldx._tuning import session
+from soldx._tuning import winners
 from soldx._tuning.bench import Emulator
 from soldx._tuning.trial import Trial
 
 
 def forget_kernels():
     """Those of other tests would go unrecorded, and stand-ins must not reach other tests."""
-    session.replan()
+    winners.replan()
     launcher.built.cache_clear()
 
 
@@ -44,7 +44,7 @@ class MockGpu(Emulator):
 def install_gpu(monkeypatch):
     def install(name="Mock A", sm=900):
         gpu = MockGpu(replace(ARCHITECTURES[sm], gpu=name))
-        monkeypatch.setattr(session, "bench_for", lambda backend, spec: gpu)
+        monkeypatch.setattr(winners, "bench_for", lambda backend, spec: gpu)
         monkeypatch.setattr(Trial, "__init__", lambda *_: None)
         monkeypatch.setattr(Trial, "nanoseconds", lambda _, plan: gpu.nanoseconds(plan))
         return gpu

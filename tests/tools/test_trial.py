@@ -14,8 +14,8 @@ from soldx._plan.choose import choose
 from soldx._routines import ROUTINES
 from soldx._tuning import samples
 from soldx._tuning.bench import BATCH_BYTES, batch_for, bench_for
-from soldx._tuning.session import setting_for
 from soldx._tuning.trial import Trial, WrongResultError, runnable
+from soldx._tuning.winners import setting_for
 
 from ..references import REFERENCES
 from ..support.grid import describe, describe_any, dtypes_of, is_legal, option_axes

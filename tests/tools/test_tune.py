@@ -29,8 +29,8 @@ from soldx._call import launcher
 from soldx._plan import saved
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
-from soldx._tuning.session import replan, setting_for
 from soldx._tuning.trial import WrongResultError
+from soldx._tuning.winners import replan, setting_for
 
 pytestmark = pytest.mark.host
 
