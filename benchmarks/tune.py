@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from peers.descriptors import descriptor
@@ -11,14 +12,17 @@ from peers.problems import DTYPES, FUNCTIONS, Case
 from peers.score import GROUPS
 
 import soldx
+from soldx._architectures import ARCHITECTURES, Architecture
 from soldx._files import replace_text
 from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._plan.model import Setting
 from soldx._progress import Progress
 from soldx._tuning.bench import Gpu
-from soldx._tuning.search import FAILED, Findings, search
+from soldx._tuning.search import FAILED, Findings, build_ahead, search
 from soldx._tuning.winners import USES, setting_for
+
+Log = dict[str, dict[str, float | str]]  # outcomes, by case and then by plan
 
 
 def parse() -> argparse.Namespace:
@@ -33,6 +37,13 @@ def parse() -> argparse.Namespace:
     add("--log", type=Path, default=Path("tuning.json"), help="every time; read first, to resume")
     add("--table", type=Path, help="to update; by default the one in the package")
     add("--deadline", type=float, default=float("inf"), help="stop after about these seconds")
+    add(
+        "--build-only",
+        type=int,
+        choices=ARCHITECTURES,
+        metavar="SM",
+        help="only fill the cache for this architecture, such as 900; needs no GPU",
+    )
     return parser.parse_args()
 
 
@@ -61,27 +72,41 @@ def write_winners(path: Path, found: list[Findings]) -> None:
     replace_text(path, json.dumps(tuned, indent=1) + "\n")
 
 
-def main() -> None:
-    args, start, gpu = parse(), time.monotonic(), Gpu()
-    log = json.loads(args.log.read_text()) if args.log.exists() else {}
+def findings(args: argparse.Namespace, architecture: Architecture, log: Log) -> list[Findings]:
+    """Their outcomes are entries of `log`."""
     solvers = filter(None, map(descriptor, cases(args)))
     settings = [
         setting_for(
-            (solver + soldx.Block() if use == "execute" else solver)._spec, use, gpu.architecture
+            (solver + soldx.Block() if use == "execute" else solver)._spec, use, architecture
         )
         for solver in solvers
         for use in args.uses
     ]
-    settings = {key_of(setting): setting for setting in settings if candidates(setting)}
-    found = [Findings(setting, log.setdefault(key, {})) for key, setting in settings.items()]
-    if not found:
+    keyed = {key_of(setting): setting for setting in settings if candidates(setting)}
+    if not keyed:
         raise SystemExit("nothing to tune: give --groups, or --functions and --sizes")
+    return [Findings(setting, log.setdefault(key, {})) for key, setting in keyed.items()]
+
+
+def follow(done: Iterator[Findings], start: float, deadline: float) -> None:
+    for case in done:
+        elapsed = time.monotonic() - start
+        print(f"[{elapsed:4.0f} s] {key_of(case.setting)}:", *case.ranking[:1], flush=True)
+        if elapsed > deadline:
+            return print("deadline reached: run it again to go on")
+
+
+def main() -> None:
+    args, start = parse(), time.monotonic()
+    log: Log = json.loads(args.log.read_text()) if args.log.exists() else {}
+    if args.build_only:
+        found = findings(args, ARCHITECTURES[args.build_only], log)
+        return follow(build_ahead(found, args.recipes), start, args.deadline)
+    gpu = Gpu()
+    found = findings(args, gpu.architecture, log)
     try:
-        for case in search(found, args.recipes, gpu, Progress("tuning", shown=False)):
-            elapsed = time.monotonic() - start
-            print(f"[{elapsed:4.0f} s] {key_of(case.setting)}:", *case.ranking[:1], flush=True)
-            if elapsed > args.deadline:
-                return print("deadline reached: run it again to go on")
+        progress = Progress("tuning", shown=False)
+        follow(search(found, args.recipes, gpu, progress), start, args.deadline)
     finally:
         replace_text(args.log, json.dumps(log, indent=1) + "\n")
         write_winners(args.table or table.path_for(gpu.architecture.code), found)

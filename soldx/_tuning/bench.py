@@ -47,6 +47,12 @@ def _source(setting: Setting, plan: Plan) -> str:
     return batched_source(setting.spec, plan, accesses)
 
 
+def build_for_gpu(setting: Setting, plan: Plan) -> int:
+    """Bench.build for the setting's architecture. It needs no GPU."""
+    name, target = kernel_name(setting.spec), setting.architecture.target
+    return nvrtc.resources(nvrtc.compile_kernel(_source(setting, plan), name, target)).stack
+
+
 def batch_for(spec: Spec, processors: int, free_bytes: int) -> int:
     """Enough problems to fill a GPU and outgrow its cache, if they fit in its memory."""
     read = sum(a.elements * a.dtype.itemsize for a in spec.arguments if a.is_read)
@@ -75,8 +81,7 @@ class Gpu:
         return batch_for(spec, device.attributes["MultiProcessorCount"], free)
 
     def build(self, setting: Setting, plan: Plan) -> int:
-        name, target = kernel_name(setting.spec), self.architecture.target
-        return nvrtc.resources(nvrtc.compile_kernel(_source(setting, plan), name, target)).stack
+        return build_for_gpu(setting, plan)
 
     def restore(self, array: Any, pristine: Any) -> None:
         if pristine.nbytes:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from .._builders import builders
@@ -12,7 +12,7 @@ from .._plan.candidates import candidates
 from .._plan.choose import choose
 from .._plan.model import Plan, Setting
 from .._progress import Progress
-from .bench import Bench
+from .bench import Bench, build_for_gpu
 from .trial import Trial, WrongResultError, reference_plan, runnable
 
 MAX_SPILL_BYTES = 128  # a few spilt registers can be the price of another resident block
@@ -73,21 +73,41 @@ def search(
         yield from _round(cases, select, bench, progress)
 
 
+def build_ahead(cases: Sequence[Findings], count: int) -> Iterator[Findings]:
+    """Puts in the cache what `search` will need, as far as the outcomes so far tell, with no GPU.
+    A case is yielded once its plans are built."""
+    selections = promising(count), reshaped
+    with builders() as pool:
+        builds = [
+            [
+                build
+                for select in selections
+                for build in _start_builds(pool, build_for_gpu, case, select).values()
+            ]
+            for case in cases
+        ]
+        for case, built in zip(cases, builds, strict=True):
+            for build in built:
+                build.result()
+            yield case
+
+
+def _start_builds(
+    pool: Executor, build: Callable[[Setting, Plan], int], case: Findings, select: Selection
+) -> dict[Plan, Future[int]]:
+    """Of the plans that have no outcome yet. The plan that checks them is started first."""
+    setting = case.setting
+    plans = [plan for plan in dict.fromkeys(select(case)) if plan.label not in case.outcomes]
+    if plans:
+        pool.submit(build, setting, reference_plan(setting))
+    return {plan: pool.submit(build, setting, runnable(setting, plan)) for plan in plans}
+
+
 def _round(
     cases: Sequence[Findings], select: Selection, bench: Bench, progress: Progress
 ) -> Iterator[Findings]:
     with builders() as pool:
-        builds: list[dict[Plan, Future[int]]] = []
-        for case in cases:
-            setting = case.setting
-            plans = [
-                plan for plan in dict.fromkeys(select(case)) if plan.label not in case.outcomes
-            ]
-            if plans:
-                pool.submit(bench.build, setting, reference_plan(setting))
-            builds.append(
-                {plan: pool.submit(bench.build, setting, runnable(setting, plan)) for plan in plans}
-            )
+        builds = [_start_builds(pool, bench.build, case, select) for case in cases]
         progress.expect(sum(map(len, builds)))
         for case, built in zip(cases, builds, strict=True):
             if built:

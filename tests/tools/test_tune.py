@@ -25,10 +25,12 @@ from soldx import (
     tune,
 )
 from soldx._backends import cpu
+from soldx._cache import Binary
 from soldx._call import launcher
 from soldx._plan import saved
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
+from soldx._tuning.bench import build_for_gpu
 from soldx._tuning.trial import WrongResultError
 from soldx._tuning.winners import replan, setting_for
 
@@ -79,23 +81,51 @@ def test_warm_descriptors_take_up_the_winners(install_gpu, monkeypatch):
     assert launcher.plan_for(spec, spec.architecture, (True, False)).label == winners["rows"]
 
 
-def test_the_benchmark_script_writes_a_table_and_resumes(
-    install_gpu, tmp_path, monkeypatch, results
-):
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """Runs benchmarks/tune.py on one small case, with a mock GPU or with none."""
+    files = "--table", str(tmp_path / "table.json"), "--log", str(tmp_path / "log.json")
+    case = "--functions", "potrf", "--sizes", "6", "--precisions", "f32"
+
+    def run(gpu, *flags):
+        monkeypatch.setattr("soldx._tuning.bench.Gpu", gpu and (lambda: gpu))
+        monkeypatch.setattr(sys, "argv", ["tune.py", *case, *files, *flags])
+        runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tune.py"))["main"]()
+
+    return run
+
+
+def test_the_benchmark_script_writes_a_table_and_resumes(install_gpu, script, tmp_path, results):
     gpu, table, log = install_gpu(), tmp_path / "table.json", tmp_path / "log.json"
-    monkeypatch.setattr("soldx._tuning.bench.Gpu", lambda: gpu)
-    flags = "--functions", "potrf", "--sizes", "6", "--table", str(table), "--log", str(log)
-    monkeypatch.setattr(sys, "argv", ["tune.py", *flags, "--precisions", "f32"])
-    main = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tune.py"))["main"]
-    main()
+    script(gpu)
     times, written = json.loads(log.read_text()), json.loads(table.read_text())
     assert written["gpu"] == "Mock A" and len(written["plans"]) == 3 and not results.exists()
     for group, labels in written["plans"].items():
         outcomes = times[f"{group} 6 6 1"]
         assert labels == {"6 6 1": min(outcomes, key=outcomes.get)}
     gpu.timed.clear()
-    main()
+    script(gpu)
     assert not gpu.timed
+
+
+def test_building_ahead_needs_no_gpu_and_covers_the_first_round(
+    install_gpu, script, tmp_path, monkeypatch
+):
+    compiled = set()
+
+    def record(source, name, target):
+        compiled.add((source, name, target))
+        return Binary(b"", symbol=name)
+
+    monkeypatch.setattr("soldx._backends.nvrtc.compile_kernel", record)
+    monkeypatch.setattr("soldx._tuning.search.RESHAPED_RECIPES", 0)
+    script(None, "--build-only", "800")
+    assert not list(tmp_path.glob("*.json"))
+    ahead, gpu = compiled.copy(), install_gpu(sm=800)
+    compiled.clear()
+    gpu.build = build_for_gpu
+    script(gpu)
+    assert gpu.timed and compiled == ahead
 
 
 def test_a_constrained_search_does_not_bind_a_free_descriptor(install_gpu):
