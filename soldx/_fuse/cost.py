@@ -20,11 +20,7 @@ _BASE_REGISTERS = 40
 def routine_work(choice: Choice) -> Work:
     setting = choice.setting
     work = estimate.instructions(choice.schedule.work, setting.spec.dtype, setting.architecture)
-    return _scaled(work, choice.discount)
-
-
-def _scaled(work: Work, factor: float) -> Work:
-    return Work(work.arithmetic * factor, work.exchanges * factor, work.latency * factor)
+    return work.times(choice.discount)
 
 
 def works(
@@ -40,9 +36,9 @@ def works(
         elif isinstance(step, Run):
             choice = plan.choices[step]
             share = max(WARP, choice.schedule.team) / max(WARP, plan.team)
-            yield _scaled(routine_work(choice), passes), share
+            yield routine_work(choice).times(passes), share
         else:
-            yield _scaled(work_of(step, held, plan.team, plan.architecture), passes), 1
+            yield work_of(step, held, plan.team, plan.architecture).times(passes), 1
 
 
 def _registers(plan: FusedPlan) -> int:
@@ -65,7 +61,7 @@ def cycles(plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float) 
     arithmetic, exchanges = (
         sum(getattr(w, kind) * share for w, share in work) for kind in ("arithmetic", "exchanges")
     )
-    latency = sum(w.latency + (1 - share) * (w.arithmetic + 2 * w.exchanges) for w, share in work)
+    latency = sum(w.latency + (1 - share) * w.issued for w, share in work)
     registers = _registers(plan)
     exchanges += 4 * arithmetic * max(0, 1 - register_limit(plan.threads) / registers)
     blocks = estimate.resident_blocks(plan.architecture, plan.threads, registers, plan.bytes_needed)

@@ -84,7 +84,7 @@ def _choose(
         work, schedule = cost.routine_work(choice), choice.schedule
         memory = choice.workspace * run.work.dtype.itemsize + schedule.static_shared
         warps = max(1, schedule.team / WARP)
-        time = work.latency + (work.arithmetic + 2 * work.exchanges) * warps**0.5
+        time = work.latency + work.issued * warps**0.5
         return memory // 1024 * frugal, schedule.registers > limit, time
 
     firsts = {choice.schedule.team: choice for choice in reversed(able)}

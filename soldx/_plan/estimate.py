@@ -68,7 +68,7 @@ def bounded(
     """
     issue = (work.arithmetic + work.exchanges) * warps / SCHEDULERS
     load_store = work.exchanges * warps + accesses
-    lifetime = rounds * (work.latency + work.arithmetic + 2 * work.exchanges) + MEMORY_LATENCY
+    lifetime = rounds * (work.latency + work.issued) + MEMORY_LATENCY
     return math.hypot(memory, issue, load_store, max(BLOCK_START, lifetime / blocks) / at_once)
 
 

@@ -63,6 +63,23 @@ class Work:
     latency: float  # cycles spent waiting on the critical path
     rereads: float = 0  # elements that the whole team reads again from where the operands lie
 
+    @property
+    def issued(self) -> float:
+        """Cycles that a warp spends on its instructions. An exchange counts double."""
+        return self.arithmetic + 2 * self.exchanges
+
+    def times(self, count: float) -> "Work":
+        return Work(*(count * amount for amount in vars(self).values()))
+
+
+def total(*parts: Work) -> Work:
+    return Work(
+        sum(part.arithmetic for part in parts),
+        sum(part.exchanges for part in parts),
+        sum(part.latency for part in parts),
+        sum(part.rereads for part in parts),
+    )
+
 
 @dataclass(frozen=True)
 class Distribution:

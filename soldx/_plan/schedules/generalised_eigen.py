@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work
+from ..model import Schedule, Setting, Work, total
 from . import hermitian_eigen
-from .tridiagonal_eigen import teams, total
+from .tridiagonal_eigen import teams
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div, round_up
+from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from . import tridiagonal_eigen as band
 from .general import reduction_bytes
 
@@ -20,7 +20,7 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
     held = elements * setting.words + n * band.real_words(setting)
     if held <= band.MAX_HELD_REGISTERS:
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
-        work = band.total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
+        work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
         yield replace(band.by_one_thread(setting, held, work), workspace=0)
 
 
@@ -32,7 +32,7 @@ def reduction(setting: Setting, team: int, rows: int) -> Work:
     loads = width * (3 + 2 * spec.has_vectors) / 4
     shuffles = 2 * (min(team, WARP).bit_length() - 1)
     waits = 250 + 30 * shuffles + 200 * (team > WARP) + 150 * spec.has_vectors
-    return band.total(
+    return total(
         Work(n * (products + 10 * rows), n * (loads + 3 * rows), 0),
         band.real_work(setting, n * (45 + 15 * rows), n * shuffles, n * waits),
     )
@@ -69,7 +69,7 @@ def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
         header="eigen/rows.cuh",
         team=team,
         registers=row_registers(setting, team, held),
-        work=band.total(reduction(setting, team, rows), ending),
+        work=total(reduction(setting, team, rows), ending),
         static_shared=reduction_bytes(setting, team),
         workspace=room,
     )

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div
+from ..model import Schedule, Setting, Work, ceil_div, total
 from .tile import POWERS
 
 ORDERS = range(3, 65)
@@ -101,8 +101,7 @@ def _work(columns: _Columns, recovers: bool) -> Work:
         right = _Columns(columns.setting, order, order, columns.p, columns.q)
         row = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60, 2 * order)
         phases += [(columns.rows, row), (1, right.sweep(PROJECTION))]
-    counts = ([times * count for count in astuple(work)] for times, work in phases)
-    return Work(*(MEASURED_SHARE * sum(kind) for kind in zip(*counts, strict=True)))
+    return total(*(work.times(count) for count, work in phases)).times(MEASURED_SHARE)
 
 
 def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
@@ -133,7 +132,7 @@ def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Co
 
 
 def _cost(schedule: Schedule) -> float:
-    return (schedule.work.arithmetic + 2 * schedule.work.exchanges) * schedule.team
+    return schedule.work.issued * schedule.team
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:

@@ -73,15 +73,12 @@ def _solve_from_memory(setting: Setting, tile: Tile, triangles: int) -> Work:
 
 
 def _total(*parts: Work) -> Work:
+    """Without rereads: `_streaming` counts what a blocked LU reads again."""
     return Work(
         sum(part.arithmetic for part in parts),
         sum(part.exchanges for part in parts),
         sum(part.latency for part in parts),
     )
-
-
-def _times(count: float, work: Work) -> Work:
-    return Work(count * work.arithmetic, count * work.exchanges, count * work.latency)
 
 
 def _cap(registers: int, team: int) -> int:
@@ -130,9 +127,9 @@ def _by_rows(setting: Setting, tile: Tile) -> Iterator[Schedule]:
         return
     solves = _riding_sides(setting) * steps
     common = _total(
-        _times(steps, _pivot_step(setting, tile.p, live)),
+        _pivot_step(setting, tile.p, live).times(steps),
         Work(updates + 3 * tile.slots(), 0, 0),
-        _times(solves, Work(3 * live + 3, 2 * (tile.p > 1), 70 if tile.p > 1 else 15)),
+        Work(3 * live + 3, 2 * (tile.p > 1), 70 if tile.p > 1 else 15).times(solves),
     )
     run = min(tile.cols, MAX_RUN) if setting.spec.precision == "f64" and tile.p > 1 else 2
     # Every step is unrolled, and text that outgrows the instruction cache issues more slowly.
@@ -170,7 +167,7 @@ def _by_columns(setting: Setting, tile: Tile) -> Iterator[Schedule]:
         width + live + 2,
         pivot.latency + 2 * pivot.arithmetic + 150,
     )
-    work = _total(_times(steps, step), Work(3 * tile.slots(), 0, 0))
+    work = _total(step.times(steps), Work(3 * tile.slots(), 0, 0))
     if _riding_sides(setting):
         work = _total(work, _solve_from_memory(setting, tile, 1))
     registers = 22 + (tile.slots() + min(tile.slot_cols, MAX_RUN) + rows) * words
@@ -204,7 +201,7 @@ def _in_panels(setting: Setting, width: int, height: int, team: int) -> Schedule
     moves = steps * spec.n / team * _swaps(setting)
     work = _total(
         blocked.work(setting, 0, width, height, team),
-        _times(steps, step),
+        step.times(steps),
         Work(10 * moves, 16 * moves, 150 * moves + 4000 * ceil_div(steps, width)),
     )
     static = _shared_row_bytes(setting, width) + 8 * width + round_up(BID_BYTES * team // WARP, 16)

@@ -6,8 +6,8 @@ different recurrences.
 
 from collections.abc import Iterator
 
-from ..model import Schedule, Setting, Work
-from .tridiagonal_eigen import iteration, total
+from ..model import Schedule, Setting, Work, total
+from .tridiagonal_eigen import iteration
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:

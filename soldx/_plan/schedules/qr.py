@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._architectures import WARP
-from ..model import Distribution, Schedule, Setting, Work, ceil_div, round_up
+from ..model import Distribution, Schedule, Setting, Work, ceil_div, round_up, total
 from .general import reduction_bytes
 from .tile import MAX_UNROLLED, Tile, tiles
 
@@ -37,15 +37,6 @@ class _Shape:
     @property
     def order(self) -> int:
         return min(self.rows, self.cols)
-
-
-def _total(*parts: Work, times: float = 1) -> Work:
-    return Work(
-        times * sum(part.arithmetic for part in parts),
-        times * sum(part.exchanges for part in parts),
-        times * sum(part.latency for part in parts),
-        times * sum(part.rereads for part in parts),
-    )
 
 
 def _in_memory(rows: int, cols: int, steps: int, team: int) -> Work:
@@ -120,15 +111,15 @@ class _TileFactor:
 
     @property
     def work(self) -> Work:
-        steps = (_total(self._step(rows, cols), times=count) for count, rows, cols in self._runs())
-        return _total(*steps, Work(4 * self.tile.slots() + 15 * self.tile.slot_cols + 40, 0, 200))
+        steps = (self._step(rows, cols).times(count) for count, rows, cols in self._runs())
+        return total(*steps, Work(4 * self.tile.slots() + 15 * self.tile.slot_cols + 40, 0, 200))
 
     def substitution(self, sides: int) -> Work:
         tile = self.tile
         rows, cols = self.order / tile.p / 2 + 0.5, ceil_div(sides, tile.q)
         exchanges = self._spread(rows) + (1 + cols) * (tile.p > 1)
         step = Work((rows + 2) * cols + 8, exchanges, 40 + 80 * (tile.team > 1))
-        return _total(step, times=self.order * (sides > 0))
+        return step.times(self.order * (sides > 0))
 
 
 def _in_registers(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
@@ -143,7 +134,7 @@ def _in_registers(setting: Setting, shape: _Shape) -> Iterator[Schedule]:
             header="qr/registers.cuh",
             team=tile.team,
             registers=factor.registers,
-            work=_total(
+            work=total(
                 factor.work, factor.substitution(shape.riding), _sides_apart(shape, tile.team)
             ),
             patches=(tile.patch, (tile.patch[1], 1), tile.patch),
@@ -173,7 +164,7 @@ def _updates(setting: Setting, shape: _Shape, width: int, warps: int, blocks: in
             waits = rows * ceil_div(slabs, warps) * 60 + 200 * warps + 3 * width**2 + 3000
             moved = 3 * rows * slabs * SLAB * (blocks == 1)  # read twice, and written
             parts.append(Work(share * (width / 2 + 3), share * accesses, waits, moved))
-    return _total(*parts)
+    return total(*parts)
 
 
 def _by_panels(
@@ -181,10 +172,10 @@ def _by_panels(
 ) -> Schedule:
     count = ceil_div(shape.order, width)
     if panel:
-        panels = _total(panel.work, Work(0, 2 * panel.tile.slots(), 1500), times=count)
+        panels = total(panel.work, Work(0, 2 * panel.tile.slots(), 1500)).times(count)
     else:
         panels = _in_memory(shape.rows - shape.order // 2, width // 2 + 1, shape.order, team)
-    substitution = _total(Work(10, 3, 150), times=shape.cols * (shape.riding + shape.apart > 0))
+    substitution = Work(10, 3, 150).times(shape.cols * (shape.riding + shape.apart > 0))
     tensor = str(setting.architecture.fast_fp64).lower()
     return Schedule(
         name="blocked",
@@ -193,7 +184,7 @@ def _by_panels(
         header="qr/blocked.cuh",
         team=team,
         registers=max(_update_registers(setting, width), panel.registers + 16 if panel else 0),
-        work=_total(
+        work=total(
             panels,
             _updates(setting, shape, width, team // WARP),
             substitution,
@@ -243,7 +234,7 @@ def _across_cluster(
         header="qr/cluster.cuh",
         team=team,
         registers=_update_registers(setting, width),
-        work=_total(
+        work=total(
             panels, _updates(setting, shape, width, workers, blocks), Work(0, 0, 1200 * shape.order)
         ),
         static_shared=reduction_bytes(setting, team),

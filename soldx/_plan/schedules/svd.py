@@ -1,11 +1,11 @@
 """Schedules for gesvd: one thread's registers, or a schedule for each phase of a team."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
-from ..model import Schedule, Setting, Work, ceil_div
+from ..model import Schedule, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, general, jacobi_svd, reflection
 from .tile import POWERS
 
@@ -13,12 +13,8 @@ GRIDS_FOR_A_TEAM = 2
 MAX_FORMED_ROWS = 8  # for each lane; the text grows with their square
 
 
-def _total(*phases: Work) -> Work:
-    return Work(*map(sum, zip(*map(astuple, phases), strict=True)))
-
-
 def _cost(work: Work) -> float:
-    return work.arithmetic + 2 * work.exchanges + work.latency / 8
+    return work.issued + work.latency / 8
 
 
 def _left_columns(setting: Setting) -> int:
@@ -45,7 +41,7 @@ def _in_registers(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
         yield replace(
             schedule,
             registers=max(schedule.registers, reducing.registers),
-            work=_total(schedule.work, *[reducing.work] * (1 + spec.has_vectors)),
+            work=total(schedule.work, *[reducing.work] * (1 + spec.has_vectors)),
             workspace=0,
         )
 
@@ -107,14 +103,14 @@ def _phases(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
             base,
             name="tile_bisected" if in_tile else "bisected",
             tag=joined("{detail}General", "{detail}Bisected"),
-            work=_total(reducing.work, _bisection(setting, team)),
+            work=total(reducing.work, _bisection(setting, team)),
         )
         if team < WARP:
             yield replace(
                 base,
                 name="tile_serial",
                 tag=joined("{detail}General", "{detail}General"),
-                work=_total(reducing.work, bidiagonal_qr.serial_work(setting, WARP // team)),
+                work=total(reducing.work, bidiagonal_qr.serial_work(setting, WARP // team)),
             )
         return
     forming = _forming(setting, team, reducing.registers)
@@ -124,7 +120,7 @@ def _phases(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
         name="tile_logged" if in_tile else "logged",
         tag=joined(forming.tag, log.tag),
         registers=max(reducing.registers, forming.registers, log.registers),
-        work=_total(reducing.work, *[forming.work] * len(rotated_rows(setting.spec)), log.work),
+        work=total(reducing.work, *[forming.work] * len(rotated_rows(setting.spec)), log.work),
         workspace=_scratch(setting, team, log.bytes),
     )
 

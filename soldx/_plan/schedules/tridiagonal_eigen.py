@@ -1,10 +1,9 @@
 """Schedules for the tridiagonal eigenproblem (templates/eigen), and what its methods cost."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div, round_up
+from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from .general import reduction_bytes
 from .tile import POWERS
 
@@ -14,10 +13,6 @@ MAX_THREAD_VECTORS_ORDER = 12
 MAX_BISECTED = 8  # eigenvalues for each thread
 ROTATIONS = 1.15  # times n squared, in a whole QR iteration
 SWEEPS = 2.3  # times n
-
-
-def total(*parts: Work) -> Work:
-    return Work(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
 def real_words(setting: Setting) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
-from ..model import Schedule, SecondPhase, Setting, Work, ceil_div
+from ..model import Schedule, SecondPhase, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen
 from . import tridiagonal_eigen as band
 from .general import reduction_bytes
@@ -37,7 +37,7 @@ def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
                 header="eigen/lanes.cuh",
                 team=team,
                 registers=hermitian_eigen.row_registers(setting, team, held),
-                work=band.total(LOAD, reduction),
+                work=total(LOAD, reduction),
                 static_shared=reduction_bytes(setting, team) + (0 if in_work else room),
                 workspace=_workspace(setting, room if in_work else 0),
                 second_phase=second,
@@ -51,14 +51,14 @@ def _singular_values(setting: Setting) -> Iterator[Schedule]:
         if reducing.team > 1:
             by_team.setdefault(reducing.team, []).append(reducing)
     for grids in by_team.values():
-        grids.sort(key=lambda grid: grid.work.arithmetic + 2 * grid.work.exchanges)
+        grids.sort(key=lambda grid: grid.work.issued)
         for reducing in grids[:GRIDS_FOR_A_TEAM]:
             yield replace(
                 reducing,
                 name="tile_then_lanes",
                 tag=f"{{detail}}BidiagonaliseOnly<{reducing.tag}>",
                 header="svd/lanes.cuh",
-                work=band.total(LOAD, reducing.work),
+                work=total(LOAD, reducing.work),
                 workspace=_workspace(setting),
                 second_phase=second,
             )
