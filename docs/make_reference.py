@@ -7,16 +7,14 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from soldx._errors import listed
-from soldx._operators import Option
-from soldx._routines import FAMILIES, ROUTINES
+from soldx._operators import OPERATOR_OF
+from soldx._routines import FAMILIES, ROUTINES, title
 from soldx._routines.record import Operand, Problem, Routine, settled
 
 FOLDER = Path(__file__).with_name("reference")
-OPERATOR_OF = {field: kind.__name__ for kind in Option.__subclasses__() for field in kind.sets}
 MIGRATING = FOLDER.with_name("migrating.md")
 FUNCTION_NAMES = FOLDER.parent.parent / "soldx/_function_names.py"
 ELEMENTS = {"data": "T", "real": "real", "int": "int32"}
@@ -39,10 +37,6 @@ ROCSOLVER_LAPACK = """
     getrs=getrs_partial_pivot gesv=gesv_partial_pivot getri trtri sytrf geqrf gelqf geqlf gels
     gebrd sytrd/hetrd sygst/hegst syev/heev sygv/hegv gesvd
 """
-
-
-def title(family: ModuleType) -> str:
-    return str(family.__doc__).splitlines()[0].rstrip(".")
 
 
 def code(words: object) -> str:

@@ -13,6 +13,12 @@ def _step_back() -> None:
             os.nice(5)
 
 
+def usable_cores() -> int:
+    """Those that this process may run on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
+
+
 @contextlib.contextmanager
 def builders(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
     """By default one for each core. Work that has not begun is dropped on leaving.
@@ -20,8 +26,7 @@ def builders(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
     Threads are enough, since compilers run without the GIL. Processes would import the caller's
     main module again, and so rerun a script that has no `__main__` guard.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(count or cores or 1, "soldx-builder", _step_back)
+    pool = ThreadPoolExecutor(count or usable_cores(), "soldx-builder", _step_back)
     try:
         yield pool
     finally:

@@ -591,3 +591,7 @@ class Cluster(Execution):
     """
 
     allows = (BlockDim, BlocksPerCluster, TileSize)
+
+
+# For each field of a problem, the name of the option that sets it.
+OPERATOR_OF = {field: kind.__name__ for kind in Option.__subclasses__() for field in kind.sets}

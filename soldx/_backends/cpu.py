@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._builders import usable_cores
 from .._codegen.headers import read
 from .._errors import LaunchError
 from .host_compiler import WITHOUT_CPP_LIBRARY, load_library
@@ -75,8 +76,7 @@ def _seed() -> int:
 
 def _on_all_cores(run: Callable[[int, int], None], count: int, most_cores: int) -> None:
     """Calls run(first, end) on ranges that cover `count`. ctypes releases the GIL."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = min(count, most_cores, available or 1)
+    cores = min(count, most_cores, usable_cores())
     if cores <= 1:
         return run(0, count)
     bounds = [count * core // cores for core in range(cores + 1)]

@@ -3,14 +3,12 @@
 from argparse import Namespace
 
 from .._errors import BackendError
-from .._operators import Function, Option
-from .._routines import FAMILIES, ROUTINES
+from .._operators import OPERATOR_OF, Function
+from .._routines import FAMILIES, ROUTINES, title
 from .._routines.record import Routine
 from .._summary import Rows, sections
 from .output import print_rows
 from .parse import read
-
-_OPERATOR_OF = {field: kind.__name__ for kind in Option.__subclasses__() for field in kind.sets}
 
 
 def _options(routine: Routine) -> Rows:
@@ -18,7 +16,7 @@ def _options(routine: Routine) -> Rows:
     found: dict[str, list[str]] = {}
     for field, values in routine.options.items():
         ordered = sorted(values, key=lambda value: value != routine.defaults.get(field))
-        found.setdefault(_OPERATOR_OF[field], []).append("|".join(map(str, ordered)) or field)
+        found.setdefault(OPERATOR_OF[field], []).append("|".join(map(str, ordered)) or field)
     return [(operator, ", ".join(arguments)) for operator, arguments in found.items()]
 
 
@@ -44,7 +42,7 @@ def list_routines(options: Namespace) -> None:
         )
     if not options.routines:
         for family in FAMILIES.values():
-            print(str(family.__doc__).splitlines()[0].rstrip("."))
+            print(title(family))
             print_rows([(routine.name, _brief(routine)) for routine in family.ROUTINES])
         print("\nFor sizes, operands and the options' values: soldx list ROUTINE")
 
@@ -53,8 +51,8 @@ def show(options: Namespace) -> None:
     """Show a descriptor's traits, plan, shared memory and resources."""
     for number, (_, descriptor) in enumerate(read(options.descriptors)):
         print("\n" * bool(number) + repr(descriptor))
-        for title, rows in sections(descriptor).items():
-            print(f"\n{title}")
+        for heading, rows in sections(descriptor).items():
+            print(f"\n{heading}")
             print_rows(rows)
         if descriptor.is_supported():
             print("\nResources of the batched kernel", flush=True)

@@ -38,9 +38,8 @@ def _cupy() -> str:
 
 
 def _gpu() -> str:
-    runtime = cuda.cupy().cuda.runtime
-    names = [runtime.getDeviceProperties(i)["name"] for i in range(runtime.getDeviceCount())]
-    return ", ".join(f"{n.decode()} ({cuda.architecture(i).target})" for i, n in enumerate(names))
+    found = map(cuda.architecture, range(cuda.cupy().cuda.runtime.getDeviceCount()))
+    return ", ".join(f"{each.gpu} ({each.target})" for each in found)
 
 
 def _host_compiler() -> str:

@@ -9,7 +9,8 @@ function, call, launch                   arrays in, arrays out
 
 from .control import loop, take
 from .function import Fused, fuse
+from .operations import real_dtype
 from .planning import DoesNotFitError
 from .tracer import is_traced
 
-__all__ = ["DoesNotFitError", "Fused", "fuse", "is_traced", "loop", "take"]
+__all__ = ["DoesNotFitError", "Fused", "fuse", "is_traced", "loop", "real_dtype", "take"]

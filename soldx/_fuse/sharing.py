@@ -31,7 +31,7 @@ class Tally(NamedTuple):
 
 
 def tally(value: Node, held: Container[Node], driver: Node | None = None) -> Tally:
-    """It stops at `driver`, and at what is held other than `value` itself if that is asked for."""
+    """It stops at `driver`, and at what is held."""
     operations = near = far = 0
     seen = set(pending := [value])
     while pending:

@@ -12,6 +12,7 @@ import torch
 
 from .. import linalg
 from .linalg_calls import Call
+from .pytorch import no_gradient
 
 Tensor = Any
 Tensors = Sequence[Tensor]
@@ -261,10 +262,7 @@ def require(call: Call) -> None:
         what = f"{call.name} with type={call.option('type')}"
     else:
         return
-    raise RuntimeError(
-        f"{what} has no gradient, but a tensor requires one. "
-        "Pass tensor.detach(), or call it under torch.no_grad()."
-    )
+    raise no_gradient(what)
 
 
 def backward(call: Call, arrays: Tensors, results: Tensors, incoming: Tensors) -> list[Tensor]:

@@ -66,6 +66,13 @@ def has_tangent(tensor: Any) -> bool:
     return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
 
 
+def no_gradient(what: str) -> RuntimeError:
+    return RuntimeError(
+        f"{what} has no gradient, but a tensor requires one. "
+        "Pass tensor.detach(), or call it under torch.no_grad()."
+    )
+
+
 def current_stream(device: int) -> Any:
     """PyTorch's, as CuPy's."""
     return cuda.stream_at(device, torch._C._cuda_getCurrentRawStream(device))
@@ -124,15 +131,9 @@ class Torch(Library):
             return np.empty(form.shape, form.dtype)
         return view_at(address, form, tensor)  # after .numpy(), it could never be resized
 
-    def _refuse_gradient(self) -> None:
-        raise RuntimeError(
-            f"{self.name} has no gradient, but a tensor requires one. "
-            "Pass tensor.detach(), or call it under torch.no_grad()."
-        )
-
     def view(self, value: Any, written: bool) -> Any:
         if is_tracked(value):
-            self._refuse_gradient()
+            raise no_gradient(self.name)
         if written:
             self.will_write([value])
         if not _is_lazy(value):
@@ -144,7 +145,7 @@ class Torch(Library):
 
     def lasting_view(self, value: Any) -> Any:
         if is_tracked(value):
-            self._refuse_gradient()
+            raise no_gradient(self.name)
         if _is_lazy(value):
             raise ValueError(
                 f"{self.name}: an address cannot stand for a conjugate or negative view. "

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from .._fuse import real_dtype
 from .entry import public
-from .operation import Array, Operation, Outcome, Result, matrix, real_dtype, square
+from .operation import Array, Operation, Outcome, Result, matrix, square
 from .running import run
 from .scaling import normalised, squared_magnitude, times_power_of_two
 from .singular import decomposed

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.linalg._linalg import SlogdetResult
 
+from .._fuse import real_dtype
 from .entry import public
-from .operation import Array, Operation, Outcome, Result, real_dtype, square
+from .operation import Array, Operation, Outcome, Result, square
 from .routines import diagonal, for_matrix
 from .running import run
 from .scaling import exponent, magnitude, times_power_of_two

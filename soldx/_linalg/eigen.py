@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.linalg._linalg import EighResult
 
-from .._fuse import is_traced
+from .._fuse import is_traced, real_dtype
 from .entry import public
 from .operation import (
     Array,
@@ -16,7 +16,6 @@ from .operation import (
     Outcome,
     Result,
     common_dtype,
-    real_dtype,
     square,
     unknown,
 )

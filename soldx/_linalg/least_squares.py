@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from .._fuse import is_traced
+from .._fuse import is_traced, real_dtype
 from .eigen import UNCONVERGED
 from .entry import as_array, public
 from .operation import (
@@ -19,7 +19,6 @@ from .operation import (
     Result,
     common_dtype,
     matrix,
-    real_dtype,
     right_hand_sides,
     square,
     tolerance,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from .._errors import suggestion
+from .._fuse import real_dtype
 
 Array = Any  # of NumPy or CuPy, or a tracer
 Shape = tuple[int, ...]
@@ -55,10 +56,6 @@ def common_dtype(*arrays: Array) -> DType:
     if any(array.dtype.kind == "c" for array in arrays):
         return np.dtype(np.complex64 if is_single else np.complex128)
     return np.dtype(np.float32 if is_single else np.float64)
-
-
-def real_dtype(dtype: DType) -> DType:
-    return np.dtype(dtype.char.lower())
 
 
 def matrix(a: Array, *others: Array, name: str = "a") -> Operand:

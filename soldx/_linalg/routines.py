@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._descriptor import Descriptor
-from .._fuse import is_traced
+from .._fuse import is_traced, real_dtype
 from .._operators import (
     Diag,
     EigType,
@@ -18,7 +18,7 @@ from .._operators import (
     TransposeMode,
     Type,
 )
-from .operation import Array, DType, Shape, real_dtype
+from .operation import Array, DType, Shape
 
 _OPERATORS: dict[str, Any] = {
     "lower": lambda lower: FillMode("lower" if lower else "upper"),

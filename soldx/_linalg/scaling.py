@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .operation import Array, real_dtype
+from .._fuse import real_dtype
+from .operation import Array
 
 # Factors in a power of two. Together they span from the least subnormal to overflow.
 _PARTS = 3

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.linalg._linalg import SVDResult
 
+from .._fuse import real_dtype
 from .eigen import UNCONVERGED, hermitian_eigen
 from .entry import public
-from .operation import Array, Operation, Outcome, Result, matrix, real_dtype, square
+from .operation import Array, Operation, Outcome, Result, matrix, square
 from .routines import adjoint, for_matrix
 from .running import run
 

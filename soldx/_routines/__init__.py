@@ -18,3 +18,7 @@ FAMILIES: dict[str, ModuleType] = {
 ROUTINES: dict[str, Routine] = {
     routine.name: routine for family in FAMILIES.values() for routine in family.ROUTINES
 }
+
+
+def title(family: ModuleType) -> str:
+    return str(family.__doc__).splitlines()[0].rstrip(".")

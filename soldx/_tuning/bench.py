@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -70,9 +69,7 @@ class Gpu:
     backend, runs = "cuda", 7
 
     def __init__(self) -> None:
-        self.arrays, device = cuda.cupy(), cuda.current_device()
-        name = self.arrays.cuda.runtime.getDeviceProperties(device)["name"].decode()
-        self.architecture = replace(cuda.architecture(device), gpu=name)
+        self.arrays, self.architecture = cuda.cupy(), cuda.architecture(cuda.current_device())
         self._start, self._stop = self.arrays.cuda.Event(), self.arrays.cuda.Event()
 
     def batch(self, spec: Spec) -> int:
