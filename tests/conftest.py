@@ -3,6 +3,8 @@ import tempfile
 
 # Idle BLAS threads spin, on cores that the other test processes need. NumPy reads this on import.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Otherwise the first process to use JAX takes most of the GPU's memory from the others.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import numpy as np
 import pytest
