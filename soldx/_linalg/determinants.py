@@ -10,7 +10,7 @@ from .entry import public
 from .operation import Array, Operation, Outcome, Result, square
 from .routines import diagonal, for_matrix
 from .running import run
-from .scaling import exponent, magnitude, times_power_of_two
+from .scaling import exponent, is_flushed, magnitude, times, times_power_of_two
 
 # A product of this many mantissas, each below sqrt(8), is finite in single precision.
 _FACTORS_AT_ONCE = 64
@@ -27,7 +27,7 @@ def _levelled(a: Array) -> tuple[Array, Array]:
     top = int(np.finfo(a.dtype).maxexp)
     is_tiny = magnitude(a).max(axis=-2) < 2.0 ** (-top // 4)
     columns = np.where(is_tiny, -top // 2, 0)
-    a = np.where(is_tiny[..., None, :], a * 2.0 ** (top // 2), a)
+    a = times(a, np.where(is_tiny, 2.0 ** (top // 2), 1).astype(real_dtype(a.dtype))[..., None, :])
     rows = exponent(magnitude(a).max(axis=-1))
     is_extreme = (np.abs(rows) > top // 4).any(axis=-1, keepdims=True)
     rows = np.where(is_extreme, rows - (top - _HEADROOM), 0)
@@ -36,7 +36,7 @@ def _levelled(a: Array) -> tuple[Array, Array]:
 
 def _split(x: Array) -> tuple[Array, Array]:
     """(m, e) such that x = m 2^e, and m's magnitude is in [1, 2)."""
-    if x.dtype.kind == "f":
+    if x.dtype.kind == "f" and not is_flushed(x):
         half, power = np.frexp(x)
         return 2 * half, power - 1
     power = exponent(magnitude(x))
@@ -47,9 +47,9 @@ def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
     n = a.shape[-1]
     level, power = _levelled(a)
     lu, ipiv, _ = for_matrix("getrf_partial_pivot", a)(level)
-    pivots = diagonal(lu)
     stayed = ipiv == np.arange(1, n + 1, dtype=np.int32, like=ipiv)
-    mantissas, powers = _split(np.where(stayed, pivots, -pivots))
+    mantissas, powers = _split(diagonal(lu))
+    mantissas = np.where(stayed, mantissas, -mantissas)
     power = power + powers.sum(axis=-1)
     mantissa: Array = 1
     for first in range(0, n, _FACTORS_AT_ONCE):
@@ -60,7 +60,8 @@ def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
 
 
 def _det(a: Array) -> Outcome:
-    return (times_power_of_two(*_mantissa_and_exponent(a)) + 0,), None  # adding 0 turns -0 into 0
+    mantissa, power = _mantissa_and_exponent(a)
+    return (times_power_of_two(mantissa + 0, power),), None  # adding 0 turns -0 into 0
 
 
 def _describe_det(a: Array) -> Operation:

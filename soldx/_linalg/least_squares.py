@@ -25,7 +25,7 @@ from .operation import (
 )
 from .routines import adjoint, as_columns, as_given, product
 from .running import run
-from .scaling import normalised, squared_magnitude, times_power_of_two
+from .scaling import is_zero, normalised, squared_magnitude, times_power_of_two
 from .singular import decomposed
 
 _NUMPY_PINV_CUTOFF = 1e-15
@@ -83,7 +83,7 @@ def _lstsq_without_columns(a: Array, b: Array, rcond: Array) -> Outcome:
     columns = b[..., None] if b.ndim < a.ndim else b
     residuals, batch = squared_magnitude(columns).sum(axis=-2), a.shape[:-2]
     x = np.zeros_like(b, shape=(*batch, 0, *b.shape[a.ndim - 1 :]))
-    rank = np.zeros_like(b, shape=batch, dtype=np.int32)
+    rank = np.zeros_like(b, shape=(*batch, 1), dtype=np.int32)[..., 0]  # CuPy ignores shape=()
     return (x, residuals, rank, np.zeros_like(residuals, shape=(*batch, 0))), None
 
 
@@ -197,7 +197,7 @@ def matrix_rank(
         raise ValueError("give tol or rtol, but not both.")
     a = as_array(A)
     if a.ndim < 2:
-        is_nonzero = (a != 0).any()
+        is_nonzero = ~is_zero(a).all()
         return int(is_nonzero) if isinstance(a, np.ndarray) else is_nonzero.astype(np.intp)
     if (cutoff := rtol if tol is None else tol) is None:
         cutoff = _default_cutoff(a)

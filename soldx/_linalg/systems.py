@@ -26,6 +26,7 @@ from .routines import (
     triangle,
 )
 from .running import run
+from .scaling import is_zero
 
 _SINGULAR = "the matrix is singular"
 _STRUCTURES = (
@@ -55,7 +56,7 @@ def _transpose_mode(trans: int | str, a: Operand) -> str:
 
 
 def _has_zero_diagonal(a: Array) -> Array:
-    return (diagonal(a) == 0).any(axis=-1)
+    return is_zero(diagonal(a)).any(axis=-1)
 
 
 def _by_lu(a: Array, b: Array) -> tuple[Array, Array]:
@@ -245,7 +246,7 @@ def cho_solve(
 ) -> Array:
     """Solves `a @ x = b`, given `cho_factor(a)`."""
     c, lower = c_and_lower
-    if isinstance(lower, np.ndarray):  # SciPy's cho_factor gives a flag for each problem
+    if getattr(lower, "ndim", 0):  # SciPy's cho_factor gives a flag for each problem
         if lower.any() != lower.all() and lower.size:
             raise ValueError("lower must be the same for every problem.")
         lower = bool(lower.any())
@@ -255,7 +256,7 @@ def cho_solve(
 def _lu_solve(lu: Array, piv: Array, b: Array, transpose: str) -> Outcome:
     columns = as_columns(b, lu)
     x = for_system("getrs_partial_pivot", columns, transpose=transpose)(lu, piv + 1, columns).b
-    failed = (diagonal(lu) == 0) | (piv < 0) | (piv >= lu.shape[-1])
+    failed = is_zero(diagonal(lu)) | (piv < 0) | (piv >= lu.shape[-1])
     return (as_given(x, b, lu),), failed.any(axis=-1)
 
 

@@ -68,7 +68,7 @@ def test_one_problem_and_plain_data(put):
     kind = type(put(A))
     assert_same(linalg.slogdet(put(A[0])), np.linalg.slogdet(A[0]), kind)
     assert_same(linalg.solve(A.tolist(), put(B)), np.linalg.solve(A, B), kind)
-    assert_same(linalg.solve([put(A[0]), put(A[1])], B), np.linalg.solve(A, B), kind)
+    assert_same(linalg.solve([put(A[0]), put(A[1])], B.tolist()), np.linalg.solve(A, B), kind)
 
 
 def test_a_failure_is_an_error_or_nan(put):

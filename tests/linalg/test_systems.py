@@ -6,6 +6,8 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 
 from ..support.matrices import adjoint, gaussian
+from ..support.running import ON_GPU
+from . import calling
 from .calling import assert_same, dtypes, positive_definite, quickly_in_steps, with_nan_beyond
 
 N = 3
@@ -146,4 +148,13 @@ def test_qr_in_every_mode(la, rng, shape, dtype):
     with pytest.warns(DeprecationWarning) as caught:
         assert_same(la.qr(a, "full"), np.linalg.qr(a))
         assert_same(la.qr(a, "economic"), np.linalg.qr(a, "raw")[0].mT)
-    assert sum(warning.filename == __file__ for warning in caught) == 2
+    caller = calling.__file__ if ON_GPU else __file__
+    assert sum(warning.filename == caller for warning in caught) == 2
+
+
+@quickly_in_steps
+def test_a_subnormal_diagonal_is_not_singular(la):
+    a = np.eye(3, dtype=np.float32) * np.float32(2.0**-140)
+    assert_same(la.solve_triangular(a, 4 * a[0]), np.float32([4, 0, 0]))
+    assert_same(la.lu_solve(la.lu_factor(a), 4 * a[0]), np.float32([4, 0, 0]))
+    assert la.matrix_rank(a) == 3 and la.matrix_rank(a[0]) == 1
