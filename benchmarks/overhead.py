@@ -5,6 +5,9 @@ import statistics
 import tempfile
 import time
 
+# NVRTC would otherwise find an earlier run's binary in the driver's cache.
+os.environ["CUDA_CACHE_DISABLE"] = "1"
+
 import cupy as cp
 
 from soldx import Block, BlockDim, Function, Precision, Size
