@@ -95,6 +95,19 @@ struct Accumulator {
     }
   }
 
+  // One tensor_product, on the tile that starts at sum[r][c].
+  __device__ __forceinline__ void add_tile(int r, int c, Wide a0, Wide a1, Wide b) {
+    Wide &c00 = sum[r][c], &c01 = sum[r][c + 1], &c10 = sum[r + 1][c], &c11 = sum[r + 1][c + 1];
+    if constexpr (is_complex<T>) {
+      tensor_product(c00.re, c01.re, c10.re, c11.re, a0.re, a1.re, b.re);
+      tensor_product(c00.im, c01.im, c10.im, c11.im, a0.re, a1.re, b.im);
+      tensor_product(c00.re, c01.re, c10.re, c11.re, a0.im, a1.im, -b.im);
+      tensor_product(c00.im, c01.im, c10.im, c11.im, a0.im, a1.im, b.re);
+    } else {
+      tensor_product(c00, c01, c10, c11, a0, a1, b);
+    }
+  }
+
  private:
   template <class A, class B>
   __device__ __forceinline__ void add_outer(A a, B b, int k) {
@@ -132,18 +145,6 @@ struct Accumulator {
           add_tile(r, c, converted<Wide>(left[step][r]), converted<Wide>(left[step][r + 1]),
                    converted<Wide>(right[step][c / 2]));
       }
-    }
-  }
-
-  __device__ __forceinline__ void add_tile(int r, int c, Wide a0, Wide a1, Wide b) {
-    Wide &c00 = sum[r][c], &c01 = sum[r][c + 1], &c10 = sum[r + 1][c], &c11 = sum[r + 1][c + 1];
-    if constexpr (is_complex<T>) {
-      tensor_product(c00.re, c01.re, c10.re, c11.re, a0.re, a1.re, b.re);
-      tensor_product(c00.im, c01.im, c10.im, c11.im, a0.re, a1.re, b.im);
-      tensor_product(c00.re, c01.re, c10.re, c11.re, a0.im, a1.im, -b.im);
-      tensor_product(c00.im, c01.im, c10.im, c11.im, a0.im, a1.im, b.re);
-    } else {
-      tensor_product(c00, c01, c10, c11, a0, a1, b);
     }
   }
 };

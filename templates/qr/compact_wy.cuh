@@ -32,6 +32,9 @@ struct Reflectors {
   __device__ __forceinline__ Reflectors row_range(int i, int height) const {
     return {tails.row_range(i, height), depth + descent(i, 0)};
   }
+  __device__ __forceinline__ auto conjugated() const {
+    return Reflectors<decltype(tails.conjugated()), Adjoint>{tails.conjugated(), depth};
+  }
   __device__ __forceinline__ auto adjoint() const {
     return Reflectors<decltype(tails.adjoint()), !Adjoint>{tails.adjoint(), depth};
   }
@@ -58,7 +61,6 @@ __device__ __forceinline__ Sums zero_sums(int lane) {
 template <class Sums, class Left, class B>
 __device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B b) {
   using Wide = typename Sums::Wide;
-  auto &upper = sums.sum[0], &lower = sums.sum[1];
   const auto entry = [&](int t, int step, int j) {
     const auto own = b.from(2 * t, lesser(j, b.cols - 1));
     const int k = Left::across(step);
@@ -69,19 +71,10 @@ __device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B
     const Wide a0 = a.sum[0][step], a1 = a.sum[1][step];
     if constexpr (Sums::tensor) {
 #pragma unroll
-      for (int c = 0; c < Sums::cols; c += 2) {
-        const Wide x = entry(a.t, step, 4 * c + a.g);
-        Wide &c00 = upper[c], &c01 = upper[c + 1], &c10 = lower[c], &c11 = lower[c + 1];
-        if constexpr (is_complex<Wide>) {
-          tensor_product(c00.re, c01.re, c10.re, c11.re, a0.re, a1.re, x.re);
-          tensor_product(c00.im, c01.im, c10.im, c11.im, a0.re, a1.re, x.im);
-          tensor_product(c00.re, c01.re, c10.re, c11.re, a0.im, a1.im, -x.im);
-          tensor_product(c00.im, c01.im, c10.im, c11.im, a0.im, a1.im, x.re);
-        } else {
-          tensor_product(c00, c01, c10, c11, a0, a1, x);
-        }
-      }
+      for (int c = 0; c < Sums::cols; c += 2)
+        sums.add_tile(0, c, a0, a1, entry(a.t, step, 4 * c + a.g));
     } else {
+      auto &upper = sums.sum[0], &lower = sums.sum[1];
 #pragma unroll 1
       for (int t = 0; t < 4; ++t) {
         const Wide left0 = -shuffle<4>(a0, t), left1 = -shuffle<4>(a1, t);
@@ -92,6 +85,29 @@ __device__ __forceinline__ void add_chained_product(Sums& sums, const Left& a, B
           lower[c] = minus_product(lower[c], left1, x);
         }
       }
+    }
+  }
+}
+
+// sums += a * b^T, where b is a slab's sums, on tensor cores. Columns that a lacks are zero, and
+// rows are meaningless.
+template <class Sums, class A, class Right>
+__device__ __forceinline__ void add_product_chained_on_right(Sums& sums, A a, const Right& b) {
+  using Wide = typename Sums::Wide;
+#pragma unroll
+  for (int step = 0; step < Right::cols; ++step) {
+    const int k = Right::across(step);
+    Wide left[Sums::rows];
+#pragma unroll
+    for (int r = 0; r < Sums::rows; ++r) {
+      const auto own = a.from(lesser(sums.row(r), a.rows - 1), 2 * b.t);
+      left[r] = converted<Wide>(2 * b.t < a.cols - k ? own(0, k) : typename A::Value(0));
+    }
+#pragma unroll
+    for (int r = 0; r < Sums::rows; r += 2) {
+#pragma unroll
+      for (int c = 0; c < Sums::cols; c += 2)
+        sums.add_tile(r, c, left[r], left[r + 1], b.sum[c / 2][step]);
     }
   }
 }
@@ -156,7 +172,11 @@ __device__ __forceinline__ void update_slab(int lane, const Projection& projecti
                                             Square factor, C slab) {
   using T = typename C::Value;
   constexpr int height = is_complex<T> ? 16 : 32;
-  using Sums = Accumulator<T, slab_width, height, Projection::tensor>;
+  // Lanes that are next to each other down an Accumulator store whole sectors, and those across it
+  // half sectors, which is up to three times slower. So it runs the way that the slab lies.
+  constexpr bool turned = Projection::tensor && !C::by_rows;
+  using Sums = Accumulator<T, turned ? height : slab_width, turned ? slab_width : height,
+                           Projection::tensor>;
   using Wide = typename Sums::Wide;
   auto weights = zero_sums<Projection>(lane);
   add_chained_product(weights, projection, factor);
@@ -164,11 +184,15 @@ __device__ __forceinline__ void update_slab(int lane, const Projection& projecti
 #pragma unroll 1
   for (int top = 0; top < slab.rows; top += height) {
     Sums sums(lane);
-    const auto own = slab.adjoint().from(sums.row(0), top + sums.col(0));
+    const auto own =
+        slab.adjoint().from(0, top).template transposed<turned>().from(sums.row(0), sums.col(0));
     sums.each([&](Wide& x, int i, int j) {
       x = converted<Wide>(i < own.rows && j < own.cols ? own(i, j) : T(0));
     });
-    add_chained_product(sums, weights, v.adjoint().from(0, top));
+    if constexpr (turned)
+      add_product_chained_on_right(sums, v.conjugated().from(top, 0), weights);
+    else
+      add_chained_product(sums, weights, v.adjoint().from(0, top));
     sums.each([&](Wide& x, int i, int j) {
       if (i < own.rows && j < own.cols) own.set(i, j, converted<T>(x));
     });
