@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from .._plan.estimate import SECTOR
 from .._plan.model import Plan, Stage
 from .._spec import Argument, Spec
 from .headers import Headers
@@ -49,6 +50,7 @@ class _Operand:
     stage: Stage | None
     stage_type: str
     is_copied: bool  # from source to target, before the routine runs there
+    flat_elements: int  # of a problem, if the block makes that copy as one run; else 0
     is_cleared: bool
     scale: str | None  # a run-time value: if it is 0, the source need not be fetched
 
@@ -69,24 +71,35 @@ def _array_type(spec: Spec, argument: Argument, layout: Layout, written: bool) -
     return f"StridedArray<{head}, {cpp(layout.compact)}, Reach::{layout.reach}, {layout.rank}>"
 
 
+def _is_ragged(argument: Argument, access: Access) -> bool:
+    """Whether the lines of a packed array start within chunks, so that it is quicker to move the
+    unused triangle than to step around it."""
+    line_bytes = argument.line_length(access.by_rows) * argument.dtype.itemsize
+    return access.target == Layout(access.by_rows) and line_bytes > SECTOR and line_bytes % 16 != 0
+
+
 def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Operand:
     name, element = argument.name, element_type(spec, argument)
     stage = next((stage for stage in plan.stages if stage.name == name), None)
     stage_type = ""
     if stage:
         # A separate result takes the unused triangle from the input too.
-        part = "whole" if access.source else argument.part
+        part = "whole" if access.source or _is_ragged(argument, access) else argument.part
         stage_type = (
             f"Stage<{element}, {argument.rows}, {argument.cols}, {cpp(access.by_rows)}, "
             f"{stage.ld}, {stage.stride}, Part::{part}, threads, problems>"
         )
     source = f"{name}_input" if access.source else name if argument.is_read else None
     copied = access.source is not None and stage is None
+    # Lone threads must not meet at a barrier, since a CPU runs them one after another.
+    is_for_block = plan.schedule.team > 1 and not plan.is_cluster
+    is_flat = access.source == access.target == Layout(access.by_rows)
+    flat = argument.elements if copied and is_for_block and is_flat else 0
     cleared = argument.operand.zero_filled
     # The other triangle of a destroyed one still has to reach a separate result.
     stored = argument.is_delivered or (access.source is not None and argument.part != "whole")
     scale = argument.operand.scaled_by if argument.part == "whole" else None
-    return _Operand(name, source, element, stored, stage, stage_type, copied, cleared, scale)
+    return _Operand(name, source, element, stored, stage, stage_type, copied, flat, cleared, scale)
 
 
 def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[str]:
@@ -106,9 +119,10 @@ def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
         if source:
             arrays.append((f"{argument.name}_input", _array_type(spec, argument, source, False)))
         arrays.append((argument.name, _array_type(spec, argument, target, argument.is_written)))
-    moving = "core/stage.cuh" if plan.stages else "core/batch.cuh"
-    headers = Headers(moving, "core/loops.cuh", spec.routine.header, plan.schedule.header)
     operands = [_operand(spec, plan, argument, access) for argument, access in pairs]
+    moving = ["core/stage.cuh" if plan.stages else "core/batch.cuh"]
+    moving += ["core/copy.cuh"] * any(operand.flat_elements for operand in operands)
+    headers = Headers(*moving, "core/loops.cuh", spec.routine.header, plan.schedule.header)
     text = render(
         "batched.cu.jinja",
         spec,
