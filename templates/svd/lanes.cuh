@@ -4,11 +4,14 @@
 #include "core/diagonals.cuh"
 #include "svd/gesvd.cuh"
 #include "svd/reduce_tile.cuh"
+#include "svd/values.cuh"
 
 // Reducing is a ReducedInTile.
 template <class Reducing>
 struct BidiagonaliseOnly {};
 
+// Iterating is a schedule of `bidiagonal_svd` for one thread.
+template <class Iterating>
 struct IterateOnBidiagonal {};
 
 // Stands for a vector that nobody reads.
@@ -30,11 +33,11 @@ __device__ __forceinline__ int tall_svd(BidiagonaliseOnly<Reducing>, Team team, 
   return 0;
 }
 
-template <class Svd, class Team, class A, class S, class U, class V, class Work>
-__device__ __forceinline__ int tall_svd(IterateOnBidiagonal, Team team, A, S s, U u, V v,
+template <class Svd, class Iterating, class Team, class A, class S, class U, class V, class Work>
+__device__ __forceinline__ int tall_svd(IterateOnBidiagonal<Iterating>, Team team, A, S s, U u, V v,
                                         Work work) {
   const Diagonals<typename S::Value, Svd::n> given(work);
   const int info =
-      bidiagonal_svd<Svd::n>(General{}, team, given.d, given.e, rotated_factors<Svd>(u, v));
+      bidiagonal_svd<Svd::n>(Iterating{}, team, given.d, given.e, rotated_factors<Svd>(u, v));
   return given.deliver(s) ? info : Svd::n;
 }

@@ -1,6 +1,7 @@
 // A whole small SVD in the registers of one thread.
 #pragma once
 #include "householder/slabs.cuh"
+#include "svd/dqds.cuh"
 #include "svd/gesvd.cuh"
 #include "svd/reduce_tile.cuh"
 
@@ -59,6 +60,9 @@ struct SmallSvd {
   // As `bidiagonal_svd`.
   template <class Team>
   __device__ __forceinline__ int solve(Team team) {
+    if constexpr (Z::is_empty && N > 2) {
+      if (values_by_dqds<N>(d(), e())) return 0;
+    }
     const BidiagonalScale<R> scale(bidiagonal_size<N>(team, d(), e()));
     scale_bidiagonal<N>(team, d(), e(), scale.forward);
     int info = N;

@@ -1,4 +1,4 @@
-"""Schedules for the QR iteration on a bidiagonal matrix (templates/svd)."""
+"""Schedules for the QR iteration and dqds on a bidiagonal matrix (templates/svd)."""
 
 import math
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from .tile import MAX_TILE_REGISTERS, POWERS
 MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
 MAX_LOG_BYTES = 40_000  # a longer log would leave room for few resident blocks
 STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
+MAX_DQDS_REGISTERS = 192  # for the two diagonals
 
 
 def real_share(setting: Setting) -> float:
@@ -32,6 +33,29 @@ def _sweeps_and_steps(setting: Setting, problems: int) -> tuple[float, float]:
     return sweeps, sweeps * (order + 1) / 2
 
 
+def by_dqds(setting: Setting) -> Schedule | None:
+    """For values alone, if the diagonals fit in a thread's registers."""
+    spec = setting.spec
+    order, words = min(spec.m, spec.n), spec.real_dtype.itemsize // 4
+    if spec.has_vectors or order < 3 or 2 * order * words > MAX_DQDS_REGISTERS:
+        return None
+    sweeps = (order - 2) * (3.3 if words == 1 else 4.1)
+    steps, step = sweeps * (order + 2) / 2, 15 if words == 1 else 17
+    return Schedule(
+        name="dqds",
+        parameters=(),
+        tag="{detail}DqdsFirst",
+        header="svd/values.cuh",
+        team=1,
+        registers=24 + (2 * order + 12) * words,
+        work=Work(
+            (steps * step + sweeps * 40 + order * 20) * real_share(setting),
+            4 * order * real_share(setting),
+            (steps + 3 * sweeps) * _step_latency(setting) / 3,
+        ),
+    )
+
+
 def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
     """For factors that have `held` elements."""
     rows = sum(rotated_rows(setting.spec))
@@ -40,18 +64,20 @@ def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
         return
     sweeps = 1.2 * _sweeps_and_steps(setting, WARP)[0]  # and they wait at every value
     steps = sweeps * order / 2
+    work = Work(
+        (steps * (STEP - 8) + sweeps * SHIFT) * real_share(setting) + 4.5 * steps * rows,
+        held + 2 * order,
+        steps * _step_latency(setting),
+    )
+    dqds = by_dqds(setting)
     yield Schedule(
         name="registers",
         parameters=(),
         tag="{detail}SvdInRegisters",
         header="svd/registers.cuh",
         team=1,
-        registers=36 + registers,
-        work=Work(
-            (steps * (STEP - 8) + sweeps * SHIFT) * real_share(setting) + 4.5 * steps * rows,
-            held + 2 * order,
-            steps * _step_latency(setting),
-        ),
+        registers=36 + registers + (registers if dqds else 0),
+        work=dqds.work if dqds else work,
     )
 
 
@@ -163,5 +189,8 @@ def _in_place(setting: Setting) -> Schedule:
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
     spec = setting.spec
-    yield from in_registers(setting, spec.m, spec.m * sum(rotated_rows(spec)))
+    if dqds := by_dqds(setting):
+        yield dqds
+    else:
+        yield from in_registers(setting, spec.m, spec.m * sum(rotated_rows(spec)))
     yield from _logged(setting) if spec.has_vectors else [_in_place(setting)]

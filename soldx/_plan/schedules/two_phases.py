@@ -45,7 +45,11 @@ def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
 
 
 def _singular_values(setting: Setting) -> Iterator[Schedule]:
-    second = SecondPhase("{detail}IterateOnBidiagonal", bidiagonal_qr.serial_work(setting, WARP))
+    dqds = bidiagonal_qr.by_dqds(setting)
+    second = SecondPhase(
+        f"{{detail}}IterateOnBidiagonal<{dqds.tag if dqds else '{detail}General'}>",
+        dqds.work if dqds else bidiagonal_qr.serial_work(setting, WARP),
+    )
     by_team: dict[int, list[Schedule]] = {}
     for reducing in bidiagonalisation.schedules(setting):
         if reducing.team > 1:
@@ -58,6 +62,7 @@ def _singular_values(setting: Setting) -> Iterator[Schedule]:
                 name="tile_then_lanes",
                 tag=f"{{detail}}BidiagonaliseOnly<{reducing.tag}>",
                 header="svd/lanes.cuh",
+                registers=max(reducing.registers, dqds.registers if dqds else 0),
                 work=total(LOAD, reducing.work),
                 workspace=_workspace(setting),
                 second_phase=second,
