@@ -8,6 +8,11 @@
 template <class Products, bool InRegisters>
 struct BlockedLu : Products {};
 
+// Each of a few panels has its own text, for the rows that are left. A narrow one comes first, so
+// that the others fill their warps.
+template <class Products>
+struct TaperedLu : Products {};
+
 // The net effect of a panel's interchanges. Its first rows come from anywhere, and every other row
 // that changes receives one of the first.
 template <int Width>
@@ -80,34 +85,85 @@ __device__ __forceinline__ int factor_panel(Team team, Matrix band, int k, int w
   return info;
 }
 
+// Finishes the `width` columns from k on, and the rows of U beside them. From row k on, `a` has at
+// most Rows rows. Returns `info`, given that of the columns before.
+template <int Rows, int Cols, int Width, class Products, bool InRegisters, class Team, class Matrix,
+          class Rule>
+__device__ __forceinline__ int advance_by_panel(Team team, Matrix a, int k, int width,
+                                                bool is_first, Rule rule, int info) {
+  constexpr int Height = Products::height, Wide = Products::width;
+  const auto band = a.from(k, 0), above = a.row_range(0, k);
+  if (!is_first) {
+    subtract_product<Height, Wide, Products::tensor>(
+        team, band.col_range(k, width), band.col_range(0, k), above.col_range(k, width));
+    team.sync();
+  }
+  const int failure =
+      factor_panel<Rows, Cols, Width, InRegisters>(team, band, k, width, rule.from(k));
+  if (info == 0 && failure != 0) info = k + failure;
+
+  if (k + width == a.cols) return info;
+  const auto finished = band.row_range(0, width), right = finished.from(0, k + width);
+  if (!is_first) {
+    subtract_product<Wide, Height, Products::tensor>(team, right, finished.col_range(0, k),
+                                                     above.from(0, k + width));
+    team.sync();
+  }
+  substitute<lesser(lesser(Rows, Cols), Width), Diagonal::unit>(
+      PanelSlabs<typename Matrix::Value>{}, team, finished.col_range(k, width), right);
+  return info;
+}
+
 template <int M, int N, class Products, bool InRegisters, class Team, class Matrix, class Rule>
 __device__ __forceinline__ int lu(BlockedLu<Products, InRegisters>, Team team, Matrix a,
                                   Rule rule) {
-  constexpr int Width = Products::width, Height = Products::height;
-  constexpr bool several = lesser(M, N) > Width;
+  constexpr int Width = Products::width;
   const int steps = lesser(a.rows, a.cols);
   int info = 0;
 #pragma unroll 1
   for (int k = 0; k < steps; k += Width) {
     const int width = steps % Width == 0 ? Width : lesser(Width, steps - k);
-    const auto band = a.from(k, 0), above = a.row_range(0, k);
-    if (several && k > 0) {
-      subtract_product<Height, Width, Products::tensor>(
-          team, band.col_range(k, width), band.col_range(0, k), above.col_range(k, width));
-      team.sync();
-    }
-    const int failure = factor_panel<M, N, Width, InRegisters>(team, band, k, width, rule.from(k));
-    if (info == 0 && failure != 0) info = k + failure;
-
-    if (k + width == a.cols) break;
-    const auto finished = band.row_range(0, width), right = finished.from(0, k + width);
-    if (several && k > 0) {
-      subtract_product<Width, Height, Products::tensor>(team, right, finished.col_range(0, k),
-                                                        above.from(0, k + width));
-      team.sync();
-    }
-    substitute<lesser(M, Width), Diagonal::unit>(PanelSlabs<typename Matrix::Value>{}, team,
-                                                 finished.col_range(k, width), right);
+    const bool is_first = lesser(M, N) <= Width || k == 0;
+    info = advance_by_panel<M, N, Width, Products, InRegisters>(team, a, k, width, is_first, rule,
+                                                                info);
   }
   return info;
+}
+
+// `a` is exactly M x N.
+template <int M, int N, int k = 0, class Products, class Team, class Matrix, class Rule>
+__device__ __forceinline__ int lu(TaperedLu<Products> schedule, Team team, Matrix a, Rule rule,
+                                  int info = 0) {
+  constexpr int left = lesser(M, N) - k, width = (left - 1) % Products::width + 1;
+  constexpr int room = width <= 8 ? 8 : width <= 16 ? 16 : 32;  // as move_rows needs it
+  info =
+      advance_by_panel<M - k, width, room, Products, true>(team, a, k, width, k == 0, rule, info);
+  if constexpr (width < left) info = lu<M, N, k + width>(schedule, team, a, rule, info);
+  return info;
+}
+
+// Thin right-hand sides go through one slab each, whose loads run ahead of its steps.
+template <int N, int K, transpose op, class Schedule, class Team, class A, class Rule, class B>
+__device__ __forceinline__ int lu_by_panels_and_solve(Schedule schedule, Team team, A a, Rule rule,
+                                                      B b) {
+  const int info = lu<N, N>(schedule, team, a, rule);
+  if (info != 0) return info;
+  if constexpr (N <= max_thin_rows && K <= max_thin_columns)
+    lu_solve<N, op>(Slabs<warp_size, ceil_div(K, Team::warps)>{}, team, a, rule, b);
+  else
+    lu_solve<N, op>(schedule, team, a, rule, b);
+  return 0;
+}
+
+template <int N, int K, transpose op, class Products, bool InRegisters, class Team, class A,
+          class Rule, class B>
+__device__ __forceinline__ int lu_and_solve(BlockedLu<Products, InRegisters> schedule, Team team,
+                                            A a, Rule rule, B b) {
+  return lu_by_panels_and_solve<N, K, op>(schedule, team, a, rule, b);
+}
+
+template <int N, int K, transpose op, class Products, class Team, class A, class Rule, class B>
+__device__ __forceinline__ int lu_and_solve(TaperedLu<Products> schedule, Team team, A a, Rule rule,
+                                            B b) {
+  return lu_by_panels_and_solve<N, K, op>(schedule, team, a, rule, b);
 }

@@ -143,10 +143,10 @@ __device__ __forceinline__ void lu_solve(LuCluster<Edge, Ld, Blocks, Within> sch
   const int share = ceil_div(b.cols, Blocks), left = cluster.block * share;
   if (cluster.is_in_local_team() && left < b.cols) {
     const auto own = b.col_range(left, lesser(share, b.cols - left));
-    if constexpr (!flip) rule.repeat(cluster.local, own, N);
+    if constexpr (!flip) permute_sides<N, false>(cluster.local, rule, own);
     solve_by_panels<flip, op>(schedule, cluster.local, a, own);
     solve_by_panels<!flip, op>(schedule, cluster.local, a, own);
-    if constexpr (flip) rule.undo(cluster.local, own, N);
+    if constexpr (flip) permute_sides<N, true>(cluster.local, rule, own);
   }
   cluster.sync();
 }

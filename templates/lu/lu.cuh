@@ -24,14 +24,10 @@ struct PartialPivoting {
   }
   __device__ __forceinline__ void record(int k, int row) const { ipiv.set(k, origin + row); }
 
-  // Makes the first `count` interchanges in the rows of another matrix, or undoes them.
+  // Makes the first `count` interchanges in the rows of another matrix.
   template <class Team, class Matrix>
   __device__ __forceinline__ void repeat(Team team, Matrix b, int count) const {
     interchange_rows(team, b, *this, 0, count);
-  }
-  template <class Team, class Matrix>
-  __device__ __forceinline__ void undo(Team team, Matrix b, int count) const {
-    interchange_rows<true>(team, b, *this, 0, count);
   }
   // Interchange k, counting from 1 in the trailing matrix.
   __device__ __forceinline__ unsigned operator()(int k) const {
@@ -98,6 +94,44 @@ __device__ __forceinline__ auto as_operator(Matrix a) {
       .template conjugated<op == transpose::conj_transposed>();
 }
 
+// The most rows, and columns for a warp, that count as thin right-hand sides.
+inline constexpr int max_thin_rows = 256, max_thin_columns = 4;
+
+// Makes or undoes all N interchanges in b. Where that has few columns, each lane traces its rows
+// back through them instead, so that no access to memory waits for another.
+template <int N, bool Undo, class Team, class Rule, class B>
+__device__ __forceinline__ void permute_sides(Team team, Rule rule, B b) {
+  if constexpr (Team::lanes == warp_size && N <= max_thin_rows) {
+    if (b.cols <= max_thin_columns * Team::warps) {
+      constexpr int rows = ceil_div(N, warp_size);
+      int source[rows];
+#pragma unroll
+      for (int r = 0; r < rows; ++r) source[r] = lesser(r * warp_size + team.lane(), N - 1);
+      if (team.active && team.warp < b.cols) {
+#pragma unroll 8
+        for (int step = 0; step < N; ++step) {
+          const int k = Undo ? step : N - 1 - step, partner = partner_of(rule, k, N);
+#pragma unroll
+          for (int r = 0; r < rows; ++r)
+            source[r] = source[r] == k ? partner : source[r] == partner ? k : source[r];
+        }
+#pragma unroll 1
+        for (int j = team.warp; j < b.cols; j += Team::warps) {
+          typename B::Value held[rows];
+#pragma unroll
+          for (int r = 0; r < rows; ++r) held[r] = b(source[r], j);
+          team.own_warp().sync();
+#pragma unroll
+          for (int r = 0, i = team.lane(); r < rows; ++r, i += warp_size)
+            if (i < N) b.set(i, j, held[r]);
+        }
+      }
+      return team.sync();
+    }
+  }
+  interchange_rows<Undo>(team, b, rule, 0, N);
+}
+
 // b <- inverse(op(A)) * b, where `a` holds the factors of A.
 template <int N, transpose op, class Schedule, class Team, class A, class Rule, class B>
 __device__ __forceinline__ void lu_solve(Schedule schedule, Team team, A a, Rule rule, B b) {
@@ -105,10 +139,10 @@ __device__ __forceinline__ void lu_solve(Schedule schedule, Team team, A a, Rule
   constexpr Diagonal lower = flip ? Diagonal::general : Diagonal::unit;
   constexpr Diagonal upper = flip ? Diagonal::unit : Diagonal::general;
   const auto factors = as_operator<op>(a);
-  if constexpr (Rule::swaps && !flip) rule.repeat(team, b, N);
+  if constexpr (Rule::swaps && !flip) permute_sides<N, false>(team, rule, b);
   solve_triangular<N, false, lower>(schedule, team, factors, b);
   solve_triangular<N, true, upper>(schedule, team, factors, b);
-  if constexpr (Rule::swaps && flip) rule.undo(team, b, N);
+  if constexpr (Rule::swaps && flip) permute_sides<N, true>(team, rule, b);
 }
 
 // Factors a and solves for the K columns of b, which is left alone if a pivot is zero.

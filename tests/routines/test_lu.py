@@ -131,6 +131,7 @@ def hard_batch(rng, n, dtype):
         (35, np.complex128, "registers(p=32, q=8)"),
         (70, np.float32, "registers(p=32, q=4)"),
         (70, np.float64, "blocked(width=16, height=32, team=64)"),
+        (35, np.float64, "tapered(width=32, height=32, team=32)"),
         (11, np.complex128, "general(team=64)"),
     ],
 )

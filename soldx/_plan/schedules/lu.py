@@ -1,5 +1,6 @@
 """Schedules for the LU factorisation, alone or with a solve (templates/lu)."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ MAX_RIDING_SIDES = 8  # right-hand sides that may share the tile with the matrix
 MAX_SLOT_ROWS = 6  # of a thread that keeps a predicate for each
 MAX_LONE_ROWS = 16
 MAX_PANEL_REGISTERS = 128
+MAX_TAPERED_PANELS = 4  # each has its own text
 MAX_TEAM = 512
 SHORT_ROW, LONG_ROW = 12, 32  # registers
 MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
@@ -186,31 +188,49 @@ def _in_registers(setting: Setting) -> Iterator[Schedule]:
             yield from _by_columns(setting, Tile(rows, cols, WARP, q))
 
 
-def _in_panels(setting: Setting, width: int, height: int, team: int) -> Schedule:
+def _panel_shapes(setting: Setting, width: int, team: int, tapers: bool) -> list[tuple[int, int]]:
+    """For each panel, the rows that a thread has of it, and its columns."""
+    m, steps = setting.spec.m, _steps(setting)
+    widths = [(steps - 1) % width + 1] + [width] * ((steps - 1) // width)
+    tops = itertools.accumulate(widths, initial=0) if tapers else itertools.repeat(0)
+    return [(ceil_div(m - top, team), cols) for top, cols in zip(tops, widths, strict=False)]
+
+
+def _panel_step(setting: Setting, rows: int, width: int, team: int, in_registers: bool) -> Work:
+    if not in_registers:
+        return Work(4 * rows * width, 6 * rows * width, 3000 + 80 * rows * width)
+    update = Work(rows * width / 2, width / 4 + 4, 250 if team > WARP else 70)
+    return _total(_pivot_step(setting, WARP, rows), update)
+
+
+def _in_panels(
+    setting: Setting, width: int, height: int, team: int, tapers: bool = False
+) -> Schedule:
     spec, steps = setting.spec, _steps(setting)
-    rows = ceil_div(spec.m, team)
-    panel = rows * min(width, steps) * setting.words
-    in_registers = rows <= MAX_SLOT_ROWS and panel <= min(
+    shapes = _panel_shapes(setting, width, team, tapers)
+    panel = max(rows * cols for rows, cols in shapes) * setting.words
+    in_registers = shapes[0][0] <= MAX_SLOT_ROWS and panel <= min(
         MAX_PANEL_REGISTERS, register_limit(team) - 56
     )
-    if in_registers:
-        pivot = _pivot_step(setting, WARP, rows)
-        step = _total(pivot, Work(rows * width / 2, width / 4 + 4, 250 if team > WARP else 70))
-    else:
-        step = Work(4 * rows * width, 6 * rows * width, 3000 + 80 * rows * width)
     moves = steps * spec.n / team * _swaps(setting)
     work = _total(
         blocked.work(setting, 0, width, height, team),
-        step.times(steps),
-        Work(10 * moves, 16 * moves, 150 * moves + 4000 * ceil_div(steps, width)),
+        *(
+            _panel_step(setting, rows, cols if tapers else width, team, in_registers).times(cols)
+            for rows, cols in shapes
+        ),
+        Work(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
     )
     static = _shared_row_bytes(setting, width) + 8 * width + round_up(BID_BYTES * team // WARP, 16)
+    static *= 1 + tapers
     registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
+    products = blocked.tag(setting, width, height)
     return Schedule(
-        name="blocked" if in_registers else "tall_panels",
+        name="tall_panels" if not in_registers else "tapered" if tapers else "blocked",
         parameters=(("width", width), ("height", height), ("team", team)),
-        tag=f"{{detail}}BlockedLu<{blocked.tag(setting, width, height)}, "
-        f"{str(in_registers).lower()}>",
+        tag=f"{{detail}}TaperedLu<{products}>"
+        if tapers
+        else f"{{detail}}BlockedLu<{products}, {str(in_registers).lower()}>",
         header="lu/blocked.cuh",
         team=team,
         registers=registers,
@@ -235,8 +255,14 @@ def _blocked(setting: Setting) -> Iterator[Schedule]:
     teams = {*setting.team_sizes, *(team for team in snug if team <= setting.team_sizes[-1])}
     for width, height in blocked.shapes(setting):
         for team in sorted(teams):
-            schedule = _in_panels(setting, width, height, team)
-            if schedule.name == "blocked" or team >= min(MIN_TALL_TEAM, max(teams)):
+            found = [_in_panels(setting, width, height, team)]
+            if found[0].name != "blocked" and team < min(MIN_TALL_TEAM, max(teams)):
+                found.clear()
+            is_few = 1 < ceil_div(_steps(setting), width) <= MAX_TAPERED_PANELS
+            if is_few and team < setting.spec.m and setting.spec.m > WARP:
+                tapered = _in_panels(setting, width, height, team, tapers=True)
+                found += [tapered] * (tapered.name == "tapered")
+            for schedule in found:
                 work = _total(schedule.work, _streaming(setting, width, team))
                 yield replace(schedule, work=work)
 
