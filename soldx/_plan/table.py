@@ -13,6 +13,7 @@ from .model import Setting
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("tables")
+OTHER_ORDER = 1.3  # as far as a case with this many times the elements
 
 Entries = dict[str, dict[str, str]]  # by group, then by sizes
 
@@ -62,15 +63,22 @@ def nearby(setting: Setting, own: Mapping[str, str]) -> Iterator[str]:
     """Labels for sizes up to twice as large, nearest first. What fits those fits this one.
 
     At each size `own`, the user's labels by sizes, comes first, then the table of the setting's
-    architecture, and then that of the H100, which is the fullest.
+    architecture, and then that of the H100, which is the fullest. Their entries for arrays that lie
+    the other way count as a little farther.
     """
     wanted = [int(size) for size in sizes_of(setting).split()]
     codes = dict.fromkeys([setting.architecture.code, DEFAULT_SM])
-    groups = [own, *(_entries(code).get(group_of(setting), {}) for code in codes)]
+    stem, use = group_of(setting).rsplit(" ", 1)
+    uses = {use: 1.0} if setting.embedded else {"rows": OTHER_ORDER, "columns": OTHER_ORDER, use: 1}
+    groups = [(own, 1.0)] + [
+        (_entries(code).get(f"{stem} {name}", {}), distance)
+        for code in codes
+        for name, distance in uses.items()
+    ]
     found = []
-    for group in groups:
+    for group, distance in groups:
         for sizes, label in group.items():
             ratios = [int(size) / at for size, at in zip(sizes.split(), wanted, strict=True)]
             if all(1 <= ratio <= 2 for ratio in ratios):
-                found.append((math.prod(ratios), label))
+                found.append((distance * math.prod(ratios), label))
     return (label for _, label in sorted(found, key=lambda entry: entry[0]))
