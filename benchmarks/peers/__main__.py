@@ -83,8 +83,8 @@ def main() -> None:
     done = report.read(args.out) if args.resume and args.out.exists() else {}
     todo = [
         (case, column, peer)
-        for column in args.columns
         for case in cases
+        for column in args.columns
         for peer in worker.peers(case, column)
         if (case, peer.column, peer.name) not in done
         and (winners is None or column not in score.RIVALS["soldx"] or (case, peer.name) in winners)

@@ -4,9 +4,9 @@
 #include "svd/jacobi_sweeps.cuh"
 #include "svd/scaling.cuh"
 
-// On a P x Q grid within a warp. If Recovers, V comes from A^H * U after the sweeps. Otherwise it
-// accumulates the rotations, in twice the registers.
-template <int P, int Q, bool Recovers>
+// On a P x Q grid. If Recovers, V comes from A^H * U after the sweeps. Otherwise it accumulates the
+// rotations, in twice the registers. Depth is that of the Mailboxes, for a grid of several warps.
+template <int P, int Q, bool Recovers, int Depth = 0>
 struct JacobiSvd {};
 
 // The two powers of two that take the largest entry to JacobiRange's `top`.
@@ -44,16 +44,29 @@ __device__ __forceinline__ auto load_for_jacobi(Team team, Columns& columns, A a
 }
 
 // Where each of a lane's columns comes, the longest first. Equal ones keep their first order.
-template <int P, int Q, class R, int Held>
-__device__ __forceinline__ void rank_columns(int own_q, const R (&length)[Held],
-                                             int (&place)[Held]) {
+template <int P, int Q, class Boxes, class Team, class R, int Held>
+__device__ __forceinline__ void rank_columns([[maybe_unused]] Team team, int own_q,
+                                             const R (&length)[Held], int (&place)[Held]) {
+  [[maybe_unused]] R* posted = nullptr;
+  if constexpr (Team::warps > 1) {
+    static_assert(sizeof(Boxes) >= Q * sizeof(length), "the mailboxes hold every length");
+    posted = reinterpret_cast<R*>(team.template shared<Boxes>().slot);
+#pragma unroll
+    for (int c = 0; c < Held; ++c)
+      if (team.rank % P == 0) posted[own_q * Held + c] = length[c];
+    team.sync();
+  }
 #pragma unroll
   for (int c = 0; c < Held; ++c) place[c] = 0;
 #pragma unroll 1
   for (int q = 0; q < Q; ++q) {
 #pragma unroll
     for (int k = 0; k < Held; ++k) {
-      const R other = Q == 1 ? length[k] : shuffle<P * Q>(length[k], q * P);
+      R other = length[k];
+      if constexpr (Team::warps > 1)
+        other = posted[q * Held + k];
+      else if constexpr (Q > 1)
+        other = shuffle<P * Q>(other, q * P);
 #pragma unroll
       for (int c = 0; c < Held; ++c) {
         const bool is_earlier = k < c || (k == c && q < own_q);
@@ -98,11 +111,12 @@ __device__ __forceinline__ void store_vector(Team team, const Tile& tile, int c,
 // A^H * U is V * S but for errors of eps times the largest value. Taking from each column its parts
 // along the longer ones changes it by no more than that, and leaves V orthonormal at any rank.
 // `finish_left` is called once A and U have been read.
-template <int M, int N, int P, int Q, class Team, class A, class R, class U, class V, class Finish>
+template <int M, int N, int P, int Q, int Depth, class Team, class A, class R, class U, class V,
+          class Finish>
 __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale, U u, V v,
                                               Finish finish_left) {
   using T = typename A::Value;
-  using Columns = JacobiColumns<T, N, N, P, Q>;
+  using Columns = JacobiColumns<T, N, N, P, Q, Depth>;
   Columns columns(team.rank);
   auto& tile = columns.tile;
   tile.each([](T& x, int, int) { x = T(0); });
@@ -157,7 +171,7 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
   if constexpr (Team::size == 1)
     sort_columns(columns.tile, length, place, StepsTo<held>{});
   else
-    rank_columns<P, Q>(columns.tile.q, length, place);
+    rank_columns<P, Q, typename Columns::Boxes>(team, columns.tile.q, length, place);
   team.sync();
 #pragma unroll
   for (int c = 0; c < held; ++c) {
@@ -174,9 +188,9 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
 }
 
 // To recover V, `work` holds the M x N of U unless that has storage of its own.
-template <class Svd, int P, int Q, bool Recovers, class Team, class A, class S, class U, class V,
-          class Work>
-__device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recovers> schedule,
+template <class Svd, int P, int Q, bool Recovers, int Depth, class Team, class A, class S, class U,
+          class V, class Work>
+__device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recovers, Depth> schedule,
                                         Team team, A a, S s, U u, V v, [[maybe_unused]] Work work) {
   using T = typename A::Value;
   constexpr int M = Svd::m, N = Svd::n;
@@ -186,7 +200,7 @@ __device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recover
   } else {
     constexpr bool accumulates = Svd::has_right && !Recovers;
     static_assert(!accumulates || Svd::left_cols == N, "V cannot follow columns that A lacks");
-    JacobiColumns<T, M, Svd::left_cols, P, Q, accumulates * N> columns(team.rank);
+    JacobiColumns<T, M, Svd::left_cols, P, Q, Depth, accumulates * N> columns(team.rank);
     const auto scale = load_for_jacobi(team, columns, a);
     bool converged;
     if constexpr (!Svd::has_right || accumulates) {
@@ -194,11 +208,11 @@ __device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recover
       converged = rotate_and_store<N, P, Q>(team, columns, scale, s, left, v);
     } else if constexpr (Svd::has_left && !Svd::left_overwrites) {
       converged = rotate_and_store<N, P, Q>(team, columns, scale, s, u, v);
-      converged &= recover_right<M, N, P, Q>(team, a, scale, u, v, [] {});
+      converged &= recover_right<M, N, P, Q, Depth>(team, a, scale, u, v, [] {});
     } else {
       const auto left = matrix_at<T, true>(work.data, M, N, N);
       converged = rotate_and_store<N, P, Q>(team, columns, scale, s, left, v);
-      converged &= recover_right<M, N, P, Q>(team, a, scale, left, v, [&] {
+      converged &= recover_right<M, N, P, Q, Depth>(team, a, scale, left, v, [&] {
         if constexpr (Svd::has_left) copy(team, left, u);
       });
     }

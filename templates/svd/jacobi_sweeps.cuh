@@ -1,6 +1,7 @@
 // Sweeps that make the columns of a register tile orthogonal, a pair at a time.
 #pragma once
 #include "core/tile.cuh"
+#include "svd/jacobi_moves.cuh"
 #include "svd/jacobi_pairs.cuh"
 
 // The largest entry is scaled to about `top`, so that a product of two sums of squares is normal
@@ -24,43 +25,15 @@ struct Scrambled {
   __device__ __forceinline__ int next() { return state = state * 1664525u + 1013904223u; }
 };
 
-// Ways to move the matching values of a lane's two groups of columns.
-struct ExchangeIf {
-  bool is_wanted;
-  template <class T>
-  __device__ __forceinline__ void operator()(T& first, T& second) const {
-    const T kept = is_wanted ? second : first;
-    second = is_wanted ? first : second;
-    first = kept;
-  }
-};
-
-struct PassSecond {
-  int distance;
-  template <class T>
-  __device__ __forceinline__ void operator()(T&, T& second) const {
-    second = shuffle_xor(second, distance);
-  }
-};
-
-template <int Width>
-struct FetchBoth {
-  int first_lane, second_lane;
-  template <class T>
-  __device__ __forceinline__ void operator()(T& first, T& second) const {
-    first = shuffle<Width>(first, first_lane);
-    second = shuffle<Width>(second, second_lane);
-  }
-};
-
-// Rows x Cols on a P x Q grid within a warp. Carried more rows take the same
-// steps. A lane has two groups of columns and pairs them with each other, and then its second
-// group moves on, so only half of the tile is ever shuffled.
-template <class T, int Rows, int Cols, int P, int Q, int Carried = 0>
+// Rows x Cols on a P x Q grid. Carried more rows take the same steps. A lane has two groups of
+// columns and pairs them with each other, and then its second group moves on, so only half of the
+// tile is ever shuffled. Between warps it goes through Mailboxes of the given Depth.
+template <class T, int Rows, int Cols, int P, int Q, int Depth, int Carried = 0>
 struct JacobiColumns {
   using R = Real<T>;
   using Range = JacobiRange<R>;
   using Judge = SweepJudge<R, Rows>;
+  using Boxes = Mailboxes<T, P * Q, Depth>;
   static constexpr int group = ceil_div(Cols, 2 * Q), held = Q == 1 ? Cols : 2 * group;
   static constexpr int own_rows = ceil_div(Rows, P), carried_rows = ceil_div(Carried, P);
   static constexpr int max_sweeps = 100;  // 8 are usual, and 45 with graded or zero rows
@@ -82,7 +55,7 @@ struct JacobiColumns {
       if (sweeps == max_sweeps || !any_team_in_warp(team, is_unsettled)) return !is_unsettled;
       seed_vanished(team, is_unsettled, sweeps);
       Judge judge(is_unsettled);
-      sweep<Method>(judge);
+      sweep<Method>(team, judge);
       is_unsettled = in_any_member(team, judge.needs_sweep());
     }
   }
@@ -199,10 +172,36 @@ struct JacobiColumns {
     }
   }
 
+  // One group of each member becomes that of the member `source`, in any warp.
+  template <bool OfSecond, bool WithSizes, bool WithWeights, class Team>
+  __device__ __forceinline__ void fetch_by_mail(Team team, int source) {
+    constexpr int count = group * (own_rows + carried_rows + WithSizes + WithWeights);
+    T* const boxes = team.template shared<Boxes>().slot;
+#pragma unroll
+    for (int done = 0; done < count; done += Depth) {
+      move_groups<WithSizes, WithWeights>(
+          Mail<T, P * Q, Depth, OfSecond, false>{boxes + team.rank, -done});
+      team.sync();
+      move_groups<WithSizes, WithWeights>(
+          Mail<T, P * Q, Depth, OfSecond, true>{boxes + source, -done});
+      team.sync();
+    }
+  }
+
+  // Exchanges second groups between the members whose ranks differ in the bit `distance`.
+  template <bool WithWeights, class Team>
+  __device__ __forceinline__ void pass_second([[maybe_unused]] Team team, int distance) {
+    if constexpr (Team::warps > 1) {
+      if (distance >= warp_size) fetch_by_mail<true, true, WithWeights>(team, team.rank ^ distance);
+      distance &= warp_size - 1;
+    }
+    move_groups<true, WithWeights>(PassSecond{distance});
+  }
+
   // Each second group visits every first one, in the order of a Gray code. Then half of the lanes
   // take all the first groups and half the second, and both halves do likewise.
-  template <class Method>
-  __device__ __forceinline__ void sweep(Judge& judge) {
+  template <class Method, class Team>
+  __device__ __forceinline__ void sweep([[maybe_unused]] Team team, Judge& judge) {
     using Pairs = StepsTo<group * group>;
     pair_within_groups<Method>(judge, Pairs{});
     if constexpr (Q == 1) {
@@ -214,7 +213,7 @@ struct JacobiColumns {
         int visit = width;
 #pragma unroll 1
         do {
-          move_groups<true, Method::has_weights>(PassSecond{P * (visit & -visit & (Q - 1))});
+          pass_second<Method::has_weights>(team, P * (visit & -visit & (Q - 1)));
           pair_across_groups<Method>(judge, Pairs{});
         } while (++visit < 2 * width);
         if (width == 1) break;
@@ -222,15 +221,22 @@ struct JacobiColumns {
       }
     }
     if constexpr (Method::has_weights) apply_weights();
-    if constexpr (Q > 1) return_groups();
+    if constexpr (Q > 1) return_groups(team);
   }
 
   // Grid column q ends a sweep with groups 2q and 2q + 1, and began it with q and Q + q. To meet
   // the pairs in the same order every time saves more than a sweep.
-  __device__ __forceinline__ void return_groups() {
+  template <class Team>
+  __device__ __forceinline__ void return_groups([[maybe_unused]] Team team) {
     const int odd = tile.q % 2, source = tile.q / 2 * P + tile.p, half = P * Q / 2;
     move_groups<false, false>(ExchangeIf{tile.q >= Q / 2});
-    move_groups<false, false>(FetchBoth<P * Q>{source + odd * half, source + (1 - odd) * half});
+    const int of_first = source + odd * half, of_second = source + (1 - odd) * half;
+    if constexpr (Team::warps > 1) {
+      fetch_by_mail<false, false, false>(team, of_first);
+      fetch_by_mail<true, false, false>(team, of_second);
+    } else {
+      move_groups<false, false>(FetchBoth<P * Q>{of_first, of_second});
+    }
     move_groups<false, false>(ExchangeIf{odd != 0});
   }
 };

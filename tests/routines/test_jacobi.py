@@ -51,6 +51,7 @@ EVERY_PATH = cases(
     (gesvd(70, 5, F32, NO, ALL), "jacobi_recovered(p=4, q=1)"),
     (gesvd(6, 10, F64, NO, ALL), "jacobi(p=1, q=4)"),
     (gesvd(29, 29, F32, ALL), "jacobi_recovered(p=1, q=8)"),
+    (gesvd(35, 33, C128, SOME), "jacobi_recovered(p=4, q=32)"),
 )
 
 

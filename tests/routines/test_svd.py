@@ -195,6 +195,22 @@ def test_small_values_have_high_relative_accuracy(solver, plan):
         assert_relatively_accurate(band, values)
 
 
+@pytest.mark.parametrize(("n", "dtype"), [(3, F32), (24, F32), (9, F64)])
+def test_dqds_takes_usual_matrices_and_leaves_split_ones_to_the_qr_iteration(rng, n, dtype):
+    solver = describe("bdsvd", (n,), dtype)
+    plans = {plan.schedule.name: plan for plan in one_of_each_schedule(solver)}
+    bands = mx.gaussian(rng, (2, 12, 2 * n - 1), dtype)
+    bands[:, 4:8] *= (2.0 ** rng.integers(-6, 7, (4, 2 * n - 1))).astype(dtype)
+    bands[:, 8:] = np.resize([1, 0], 2 * n - 1) + bands[:, 8:] * mx.eps(dtype) ** 0.6
+    bands[1, :, 1] = 0
+    d, e = bands[..., ::2], bands[..., 1::2]
+    fast, serial = (run(solver, d, e, plan=plans[name]) for name in ("dqds", "serial"))
+    assert not fast.info.any() and not fast.e.any()
+    assert mx.same_bits(fast.d[1], serial.d[1]) and (fast.d[0] != serial.d[0]).mean() > 0.2
+    for band, values in zip(bands[0], fast.d[0], strict=True):
+        assert_relatively_accurate(band, values)
+
+
 def test_the_check_of_relative_accuracy_agrees_with_mpmaths_svd():
     band = bidiagonal_types(5, F64)[6]
     with mpmath.workdps(100):

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div, total
+from .general import reduction_bytes
 from .tile import POWERS
 
-ORDERS = range(3, 65)
+ORDERS = range(3, 129)
+MAX_TEAM = 256  # a larger one could not have all its registers
+MAIL_BYTES, MAIL_BYTES_EMBEDDED = 20_000, 3_700  # of static shared memory
 REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
 MAX_SWEEP_TEXT = 2400  # instructions; this bounds compile time, and suits the instruction cache
 GRIDS_FOR_A_METHOD = 3
@@ -56,6 +59,20 @@ class _Columns:
         return 2 if self.setting.spec.is_complex else 1
 
     @property
+    def team(self) -> int:
+        return self.p * self.q
+
+    @property
+    def mail_depth(self) -> int:
+        """The least that takes a group to another warp in as few rounds as there is room for."""
+        if self.team <= WARP:
+            return 0
+        room = MAIL_BYTES_EMBEDDED if self.setting.embedded else MAIL_BYTES
+        deepest = max(1, room // (self.team * self.setting.spec.dtype.itemsize))
+        count = self.group * (self.slot_rows + 2)
+        return max(ceil_div(count, ceil_div(count, deepest)), ceil_div(self.held, self.p))
+
+    @property
     def registers(self) -> int:
         """The columns and their sizes, copies as they move, and a step for each pair at once."""
         columns = self.held * (self.slot_rows * self.parts + 2) * 5 // 4
@@ -70,7 +87,7 @@ class _Columns:
     @property
     def sweeps(self) -> float:
         """For the slowest of a warp's Gaussian matrices."""
-        in_warp = WARP // (self.p * self.q)
+        in_warp = ceil_div(WARP, self.team)
         usual = 2 + math.log2(self.cols) + 0.7 * self.is_double + 0.17 * math.log2(in_warp)
         has_seeds = self.cols > min(self.setting.spec.m, self.setting.spec.n)
         return usual * (SEEDED_SWEEPS if has_seeds else 1)
@@ -85,10 +102,11 @@ class _Columns:
         selects = moving * (3 * math.log2(self.q) + 4)
         rescaling = self.held * (self.own_rows + self.slot_rows + 12)
         wait = (300 if self.is_double else 150) + 25 * math.log2(self.p)
+        mailed = moving * (2 * self.team // WARP + 1) * (self.team > WARP)
         return Work(
             pairs * self._pair(finding) + (selects + rescaling) / self.parts,
-            pairs * math.log2(self.p) + (meetings + 2) * moving,
-            pairs / self.group * wait,
+            pairs * math.log2(self.p) + (meetings + 2) * moving + 2 * mailed,
+            pairs / self.group * wait + 100 * mailed / max(1, self.mail_depth),
         )
 
 
@@ -108,15 +126,17 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
     spec, p, q = columns.setting.spec, columns.p, columns.q
     takes_adjoint = spec.m == spec.n and spec.jobu == "no_vectors"
     patches = {"a": (q, p) if takes_adjoint else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
+    team, depth = columns.team, columns.mail_depth
     return Schedule(
         name="jacobi_recovered" if recovers else "jacobi",
         parameters=(("p", p), ("q", q)),
-        tag=f"{{detail}}JacobiSvd<{p}, {q}, {str(recovers).lower()}>",
+        tag=f"{{detail}}JacobiSvd<{p}, {q}, {str(recovers).lower()}, {depth}>",
         header="svd/jacobi.cuh",
-        team=p * q,
+        team=team,
         registers=columns.registers,
         work=_work(columns, recovers),
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
+        static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.setting, team),
         register_cap=next(cap for cap in REGISTER_CAPS if cap >= columns.registers),
         workspace=workspace,
     )
@@ -124,10 +144,11 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
 
 def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     for p in POWERS:
-        for q in POWERS:
+        for q in (*POWERS, 2 * WARP):
             columns = _Columns(setting, rows, cols, p, q, carried)
             fits = columns.registers <= REGISTER_CAPS[-1] and columns.text <= MAX_SWEEP_TEXT
-            if fits and p * q <= WARP and 2 * p <= rows and q < cols:
+            most = MAX_TEAM if cols > WARP // 2 else WARP
+            if fits and p * q <= most and 2 * p <= rows and q < cols:
                 yield columns
 
 

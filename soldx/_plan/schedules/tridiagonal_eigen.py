@@ -104,7 +104,8 @@ def _values_only(setting: Setting) -> Iterator[Schedule]:
             header="eigen/in_place.cuh",
             team=1,
             registers=28 + 12 * words,
-            work=total(work, Work(0, crowded * 8 * work.exchanges, 0, rereads=4 * n * n)),
+            # Unless they are staged, each of a lane's accesses moves a whole sector.
+            work=total(work, Work(0, crowded * 8 * work.exchanges, 0, rereads=32 * n * n)),
         )
     for team in teams(setting):
         if n > 8 and (count := ceil_div(n, team)) <= MAX_BISECTED:
