@@ -37,7 +37,8 @@ def _block_shapes(setting: Setting, schedule: Schedule) -> Iterator[tuple[int, i
     for threads in (spec.threads,) if spec.threads else free_sizes:
         if schedule.second_phase:
             stated = spec.batches_per_block
-            for problems in (stated,) if stated else sorted({WARP // 2, WARP, threads}):
+            usual = {MIN_SECOND_PHASE_PROBLEMS if one_team else threads, WARP // 2, WARP}
+            for problems in (stated,) if stated else sorted(usual):
                 if problems >= MIN_SECOND_PHASE_PROBLEMS:
                     yield threads, problems
             continue

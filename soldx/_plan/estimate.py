@@ -21,6 +21,8 @@ MEMORY_LATENCY = 2500  # cycles, from a block's start to its first data, and for
 BLOCK_START = 40  # cycles between the starts of two blocks
 SECTOR = 32
 RESERVED_SHARED = 1024  # by the driver, for each block
+# A large batch is far more than the cache holds, and has some problems for each multiprocessor.
+LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM = 256 << 20, 8
 
 
 def resident_blocks(architecture: Architecture, threads: int, registers: int, shared: int) -> int:
@@ -101,9 +103,12 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
     return memory / BYTES_PER_CYCLE, accesses
 
 
-def cycles(setting: Setting, plan: Plan, batch: float = math.inf) -> float:
-    """For one problem of a batch."""
+def cycles(setting: Setting, plan: Plan, batch: int | None = None) -> float:
+    """For one problem of a batch, by default a large one."""
     schedule = plan.schedule
+    if batch is None:
+        problem_bytes = setting.main.elements * setting.main.dtype.itemsize
+        batch = max(LARGE_BATCH_BYTES // problem_bytes, LARGE_BATCH_PER_SM * PROCESSORS)
     work = instructions(schedule.work, setting.spec.dtype, setting.architecture)
     if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
         moved = 4 * schedule.work.arithmetic * setting.words * spilled / schedule.registers

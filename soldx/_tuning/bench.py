@@ -10,11 +10,10 @@ from .. import _backends
 from .._architectures import Architecture
 from .._backends import cpu, cuda, nvrtc
 from .._codegen.batched import Access, Layout, batched_source, kernel_name
+from .._plan.estimate import LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM
 from .._plan.model import Plan, Setting
 from .._spec import Spec
 
-BATCH_BYTES = 256 << 20  # that are read: far more than the GPU's cache holds
-MIN_PROBLEMS_PER_SM = 8
 MEMORY_SHARE = 0.4  # of what is free, for the operands. The inputs are held twice
 
 
@@ -56,9 +55,9 @@ def batch_for(spec: Spec, processors: int, free_bytes: int) -> int:
     """Enough problems to fill a GPU and outgrow its cache, if they fit in its memory."""
     read = sum(a.elements * a.dtype.itemsize for a in spec.arguments if a.is_read)
     every = sum(a.elements * a.dtype.itemsize for a in spec.arguments)
-    batch = MIN_PROBLEMS_PER_SM * processors
+    batch = LARGE_BATCH_PER_SM * processors
     # Some routines write far more than they read.
-    while batch * read < BATCH_BYTES and batch * every < 4 * BATCH_BYTES:
+    while batch * read < LARGE_BATCH_BYTES and batch * every < 4 * LARGE_BATCH_BYTES:
         batch *= 2
     return max(1, min(batch, int(MEMORY_SHARE * free_bytes) // every))
 

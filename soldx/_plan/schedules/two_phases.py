@@ -1,16 +1,16 @@
 """Values without vectors in two phases: teams reduce a block's matrices in turn, and then each
-thread iterates on one of them (templates/eigen/lanes.cuh and templates/svd/lanes.cuh)."""
+thread iterates on one of them (templates/eigen/lanes.cuh, eigen/tile.cuh and svd/lanes.cuh)."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
 from ..model import Schedule, SecondPhase, Setting, Work, ceil_div, total
-from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen
+from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen, tridiagonalisation
 from . import tridiagonal_eigen as band
 from .general import reduction_bytes
 
-ORDERS = range(3, 97)  # beyond them, the diagonals leave room for too few blocks
+ORDERS = range(3, 129)  # beyond them, the diagonals leave room for too few blocks
 LOAD = Work(0, 0, 800)  # nothing hides the wait for a round's matrices
 GRIDS_FOR_A_TEAM = 2
 
@@ -25,6 +25,14 @@ def _workspace(setting: Setting, extra_bytes: int = 0) -> int:
 
 def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
     second = SecondPhase("{detail}IterateOnTridiagonal", band.iteration(setting, 1, 0, 4))
+    for reducing in tridiagonalisation.schedules(setting):
+        yield replace(
+            reducing,
+            name="tile_then_lanes",
+            work=total(LOAD, reducing.work),
+            workspace=_workspace(setting),
+            second_phase=second,
+        )
     in_work = setting.embedded  # where static shared memory is scarce
     for team in band.teams(setting):
         for held in hermitian_eigen.held_lengths(setting, team):

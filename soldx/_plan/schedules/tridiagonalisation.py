@@ -1,0 +1,56 @@
+"""First phases that make a Hermitian matrix tridiagonal in a tile (templates/eigen/tile.cuh)."""
+
+import math
+from collections.abc import Iterator
+
+from ..._architectures import WARP, register_limit
+from ..model import Schedule, Setting, Work, ceil_div, round_up, total
+from ..staging import BANK_BYTES
+from .general import reduction_bytes
+from .tile import MAX_UNROLLED, Tile, tiles
+from .tridiagonal_eigen import real_work
+
+MAX_TEAM = 256
+LEAST_ORDER = 9
+
+
+def _exchange_bytes(setting: Setting, tile: Tile) -> int:
+    """Of a TileExchange, padded so that the teams of a warp write to different banks."""
+    itemsize, length = setting.spec.dtype.itemsize, tile.slot_rows * tile.p
+    partials = tile.team * ((tile.slot_rows | 1) + (length // tile.q | 1))
+    needed = 3 * tile.line_bytes(itemsize) + (partials + 1 + ceil_div(tile.team, WARP)) * itemsize
+    offset = min(BANK_BYTES, round_up(tile.team * itemsize, 16))
+    return round_up(needed - offset, BANK_BYTES) + offset
+
+
+def _step(setting: Setting, tile: Tile, column: int) -> Work:
+    rows, cols = tile.rows_from_diagonal(column), tile.slot_cols - column
+    sums = ceil_div(rows * tile.p, tile.team) * (tile.p + tile.q + 3)
+    shuffles = math.log2(tile.p) + math.log2(min(tile.team, WARP))
+    wait = 330 + 30 * shuffles + 60 * setting.words + 150 * (tile.team > WARP)
+    return total(
+        Work(4 * tile.slots(column) + 3 * rows + cols + sums, 2.5 * rows + 2 * cols + sums, 0),
+        real_work(setting, 50 + shuffles, shuffles, wait),
+    )
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    n = setting.spec.m
+    for tile in tiles(n, n, setting.words, lower=True) if n >= LEAST_ORDER else ():
+        text = 4 * sum(map(tile.slots, range(tile.slot_cols))) * (1 + 3 * setting.spec.is_complex)
+        registers = 32 + (tile.slots() + 2 * tile.slot_rows + 6) * setting.words
+        is_fit = text <= MAX_UNROLLED and registers <= register_limit(tile.team)
+        if not (is_fit and tile.p in (tile.q, 2 * tile.q) and 1 < tile.team <= MAX_TEAM):
+            continue
+        room = _exchange_bytes(setting, tile)
+        yield Schedule(
+            name="tile",
+            parameters=(("p", tile.p), ("q", tile.q)),
+            tag=f"{{detail}}TridiagonaliseTile<{tile.p}, {tile.q}, {room}>",
+            header="eigen/tile.cuh",
+            team=tile.team,
+            registers=registers,
+            work=total(*(_step(setting, tile, k // tile.q) for k in range(n - 1))),
+            patches=(tile.patch,),
+            static_shared=room + reduction_bytes(setting, tile.team),
+        )
