@@ -17,6 +17,18 @@ struct alignas(16) ReductionRoom {
   char bytes[Bytes];
 };
 
+template <class Scratch, int Bytes, bool InWork, class Team, class Work>
+__device__ __forceinline__ Scratch& reduction_room([[maybe_unused]] Team team, Work work,
+                                                   int taken) {
+  static_assert(sizeof(Scratch) <= Bytes);
+  char* start = reinterpret_cast<char*>(work.data) + taken;
+  if constexpr (InWork)
+    start += -reinterpret_cast<Offset>(start) & 15;
+  else
+    start = team.template shared<ReductionRoom<Bytes>>().bytes;
+  return *reinterpret_cast<Scratch*>(start);
+}
+
 // The same rank, which the compiler takes for a new one. It would otherwise compute whatever
 // follows from the rank before the first matrix, and hold all that in registers until after the
 // last.
@@ -40,12 +52,7 @@ __device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, I
   static_assert(Held == N || Team::size >= warp_size, "a team with no problem has no overflow");
   static_assert(sizeof(Scratch) + (N - Held) * Rows::count * Team::size * sizeof(T) <= Bytes);
   const Diagonals<Real<T>, N> result(work);
-  char* start = reinterpret_cast<char*>(work.data) + result.bytes;
-  if constexpr (InWork)
-    start += -reinterpret_cast<Offset>(start) & 15;
-  else
-    start = team.template shared<ReductionRoom<Bytes>>().bytes;
-  auto& scratch = *reinterpret_cast<Scratch*>(start);
+  auto& scratch = reduction_room<Scratch, Bytes, InWork>(team, work, result.bytes);
 
   team.rank = renewed<Team::size>(team.rank);
   Rows rows(team.rank, reinterpret_cast<T*>(&scratch + 1));

@@ -1,10 +1,11 @@
-// The first phase of heev without vectors, on a register tile of the lower triangle. It takes half
-// the registers of whole rows, and shrinks in both directions.
+// heev without vectors, reduced on a register tile of the lower triangle. That takes half the
+// registers of whole rows, and shrinks in both directions.
 #pragma once
 #include "eigen/lanes.cuh"
 
-// On a P x Q grid with Q <= P. Bytes is the size of a TileExchange, padded by the plan.
-template <int P, int Q, int Bytes>
+// On a P x Q grid with Q <= P. Bytes and InWork place a TileExchange, as for TridiagonaliseRows.
+// The team Bisects for the eigenvalues, or else leaves them to a second phase.
+template <int P, int Q, int Bytes, bool InWork, bool Bisects>
 struct TridiagonaliseTile {};
 
 // The shared memory of one step. A * u arrives as a partial sum from each column of the grid and
@@ -169,20 +170,29 @@ struct TileTridiagonalisation {
   }
 };
 
-template <class Problem, int P, int Q, int Bytes, class Team, class A, class W, class Work>
-__device__ __forceinline__ int eigen_hermitian(TridiagonaliseTile<P, Q, Bytes>, Team team, A a, W,
-                                               Work work) {
+template <class Problem, int P, int Q, int Bytes, bool InWork, bool Bisects, class Team, class A,
+          class W, class Work>
+__device__ __forceinline__ int eigen_hermitian(TridiagonaliseTile<P, Q, Bytes, InWork, Bisects>,
+                                               Team team, A a, [[maybe_unused]] W w, Work work) {
+  using R = typename W::Value;
   constexpr int N = Problem::m_size;
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
+  static_assert(Team::size >= warp_size || !(InWork || Bisects), "an idle team has no `work`");
   using Reduction = TileTridiagonalisation<typename A::Value, N, P, Q, Team>;
-  using Exchange = typename Reduction::Exchange;
-  static_assert(sizeof(Exchange) <= Bytes);
-  auto& shared = *reinterpret_cast<Exchange*>(team.template shared<ReductionRoom<Bytes>>().bytes);
+  const Diagonals<R, N> result(work);
+  auto& shared =
+      reduction_room<typename Reduction::Exchange, Bytes, InWork>(team, work, result.bytes);
 
   team.rank = renewed<Team::size>(team.rank);
-  Reduction reduction{team, shared, Diagonals<typename W::Value, N>(work)};
+  Reduction reduction{team, shared, result};
   const auto size = reduction.load(a.template transposed<upper>().template conjugated<upper>());
   reduction.reduce(StepsTo<Reduction::cols>{});
-  report(team, reduction.result.back, size.from_unit());
-  return 0;
+  if constexpr (Bisects) {
+    const Outcome<R> outcome(size, true, N);
+    bisect_all<N>(team, result.d, result.e, w, outcome.scale);
+    return outcome.info;
+  } else {
+    report(team, result.back, size.from_unit());
+    return 0;
+  }
 }

@@ -57,7 +57,7 @@ def assert_keeps_failures_apart(solve, inputs, clean):
         (35, C64, VALUES, "rows_bisection(team=32,"),
         (20, F32, VALUES, "rows_then_lanes(team=8,"),
         (17, F64, VALUES, "tile_then_lanes(p=4, q=2)"),
-        (41, C64, VALUES, "tile_then_lanes(p=8, q=8)"),
+        (41, C64, VALUES, "tile_bisection(p=8, q=8)"),
         (45, C128, VALUES, "rows_then_lanes(team=64, held=32"),
         (35, F32, IN_PLACE, "rows(team=8,"),
         (70, F32, IN_PLACE, "rows(team=96,"),

@@ -11,9 +11,10 @@ from soldx._call import values
 from soldx._errors import BackendError
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
+from soldx._plan.estimate import LARGE_BATCH_BYTES
 from soldx._routines import ROUTINES
 from soldx._tuning import samples
-from soldx._tuning.bench import BATCH_BYTES, batch_for, bench_for
+from soldx._tuning.bench import batch_for, bench_for
 from soldx._tuning.trial import Trial, WrongResultError, runnable
 from soldx._tuning.winners import setting_for
 
@@ -79,7 +80,9 @@ def test_the_check_sees_the_small_elements_of_a_large_factor():
 
 @pytest.mark.host
 def test_the_batch_outgrows_the_cache_and_fits_in_memory():
-    assert batch_for((Size(32) + Function("potrf"))._spec, 132, 80 << 30) * 4096 >= BATCH_BYTES
+    assert (
+        batch_for((Size(32) + Function("potrf"))._spec, 132, 80 << 30) * 4096 >= LARGE_BATCH_BYTES
+    )
     for solver in (
         Size(2048) + Function("potrf"),
         Size(128) + Function("steqr") + Job("all_vectors"),

@@ -11,6 +11,14 @@ def reduction_bytes(setting: Setting, team: int) -> int:
     return 0 if team <= WARP else 3 * ceil_div(team, WARP) * max(16, setting.spec.dtype.itemsize)
 
 
+def diagonals_workspace(setting: Setting, extra_bytes: int = 0) -> int:
+    """Diagonals (core/diagonals.cuh) and what follows them. An odd count of elements keeps the
+    threads of the second phase in different banks."""
+    spec = setting.spec
+    diagonals = 2 * min(spec.m, spec.n) * spec.real_dtype.itemsize
+    return ceil_div(diagonals + extra_bytes, spec.dtype.itemsize) | 1
+
+
 def schedules(setting: Setting) -> Iterator[Schedule]:
     spec = setting.spec
     products, steps = spec.routine.flops(spec) / 2 + setting.main.elements, min(spec.m, spec.n)

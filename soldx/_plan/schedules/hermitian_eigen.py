@@ -1,4 +1,4 @@
-"""Schedules for heev (templates/eigen/thread.cuh and rows.cuh)."""
+"""Schedules for heev (templates/eigen/thread.cuh, rows.cuh and tile.cuh)."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from . import tridiagonal_eigen as band
+from . import tridiagonalisation
 from .general import reduction_bytes
 
 MAX_ROW_REGISTERS = 320  # what exceeds the registers lies in `work`
@@ -114,4 +115,6 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
-    return for_teams(setting, band.teams(setting))
+    yield from for_teams(setting, band.teams(setting))
+    if not setting.spec.has_vectors:
+        yield from tridiagonalisation.schedules(setting, bisects=True)

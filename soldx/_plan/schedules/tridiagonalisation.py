@@ -1,4 +1,4 @@
-"""First phases that make a Hermitian matrix tridiagonal in a tile (templates/eigen/tile.cuh)."""
+"""Schedules for heev without vectors that reduce it in a tile (templates/eigen/tile.cuh)."""
 
 import math
 from collections.abc import Iterator
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from ..._architectures import WARP, register_limit
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from ..staging import BANK_BYTES
-from .general import reduction_bytes
+from .general import diagonals_workspace, reduction_bytes
 from .tile import MAX_UNROLLED, Tile, tiles
-from .tridiagonal_eigen import real_work
+from .tridiagonal_eigen import bisection, real_work
 
 MAX_TEAM = 256
 LEAST_ORDER = 9
@@ -34,23 +34,28 @@ def _step(setting: Setting, tile: Tile, column: int) -> Work:
     )
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    n = setting.spec.m
+def schedules(setting: Setting, bisects: bool) -> Iterator[Schedule]:
+    """Those that do not bisect still lack their second phase."""
+    n, least_team = setting.spec.m, WARP if bisects else 2
     for tile in tiles(n, n, setting.words, lower=True) if n >= LEAST_ORDER else ():
         text = 4 * sum(map(tile.slots, range(tile.slot_cols))) * (1 + 3 * setting.spec.is_complex)
         registers = 32 + (tile.slots() + 2 * tile.slot_rows + 6) * setting.words
         is_fit = text <= MAX_UNROLLED and registers <= register_limit(tile.team)
-        if not (is_fit and tile.p in (tile.q, 2 * tile.q) and 1 < tile.team <= MAX_TEAM):
+        if not (is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM):
             continue
         room = _exchange_bytes(setting, tile)
+        in_work = setting.embedded and tile.team >= WARP  # where static shared memory is scarce
+        flags = f"{in_work}, {bisects}".lower()
+        steps = (_step(setting, tile, k // tile.q) for k in range(n - 1))
         yield Schedule(
-            name="tile",
+            name="tile_bisection" if bisects else "tile_then_lanes",
             parameters=(("p", tile.p), ("q", tile.q)),
-            tag=f"{{detail}}TridiagonaliseTile<{tile.p}, {tile.q}, {room}>",
+            tag=f"{{detail}}TridiagonaliseTile<{tile.p}, {tile.q}, {room}, {flags}>",
             header="eigen/tile.cuh",
             team=tile.team,
             registers=registers,
-            work=total(*(_step(setting, tile, k // tile.q) for k in range(n - 1))),
+            work=total(*steps, *[bisection(setting, tile.team)] * bisects),
             patches=(tile.patch,),
-            static_shared=room + reduction_bytes(setting, tile.team),
+            static_shared=room * (not in_work) + reduction_bytes(setting, tile.team),
+            workspace=diagonals_workspace(setting, (room + 16) * in_work),
         )

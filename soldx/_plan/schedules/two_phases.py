@@ -8,31 +8,17 @@ from ..._architectures import WARP
 from ..model import Schedule, SecondPhase, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen, tridiagonalisation
 from . import tridiagonal_eigen as band
-from .general import reduction_bytes
+from .general import diagonals_workspace, reduction_bytes
 
 ORDERS = range(3, 129)  # beyond them, the diagonals leave room for too few blocks
 LOAD = Work(0, 0, 800)  # nothing hides the wait for a round's matrices
 GRIDS_FOR_A_TEAM = 2
 
 
-def _workspace(setting: Setting, extra_bytes: int = 0) -> int:
-    """Diagonals (core/diagonals.cuh) and what follows them. An odd count of elements keeps the
-    threads of the second phase in different banks."""
-    spec = setting.spec
-    diagonals = 2 * min(spec.m, spec.n) * spec.real_dtype.itemsize
-    return ceil_div(diagonals + extra_bytes, spec.dtype.itemsize) | 1
-
-
 def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
     second = SecondPhase("{detail}IterateOnTridiagonal", band.iteration(setting, 1, 0, 4))
-    for reducing in tridiagonalisation.schedules(setting):
-        yield replace(
-            reducing,
-            name="tile_then_lanes",
-            work=total(LOAD, reducing.work),
-            workspace=_workspace(setting),
-            second_phase=second,
-        )
+    for reducing in tridiagonalisation.schedules(setting, bisects=False):
+        yield replace(reducing, work=total(LOAD, reducing.work), second_phase=second)
     in_work = setting.embedded  # where static shared memory is scarce
     for team in band.teams(setting):
         for held in hermitian_eigen.held_lengths(setting, team):
@@ -47,7 +33,7 @@ def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
                 registers=hermitian_eigen.row_registers(setting, team, held),
                 work=total(LOAD, reduction),
                 static_shared=reduction_bytes(setting, team) + (0 if in_work else room),
-                workspace=_workspace(setting, room if in_work else 0),
+                workspace=diagonals_workspace(setting, room if in_work else 0),
                 second_phase=second,
             )
 
@@ -72,7 +58,7 @@ def _singular_values(setting: Setting) -> Iterator[Schedule]:
                 header="svd/lanes.cuh",
                 registers=max(reducing.registers, dqds.registers if dqds else 0),
                 work=total(LOAD, reducing.work),
-                workspace=_workspace(setting),
+                workspace=diagonals_workspace(setting),
                 second_phase=second,
             )
 
