@@ -1,6 +1,7 @@
 """A solver as a device function of a Numba kernel. It needs a GPU and numba-cuda, but no CuPy.
 
 Each thread fits a cubic to one series of samples, by its normal equations in local arrays.
+numba-cuda 0.30 needs NumPy before 2.5.
 """
 
 import numpy as np

@@ -176,10 +176,13 @@ def test_the_pytorch_example_compiles():
     ("example", "library"),
     [("cupy_raw_kernel", "cupy"), ("torch_kernel", "torch"), ("numba_kernel", "numba_cuda")],
 )
-def test_examples_for_other_libraries(example, library, capsys):
+def test_examples_for_other_libraries(example, library, capsys, monkeypatch):
     module = pytest.importorskip(library)
     if library == "torch" and not module.cuda.is_available():
         pytest.skip("needs PyTorch's CUDA build")
+    if library == "numba_cuda" and not hasattr(np, "row_stack"):
+        # Up to 0.30 at least, it fails on any kernel without this alias, which NumPy 2.5 dropped.
+        monkeypatch.setattr(np, "row_stack", np.vstack, raising=False)
     runpy.run_path(str(EXAMPLES / f"gpu/{example}.py"), run_name="__main__")
     assert "differ from" in capsys.readouterr().out
 
