@@ -135,9 +135,9 @@ __device__ __forceinline__ bool values_by_dqds(D d, E e) {
   };
   bool is_whole = size.is_finite();
 #pragma unroll
-  for (int i = 0; i < N; ++i) {
-    values.set(i, squared(values(i)));
-    if (i + 1 == N) break;
+  for (int i = 0; i < N; ++i) values.set(i, squared(values(i)));
+#pragma unroll
+  for (int i = 0; i < N - 1; ++i) {
     beside.set(i, squared(beside(i)));
     is_whole &= beside(i) > 0;
   }

@@ -211,6 +211,12 @@ def test_dqds_takes_usual_matrices_and_leaves_split_ones_to_the_qr_iteration(rng
         assert_relatively_accurate(band, values)
 
 
+@pytest.mark.host
+def test_dqds_stays_in_registers():
+    solver = describe("bdsvd", (16,), F32)
+    assert solver.plan.schedule.name == "dqds" and solver.resources().stack == 0
+
+
 def test_the_check_of_relative_accuracy_agrees_with_mpmaths_svd():
     band = bidiagonal_types(5, F64)[6]
     with mpmath.workdps(100):

@@ -16,6 +16,7 @@ MAX_SLOT_ROWS = 6  # of a thread that keeps a predicate for each
 MAX_LONE_ROWS = 16
 MAX_PANEL_REGISTERS = 128
 MAX_TAPERED_PANELS = 4  # each has its own text
+MAX_TAPERED_TEXT = 3400  # a thread's rows times columns squared, in all; it bounds compile time
 MAX_TEAM = 512
 SHORT_ROW, LONG_ROW = 12, 32  # registers
 MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
@@ -249,6 +250,13 @@ def _streaming(setting: Setting, width: int, team: int) -> Work:
     return Work(0, cycles / setting.words / (team // WARP) * (not setting.embedded), 0)
 
 
+def _may_taper(setting: Setting, width: int, team: int) -> bool:
+    shapes = _panel_shapes(setting, width, team, tapers=True)
+    text = sum(rows * cols**2 for rows, cols in shapes) * (4 if setting.spec.is_complex else 1)
+    is_short = 1 < len(shapes) <= MAX_TAPERED_PANELS and text <= MAX_TAPERED_TEXT
+    return is_short and team < setting.spec.m
+
+
 def _blocked(setting: Setting) -> Iterator[Schedule]:
     # Teams that have no idle warp in the first panel, with one, two or three rows for a thread.
     snug = {round_up(ceil_div(setting.spec.m, rows), WARP) for rows in (1, 2, 3)}
@@ -258,8 +266,7 @@ def _blocked(setting: Setting) -> Iterator[Schedule]:
             found = [_in_panels(setting, width, height, team)]
             if found[0].name != "blocked" and team < min(MIN_TALL_TEAM, max(teams)):
                 found.clear()
-            is_few = 1 < ceil_div(_steps(setting), width) <= MAX_TAPERED_PANELS
-            if is_few and team < setting.spec.m and setting.spec.m > WARP:
+            if _may_taper(setting, width, team):
                 tapered = _in_panels(setting, width, height, team, tapers=True)
                 found += [tapered] * (tapered.name == "tapered")
             for schedule in found:
