@@ -15,6 +15,11 @@ from .._plan.model import Plan, Setting
 from .._spec import Spec
 
 MEMORY_SHARE = 0.4  # of what is free, for the operands. The inputs are held twice
+# The limit, about 40 ms, ends the wait if a run itself waits for the GPU, or fails.
+_GATE = r"""
+extern "C" __global__ void gate(const volatile int* is_open) {
+  for (const long long start = clock64(); !*is_open && clock64() - start < 70000000;) {}
+}"""
 
 
 class Bench(Protocol):
@@ -70,6 +75,8 @@ class Gpu:
     def __init__(self) -> None:
         self.arrays, self.architecture = cuda.cupy(), cuda.architecture(cuda.current_device())
         self._start, self._stop = self.arrays.cuda.Event(), self.arrays.cuda.Event()
+        self._gate = self.arrays.RawKernel(_GATE, "gate")
+        self._is_queued = np.frombuffer(self.arrays.cuda.alloc_pinned_memory(4), np.int32, 1)
 
     def batch(self, spec: Spec) -> int:
         device, pool = self.arrays.cuda.Device(), self.arrays.get_default_memory_pool()
@@ -87,9 +94,13 @@ class Gpu:
         return array.get()
 
     def milliseconds(self, run: Callable[[], object]) -> float:
+        """The stream waits until the run is queued, since threads that compile delay this one."""
+        self._is_queued[0] = 0
+        self._gate((1,), (1,), (np.uint64(self._is_queued.ctypes.data),))
         self._start.record()
         run()
         self._stop.record()
+        self._is_queued[0] = 1
         self._stop.synchronize()
         return float(self.arrays.cuda.get_elapsed_time(self._start, self._stop))
 

@@ -112,7 +112,7 @@ class Trial:
         """For one problem: the median of a few runs in place."""
         bench, run = self._bench, self._runner(runnable(self._setting, plan), self._inputs)
         results, times = list[Any](), list[float]()
-        while len(times) < (bench.runs if not times or times[-1] < SLOW_MS else 2):
+        while len(times) < (2 if min(times, default=0) > SLOW_MS else bench.runs):
             for array, pristine in zip(self._inputs, self._pristine, strict=True):
                 bench.restore(array, pristine)
             times.append(bench.milliseconds(lambda: results.append(run())))

@@ -1,6 +1,7 @@
 // The eigenvalues of a tridiagonal matrix that is too long for registers, by one thread. Every
 // sweep starts at the first row, so the lanes of a warp keep to the same rows.
 #pragma once
+#include "core/swizzled.cuh"
 #include "eigen/network.cuh"
 #include "eigen/unit_steps.cuh"
 
@@ -42,4 +43,14 @@ __device__ __forceinline__ int eigen_tridiagonal(EigenInPlace, Team team, D d, E
   transform(team, d, [&](R x) { return x * outcome.scale; });
   sort_by_network<N, 2>(d);
   return clear_off_diagonal(team, e, outcome.info);
+}
+
+template <class Problem, int Period, class Team, class D, class E>
+__device__ __forceinline__ int eigen_tridiagonal(SwizzledDiagonal<Period, EigenInPlace>, Team team,
+                                                 D d, E e, NoVectors none) {
+  const Swizzled<Period, D> swizzled{d};
+  swizzled.exchange();
+  const int info = eigen_tridiagonal<Problem>(EigenInPlace{}, team, swizzled, e, none);
+  swizzled.exchange();
+  return info;
 }

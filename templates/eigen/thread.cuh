@@ -8,7 +8,9 @@
 struct EigenThread {};
 
 // Up to this order each eigenvalue has a sweep of its own length in the text of the kernel.
-inline constexpr int most_exact_sweeps = 16;
+// A longer text would outgrow the instruction cache.
+template <class R>
+inline constexpr int most_exact_sweeps = same_type<R, float> ? 16 : 12;
 
 // A tridiagonal matrix of size near 1, and Rows rows of its vectors. e[i] lies above d[i].
 template <class T, int N, int Rows>
@@ -21,7 +23,7 @@ struct ThreadTridiagonal {
   // Puts the eigenvalues in w, ascending, and the vectors in `vectors`. Returns `info`.
   template <class W, class Z>
   __device__ __forceinline__ int solve(Magnitude<R> size, W w, Z vectors) {
-    if constexpr (has_vectors<Z> || N <= most_exact_sweeps) {
+    if constexpr (has_vectors<Z> || N <= most_exact_sweeps<R>) {
       deflate_each(StepsTo<N - 1>{});
     } else {
       deflate_in_phases(w, StepsTo<ceil_div(N, phase)>{});

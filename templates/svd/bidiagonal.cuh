@@ -1,5 +1,6 @@
 // bdsqr and bdsvd, and the general form of the SVD of a bidiagonal matrix.
 #pragma once
+#include "core/swizzled.cuh"
 #include "svd/iteration.cuh"
 
 // What the rotations of B = Q * S * P^T act on: U <- U * Q, C <- C * Q and V <- V * P. Each has
@@ -89,39 +90,10 @@ __device__ __forceinline__ int bidiagonal_svd(General, Team team, D d, E e, Z z)
   return info;
 }
 
-// The general form for one thread, where the diagonals of a warp lie back to back in shared memory.
-// At an order that Period divides, they would meet in its banks at every step.
-template <int Period>
-struct SwizzledDiagonal {};
-
-// Entry i lies at i ^ key.
-template <class Vector>
-struct Swizzled : Vector {
-  int key;
-
-  __device__ __forceinline__ auto operator()(int i) const { return Vector::operator()(i ^ key); }
-  __device__ __forceinline__ void set(int i, typename Vector::Value value) const {
-    Vector::set(i ^ key, value);
-  }
-
-  // Moves the entries there, or back. Lanes take the pairs in different orders.
-  __device__ __forceinline__ void exchange() const {
-    const Vector& plain = *this;
-#pragma unroll 1
-    for (int at = 0; at < plain.rows; ++at) {
-      const int i = at ^ (key >> 1), j = i ^ key;
-      if (i >= j) continue;
-      const auto displaced = plain(i);
-      plain.set(i, plain(j));
-      plain.set(j, displaced);
-    }
-  }
-};
-
 template <int N, int Period, class Team, class D, class E, class Z>
-__device__ __forceinline__ int bidiagonal_svd(SwizzledDiagonal<Period>, Team team, D d, E e, Z z) {
-  constexpr unsigned banks = 128 / sizeof(typename D::Value);
-  const Swizzled<D> swizzled{d, int(threadIdx.x / (banks / Period) % Period)};
+__device__ __forceinline__ int bidiagonal_svd(SwizzledDiagonal<Period, General>, Team team, D d,
+                                              E e, Z z) {
+  const Swizzled<Period, D> swizzled{d};
   swizzled.exchange();
   const int info = bidiagonal_svd<N>(General{}, team, swizzled, e, z);
   swizzled.exchange();

@@ -1,14 +1,12 @@
 """Schedules for the QR iteration and dqds on a bidiagonal matrix (templates/svd)."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
 from ..model import Schedule, Setting, Work, ceil_div, round_up
-from ..staging import BANK_BYTES
-from .general import reduction_bytes
+from .general import reduction_bytes, swizzled
 from .tile import MAX_TILE_REGISTERS, POWERS
 
 MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
@@ -173,13 +171,10 @@ def serial_work(setting: Setting, problems: int) -> Work:
 def _in_place(setting: Setting) -> Schedule:
     """The general form for one thread, which is much cheaper than its flops suggest."""
     work = serial_work(setting, WARP)
-    # Only `execute` has diagonals that the planner cannot pad.
-    period = math.gcd(setting.spec.m, BANK_BYTES // setting.spec.real_dtype.itemsize)
-    is_swizzled = setting.embedded and period > 2
     return Schedule(
         name="serial",
         parameters=(),
-        tag=f"{{detail}}SwizzledDiagonal<{period}>" if is_swizzled else "{detail}General",
+        tag=swizzled(setting, "{detail}General"),
         header="svd/bidiagonal.cuh",
         team=1,
         registers=40 + 8 * setting.words,

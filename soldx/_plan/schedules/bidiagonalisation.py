@@ -9,6 +9,7 @@ from .general import reduction_bytes
 from .tile import MAX_UNROLLED, Tile, tiles
 
 MAX_TEAM = 512
+MAX_SPILT = 16  # registers; the first steps may spill a few, where the next grid is twice as large
 STEP_OVERHEAD = 70  # instructions that make and report two reflectors
 
 
@@ -43,7 +44,8 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
         runs = (_live_slots(tile, step) for step in range(0, cols, min(tile.p, tile.q)))
         text = sum(4 * r * c for r, c in runs) * (4 if spec.is_complex else 1)
         registers = 30 + (tile.slots() + tile.slot_rows + tile.slot_cols) * setting.words
-        if tile.team > MAX_TEAM or text > MAX_UNROLLED or registers > register_limit(tile.team):
+        spilt = registers - register_limit(tile.team)
+        if tile.team > MAX_TEAM or text > MAX_UNROLLED or spilt > MAX_SPILT:
             continue
         yield Schedule(
             name="tile",

@@ -1,14 +1,25 @@
 """The textbook form of a routine, in place in memory (core/loops.cuh)."""
 
+import math
 from collections.abc import Iterator
 
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div
+from ..staging import BANK_BYTES
 
 
 def reduction_bytes(setting: Setting, team: int) -> int:
     """Static shared memory for Team::reduce on a few types, which one warp does without."""
     return 0 if team <= WARP else 3 * ceil_div(team, WARP) * max(16, setting.spec.dtype.itemsize)
+
+
+def swizzled(setting: Setting, tag: str) -> str:
+    """The tag of a lone thread's iteration in place, with core/swizzled.cuh where that helps.
+    Only `execute` has diagonals that the planner cannot pad."""
+    period = math.gcd(setting.spec.m, BANK_BYTES // setting.spec.real_dtype.itemsize)
+    return (
+        f"{{detail}}SwizzledDiagonal<{period}, {tag}>" if setting.embedded and period > 2 else tag
+    )
 
 
 def diagonals_workspace(setting: Setting, extra_bytes: int = 0) -> int:

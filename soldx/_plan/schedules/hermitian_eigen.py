@@ -9,6 +9,7 @@ from . import tridiagonal_eigen as band
 from . import tridiagonalisation
 from .general import reduction_bytes
 
+MAX_TRIANGLE_REGISTERS = 240  # of one thread; it has little else to hold
 MAX_ROW_REGISTERS = 320  # what exceeds the registers lies in `work`
 PARTLY_HELD_REGISTERS = (128, 168)
 THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
@@ -18,8 +19,9 @@ SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of
 def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
     spec, n = setting.spec, setting.spec.m
     elements = n * n + n if spec.has_vectors else n * (n + 1) // 2 + n
-    held = elements * setting.words + n * band.real_words(setting)
-    if held <= band.MAX_HELD_REGISTERS:
+    # Without vectors, the diagonals take the place of columns that are finished.
+    held = elements * setting.words + n * band.real_words(setting) * spec.has_vectors
+    if held <= (band.MAX_HELD_REGISTERS if spec.has_vectors else MAX_TRIANGLE_REGISTERS):
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
         yield replace(band.by_one_thread(setting, held, work), workspace=0)

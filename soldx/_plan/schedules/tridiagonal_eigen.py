@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
-from .general import reduction_bytes
+from .general import reduction_bytes, swizzled
 from .tile import POWERS
 
 MAX_HELD_REGISTERS = 192
@@ -94,18 +94,15 @@ def _values_only(setting: Setting) -> Iterator[Schedule]:
     if 2 * n * words <= MAX_HELD_REGISTERS:
         yield by_one_thread(setting, 2 * n * words, iteration(setting, 1, 0, 0))
     if n > 8:
-        # As `execute` is handed them, the diagonals of neighbouring problems may share their banks.
-        crowded = setting.embedded and n * words % 16 == 0
-        work = iteration(setting, 1, 0, 4)
         yield Schedule(
             name="in_place",
             parameters=(),
-            tag="{detail}EigenInPlace",
+            tag=swizzled(setting, "{detail}EigenInPlace"),
             header="eigen/in_place.cuh",
             team=1,
             registers=28 + 12 * words,
             # Unless they are staged, each of a lane's accesses moves a whole sector.
-            work=total(work, Work(0, crowded * 8 * work.exchanges, 0, rereads=32 * n * n)),
+            work=total(iteration(setting, 1, 0, 4), Work(0, 0, 0, rereads=32 * n * n)),
         )
     for team in teams(setting):
         if n > 8 and (count := ceil_div(n, team)) <= MAX_BISECTED:

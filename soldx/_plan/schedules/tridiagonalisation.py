@@ -39,7 +39,7 @@ def schedules(setting: Setting, bisects: bool) -> Iterator[Schedule]:
     n, least_team = setting.spec.m, WARP if bisects else 2
     for tile in tiles(n, n, setting.words, lower=True) if n >= LEAST_ORDER else ():
         text = 4 * sum(map(tile.slots, range(tile.slot_cols))) * (1 + 3 * setting.spec.is_complex)
-        registers = 32 + (tile.slots() + 2 * tile.slot_rows + 6) * setting.words
+        registers = 28 + (tile.slots() + 2 * tile.slot_rows + 4) * setting.words
         is_fit = text <= MAX_UNROLLED and registers <= register_limit(tile.team)
         if not (is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM):
             continue
