@@ -11,6 +11,7 @@ from .model import Plan, Setting
 
 # A plan that won in another case, or on another GPU, is trusted unless the estimate is this sure.
 TRUST = 1.4
+TRUST_IF_CLOSE = 2.5
 # Elements. Past this, a CPU runs the general form about as fast, and builds it far sooner.
 _MAX_UNROLLED_ON_HOST = 36
 
@@ -28,11 +29,13 @@ def choose(setting: Setting, for_few: bool = False) -> Plan:
     for winner in *saved.exact(setting), table.exact(setting):
         if winner in by_label:  # else it was saved by a release that had other plans
             return by_label[winner]
-    bound = TRUST * estimate.cycles(setting, plans[0])
-    for label in table.nearby(setting, saved.similar(setting)):
+    least = estimate.cycles(setting, plans[0])
+    for label, is_close in table.nearby(setting, saved.similar(setting)):
         alike = (plan for plan in plans if label.startswith(f"{plan.recipe} "))
         plan = by_label.get(label) or next(alike, None)
-        if plan and estimate.cycles(setting, plan) <= bound:
+        if plan and estimate.cycles(setting, plan) <= least * (
+            TRUST_IF_CLOSE if is_close else TRUST
+        ):
             return plan
     return plans[0]
 

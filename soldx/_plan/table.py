@@ -3,7 +3,7 @@
 import functools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from .model import Setting
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("tables")
-OTHER_ORDER = 1.3  # as far as a case with this many times the elements
+# Distances between cases, as ratios of their counts of elements.
+OTHER_ORDER, CLOSE = 1.3, 1.8
 
 Entries = dict[str, dict[str, str]]  # by group, then by sizes
 
@@ -59,8 +60,9 @@ def exact(setting: Setting) -> str | None:
     return _entries(setting.architecture.code).get(group_of(setting), {}).get(sizes_of(setting))
 
 
-def nearby(setting: Setting, own: Mapping[str, str]) -> Iterator[str]:
-    """Labels for sizes up to twice as large, nearest first. What fits those fits this one.
+def nearby(setting: Setting, own: Mapping[str, str]) -> list[tuple[str, bool]]:
+    """Labels for sizes up to twice as large, nearest first. What fits those fits this one. Each
+    comes with whether it won at nearly this size, on this architecture.
 
     At each size `own`, the user's labels by sizes, comes first, then the table of the setting's
     architecture, and then that of the H100, which is the fullest. Their entries for arrays that lie
@@ -70,15 +72,16 @@ def nearby(setting: Setting, own: Mapping[str, str]) -> Iterator[str]:
     codes = dict.fromkeys([setting.architecture.code, DEFAULT_SM])
     stem, use = group_of(setting).rsplit(" ", 1)
     uses = {use: 1.0} if setting.embedded else {"rows": OTHER_ORDER, "columns": OTHER_ORDER, use: 1}
-    groups = [(own, 1.0)] + [
-        (_entries(code).get(f"{stem} {name}", {}), distance)
+    groups = [(own, 1.0, True)] + [
+        (_entries(code).get(f"{stem} {name}", {}), distance, code == setting.architecture.code)
         for code in codes
         for name, distance in uses.items()
     ]
     found = []
-    for group, distance in groups:
+    for group, factor, is_alike in groups:
         for sizes, label in group.items():
             ratios = [int(size) / at for size, at in zip(sizes.split(), wanted, strict=True)]
             if all(1 <= ratio <= 2 for ratio in ratios):
-                found.append((distance * math.prod(ratios), label))
-    return (label for _, label in sorted(found, key=lambda entry: entry[0]))
+                found.append((factor * math.prod(ratios), label, is_alike))
+    found.sort(key=lambda entry: entry[0])
+    return [(label, is_alike and distance <= CLOSE) for distance, label, is_alike in found]

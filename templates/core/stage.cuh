@@ -64,10 +64,11 @@ struct Stage {
   static constexpr unsigned length = ByRows ? Cols : Rows, elements = Rows * Cols;
   static constexpr bool flat = Ld == length && (Stride == elements || Problems == 1);
 
-  // The widest run of elements that is aligned and unbroken on both sides.
-  static __host__ __device__ constexpr unsigned chunk_width() {
+  // The widest run of elements that is aligned and unbroken on both sides, for any multiple of
+  // `together` problems.
+  static __host__ __device__ constexpr unsigned chunk_width(unsigned together) {
     unsigned width = 16 / sizeof(T);
-    const unsigned unbroken = flat           ? elements * Problems
+    const unsigned unbroken = flat           ? elements * together
                               : Ld == length ? elements | Stride
                                              : length | Ld | Stride;
     while (unbroken % width != 0) width /= 2;
@@ -92,10 +93,13 @@ struct Stage {
   template <class Array, class Move>
   __device__ __forceinline__ void pair_up(const Array& array, Offset first, int count,
                                           Move move) const {
-    if constexpr (elements > 0) {
-      if constexpr (Array::copies_flat && (Array::by_rows == ByRows || Rows == 1 || Cols == 1)) {
-        if (count == Problems) return pair_chunks(array.data + first * elements, move);
-      }
+    constexpr bool lies_alike = Array::by_rows == ByRows || Rows == 1 || Cols == 1;
+    if constexpr (elements > 0 && Array::copies_flat && lies_alike) {
+      if (count == Problems)
+        pair_chunks<chunk_width(Problems), 16>(array.data + first * elements, Problems, move);
+      else
+        pair_chunks<chunk_width(1), 4>(array.data + first * elements, count, move);
+    } else if constexpr (elements > 0) {
 #pragma unroll 1
       for (unsigned index = threadIdx.x; index < count * elements; index += Threads) {
         const int problem = index / elements, at = index % length, line = index % elements / length;
@@ -106,14 +110,14 @@ struct Stage {
     }
   }
 
-  template <class Stored, class Move>
-  __device__ __forceinline__ void pair_chunks(Stored* global, Move move) const {
-    constexpr unsigned width = chunk_width(), total = elements * Problems;
+  template <unsigned width, int Unrolled, class Stored, class Move>
+  __device__ __forceinline__ void pair_chunks(Stored* global, unsigned count, Move move) const {
+    const unsigned total = elements * count;
     struct alignas(width * sizeof(T)) Chunk {
       T values[width];
     };
     using GlobalChunk = Either<same_type<Stored, T>, Chunk, const Chunk>;
-#pragma unroll 16
+#pragma unroll Unrolled
     for (unsigned base = 0; base < total; base += Threads * width) {
       const unsigned index = base + threadIdx.x * width;
       if ((total % (Threads * width) != 0 && index >= total) || !sector_matters(index)) continue;

@@ -13,42 +13,44 @@ template <int N, Diagonal diagonal, int kr, class L, class Tile>
 __device__ __forceinline__ void solve_slot_row(L l, Tile& x) {
   using T = typename Tile::Value;
   constexpr int P = Tile::grid_rows;
-  // Unrolled steps let the loads of l run ahead, but the code must stay small.
-  constexpr bool is_small = N * Tile::rows * Tile::cols * (is_complex<T> ? 4 : 1) <= 2048;
-  [[maybe_unused]] constexpr int unrolled = is_small ? P : 2;
-  // A thin slab has no work to hide those loads behind, so a run of them is made at once.
-  constexpr bool is_thin = is_small && P == warp_size && Tile::cols <= 2;
-  constexpr int room = (Tile::rows > 2 ? 256 : 128) / sizeof(T);
-  constexpr int ahead = is_thin ? greater(1, lesser(16, room / (Tile::rows - kr))) : 1;
   constexpr int steps = lesser(P, N - 1 - kr * P);
   const DiagonalDivisor<diagonal, T> pivot(l, x.row(kr));
   const auto own_rows = l.from(x.p, 0);
+  const auto is_below = [&](int r, int kp) { return r > kr || x.p > kp; };
   const auto factor_at = [&](int r, int kp) {
-    const bool wanted = (r > kr || x.p > kp) && r * P < own_rows.rows;
-    return wanted ? own_rows.from(0, kp)(r * P, kr * P) : T(0);
+    return is_below(r, kp) && r * P < own_rows.rows ? own_rows.from(0, kp)(r * P, kr * P) : T(0);
   };
-  [[maybe_unused]] T fetched[ahead][Tile::rows];
+  // A long thin slab has no work to hide the loads of l behind, so it makes a run of them at once.
+  // Others unroll their steps to let those loads run ahead, as far as the code stays small.
+  constexpr bool is_thin = P == warp_size && Tile::rows > 1 && Tile::cols <= 2;
+  constexpr bool is_small = N * Tile::rows * Tile::cols * (is_complex<T> ? 4 : 1) <= 2048;
+  constexpr int run = !is_thin ? 1 : (Tile::rows - kr) * sizeof(T) > 32 ? 4 : 8;
+  [[maybe_unused]] constexpr int unrolled = is_thin ? 1 : is_small ? P : 2;
 #pragma unroll unrolled
-  for (int kp = 0; kp < steps; ++kp) {
-    if (is_thin && kp % ahead == 0) {
+  for (int first = 0; first < steps; first += run) {
+    [[maybe_unused]] T fetched[run][Tile::rows];
+    if constexpr (is_thin) {
 #pragma unroll
-      for (int step = 0; step < ahead; ++step) {
+      for (int step = 0; step < run; ++step) {
 #pragma unroll
         for (int r = kr; r < Tile::rows; ++r)
-          if (kp + step < steps) fetched[step][r] = factor_at(r, kp + step);
+          fetched[step][r] = first + step < steps ? factor_at(r, first + step) : T(0);
       }
-      __syncwarp();  // or the compiler would move each load back to its use
     }
-    T solved[Tile::cols];
 #pragma unroll
-    for (int c = 0; c < Tile::cols; ++c) solved[c] = shuffle<P>(pivot.divide(x.slot[kr][c]), kp);
+    for (int step = 0; step < run; ++step) {
+      const int kp = first + step;
+      T solved[Tile::cols];
 #pragma unroll
-    for (int r = kr; r < Tile::rows; ++r) {
-      const bool below = r > kr || x.p > kp;
-      const T factor = is_thin ? fetched[kp % ahead][r] : factor_at(r, kp);
+      for (int c = 0; c < Tile::cols; ++c) solved[c] = shuffle<P>(pivot.divide(x.slot[kr][c]), kp);
 #pragma unroll
-      for (int c = 0; c < Tile::cols; ++c)
-        if (below) x.slot[r][c] = minus_product(x.slot[r][c], factor, solved[c]);
+      for (int r = kr; r < Tile::rows; ++r) {
+        const T factor = is_thin ? fetched[step][r] : factor_at(r, kp);
+#pragma unroll
+        for (int c = 0; c < Tile::cols; ++c)
+          if (is_below(r, kp) && (steps % run == 0 || kp < steps))
+            x.slot[r][c] = minus_product(x.slot[r][c], factor, solved[c]);
+      }
     }
   }
 #pragma unroll

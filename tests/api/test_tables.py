@@ -5,6 +5,7 @@ import json
 import pytest
 from peers.descriptors import descriptor
 from peers.score import GROUPS
+from peers.surveys import SWEEPS
 
 from soldx import SM, Arrangement, BatchesPerBlock, Block, Function, Precision, Size
 from soldx._plan import table
@@ -22,7 +23,8 @@ PLANS = table.read(table.path_for(900))["plans"]
 
 def test_every_entry_is_still_a_candidate_and_is_chosen():
     chosen = {}
-    for case in {case for group in GROUPS.values() for case in group.cases}:
+    scored = {case for group in GROUPS.values() for case in group.cases}
+    for case in scored.union(SWEEPS["sweep"]):
         solver = descriptor(case)
         embedded = Setting.for_execute((solver + Block())._spec, solver._spec.architecture)
         for setting in setting_of(solver, True), setting_of(solver, False), embedded:
@@ -60,3 +62,16 @@ def test_other_gpus_borrow_from_the_h100_where_the_estimate_agrees(sm):
             on_h100 = PLANS[table.group_of(setting)].get(table.sizes_of(setting))
             borrowed += plan.label == on_h100 and plan != estimated
     assert borrowed
+
+
+def test_a_close_size_borrows_a_winner_that_the_estimate_doubts():
+    setting = setting_of(Size(41) + Function("gesv_partial_pivot"), by_rows=False)
+    plan = choose(setting)
+    assert plan.label == PLANS["gesv_partial_pivot float32 columns"]["48 48 1"]
+    assert cycles(setting, plan) > TRUST * cycles(setting, candidates(setting)[0])
+
+
+def test_rows_borrow_a_winner_by_columns():
+    setting = setting_of(Size(40) + Function("heev"), by_rows=True)
+    assert not table.exact(setting)
+    assert choose(setting).label == PLANS["heev/no_vectors float32 columns"]["40 40 1"]

@@ -154,7 +154,7 @@ def test_each_gpu_has_its_own_results(install_gpu):
 
 def test_other_models_and_sizes_borrow_only_what_the_estimate_allows(install_gpu):
     other, gpu = install_gpu("Mock B"), install_gpu("Mock A")
-    solver, smaller = (Size(n) + Function("potrf") for n in (15, 14))  # in no table
+    solver, smaller = (Size(n) + Function("potrf") for n in (23, 22))  # in no table
     setting = setting_for(solver._spec, "columns", gpu.architecture)
     before = label_on(other, solver), label_on(gpu, smaller)
     slow, quick = candidates(setting)[-1].label, candidates(setting)[1].label
