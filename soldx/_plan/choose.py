@@ -33,9 +33,8 @@ def choose(setting: Setting, for_few: bool = False) -> Plan:
     for label, is_close in table.nearby(setting, saved.similar(setting)):
         alike = (plan for plan in plans if label.startswith(f"{plan.recipe} "))
         plan = by_label.get(label) or next(alike, None)
-        if plan and estimate.cycles(setting, plan) <= least * (
-            TRUST_IF_CLOSE if is_close else TRUST
-        ):
+        trust = TRUST_IF_CLOSE if is_close else TRUST
+        if plan and estimate.cycles(setting, plan) <= trust * least:
             return plan
     return plans[0]
 

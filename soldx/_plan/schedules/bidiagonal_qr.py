@@ -8,6 +8,7 @@ from ..._routines.svd import rotated_rows
 from ..model import Schedule, Setting, Work, ceil_div, round_up
 from .general import reduction_bytes, swizzled
 from .tile import MAX_TILE_REGISTERS, POWERS
+from .tridiagonal_eigen import real_words
 
 MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
 MAX_LOG_BYTES = 40_000  # a longer log would leave room for few resident blocks
@@ -34,7 +35,7 @@ def _sweeps_and_steps(setting: Setting, problems: int) -> tuple[float, float]:
 def by_dqds(setting: Setting) -> Schedule | None:
     """For values alone, if the diagonals fit in a thread's registers."""
     spec = setting.spec
-    order, words = min(spec.m, spec.n), spec.real_dtype.itemsize // 4
+    order, words = min(spec.m, spec.n), real_words(setting)
     if spec.has_vectors or order < 3 or 2 * order * words > MAX_DQDS_REGISTERS:
         return None
     sweeps = (order - 2) * (3.3 if words == 1 else 4.1)

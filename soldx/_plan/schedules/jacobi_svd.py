@@ -143,12 +143,12 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
 
 
 def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
+    largest_team = MAX_TEAM if cols > WARP // 2 else WARP
     for p in POWERS:
         for q in (*POWERS, 2 * WARP):
             columns = _Columns(setting, rows, cols, p, q, carried)
             fits = columns.registers <= REGISTER_CAPS[-1] and columns.text <= MAX_SWEEP_TEXT
-            most = MAX_TEAM if cols > WARP // 2 else WARP
-            if fits and p * q <= most and 2 * p <= rows and q < cols:
+            if fits and columns.team <= largest_team and 2 * p <= rows and q < cols:
                 yield columns
 
 

@@ -261,15 +261,13 @@ def _blocked(setting: Setting) -> Iterator[Schedule]:
     # Teams that have no idle warp in the first panel, with one, two or three rows for a thread.
     snug = {round_up(ceil_div(setting.spec.m, rows), WARP) for rows in (1, 2, 3)}
     teams = {*setting.team_sizes, *(team for team in snug if team <= setting.team_sizes[-1])}
+    least_tall_team = min(MIN_TALL_TEAM, max(teams))
     for width, height in blocked.shapes(setting):
         for team in sorted(teams):
-            found = [_in_panels(setting, width, height, team)]
-            if found[0].name != "blocked" and team < min(MIN_TALL_TEAM, max(teams)):
-                found.clear()
-            if _may_taper(setting, width, team):
-                tapered = _in_panels(setting, width, height, team, tapers=True)
-                found += [tapered] * (tapered.name == "tapered")
-            for schedule in found:
+            for tapers in (False, True) if _may_taper(setting, width, team) else (False,):
+                schedule = _in_panels(setting, width, height, team, tapers)
+                if schedule.name == "tall_panels" and (tapers or team < least_tall_team):
+                    continue
                 work = _total(schedule.work, _streaming(setting, width, team))
                 yield replace(schedule, work=work)
 
