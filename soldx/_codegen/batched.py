@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from .._plan.estimate import SECTOR
 from .._plan.model import Plan, Stage
 from .._spec import Argument, Spec
 from .headers import Headers
@@ -71,20 +70,13 @@ def _array_type(spec: Spec, argument: Argument, layout: Layout, written: bool) -
     return f"StridedArray<{head}, {cpp(layout.compact)}, Reach::{layout.reach}, {layout.rank}>"
 
 
-def _is_ragged(argument: Argument, access: Access) -> bool:
-    """Whether the lines of a packed array start within chunks, so that it is quicker to move the
-    unused triangle than to step around it."""
-    line_bytes = argument.line_length(access.by_rows) * argument.dtype.itemsize
-    return access.target == Layout(access.by_rows) and line_bytes > SECTOR and line_bytes % 16 != 0
-
-
 def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Operand:
     name, element = argument.name, element_type(spec, argument)
     stage = next((stage for stage in plan.stages if stage.name == name), None)
     stage_type = ""
     if stage:
         # A separate result takes the unused triangle from the input too.
-        part = "whole" if access.source or _is_ragged(argument, access) else argument.part
+        part = "whole" if access.source else argument.part
         stage_type = (
             f"Stage<{element}, {argument.rows}, {argument.cols}, {cpp(access.by_rows)}, "
             f"{stage.ld}, {stage.stride}, Part::{part}, threads, problems>"

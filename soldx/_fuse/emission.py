@@ -1,15 +1,16 @@
 """Writes a plan's steps as the body of a kernel, with the barriers that they need."""
 
+import contextlib
 import itertools
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .._codegen.render import cpp, empty_view
 from .._plan.staging import ALIGNMENT
 from . import graph as g
 from .barriers import Barriers
+from .chunks import line_width, run_width
 from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
 from .graph import Node
 from .location import Location
@@ -37,15 +38,10 @@ class _Contiguity(NamedTuple):
 
 
 class Emitter:
-    """`given` says where the leaves and the outputs lie, and `alignments` on how many bytes."""
+    """`given` says where the leaves and the outputs lie."""
 
-    def __init__(
-        self,
-        plan: FusedPlan,
-        given: Mapping[Node | Buffer, Memory],
-        alignments: Mapping[Node, int],
-    ) -> None:
-        self._plan, self._given, self._alignments = plan, given, alignments
+    def __init__(self, plan: FusedPlan, given: Mapping[Node | Buffer, Memory]) -> None:
+        self._plan, self._given = plan, given
         self._of_buffer = {key: memory for key, memory in given.items() if isinstance(key, Buffer)}
         self._of_node = {key: memory for key, memory in given.items() if isinstance(key, Node)}
         self._writer = Writer(self._of_node)
@@ -78,7 +74,7 @@ class Emitter:
             self._writer.line(f"{kind}* const {name} = {address};  // {list(home.shape)}")
         else:
             self._writer.line(f"[[maybe_unused]] {kind} {name}[{place.elements}];")
-        return Memory(name, place.strides)
+        return Memory(name, place.strides, ALIGNMENT if self._plan.has_arena else 1)
 
     def _assigned(self, step: Fill, index: Sequence[Index]) -> str:
         """The left side of the step's assignment."""
@@ -165,7 +161,7 @@ class Emitter:
             self._reduce(step, step.driver)
         elif not step.target.shape:
             self._store(step, ())
-        elif not self._copy_directly(step):
+        elif self._plan.team == 1 or not self._copy(step):
             self._map(step)
 
     def _map(self, step: Fill) -> None:
@@ -185,37 +181,57 @@ class Emitter:
             self._skip_unread(step, index := self._coordinates(target.shape, fastest), "return")
             self._store(step, index)
 
-    def _copy_directly(self, step: Fill) -> bool:
-        """From global to shared memory through no register, if that is all that the step does."""
+    def _copy(self, step: Fill) -> bool:
+        """Moves whole chunks to or from global memory, if a copy is all that the step does."""
         value, target = step.value, step.target
-        source = value.args[0] if isinstance(value, g.Remap | g.Reshape) else value
-        is_plain = isinstance(source, g.Input) and not step.sources and not step.is_update
-        if (
-            not is_plain
-            or self._plan.team == 1
-            or target.kind != "array"
-            or value.dtype.itemsize < 4
-        ):
+        if step.is_update or value.dtype.itemsize < 4:
             return False
-        here, there = self._of_buffer[target], self._given[source]
-        *leading, length = target.shape
-        width = 1
-        if source is value and there.strides and there.strides[-1] == 1 and here.strides:
-            steps = [
-                step for step in (*there.strides[:-1], *here.strides[:-1]) if isinstance(step, int)
-            ]
-            width = math.gcd(
-                length, *steps, max(1, self._alignments[source] // value.dtype.itemsize)
-            )
-            assert width * value.dtype.itemsize <= ALIGNMENT
-        fastest, count = self._contiguity(value, own=True).axis, target.size // width
+        if step.copied:
+            return target.kind == "output" and self._copy_out(step, self._of_buffer[step.copied])
+        source = value.args[0] if isinstance(value, g.Remap | g.Reshape) else value
+        if not isinstance(source, g.Input) or step.sources:
+            return False
+        if target.kind == "array":
+            return self._copy_in(step, source)
+        return source is value and self._copy_through(step, self._given[source])
+
+    @contextlib.contextmanager
+    def _each_chunk(self, step: Fill, width: int, fastest: int = -1) -> Iterator[list[Index]]:
+        """Gives the index of a chunk's first element."""
+        (*leading, length), count = step.target.shape, step.target.size // width
         with self._writer.block(f"for_each<{count}>(team, [&](unsigned e) {{", "});"):
             index = self._coordinates((*leading, length // width), fastest)
             index[-1] = affine(0, [(index[-1], width)])
             self._skip_unread(step, index, "return", width)
+            yield index
+
+    def _copy_in(self, step: Fill, source: g.Input) -> bool:
+        """From global to shared memory, through no register."""
+        value, here, there = step.value, self._of_buffer[step.target], self._given[source]
+        width = line_width(step.target, here, there) if source is value else 1
+        with self._each_chunk(step, width, self._contiguity(value, own=True).axis) as index:
             found = source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
             self._writer.line(f"start_copies<{width}>(&{here.at(index)}, &{there.at(found)});")
         self._barriers.has_copies = True
+        return True
+
+    def _copy_out(self, step: Fill, there: Memory) -> bool:
+        here, guard = self._of_buffer[step.target], "if (is_own) " * self._plan.is_lockstep
+        if (width := line_width(step.target, here, there)) == 1:
+            return False
+        with self._each_chunk(step, width) as index:
+            self._writer.line(f"{guard}copy_chunk<{width}>(&{here.at(index)}, &{there.at(index)});")
+        return True
+
+    def _copy_through(self, step: Fill, there: Memory) -> bool:
+        """From an argument to a result. It is quicker to copy all of it than a triangle."""
+        here, guard = self._of_buffer[step.target], "if (is_own) " * self._plan.is_lockstep
+        if not (width := run_width(step.target, here, there)):
+            return False
+        sizes = f"{self._plan.team}, {step.target.size}, {width}"
+        self._writer.line(f"{guard}copy_run<{sizes}>(team.rank, {here.name}, {there.name});")
+        if step.is_complement:  # other threads are about to store over the rest
+            self._writer.line("team.sync();")
         return True
 
     def _reduce(self, step: Fill, node: g.Reduce) -> None:

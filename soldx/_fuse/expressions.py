@@ -53,6 +53,7 @@ class Memory(NamedTuple):
 
     name: str
     strides: Sequence[Index] | None
+    alignment: int = 1  # bytes, of its first element
 
     def offset(self, index: Sequence[Index]) -> str:
         return bare(affine(0, zip(index, self.strides or (), strict=True)))

@@ -7,7 +7,7 @@ from .._codegen.headers import Headers
 from .._codegen.render import fill_in, problem_members, public_types
 from . import graph as g
 from .emission import Emitter
-from .expressions import Memory
+from .expressions import Index, Memory
 from .graph import Node
 from .layout import Layout
 from .model import FusedPlan
@@ -44,11 +44,11 @@ class _Signature:
         if layout.alignment > array.dtype.itemsize:
             start = f"aligned_to<{layout.alignment}>({start})"
         self.lines.append(f"  [[maybe_unused]] {kind}* const {name} = {start};")
-        self.memories[array] = Memory(name, layout.strides)
-        if layout.strides is None:
+        strides: Sequence[Index] | None = layout.strides
+        if strides is None:
             self.parameters.append(f"const Strides<{len(array.shape)}> {name}_strides")
             strides = [f"{name}_strides.along[{axis}]" for axis in range(len(array.shape))]
-            self.memories[array] = Memory(name, strides)
+        self.memories[array] = Memory(name, strides, layout.alignment)
 
 
 def _headers(plan: FusedPlan) -> Headers:
@@ -92,10 +92,7 @@ def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> st
             values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
             tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
 
-    alignments: dict[Node, int] = {
-        n: lay.alignment for n, lay in zip(trace.arrays, layouts, strict=False)
-    }
-    emitter, headers = Emitter(plan, memories, alignments), _headers(plan)
+    emitter, headers = Emitter(plan, memories), _headers(plan)
     body = "\n".join([*signature.lines, *emitter.body()])
     text = fill_in(
         "fused.cu.jinja",

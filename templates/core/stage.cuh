@@ -1,28 +1,34 @@
 // Moves a block's problems between the arrays of a batched call and shared memory.
 #pragma once
 #include "core/batch.cuh"
+#include "core/chunk.cuh"
 
 // Starts a copy from global to shared memory that passes through no register.
-template <class Chunk>
-__device__ __forceinline__ void start_copy(Chunk* to, const Chunk* from) {
+template <class T>
+__device__ __forceinline__ void start_copy(T* to, const T* from) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const unsigned address = unsigned(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(Chunk) == 16)
+  if constexpr (sizeof(T) == 16)
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
   else
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from),
-                 "n"(sizeof(Chunk))
+                 "n"(sizeof(T))
                  : "memory");
 #else
   *to = *from;
 #endif
 }
 
-// Returns once every copy that the block has started is visible to all of it.
-__device__ __forceinline__ void finish_copies() {
+// Returns once this thread's copies have arrived.
+__device__ __forceinline__ void wait_for_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
+}
+
+// Returns once every copy that the block has started is visible to all of it.
+__device__ __forceinline__ void finish_copies() {
+  wait_for_copies();
   __syncthreads();
 }
 
@@ -49,14 +55,14 @@ struct Stage {
 
  private:
   struct Load {
-    template <class Chunk>
-    __device__ __forceinline__ void operator()(Chunk* staged, const Chunk* global) const {
+    template <class Piece>
+    __device__ __forceinline__ void operator()(Piece* staged, const Piece* global) const {
       start_copy(staged, global);
     }
   };
   struct Store {
-    template <class Chunk>
-    __device__ __forceinline__ void operator()(const Chunk* staged, Chunk* global) const {
+    template <class Piece>
+    __device__ __forceinline__ void operator()(const Piece* staged, Piece* global) const {
       *global = *staged;
     }
   };
@@ -66,19 +72,17 @@ struct Stage {
 
   // The widest run of elements that is aligned and unbroken on both sides, for any multiple of
   // `together` problems.
-  static __host__ __device__ constexpr unsigned chunk_width(unsigned together) {
-    unsigned width = 16 / sizeof(T);
-    const unsigned unbroken = flat           ? elements * together
-                              : Ld == length ? elements | Stride
-                                             : length | Ld | Stride;
-    while (unbroken % width != 0) width /= 2;
-    return width;
+  static __host__ __device__ constexpr unsigned width_for(unsigned together) {
+    return chunk_width<T>(flat           ? elements * together
+                          : Ld == length ? elements | Stride
+                                         : length | Ld | Stride);
   }
 
-  // Whether the 32-byte sector around an element of the block holds any of `part`.
+  // Whether the 32-byte sector around an element of the block holds any of `part`. Where lines
+  // start within chunks, it is quicker to move the unused triangle than to step around it.
   static __device__ __forceinline__ bool sector_matters(unsigned index) {
     constexpr unsigned sector = 32 / sizeof(T);
-    if constexpr (part == Part::whole || length <= sector) {
+    if constexpr (part == Part::whole || length <= sector || length * sizeof(T) % 16 != 0) {
       return true;
     } else {
       const unsigned start = index / sector * sector % elements, at = start % length,
@@ -96,9 +100,9 @@ struct Stage {
     constexpr bool lies_alike = Array::by_rows == ByRows || Rows == 1 || Cols == 1;
     if constexpr (elements > 0 && Array::copies_flat && lies_alike) {
       if (count == Problems)
-        pair_chunks<chunk_width(Problems), 16>(array.data + first * elements, Problems, move);
+        pair_chunks<width_for(Problems), 16>(array.data + first * elements, Problems, move);
       else
-        pair_chunks<chunk_width(1), 4>(array.data + first * elements, count, move);
+        pair_chunks<width_for(1), 4>(array.data + first * elements, count, move);
     } else if constexpr (elements > 0) {
 #pragma unroll 1
       for (unsigned index = threadIdx.x; index < count * elements; index += Threads) {
@@ -113,10 +117,8 @@ struct Stage {
   template <unsigned width, int Unrolled, class Stored, class Move>
   __device__ __forceinline__ void pair_chunks(Stored* global, unsigned count, Move move) const {
     const unsigned total = elements * count;
-    struct alignas(width * sizeof(T)) Chunk {
-      T values[width];
-    };
-    using GlobalChunk = Either<same_type<Stored, T>, Chunk, const Chunk>;
+    using Staged = Chunk<T, width>;
+    using Global = Either<same_type<Stored, T>, Staged, const Staged>;
 #pragma unroll Unrolled
     for (unsigned base = 0; base < total; base += Threads * width) {
       const unsigned index = base + threadIdx.x * width;
@@ -124,7 +126,7 @@ struct Stage {
       const unsigned staged =
           flat ? index
                : index / elements * Stride + index % elements / length * Ld + index % length;
-      move(reinterpret_cast<Chunk*>(data + staged), reinterpret_cast<GlobalChunk*>(global + index));
+      move(reinterpret_cast<Staged*>(data + staged), reinterpret_cast<Global*>(global + index));
     }
   }
 };

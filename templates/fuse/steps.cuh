@@ -1,5 +1,6 @@
 // How a team shares out the steps of a fused function. None of them ends with a barrier.
 #pragma once
+#include "core/copy.cuh"
 #include "core/stage.cuh"
 #include "core/team.cuh"
 
@@ -50,16 +51,8 @@ __device__ __forceinline__ void fill(Team team, T* array, Make make) {
 // Starts to copy Width elements from global to shared memory. Call wait_for_copies before use.
 template <int Width, class T>
 __device__ __forceinline__ void start_copies(T* to, const T* from) {
-  struct alignas(Width * sizeof(T)) Chunk {
-    T values[Width];
-  };
-  start_copy(reinterpret_cast<Chunk*>(to), reinterpret_cast<const Chunk*>(from));
-}
-
-__device__ __forceinline__ void wait_for_copies() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
+  start_copy(reinterpret_cast<Chunk<T, Width>*>(to),
+             reinterpret_cast<const Chunk<T, Width>*>(from));
 }
 
 // Lets the compiler join neighbouring accesses into wide ones.
