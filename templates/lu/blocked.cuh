@@ -4,14 +4,16 @@
 #include "lu/rows.cuh"
 #include "triangular/blocked.cuh"
 
-// InRegisters says that a panel fits in the team's registers. A taller one is factored in place.
-template <class Products, bool InRegisters>
-struct BlockedLu : Products {};
+enum class LuPanels {
+  in_place,  // too tall for the team's registers
+  in_registers,
+  // In registers, and each of a few has its own text, for the rows that are left. A narrow one
+  // comes first, so that the others fill their warps.
+  tapered,
+};
 
-// Each of a few panels has its own text, for the rows that are left. A narrow one comes first, so
-// that the others fill their warps.
-template <class Products>
-struct TaperedLu : Products {};
+template <class Products, LuPanels panels>
+struct BlockedLu : Products {};
 
 // The net effect of a panel's interchanges. Its first rows come from anywhere, and every other row
 // that changes receives one of the first.
@@ -114,38 +116,43 @@ __device__ __forceinline__ int advance_by_panel(Team team, Matrix a, int k, int 
   return info;
 }
 
-template <int M, int N, class Products, bool InRegisters, class Team, class Matrix, class Rule>
-__device__ __forceinline__ int lu(BlockedLu<Products, InRegisters>, Team team, Matrix a,
-                                  Rule rule) {
-  constexpr int Width = Products::width;
-  const int steps = lesser(a.rows, a.cols);
-  int info = 0;
-#pragma unroll 1
-  for (int k = 0; k < steps; k += Width) {
-    const int width = steps % Width == 0 ? Width : lesser(Width, steps - k);
-    const bool is_first = lesser(M, N) <= Width || k == 0;
-    info = advance_by_panel<M, N, Width, Products, InRegisters>(team, a, k, width, is_first, rule,
-                                                                info);
-  }
-  return info;
-}
-
 // `a` is exactly M x N.
-template <int M, int N, int k = 0, class Products, class Team, class Matrix, class Rule>
-__device__ __forceinline__ int lu(TaperedLu<Products> schedule, Team team, Matrix a, Rule rule,
-                                  int info = 0) {
+template <int M, int N, class Products, int k = 0, class Team, class Matrix, class Rule>
+__device__ __forceinline__ int lu_by_tapered_panels(Team team, Matrix a, Rule rule, int info = 0) {
   constexpr int left = lesser(M, N) - k, width = (left - 1) % Products::width + 1;
   constexpr int room = width <= 8 ? 8 : width <= 16 ? 16 : 32;  // as move_rows needs it
   info =
       advance_by_panel<M - k, width, room, Products, true>(team, a, k, width, k == 0, rule, info);
-  if constexpr (width < left) info = lu<M, N, k + width>(schedule, team, a, rule, info);
+  if constexpr (width < left)
+    info = lu_by_tapered_panels<M, N, Products, k + width>(team, a, rule, info);
   return info;
 }
 
+template <int M, int N, class Products, LuPanels panels, class Team, class Matrix, class Rule>
+__device__ __forceinline__ int lu(BlockedLu<Products, panels>, Team team, Matrix a, Rule rule) {
+  if constexpr (panels == LuPanels::tapered) {
+    return lu_by_tapered_panels<M, N, Products>(team, a, rule);
+  } else {
+    constexpr int Width = Products::width;
+    constexpr bool in_registers = panels == LuPanels::in_registers;
+    const int steps = lesser(a.rows, a.cols);
+    int info = 0;
+#pragma unroll 1
+    for (int k = 0; k < steps; k += Width) {
+      const int width = steps % Width == 0 ? Width : lesser(Width, steps - k);
+      const bool is_first = lesser(M, N) <= Width || k == 0;
+      info = advance_by_panel<M, N, Width, Products, in_registers>(team, a, k, width, is_first,
+                                                                   rule, info);
+    }
+    return info;
+  }
+}
+
 // Thin right-hand sides go through one slab each, whose loads run ahead of its steps.
-template <int N, int K, transpose op, class Schedule, class Team, class A, class Rule, class B>
-__device__ __forceinline__ int lu_by_panels_and_solve(Schedule schedule, Team team, A a, Rule rule,
-                                                      B b) {
+template <int N, int K, transpose op, class Products, LuPanels panels, class Team, class A,
+          class Rule, class B>
+__device__ __forceinline__ int lu_and_solve(BlockedLu<Products, panels> schedule, Team team, A a,
+                                            Rule rule, B b) {
   const int info = lu<N, N>(schedule, team, a, rule);
   if (info != 0) return info;
   if constexpr (N <= max_thin_rows && K <= max_thin_columns)
@@ -153,17 +160,4 @@ __device__ __forceinline__ int lu_by_panels_and_solve(Schedule schedule, Team te
   else
     lu_solve<N, op>(schedule, team, a, rule, b);
   return 0;
-}
-
-template <int N, int K, transpose op, class Products, bool InRegisters, class Team, class A,
-          class Rule, class B>
-__device__ __forceinline__ int lu_and_solve(BlockedLu<Products, InRegisters> schedule, Team team,
-                                            A a, Rule rule, B b) {
-  return lu_by_panels_and_solve<N, K, op>(schedule, team, a, rule, b);
-}
-
-template <int N, int K, transpose op, class Products, class Team, class A, class Rule, class B>
-__device__ __forceinline__ int lu_and_solve(TaperedLu<Products> schedule, Team team, A a, Rule rule,
-                                            B b) {
-  return lu_by_panels_and_solve<N, K, op>(schedule, team, a, rule, b);
 }

@@ -222,6 +222,7 @@ def _in_panels(
         ),
         Work(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
     )
+    panels = "tapered" if tapers else "in_registers" if in_registers else "in_place"
     static = _shared_row_bytes(setting, width) + 8 * width + round_up(BID_BYTES * team // WARP, 16)
     static *= 1 + tapers
     registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
@@ -229,9 +230,7 @@ def _in_panels(
     return Schedule(
         name="tall_panels" if not in_registers else "tapered" if tapers else "blocked",
         parameters=(("width", width), ("height", height), ("team", team)),
-        tag=f"{{detail}}TaperedLu<{products}>"
-        if tapers
-        else f"{{detail}}BlockedLu<{products}, {str(in_registers).lower()}>",
+        tag=f"{{detail}}BlockedLu<{products}, {{detail}}LuPanels::{panels}>",
         header="lu/blocked.cuh",
         team=team,
         registers=registers,
