@@ -5,11 +5,12 @@ import itertools
 import json
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from peers.descriptors import descriptor
 from peers.problems import DTYPES, FUNCTIONS, Case
-from peers.score import GROUPS
+from peers.surveys import NAMED
 
 import soldx
 from soldx._architectures import ARCHITECTURES, Architecture
@@ -28,11 +29,12 @@ Log = dict[str, dict[str, float | str]]  # outcomes, by case and then by plan
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--groups", nargs="+", choices=GROUPS, default=[], help="the cases of these targets")
+    add("--groups", nargs="+", choices=NAMED, default=[], help="the cases of these groups")
     add("--functions", nargs="+", choices=FUNCTIONS, default=[], help="and these, at --sizes")
     add("--sizes", nargs="+", type=int, default=[])
     add("--precisions", nargs="+", choices=DTYPES, default=["f32", "f64"])
     add("--uses", nargs="+", choices=USES, default=USES)
+    add("--few", action="store_true", help="time the plans for small batches instead")
     add("--recipes", type=int, default=8, help="how many to try for each case")
     add("--log", type=Path, default=Path("tuning.json"), help="every time; read first, to resume")
     add("--table", type=Path, help="to update; by default the one in the package")
@@ -48,7 +50,7 @@ def parse() -> argparse.Namespace:
 
 
 def cases(args: argparse.Namespace) -> list[Case]:
-    grouped = [case for name in args.groups for case in GROUPS[name].cases]
+    grouped = [case for name in args.groups for case in NAMED[name]]
     named = [Case(*key) for key in itertools.product(args.functions, args.precisions, args.sizes)]
     return list(dict.fromkeys(grouped + named))
 
@@ -82,6 +84,8 @@ def findings(args: argparse.Namespace, architecture: Architecture, log: Log) -> 
         for solver in solvers
         for use in args.uses
     ]
+    if args.few:
+        settings = [replace(s, is_for_few=True) for s in settings if not s.embedded]
     keyed = {key_of(setting): setting for setting in settings if candidates(setting)}
     if not keyed:
         raise SystemExit("nothing to tune: give --groups, or --functions and --sizes")

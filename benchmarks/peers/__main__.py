@@ -14,14 +14,14 @@ from typing import Any
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from . import report, score, surveys, worker
+from . import report, score, worker
 from .problems import DTYPES, FUNCTIONS, Case
+from .surveys import NAMED
 
 FIELDS = (
     *("function", "precision", "n", "column", "peer", "ns", "spread", "batch"),
     *("residual", "flagged", "compile_s", "link_s", "note", "rows", "problems"),
 )
-NAMED = {name: group.cases for name, group in score.GROUPS.items()} | surveys.SURVEYS
 
 
 def parse() -> argparse.Namespace:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .problems import Case
 from .report import read
-from .score import SMALL, WORST, Times, fastest, ratios
+from .score import GROUPS, SMALL, WORST, Times, fastest, ratios
 
 REAL = ("f32", "f64")
 STEEPEST, STEPS_FROM = 1.6, 8  # the most that time may rise from n to n + 1, and from which n
@@ -39,6 +39,7 @@ COMPARED = {
     ),
 }
 SURVEYS = SWEEPS | COMPARED
+NAMED = {name: group.cases for name, group in GROUPS.items()} | SURVEYS
 
 
 def steps(times: Times, cases: list[Case], column: str) -> dict[Case, float]:

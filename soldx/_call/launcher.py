@@ -12,7 +12,7 @@ import numpy as np
 from .._architectures import MAX_THREADS, Architecture
 from .._backends import Program, cpu, cuda
 from .._codegen.batched import Access, batched_source, kernel_name
-from .._plan.choose import are_few, choose, choose_native
+from .._plan.choose import choose, choose_for_batch, choose_native
 from .._plan.embedding import Embedding
 from .._plan.model import Plan, Setting, ceil_div
 from .._spec import Spec
@@ -87,7 +87,7 @@ def plan_for(
     if spec.execution:
         Embedding(spec, architecture).require_support()
     setting = Setting(spec, architecture, by_rows)
-    return choose(setting, for_few=True) if batch and are_few(setting, batch) else choose(setting)
+    return choose_for_batch(setting, batch) if batch else choose(setting)
 
 
 def launcher(

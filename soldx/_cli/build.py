@@ -18,6 +18,7 @@ from .._codegen.batched import Access, batched_source, kernel_name
 from .._descriptor import Descriptor
 from .._errors import CompileError, DescriptorError
 from .._operators import SM
+from .._plan.estimate import MAX_FEW
 from .._progress import Progress
 from .._spec import Spec
 from .output import amount
@@ -62,7 +63,7 @@ def _jobs(spec: Spec, backend: str, options: Namespace) -> dict[Any, Callable[[]
     """By what makes them distinct. Planning is done here, so that its errors come at once."""
     jobs: dict[Any, Callable[[], object]] = {}
     calls = (call for order in options.order or ORDERS for call in _calls(spec, order))
-    for accesses, batch in itertools.product(calls, (None, 1)):  # a small one may have its own plan
+    for accesses, batch in itertools.product(calls, (None, MAX_FEW + 1, 1)):  # plans may differ
         by_rows = tuple(access.by_rows for access in accesses)
         if backend != "cuda":
             plan = plan_for(spec, spec.architecture, by_rows, batch)

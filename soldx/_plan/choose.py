@@ -16,35 +16,52 @@ TRUST_IF_CLOSE = 2.5
 _MAX_UNROLLED_ON_HOST = 36
 
 
-@functools.lru_cache(maxsize=1024)
-def choose(setting: Setting, for_few: bool = False) -> Plan:
-    """The fastest plan known. If none fits in shared memory, the one that comes closest.
-
-    A plan with a second phase needs a very large batch to fill a GPU, so `for_few` leaves it out.
-    """
-    plans = [plan for plan in candidates(setting) if not (for_few and plan.schedule.second_phase)]
-    if not plans:
-        return min(every_plan(setting), key=bytes_needed)
+def _timed(setting: Setting, plans: list[Plan]) -> Plan | None:
+    """Of `plans`, the one that won in this case or in a similar one."""
     by_label = {plan.label: plan for plan in plans}
-    for winner in *saved.exact(setting), table.exact(setting):
+    is_saved = not setting.is_for_few  # `tune` times large batches only
+    for winner in *(saved.exact(setting) if is_saved else ()), table.exact(setting):
         if winner in by_label:  # else it was saved by a release that had other plans
             return by_label[winner]
     least = estimate.cycles(setting, plans[0])
-    for label, is_close in table.nearby(setting, saved.similar(setting)):
+    for label, is_close in table.nearby(setting, saved.similar(setting) if is_saved else {}):
         alike = (plan for plan in plans if label.startswith(f"{plan.recipe} "))
         plan = by_label.get(label) or next(alike, None)
         trust = TRUST_IF_CLOSE if is_close else TRUST
         if plan and estimate.cycles(setting, plan) <= trust * least:
             return plan
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def choose(setting: Setting, in_one_phase: bool = False) -> Plan:
+    """The fastest plan known. If none fits in shared memory, the one that comes closest."""
+    plans = [p for p in candidates(setting) if not (in_one_phase and p.schedule.second_phase)]
+    if not plans:
+        return min(every_plan(setting), key=bytes_needed)
+    if timed := _timed(setting, plans):
+        return timed
+    if setting.is_for_few:  # the estimate knows too little of latency to overrule a timed plan
+        return _by_phases(replace(setting, is_for_few=False), estimate.FEW)
     return plans[0]
 
 
-def are_few(setting: Setting, batch: int) -> bool:
-    """Whether a batch is better served by the plan `for_few`. A stated execution ignores it."""
-    if setting.spec.execution or not (usual := choose(setting)).schedule.second_phase:
-        return False
-    other = choose(setting, for_few=True)
-    return TRUST * estimate.cycles(setting, other, batch) < estimate.cycles(setting, usual, batch)
+def _by_phases(setting: Setting, batch: int) -> Plan:
+    """A plan with a second phase needs a very large batch to fill a GPU."""
+    if not (usual := choose(setting)).schedule.second_phase:
+        return usual
+    other = choose(setting, in_one_phase=True)
+    costs = [estimate.cycles(setting, plan, batch) for plan in (other, usual)]
+    return other if TRUST * costs[0] < costs[1] else usual
+
+
+def choose_for_batch(setting: Setting, batch: int) -> Plan:
+    """With a stated execution, the plan does not depend on the batch."""
+    if setting.spec.execution:
+        return choose(setting)
+    if batch <= estimate.MAX_FEW and table.nearby(few := replace(setting, is_for_few=True), {}):
+        return choose(few)
+    return _by_phases(setting, batch)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -23,6 +23,8 @@ SECTOR = 32
 RESERVED_SHARED = 1024  # by the driver, for each block
 # A large batch is far more than the cache holds, and has some problems for each multiprocessor.
 LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM = 256 << 20, 8
+# A batch of up to MAX_FEW leaves most of a GPU idle. Plans for one are timed on FEW.
+FEW, MAX_FEW = 100, 2 * PROCESSORS
 
 
 def resident_blocks(architecture: Architecture, threads: int, registers: int, shared: int) -> int:
@@ -104,9 +106,11 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
 
 
 def cycles(setting: Setting, plan: Plan, batch: int | None = None) -> float:
-    """For one problem of a batch, by default a large one."""
+    """For one problem of a batch, by default of the size that the setting is for."""
     schedule = plan.schedule
-    if batch is None:
+    if batch is None and setting.is_for_few:
+        batch = FEW
+    elif batch is None:
         problem_bytes = setting.main.elements * setting.main.dtype.itemsize
         batch = max(LARGE_BATCH_BYTES // problem_bytes, LARGE_BATCH_PER_SM * PROCESSORS)
     work = instructions(schedule.work, setting.spec.dtype, setting.architecture)

@@ -23,6 +23,7 @@ class Setting:
     architecture: Architecture
     by_rows: tuple[bool, ...]  # how each argument lies
     embedded: bool = False  # for `execute`, whose operands lie as the spec's slots say
+    is_for_few: bool = False  # so few problems that what counts is how soon one is finished
 
     @classmethod
     def for_execute(cls, spec: Spec, architecture: Architecture) -> "Setting":

@@ -31,7 +31,8 @@ def group_of(setting: Setting) -> str:
     jobs = [getattr(spec, side) for side in ("jobu", "jobvt") if side in options]
     updated = [count for count in VECTOR_COUNTS if getattr(spec, count)]
     name = "/".join([spec.routine.name, *jobs, *updated])
-    return f"{name} {spec.dtype.name} {'execute' if setting.embedded else order}"
+    use = "execute" if setting.embedded else "few " * setting.is_for_few + order
+    return f"{name} {spec.dtype.name} {use}"
 
 
 def sizes_of(setting: Setting) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._call.caller import Caller
 from .._plan.candidates import every_plan
+from .._plan.estimate import FEW
 from .._plan.model import Plan, Setting
 from .._spec import Argument
 from . import samples
@@ -17,6 +18,7 @@ from .bench import Bench
 DISTINCT = 66  # problems, repeated to fill the batch
 MAX_DISTINCT_ELEMENTS = 1 << 25  # large problems are fewer, to spare the host's memory
 SLOW_MS = 20  # a run that takes longer is not repeated
+REPEATS_FOR_FEW = 5  # times as many runs, since they differ by fractions of a microsecond
 LONE_THREADS = 64  # in a block, to time `execute` under Thread
 
 
@@ -50,7 +52,8 @@ class Trial:
     def __init__(self, setting: Setting, bench: Bench) -> None:
         spec, arrays = setting.spec, bench.arrays
         self._setting, self._bench, self._values = setting, bench, samples.values(spec)
-        self._batch = bench.batch(spec)
+        self._batch = FEW if setting.is_for_few else bench.batch(spec)
+        self._runs = bench.runs * (REPEATS_FOR_FEW if setting.is_for_few else 1)
         largest = max(argument.elements for argument in spec.arguments)
         self._distinct = min(DISTINCT, self._batch, MAX_DISTINCT_ELEMENTS // largest)
         which = arrays.arange(self._batch) % self._distinct
@@ -112,7 +115,7 @@ class Trial:
         """For one problem: the median of a few runs in place."""
         bench, run = self._bench, self._runner(runnable(self._setting, plan), self._inputs)
         results, times = list[Any](), list[float]()
-        while len(times) < (2 if min(times, default=0) > SLOW_MS else bench.runs):
+        while len(times) < (2 if min(times, default=0) > SLOW_MS else self._runs):
             for array, pristine in zip(self._inputs, self._pristine, strict=True):
                 bench.restore(array, pristine)
             times.append(bench.milliseconds(lambda: results.append(run())))

@@ -1,11 +1,11 @@
 """The shipped tuning table."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from peers.descriptors import descriptor
-from peers.score import GROUPS
-from peers.surveys import SWEEPS
+from peers.surveys import NAMED
 
 from soldx import SM, Arrangement, BatchesPerBlock, Block, Function, Precision, Size
 from soldx._plan import table
@@ -23,11 +23,11 @@ PLANS = table.read(table.path_for(900))["plans"]
 
 def test_every_entry_is_still_a_candidate_and_is_chosen():
     chosen = {}
-    scored = {case for group in GROUPS.values() for case in group.cases}
-    for case in scored.union(SWEEPS["sweep"]):
+    for case in {case for cases in NAMED.values() for case in cases}:
         solver = descriptor(case)
         embedded = Setting.for_execute((solver + Block())._spec, solver._spec.architecture)
-        for setting in setting_of(solver, True), setting_of(solver, False), embedded:
+        batched = [setting_of(solver, by_rows) for by_rows in (True, False)]
+        for setting in embedded, *batched, *(replace(s, is_for_few=True) for s in batched):
             if table.exact(setting):
                 group = chosen.setdefault(table.group_of(setting), {})
                 group[table.sizes_of(setting)] = choose(setting).label
