@@ -96,7 +96,10 @@ def main() -> None:
             for (case, _, peer), build in zip(todo, builds, strict=True):
                 if time.monotonic() - start > args.deadline:
                     return print("deadline reached: what was built is in the cache")
-                print(case, peer.name, build and build.get(), flush=True)
+                try:
+                    print(case, peer.name, build and build.get(), flush=True)
+                except RuntimeError as error:  # a peer refuses some shapes only when compiled
+                    print(case, peer.name, "FAILED", str(error).partition("\n")[0], flush=True)
             return
         if not (env := args.out.with_suffix(".json")).exists():
             env.write_text(json.dumps(gpu.call(120, worker.environment), indent=2) + "\n")
