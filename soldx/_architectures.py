@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 WARP = 32
 MAX_THREADS = 1024
+SCHEDULERS = 4  # in a multiprocessor; each has its own share of the registers
 REGISTERS_PER_SM = 65536
 MAX_REGISTERS = 255  # of one thread
 DEFAULT_SM = 900
@@ -52,5 +53,7 @@ def of_device(code: int, shared_bytes: int, gpu: str = "") -> Architecture:
 
 def register_limit(threads: int) -> int:
     """The most registers that each thread of a block can have."""
-    warps_per_scheduler = -(-threads // (4 * WARP))
-    return min(MAX_REGISTERS, REGISTERS_PER_SM // (4 * WARP * warps_per_scheduler) // 8 * 8)
+    warps_per_scheduler = -(-threads // (SCHEDULERS * WARP))
+    return min(
+        MAX_REGISTERS, REGISTERS_PER_SM // (SCHEDULERS * WARP * warps_per_scheduler) // 8 * 8
+    )

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._architectures import REGISTERS_PER_SM, WARP, Architecture, register_limit
+from .._architectures import REGISTERS_PER_SM, SCHEDULERS, WARP, Architecture, register_limit
 from .model import Plan, Setting, Work, ceil_div, round_up
 from .staging import conflicts, lane_patch
 
 PROCESSORS = 132
-SCHEDULERS = 4
 MAX_RESIDENT_BLOCKS = 32
 MAX_RESIDENT_WARPS = 64
 BYTES_PER_CYCLE = 12  # its share of the bandwidth of device memory

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .._architectures import REGISTERS_PER_SM, WARP, Architecture
+from .._architectures import REGISTERS_PER_SM, SCHEDULERS, WARP, Architecture
 from .._spec import Argument, Spec
 
 
@@ -197,8 +197,10 @@ class Plan:
     @property
     def min_resident_blocks(self) -> int:
         """The second argument of __launch_bounds__, or 0 for none."""
-        cap = self.schedule.register_cap
-        return cap and REGISTERS_PER_SM // (cap * round_up(self.threads, WARP))
+        if not (cap := self.schedule.register_cap):
+            return 0
+        for_each_scheduler = REGISTERS_PER_SM // (SCHEDULERS * WARP * cap)
+        return SCHEDULERS * for_each_scheduler // ceil_div(self.threads, WARP)
 
     @property
     def recipe(self) -> str:

@@ -234,6 +234,25 @@ def test_panels_choose_lapacks_pivots(rng, size, dtype, schedule, by_rows):
 
 
 @pytest.mark.parametrize(
+    ("n", "k", "dtype", "schedule", "by_rows"),
+    [
+        (45, 2, np.float64, "blocked(width=16, height=32, team=64)", True),
+        (37, 2, np.complex64, "tapered(width=16, height=16, team=32)", False),
+        (70, 1, np.float32, "tapered(width=32, height=32, team=64, cap=96)", False),
+        (45, 3, np.float32, "blocked(width=16, height=16, team=32)", False),
+    ],
+)
+def test_a_zero_pivot_in_the_last_panel_leaves_the_sides(rng, n, k, dtype, schedule, by_rows):
+    a, b = general(rng, 3, n, n, dtype), general(rng, 3, n, k, dtype)
+    a[1, :, -1] = 0
+    solver = describe(GESV, (n, n, k), dtype)
+    laid = [x if by_rows else by_columns(x) for x in (a, b)]
+    result = run(solver, *laid, plan=plan_of(solver, schedule, by_rows), overwrite=True)
+    assert result.info.tolist() == [0, n, 0] and mx.same_bits(result.b[1], b[1])
+    mx.assert_solves(mx.wide(a[::2]), result.b[::2], b[::2])
+
+
+@pytest.mark.parametrize(
     ("size", "dtype", "operators"),
     [
         ((90, 70), np.float64, (BlocksPerCluster(3), TileSize(20), BlockDim(70))),

@@ -1,0 +1,176 @@
+"""Schedules that factor LU a panel at a time, in one block or across a cluster."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._architectures import WARP, register_limit
+from ..estimate import BYTES_PER_CYCLE
+from ..model import Distribution, Schedule, Setting, Work, ceil_div, round_up
+from . import blocked
+from .general import reduction_bytes
+from .lu_steps import (
+    MAX_SLOT_ROWS,
+    REGISTER_LEVELS,
+    cap_for,
+    pivot_step,
+    riding_sides,
+    shared_row_bytes,
+    step_count,
+    swaps,
+    total_of,
+)
+
+MAX_PANEL_RIDERS = 2  # right-hand sides that may share a panel's tile
+MAX_RIDING_BYTES = 1024  # they wait in static shared memory
+MAX_PANEL_REGISTERS = 128
+BESIDE_PANEL = 32  # the fewest other registers
+MAX_TAPERED_PANELS = 4  # each has its own text
+MAX_TAPERED_TEXT = 3400  # a thread's rows times columns squared, in all; it bounds compile time
+MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
+BID_BYTES = 12
+CLUSTER_EDGES = (16, 32)
+CLUSTER_FROM = 129  # the order from which a cluster is a candidate without being asked for
+
+
+def _panel_shapes(setting: Setting, width: int, team: int, tapers: bool) -> list[tuple[int, int]]:
+    """For each panel, the rows that a thread has of it, and its columns."""
+    m, steps = setting.spec.m, step_count(setting)
+    widths = [(steps - 1) % width + 1] + [width] * ((steps - 1) // width)
+    tops = itertools.accumulate(widths, initial=0) if tapers else itertools.repeat(0)
+    return [(ceil_div(m - top, team), cols) for top, cols in zip(tops, widths, strict=False)]
+
+
+def _panel_registers(setting: Setting, shapes: list[tuple[int, int]]) -> int:
+    return max(rows * cols for rows, cols in shapes) * setting.words
+
+
+def _panel_step(setting: Setting, rows: int, width: int, team: int, in_registers: bool) -> Work:
+    if not in_registers:
+        return Work(4 * rows * width, 6 * rows * width, 3000 + 80 * rows * width)
+    update = Work(rows * width / 2, width / 4 + 4, 250 if team > WARP else 70)
+    return total_of(pivot_step(setting, WARP, rows), update)
+
+
+def _in_panels(
+    setting: Setting, width: int, height: int, team: int, tapers: bool = False
+) -> Schedule:
+    spec, steps = setting.spec, step_count(setting)
+    shapes = _panel_shapes(setting, width, team, tapers)
+    panel = _panel_registers(setting, shapes)
+    in_registers = shapes[0][0] <= MAX_SLOT_ROWS and panel <= min(
+        MAX_PANEL_REGISTERS, register_limit(team) - 56
+    )
+    moves = steps * spec.n / team * swaps(setting)
+    work = total_of(
+        blocked.work(setting, 0, width, height, team),
+        *(
+            _panel_step(setting, rows, cols if tapers else width, team, in_registers).times(cols)
+            for rows, cols in shapes
+        ),
+        Work(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
+    )
+    panels = "tapered" if tapers else "in_registers" if in_registers else "in_place"
+    riders = riding_sides(setting)
+    riding_bytes = round_up(spec.m * riders * spec.dtype.itemsize, 16)
+    if not in_registers or riders > MAX_PANEL_RIDERS or riding_bytes > MAX_RIDING_BYTES:
+        riders = riding_bytes = 0
+    static = shared_row_bytes(setting, width + riders) + 8 * width
+    static = (static + round_up(BID_BYTES * team // WARP, 16)) * (1 + tapers) + riding_bytes
+    registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
+    products = blocked.tag(setting, width, height)
+    return Schedule(
+        name="tall_panels" if not in_registers else "tapered" if tapers else "blocked",
+        parameters=(("width", width), ("height", height), ("team", team)),
+        tag=f"{{detail}}BlockedLu<{products}, {{detail}}LuPanels::{panels}, "
+        f"{str(riders > 0).lower()}>",
+        header="lu/blocked.cuh",
+        team=team,
+        registers=registers,
+        work=work,
+        patches=((8, 4),) * len(spec.arguments),
+        static_shared=static + reduction_bytes(setting, team),
+        register_cap=cap_for(registers, team),
+    )
+
+
+def _streaming(setting: Setting, width: int, team: int) -> Work:
+    """A batch does not stay in the cache, so each panel's products and moves reach memory."""
+    spec = setting.spec
+    passes = step_count(setting) / width * (0.9 if swaps(setting) else 0.35)
+    cycles = passes * spec.m * spec.n * spec.dtype.itemsize / BYTES_PER_CYCLE
+    return Work(0, cycles / setting.words / (team // WARP) * (not setting.embedded), 0)
+
+
+def _may_taper(setting: Setting, width: int, team: int) -> bool:
+    shapes = _panel_shapes(setting, width, team, tapers=True)
+    text = sum(rows * cols**2 for rows, cols in shapes) * (4 if setting.spec.is_complex else 1)
+    is_short = 1 < len(shapes) <= MAX_TAPERED_PANELS and text <= MAX_TAPERED_TEXT
+    return is_short and team < setting.spec.m
+
+
+def _squeezed(setting: Setting, schedule: Schedule, panel: int) -> Iterator[Schedule]:
+    """Panels wait more than they issue, so more resident warps can be worth a few spills. Only
+    timing can tell, so these keep the estimate of the plain form."""
+    if setting.embedded or schedule.name == "tall_panels":
+        return
+    levels = [cap for cap in REGISTER_LEVELS if panel + BESIDE_PANEL <= cap < schedule.registers]
+    if schedule.team == WARP and not setting.architecture.fast_fp64:
+        levels = [cap for cap in levels if cap >= 128]  # such GPUs hold as few as 16 blocks
+    for cap in levels[:2]:
+        yield replace(schedule, parameters=(*schedule.parameters, ("cap", cap)), register_cap=cap)
+
+
+def _blocked(setting: Setting) -> Iterator[Schedule]:
+    # Teams that have no idle warp in the first panel, with one, two or three rows for a thread.
+    snug = {round_up(ceil_div(setting.spec.m, rows), WARP) for rows in (1, 2, 3)}
+    teams = {*setting.team_sizes, *(team for team in snug if team <= setting.team_sizes[-1])}
+    least_tall_team = min(MIN_TALL_TEAM, max(teams))
+    for width, height in blocked.shapes(setting):
+        for team in sorted(teams):
+            for tapers in (False, True) if _may_taper(setting, width, team) else (False,):
+                schedule = _in_panels(setting, width, height, team, tapers)
+                if schedule.name == "tall_panels" and (tapers or team < least_tall_team):
+                    continue
+                work = total_of(schedule.work, _streaming(setting, width, team))
+                yield (schedule := replace(schedule, work=work))
+                panel = _panel_registers(setting, _panel_shapes(setting, width, team, tapers))
+                yield from _squeezed(setting, schedule, panel)
+
+
+def _across_cluster(setting: Setting, blocks: int, edge: int, ld: int) -> Iterator[Schedule]:
+    spec = setting.spec
+    held = min(spec.n, ceil_div(ceil_div(spec.n, edge), blocks) * edge)
+    for team in setting.team_sizes[-1:] if spec.threads else (256,):
+        within = _in_panels(setting, 16, 32, team)
+        work, share = within.work, held / spec.n
+        yield replace(
+            within,
+            name="cluster",
+            parameters=(("blocks", blocks), ("tile", edge), ("ld", ld), ("team", team)),
+            tag=f"{{detail}}LuCluster<{edge}, {ld}, {blocks}, {within.tag}>",
+            header="lu/cluster.cuh",
+            work=Work(work.arithmetic * share, work.exchanges * share, work.latency),
+            static_shared=within.static_shared + 16,
+            register_cap=0,
+            distribution=Distribution(blocks, round_up(held * ld * spec.dtype.itemsize, 16), edge),
+        )
+
+
+def _clusters(setting: Setting) -> Iterator[Schedule]:
+    spec = setting.spec
+    if spec.execution != "cluster" and (spec.execution or step_count(setting) < CLUSTER_FROM):
+        return
+    for blocks in (spec.blocks_per_cluster,) if spec.blocks_per_cluster else (2, 4, 8):
+        free = {min(edge, ceil_div(spec.n, blocks)) for edge in CLUSTER_EDGES}
+        for edge in [spec.tile_size] if spec.tile_size else sorted(free):
+            # Tensor-core fragments meet no bank conflict at an ld of 4 modulo 8. The unpadded
+            # form comes second, for when that does not fit.
+            for ld in dict.fromkeys([round_up(spec.m - 4, 8) + 4, spec.m]):
+                yield from _across_cluster(setting, blocks, edge, ld)
+
+
+def schedules(setting: Setting) -> Iterator[Schedule]:
+    yield from _blocked(setting)
+    if setting.spec.routine.cluster and setting.architecture.has_clusters:
+        yield from _clusters(setting)
