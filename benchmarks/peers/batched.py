@@ -4,6 +4,9 @@ import functools
 import time
 
 import soldx
+from soldx._backends import nvrtc
+from soldx._call.launcher import plan_for
+from soldx._codegen.batched import batched_source, kernel_name
 
 from .descriptors import descriptor
 from .problems import MATRICES, Array, Arrays, Case, Launch, Operand, Peer
@@ -38,9 +41,11 @@ def _bind(case: Case, solver: soldx.Descriptor, by_rows: bool, arrays: Arrays) -
     return launch
 
 
-def _build(solver: soldx.Descriptor) -> dict[str, float]:
-    start = time.perf_counter()
-    solver.resources()
+def _build(solver: soldx.Descriptor, batch: int | None) -> dict[str, float]:
+    start, spec, accesses = time.perf_counter(), solver._spec, solver._packed_accesses()
+    plan = plan_for(spec, spec.architecture, tuple(access.by_rows for access in accesses), batch)
+    source = batched_source(spec, plan, accesses)
+    nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target)
     return {"compile_s": time.perf_counter() - start}
 
 
@@ -48,7 +53,9 @@ def peer(case: Case, solver: soldx.Descriptor, column: str, name: str) -> Peer:
     by_rows = column == "soldx_rows"
     arranged = solver + soldx.Arrangement("row_major" if by_rows else "col_major")
     bind = functools.partial(_bind, case, solver, by_rows)
-    return Peer(column, name, bind, prepare=functools.partial(_build, arranged), in_c_order=by_rows)
+    prepare = functools.partial(_build, arranged, case.problems or None)
+    # A small batch can have a plan of its own, so a ramp would compile within a timed run.
+    return Peer(column, name, bind, prepare=prepare, in_c_order=by_rows, ramps=False)
 
 
 def peers(case: Case, column: str) -> list[Peer]:

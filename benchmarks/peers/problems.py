@@ -42,6 +42,8 @@ class Peer:
     # Picklable CPU work that is run ahead in a process pool; returns compile_s and link_s.
     prepare: Callable[[], dict[str, float]] | None = None
     in_c_order: bool = False  # the operands' memory is to hold each input matrix row by row
+    # Whether it may be too slow for a full batch, so that smaller ones are tried first.
+    ramps: bool = True
 
 
 @dataclass(frozen=True)

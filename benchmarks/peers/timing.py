@@ -117,6 +117,7 @@ def measure(case: Case, peer: Peer) -> dict[str, Any]:
         sizes = [-(-case.problems // peer.multiple) * peer.multiple]
     else:
         sizes = [size for size in batch_sizes(case) if size % peer.multiple == 0]
+        sizes = sizes if peer.ramps else sizes[-1:]
     if not sizes:
         raise ValueError(f"no batch is a multiple of {peer.multiple}")
     trials: list[_Trial] = []

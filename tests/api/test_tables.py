@@ -10,8 +10,8 @@ from peers.surveys import NAMED
 from soldx import SM, Arrangement, BatchesPerBlock, Block, Function, Precision, Size
 from soldx._plan import table
 from soldx._plan.candidates import candidates
-from soldx._plan.choose import TRUST, choose
-from soldx._plan.estimate import cycles
+from soldx._plan.choose import TRUST, choose, choose_for_batch
+from soldx._plan.estimate import MAX_FEW, cycles
 from soldx._plan.model import Setting
 
 from ..support.running import setting_of
@@ -75,3 +75,19 @@ def test_rows_borrow_a_winner_by_columns():
     setting = setting_of(Size(40) + Function("heev"), by_rows=True)
     assert not table.exact(setting)
     assert choose(setting).label == PLANS["heev/no_vectors float32 columns"]["40 40 1"]
+
+
+def test_a_small_batch_has_a_plan_of_its_own_unless_the_execution_is_stated():
+    solver = Size(32) + Function("potrf")
+    free, stated = setting_of(solver, by_rows=False), setting_of(solver + Block(), by_rows=False)
+    for_few = PLANS["potrf float32 few columns"]["32 32 1"]
+    assert [choose_for_batch(free, batch).label for batch in (1, MAX_FEW)] == [for_few] * 2
+    assert choose_for_batch(free, MAX_FEW + 1) == choose(free) != choose_for_batch(free, 1)
+    assert choose_for_batch(stated, 1) == choose(stated)
+
+
+def test_a_small_batch_borrows_only_from_plans_that_were_timed_on_one():
+    similar = setting_of(Size(27) + Function("potrf"), by_rows=True)
+    assert choose_for_batch(similar, 1).label == PLANS["potrf float32 few columns"]["32 32 1"]
+    untimed = setting_of(Size(32) + Function("trsm") + Precision("f64"))
+    assert choose_for_batch(untimed, 1) == choose(untimed)
