@@ -11,6 +11,9 @@ enum class LuPanels {
   // In registers, and each of a few has its own text, for the rows that are left. A narrow one
   // comes first, so that the others fill their warps.
   tapered,
+  // The same narrow one, and then one text for the rest. Past about 128 KB, a kernel outgrows the
+  // instruction cache and takes twice as long.
+  led,
 };
 
 // Rides says that the right-hand sides of a solve share each panel's tile, as for an LuTile.
@@ -86,40 +89,45 @@ __device__ __forceinline__ int advance_by_panel(Team team, Matrix a, Sides sides
   return info;
 }
 
+// The panel at column k, with a text of its own. It leaves a whole number of full panels.
 // `a` is exactly M x N.
-template <int M, int N, int K, class Products, int k = 0, class Team, class Matrix, class Sides,
-          class Rule>
-__device__ __forceinline__ int lu_by_tapered_panels(Team team, Matrix a, Sides sides, Rule rule,
-                                                    int info = 0) {
-  constexpr int left = lesser(M, N) - k, width = (left - 1) % Products::width + 1;
-  constexpr int room = width <= 8 ? 8 : width <= 16 ? 16 : 32;  // as move_rows needs it
-  info = advance_by_panel<M - k, width, K, room, Products, true>(team, a, sides, k, width, k == 0,
-                                                                 rule, info);
-  if constexpr (width < left)
-    info = lu_by_tapered_panels<M, N, K, Products, k + width>(team, a, sides, rule, info);
-  return info;
-}
+template <int M, int N, int K, class Products, int k>
+struct LeadingPanel {
+  static constexpr int width = (lesser(M, N) - k - 1) % Products::width + 1, end = k + width;
 
-// Also makes the interchanges in the K columns of `sides`, and solves with L for them.
-template <int M, int N, int K, class Products, LuPanels panels, class Team, class Matrix,
-          class Sides, class Rule>
-__device__ __forceinline__ int lu_by_panels(Team team, Matrix a, Sides sides, Rule rule) {
-  if constexpr (panels == LuPanels::tapered) {
-    return lu_by_tapered_panels<M, N, K, Products>(team, a, sides, rule);
+  template <class Team, class Matrix, class Sides, class Rule>
+  static __device__ __forceinline__ int advance(Team team, Matrix a, Sides sides, Rule rule,
+                                                int info) {
+    constexpr int room = width <= 8 ? 8 : width <= 16 ? 16 : 32;  // as move_rows needs it
+    return advance_by_panel<M - k, width, K, room, Products, true>(team, a, sides, k, width, k == 0,
+                                                                   rule, info);
+  }
+};
+
+// From column First on. Also makes the interchanges in the K columns of `sides`, and solves with L
+// for them.
+template <int M, int N, int K, class Products, LuPanels panels, int First = 0, class Team,
+          class Matrix, class Sides, class Rule>
+__device__ __forceinline__ int lu_by_panels(Team team, Matrix a, Sides sides, Rule rule,
+                                            int info = 0) {
+  if constexpr (panels == LuPanels::tapered || (panels == LuPanels::led && First == 0)) {
+    using Panel = LeadingPanel<M, N, K, Products, First>;
+    info = Panel::advance(team, a, sides, rule, info);
+    if constexpr (Panel::end < lesser(M, N))
+      info = lu_by_panels<M, N, K, Products, panels, Panel::end>(team, a, sides, rule, info);
   } else {
     constexpr int Width = Products::width;
-    constexpr bool in_registers = panels == LuPanels::in_registers;
+    constexpr bool in_registers = panels != LuPanels::in_place;
     const int steps = lesser(a.rows, a.cols);
-    int info = 0;
 #pragma unroll 1
-    for (int k = 0; k < steps; k += Width) {
-      const int width = steps % Width == 0 ? Width : lesser(Width, steps - k);
-      const bool is_first = lesser(M, N) <= Width || k == 0;
-      info = advance_by_panel<M, N, K, Width, Products, in_registers>(team, a, sides, k, width,
-                                                                      is_first, rule, info);
+    for (int k = First; k < steps; k += Width) {
+      const int width = (steps - First) % Width == 0 ? Width : lesser(Width, steps - k);
+      const bool is_first = First == 0 && (lesser(M, N) <= Width || k == 0);
+      info = advance_by_panel<M - First, N - First, K, Width, Products, in_registers>(
+          team, a, sides, k, width, is_first, rule, info);
     }
-    return info;
   }
+  return info;
 }
 
 template <int M, int N, class Products, LuPanels panels, bool Rides, class Team, class Matrix,

@@ -132,6 +132,7 @@ def hard_batch(rng, n, dtype):
         (70, np.float32, "registers(p=32, q=4)"),
         (70, np.float64, "blocked(width=16, height=32, team=64)"),
         (35, np.float64, "tapered(width=32, height=32, team=32)"),
+        (35, np.float32, "led(width=16, height=16, team=32)"),
         (11, np.complex128, "general(team=64)"),
     ],
 )
@@ -240,6 +241,7 @@ def test_panels_choose_lapacks_pivots(rng, size, dtype, schedule, by_rows):
         (37, 2, np.complex64, "tapered(width=16, height=16, team=32)", False),
         (70, 1, np.float32, "tapered(width=32, height=32, team=64, cap=96)", False),
         (45, 3, np.float32, "blocked(width=16, height=16, team=32)", False),
+        (67, 1, np.float32, "led(width=32, height=32, team=32)", True),
     ],
 )
 def test_a_zero_pivot_in_the_last_panel_leaves_the_sides(rng, n, k, dtype, schedule, by_rows):

@@ -9,7 +9,7 @@ from . import tridiagonal_eigen as band
 from . import tridiagonalisation
 from .general import reduction_bytes
 
-MAX_TRIANGLE_REGISTERS = 240  # of one thread; it has little else to hold
+MAX_TRIANGLE_REGISTERS = 272  # of one thread, which never holds all of it at once
 MAX_ROW_REGISTERS = 320  # what exceeds the registers lies in `work`
 PARTLY_HELD_REGISTERS = (128, 168)
 THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
@@ -88,7 +88,7 @@ def held_lengths(setting: Setting, team: int) -> Iterator[int]:
         yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
 
 
-def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
+def with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
     """Left alone, the compiler loads wide entries far ahead, into every register there is."""
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
@@ -109,9 +109,9 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
         return
     for team in teams:
         for held in held_lengths(setting, team):
-            yield from _with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
+            yield from with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
             if not spec.has_vectors and spec.m > 8:
-                yield from _with_and_without_cap(
+                yield from with_and_without_cap(
                     setting, _by_rows(setting, team, held, bisects=True)
                 )
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
 from ..._architectures import WARP, register_limit
 from ..estimate import BYTES_PER_CYCLE
@@ -25,7 +26,7 @@ MAX_PANEL_RIDERS = 2  # right-hand sides that may share a panel's tile
 MAX_RIDING_BYTES = 1024  # they wait in static shared memory
 MAX_PANEL_REGISTERS = 128
 BESIDE_PANEL = 32  # the fewest other registers
-MAX_TAPERED_PANELS = 5  # each has its own text
+MAX_TAPERED_PANELS = 4  # each has its own text
 MAX_TAPERED_TEXT = 3400  # a thread's rows times columns squared, in all; it bounds compile time
 MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
 BID_BYTES = 12
@@ -33,11 +34,15 @@ CLUSTER_EDGES = (16, 32)
 CLUSTER_FROM = 129  # the order from which a cluster is a candidate without being asked for
 
 
-def _panel_shapes(setting: Setting, width: int, team: int, tapers: bool) -> list[tuple[int, int]]:
+Form = Literal["blocked", "tapered", "led"]  # as in LuPanels, where the first has two names
+
+
+def _panel_shapes(setting: Setting, width: int, team: int, form: Form) -> list[tuple[int, int]]:
     """For each panel, the rows that a thread has of it, and its columns."""
     m, steps = setting.spec.m, step_count(setting)
     widths = [(steps - 1) % width + 1] + [width] * ((steps - 1) // width)
-    tops = itertools.accumulate(widths, initial=0) if tapers else itertools.repeat(0)
+    last_top = {"blocked": 0, "led": widths[0], "tapered": steps}[form]
+    tops = (min(top, last_top) for top in itertools.accumulate(widths, initial=0))
     return [(ceil_div(m - top, team), cols) for top, cols in zip(tops, widths, strict=False)]
 
 
@@ -53,10 +58,10 @@ def _panel_step(setting: Setting, rows: int, width: int, team: int, in_registers
 
 
 def _in_panels(
-    setting: Setting, width: int, height: int, team: int, tapers: bool = False
+    setting: Setting, width: int, height: int, team: int, form: Form = "blocked"
 ) -> Schedule:
     spec, steps = setting.spec, step_count(setting)
-    shapes = _panel_shapes(setting, width, team, tapers)
+    shapes, is_uniform = _panel_shapes(setting, width, team, form), form == "blocked"
     panel = _panel_registers(setting, shapes)
     in_registers = shapes[0][0] <= MAX_SLOT_ROWS and panel <= min(
         MAX_PANEL_REGISTERS, register_limit(team) - 56
@@ -65,22 +70,26 @@ def _in_panels(
     work = total_of(
         blocked.work(setting, 0, width, height, team),
         *(
-            _panel_step(setting, rows, cols if tapers else width, team, in_registers).times(cols)
+            _panel_step(setting, rows, width if is_uniform else cols, team, in_registers).times(
+                cols
+            )
             for rows, cols in shapes
         ),
         Work(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
     )
-    panels = "tapered" if tapers else "in_registers" if in_registers else "in_place"
+    panels = form if not is_uniform else "in_registers" if in_registers else "in_place"
     riders = riding_sides(setting)
     riding_bytes = round_up(spec.m * riders * spec.dtype.itemsize, 16)
     if not in_registers or riders > MAX_PANEL_RIDERS or riding_bytes > MAX_RIDING_BYTES:
         riders = riding_bytes = 0
     static = shared_row_bytes(setting, width + riders) + 8 * width
-    static = (static + round_up(BID_BYTES * team // WARP, 16)) * (1 + tapers) + riding_bytes
+    static = (static + round_up(BID_BYTES * team // WARP, 16)) * (
+        1 if is_uniform else 2
+    ) + riding_bytes
     registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
     products = blocked.tag(setting, width, height)
     return Schedule(
-        name="tall_panels" if not in_registers else "tapered" if tapers else "blocked",
+        name=form if in_registers else "tall_panels",
         parameters=(("width", width), ("height", height), ("team", team)),
         tag=f"{{detail}}BlockedLu<{products}, {{detail}}LuPanels::{panels}, "
         f"{str(riders > 0).lower()}>",
@@ -102,11 +111,15 @@ def _streaming(setting: Setting, width: int, team: int) -> Work:
     return Work(0, cycles / setting.words / (team // WARP) * (not setting.embedded), 0)
 
 
-def _may_taper(setting: Setting, width: int, team: int) -> bool:
-    shapes = _panel_shapes(setting, width, team, tapers=True)
+def _forms(setting: Setting, width: int, team: int) -> Iterator[Form]:
+    yield "blocked"
+    shapes = _panel_shapes(setting, width, team, "tapered")
     text = sum(rows * cols**2 for rows, cols in shapes) * (4 if setting.spec.is_complex else 1)
     is_short = 1 < len(shapes) <= MAX_TAPERED_PANELS and text <= MAX_TAPERED_TEXT
-    return is_short and team < setting.spec.m
+    if is_short and team < setting.spec.m:
+        yield "tapered"
+    if len(shapes) > 2 and shapes[0][1] <= width // 2 and shapes[1][0] < shapes[0][0]:
+        yield "led"
 
 
 def _squeezed(setting: Setting, schedule: Schedule, panel: int) -> Iterator[Schedule]:
@@ -128,13 +141,13 @@ def _blocked(setting: Setting) -> Iterator[Schedule]:
     least_tall_team = min(MIN_TALL_TEAM, max(teams))
     for width, height in blocked.shapes(setting):
         for team in sorted(teams):
-            for tapers in (False, True) if _may_taper(setting, width, team) else (False,):
-                schedule = _in_panels(setting, width, height, team, tapers)
-                if schedule.name == "tall_panels" and (tapers or team < least_tall_team):
+            for form in _forms(setting, width, team):
+                schedule = _in_panels(setting, width, height, team, form)
+                if schedule.name == "tall_panels" and (form != "blocked" or team < least_tall_team):
                     continue
                 work = total_of(schedule.work, _streaming(setting, width, team))
                 yield (schedule := replace(schedule, work=work))
-                panel = _panel_registers(setting, _panel_shapes(setting, width, team, tapers))
+                panel = _panel_registers(setting, _panel_shapes(setting, width, team, form))
                 yield from _squeezed(setting, schedule, panel)
 
 
