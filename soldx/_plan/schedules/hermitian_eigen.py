@@ -88,7 +88,7 @@ def held_lengths(setting: Setting, team: int) -> Iterator[int]:
         yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
 
 
-def with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
+def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
     """Left alone, the compiler loads wide entries far ahead, into every register there is."""
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
@@ -109,9 +109,9 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
         return
     for team in teams:
         for held in held_lengths(setting, team):
-            yield from with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
+            yield from _with_and_without_cap(setting, _by_rows(setting, team, held, bisects=False))
             if not spec.has_vectors and spec.m > 8:
-                yield from with_and_without_cap(
+                yield from _with_and_without_cap(
                     setting, _by_rows(setting, team, held, bisects=True)
                 )
 

@@ -18,8 +18,7 @@ GRIDS_FOR_A_TEAM = 2
 def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
     second = SecondPhase("{detail}IterateOnTridiagonal", band.iteration(setting, 1, 0, 4))
     for reducing in tridiagonalisation.schedules(setting, bisects=False):
-        phased = replace(reducing, work=total(LOAD, reducing.work), second_phase=second)
-        yield from hermitian_eigen.with_and_without_cap(setting, phased)
+        yield replace(reducing, work=total(LOAD, reducing.work), second_phase=second)
     in_work = setting.embedded  # where static shared memory is scarce
     for team in band.teams(setting):
         for held in hermitian_eigen.held_lengths(setting, team):
