@@ -1,6 +1,7 @@
 """The `soldx` command."""
 
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from soldx._backends import cpu, cuda, nvrtc
 from soldx._call import launcher
 from soldx._cli import main
 from soldx._errors import BackendError, CompileError
+from soldx._plan.estimate import MAX_FEW
 from soldx._routines import ROUTINES
 from soldx._tuning import samples
 
@@ -149,16 +151,17 @@ def test_build_compiles_just_what_calls_will_ask_for(run, compiled, monkeypatch)
     launched, vectors = set(), Job("all_vectors")
     solvers = [Size(5) + Function(name) for name in ("posv", "laswp")]
     solvers += [Size(5, 3) + Function("gesvd") + vectors, Size(4) + Function("steqr") + vectors]
-    assert "14 kernel(s) for 4 descriptor(s)" in run("build", *solvers, solvers[0])
+    # posv has a second plan, for small batches.
+    assert "18 kernel(s) for 4 descriptor(s)" in run("build", *solvers, solvers[0])
     monkeypatch.setattr(cpu, "Program", Recorder)
-    for solver in solvers:
-        rows = samples.inputs(solver._spec, 3)
+    for solver, batch in itertools.product(solvers, (3, MAX_FEW + 1)):
+        rows = samples.inputs(solver._spec, batch)
         for inputs in rows, [by_columns(a) if a.ndim == 3 else a for a in rows]:
             for overwrite in False, True:
                 solver(*inputs, overwrite=overwrite, backend="emulate")
     assert sorted(compiled) == sorted(launched)
     run("build", *solvers)
-    assert len(compiled) == 14
+    assert len(compiled) == 18
 
 
 def test_build_for_other_architectures(run, compiled):
