@@ -136,9 +136,13 @@ class Descriptor(Traits):
         >>> (Size(2) + Function("potrf")).resources().spills
         0
         """
+        return self._resources_for(None)
+
+    def _resources_for(self, batch: int | None) -> nvrtc.Resources:
+        """None stands for a batch that fills the GPU."""
         spec, accesses = self._complete("resources()"), self._packed_accesses()
-        plan = plan_for(spec, spec.architecture, tuple(access.by_rows for access in accesses))
-        source = batched_source(spec, plan, accesses)
+        by_rows = tuple(access.by_rows for access in accesses)
+        source = batched_source(spec, plan_for(spec, spec.architecture, by_rows, batch), accesses)
         return nvrtc.resources(
             nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target)
         )

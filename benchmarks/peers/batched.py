@@ -4,9 +4,6 @@ import functools
 import time
 
 import soldx
-from soldx._backends import nvrtc
-from soldx._call.launcher import plan_for
-from soldx._codegen.batched import batched_source, kernel_name
 
 from .descriptors import descriptor
 from .problems import MATRICES, Array, Arrays, Case, Launch, Operand, Peer
@@ -42,10 +39,8 @@ def _bind(case: Case, solver: soldx.Descriptor, by_rows: bool, arrays: Arrays) -
 
 
 def _build(solver: soldx.Descriptor, batch: int | None) -> dict[str, float]:
-    start, spec, accesses = time.perf_counter(), solver._spec, solver._packed_accesses()
-    plan = plan_for(spec, spec.architecture, tuple(access.by_rows for access in accesses), batch)
-    source = batched_source(spec, plan, accesses)
-    nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target)
+    start = time.perf_counter()
+    solver._resources_for(batch)
     return {"compile_s": time.perf_counter() - start}
 
 

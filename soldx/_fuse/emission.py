@@ -48,6 +48,7 @@ class Emitter:
         self._barriers = Barriers(plan, self._writer)
         self._going: list[str] = []  # for each open loop, whether this problem is still in it
         self._last_comment = ""
+        self._if_own = "if (is_own) " * plan.is_lockstep  # guards each store to an output
         self.problem_names: dict[Run, str] = {}
 
     def body(self) -> list[str]:
@@ -216,20 +217,21 @@ class Emitter:
         return True
 
     def _copy_out(self, step: Fill, there: Memory) -> bool:
-        here, guard = self._of_buffer[step.target], "if (is_own) " * self._plan.is_lockstep
+        here = self._of_buffer[step.target]
         if (width := line_width(step.target, here, there)) == 1:
             return False
         with self._each_chunk(step, width) as index:
-            self._writer.line(f"{guard}copy_chunk<{width}>(&{here.at(index)}, &{there.at(index)});")
+            ends = f"&{here.at(index)}, &{there.at(index)}"
+            self._writer.line(f"{self._if_own}copy_chunk<{width}>({ends});")
         return True
 
     def _copy_through(self, step: Fill, there: Memory) -> bool:
         """From an argument to a result. It is quicker to copy all of it than a triangle."""
-        here, guard = self._of_buffer[step.target], "if (is_own) " * self._plan.is_lockstep
+        here = self._of_buffer[step.target]
         if not (width := run_width(step.target, here, there)):
             return False
         sizes = f"{self._plan.team}, {step.target.size}, {width}"
-        self._writer.line(f"{guard}copy_run<{sizes}>(team.rank, {here.name}, {there.name});")
+        self._writer.line(f"{self._if_own}copy_run<{sizes}>(team.rank, {here.name}, {there.name});")
         if step.is_complement:  # other threads are about to store over the rest
             self._writer.line("team.sync();")
         return True
@@ -287,8 +289,7 @@ class Emitter:
             writer.line(f"return {self._value(source, ['i', 'j'])};")
         if sink:
             with writer.block(f"}}, [&](int i, int j, {kind} x) {{", "});"):
-                guard = "if (is_own) " * self._plan.is_lockstep
-                writer.line(f"{guard}{self._of_buffer[sink.target].at(['i', 'j'])} = x;")
+                writer.line(f"{self._if_own}{self._of_buffer[sink.target].at(['i', 'j'])} = x;")
         return name
 
     def _run(self, step: Run) -> None:

@@ -15,7 +15,7 @@ __device__ __forceinline__ void move_rows(Team team, Matrix a, const RowMoves<Wi
                                           int count) {
   using T = typename Matrix::Value;
   constexpr int held = sizeof(T) > 8 ? 4 : 8;
-  constexpr int P = Matrix::by_rows ? Width / lesser(held, 8) : Width;
+  constexpr int P = Matrix::by_rows ? Width / held : Width;
   constexpr int Q = warp_size / P, width = held * warp_size / Width;
   using Slab = Tile<T, Width, width, P, Q>;
   Slab arriving(team.lane()), leaving(team.lane());

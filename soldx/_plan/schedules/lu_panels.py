@@ -83,9 +83,8 @@ def _in_panels(
     if not in_registers or riders > MAX_PANEL_RIDERS or riding_bytes > MAX_RIDING_BYTES:
         riders = riding_bytes = 0
     static = shared_row_bytes(setting, width + riders) + 8 * width
-    static = (static + round_up(BID_BYTES * team // WARP, 16)) * (
-        1 if is_uniform else 2
-    ) + riding_bytes
+    static += round_up(BID_BYTES * team // WARP, 16)
+    static *= 1 if is_uniform else 2  # the narrow panel has its own
     registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
     products = blocked.tag(setting, width, height)
     return Schedule(
@@ -98,7 +97,7 @@ def _in_panels(
         registers=registers,
         work=work,
         patches=((8, 4),) * len(spec.arguments),
-        static_shared=static + reduction_bytes(setting, team),
+        static_shared=static + riding_bytes + reduction_bytes(setting, team),
         register_cap=cap_for(registers, team),
     )
 
