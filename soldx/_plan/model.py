@@ -48,6 +48,12 @@ class Setting:
         return self.spec.dtype.itemsize // 4
 
     @property
+    def uneven_teams(self) -> tuple[int, ...]:
+        """Sizes of which a warp holds more than of the next power of two. `execute` has none, since
+        its callers count on whole warps of powers of two."""
+        return () if self.embedded else (3, 5, 6, 10)
+
+    @property
     def team_sizes(self) -> list[int]:
         """The teams of whole warps that are worth trying."""
         stated = self.spec.threads
@@ -125,6 +131,11 @@ class Schedule:
     @cached_property
     def label(self) -> str:
         return f"{self.name}({', '.join(f'{name}={value}' for name, value in self.parameters)})"
+
+    def capped(self, registers: int) -> "Schedule":
+        """The same under a cap that its label shows: a few spills, for more resident warps."""
+        parameters = *self.parameters, ("cap", registers)
+        return replace(self, parameters=parameters, register_cap=registers)
 
     def teams(self, threads: int, problems: int) -> int:
         """How many teams a block forms. This mirrors Teams in core/team.cuh."""

@@ -45,10 +45,11 @@ __device__ __forceinline__ bool is_zero(T x) {
 }
 
 // Whether a branch that this team needs must be taken by every team of its warp. `needed` is the
-// same for all of a team's members.
+// same for all of a team's members. For a team of whole warps the vote changes nothing, but shows
+// the compiler that the branch cannot split one: it would otherwise guard every shuffle after it.
 template <class Team>
 __device__ __forceinline__ bool any_team_in_warp(Team, bool needed) {
-  if constexpr (Team::size > 1 && Team::size < warp_size)
+  if constexpr (Team::size > 1)
     return __any_sync(whole_warp, needed);
   else
     return needed;

@@ -55,7 +55,8 @@ __device__ __forceinline__ void sync_first_threads() {
 #endif
 }
 
-// One thread, a power of two of lanes, or whole warps. A block holds Count teams.
+// One thread, some lanes of a warp, or whole warps. A block holds Count teams. Most routines take
+// only a power of two of lanes; those that take any number exchange through `fetch` and `reduce`.
 //
 // Teams that share a warp run in lockstep, since shuffles with partial masks serialise: they may
 // not branch on their data around a collective. One that has no problem is not `active`. It runs
@@ -65,6 +66,7 @@ struct Team {
   static constexpr int size = Size;
   static constexpr int lanes = lesser(Size, warp_size);
   static constexpr int warps = ceil_div(Size, warp_size);
+  static constexpr bool divides_warp = warp_size % lanes == 0;
 
   int rank = 0;
   int warp = 0;   // within the team
@@ -93,10 +95,28 @@ struct Team {
     return storage[index];
   }
 
+  // `value` of this team's lane `source`. The whole warp calls it.
+  template <class T>
+  __device__ __forceinline__ T fetch(T value, int source) const {
+    if constexpr (divides_warp)
+      return shuffle<lanes>(value, source);
+    else
+      return shuffle<warp_size>(value, unsigned(index) % (warp_size / Size) * Size + source);
+  }
+
   // Combines every member's value, and gives each member the same bits.
   template <class T, class Combine>
   __device__ __forceinline__ T reduce(T value, Combine combine) const {
-    value = reduce_lanes<lanes>(value, combine);
+    if constexpr (divides_warp) {
+      value = reduce_lanes<lanes>(value, combine);
+    } else {
+#pragma unroll
+      for (int distance = 1; distance < Size; distance *= 2) {
+        const T other = fetch(value, rank + distance);
+        if (rank + distance < Size) value = combine(value, other);
+      }
+      value = fetch(value, 0);
+    }
     if constexpr (warps > 1) {
       auto& of_warp = shared<T[warps]>();
       if (lane() == 0) of_warp[warp] = value;
@@ -128,7 +148,8 @@ __device__ __forceinline__ int warp_of(int thread) {
 }
 
 // A block of Threads threads, divided into teams of Size for at most Problems problems. It has at
-// most one team of several warps, and its threads left over do nothing.
+// most one team of several warps, and its threads left over do nothing. Lanes that a warp has left
+// over run along with its last team, and are never active.
 template <int Threads, int Size, int Problems>
 struct Teams {
   static constexpr int per_warp = greater(1, warp_size / Size);
@@ -150,14 +171,22 @@ struct Teams {
     } else {
       const int warp = warp_of<Threads>(thread);
       if (warps * warp_size < Threads && warp >= warps) return;
-      const int index = count == 1 ? 0 : unsigned(thread) / Size,
-                rank = count == 1 ? thread : unsigned(thread) % Size;
+      int index = count == 1 ? 0 : unsigned(thread) / Size,
+          rank = count == 1 ? thread : unsigned(thread) % Size;
+      bool is_spare = false;
+      if constexpr (!Member::divides_warp) {
+        static_assert(per_warp > 1, "a team that is alone in a warp takes all of it");
+        const unsigned lane = unsigned(thread) % warp_size;
+        is_spare = lane >= per_warp * Size;
+        index = warp * per_warp + lane / Size - is_spare;
+        rank = lane % Size;
+      }
 #pragma unroll 1
       for (int first = 0; first < Problems; first += count) {
         if (first + (count == 1 ? 0 : warp * per_warp) >= end) return;
-        const bool active = per_warp == 1 || first + index < end;
-        solve(Member{rank, Size > warp_size ? warp : 0, index, active},
-              active ? first + index : end - 1);
+        const bool has_problem = per_warp == 1 || first + index < end;
+        solve(Member{rank, Size > warp_size ? warp : 0, index, has_problem && !is_spare},
+              has_problem ? first + index : end - 1);
       }
     }
   }

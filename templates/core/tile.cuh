@@ -16,10 +16,20 @@ struct StepsBefore<0, Index...> {
 template <int Count>
 using StepsTo = typename StepsBefore<Count>::Type;
 
+// How many rows and columns of padding can go before a matrix on a P x Q grid, in place of after
+// it, without taking another slot. A reduction drops them as its first steps end, where it would
+// carry those after the matrix through every step.
+template <int Rows, int Cols, int P, int Q>
+__host__ __device__ constexpr int leading_padding() {
+  int lead = greater(P, Q) - 1;
+  while (lead % P > (P - Rows % P) % P || lead % Q > (Q - Cols % Q) % Q) --lead;
+  return lead;
+}
+
 // Element (i, j) belongs to the thread at (i mod P, j mod Q) of a grid, in its slot (i / P, j / Q).
-// P and Q are powers of two, and a column of the grid lies within one warp. P = Q = 1 is a matrix
-// per thread, and Q = 1 is whole rows per lane. Slots must be indexed by constants. In a lower
-// tile, those wholly above the diagonal are never touched and take no registers.
+// P is a power of two, and a column of the grid lies within one warp. P = Q = 1 is a matrix per
+// thread, and Q = 1 is whole rows per lane. Slots must be indexed by constants. Those that are
+// never used take no registers: in a lower tile, those wholly above the diagonal.
 template <class T, int Rows, int Cols, int P, int Q, Part part = Part::whole>
 struct Tile {
   static_assert(P <= warp_size && part != Part::upper, "unsupported tile");
@@ -74,13 +84,20 @@ struct Tile {
            (part == Part::whole || r * P >= c * Q + Q - 1 || p - q >= c * Q - r * P);
   }
 
-  // `a` may be smaller than the tile. The rest is zero, but for `padding` on the diagonal.
-  template <class Team, class Matrix>
+  // Whether a slot lies after the first Lead rows and columns.
+  template <int Lead>
+  __device__ __forceinline__ bool follows(int r, int c) const {
+    return (r * P >= Lead || p >= Lead - r * P) && (c * Q >= Lead || q >= Lead - c * Q);
+  }
+
+  // `a` may be smaller than the tile, and its first Lead rows and columns are not read. The rest is
+  // zero, but for `padding` on the diagonal after `a`.
+  template <int Lead = 0, class Team, class Matrix>
   __device__ __forceinline__ void load(Team team, Matrix a, T padding = T(0)) {
     const auto own = a.from(p, q);
     each([&](T& x, int r, int c) {
       x = row(r) >= a.rows && row(r) == col(c) ? padding : T(0);
-      if (team.active && covers(a, r, c)) x = own(r * P, c * Q);
+      if (team.active && covers(a, r, c) && follows<Lead>(r, c)) x = own(r * P, c * Q);
     });
   }
 
@@ -108,7 +125,7 @@ struct alignas(16) Line {
 
 // A column in slot column kc of a tile, handed to every thread: the entries that match its rows,
 // and those whose row number is one of its column numbers. Only entries from the diagonal down are
-// meaningful.
+// meaningful. Q is a power of two.
 template <class Tile, int kc>
 struct SpreadColumn {
   using T = typename Tile::Value;

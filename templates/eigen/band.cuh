@@ -69,23 +69,31 @@ struct BandSweep {
     if (writes) to[i] = {settled.d, settled.e_above};
   }
 
-  // Returns whether the sweep goes on.
-  template <int i, class Rows>
-  __device__ __forceinline__ bool rotate_pair(Rows& z) {
+  // Returns whether the sweep goes on. Column i comes in `passed`, and column i + 1 leaves there,
+  // so that one in the overflow is loaded once and stored once.
+  template <int i, class Rows, class T>
+  __device__ __forceinline__ bool rotate_pair(Rows& z, T (&passed)[Rows::count]) {
+    T right[Rows::count];
+#pragma unroll
+    for (int r = 0; r < Rows::count; ++r) right[r] = z(r, i + 1);
     step(i);
+    const bool goes_on = i + 2 < N && i + 1 < last;
 #pragma unroll
     for (int r = 0; r < Rows::count; ++r) {
-      auto x = z(r, i), y = z(r, i + 1);
-      sweep.rotation.apply(x, y);
-      z.set(r, i, x);
-      z.set(r, i + 1, y);
+      sweep.rotation.apply(passed[r], right[r]);
+      z.set(r, i, passed[r]);
+      if (i + 1 < Rows::length_held || !goes_on) z.set(r, i + 1, right[r]);
+      passed[r] = right[r];
     }
-    return i + 1 < last;
+    return goes_on;
   }
 
   template <class Rows, int... i>
   __device__ __forceinline__ void rotate_columns(Rows& z, Steps<i...>) {
-    static_cast<void>((rotate_pair<i>(z) && ...));
+    [[maybe_unused]] typename Rows::Value passed[Rows::count];
+#pragma unroll
+    for (int r = 0; r < Rows::count; ++r) passed[r] = z(r, 0);
+    static_cast<void>((rotate_pair<i>(z, passed) && ...));
   }
 };
 
@@ -157,7 +165,7 @@ __device__ __forceinline__ int eigen_tridiagonal(EigenBand, Team team, D d, E e,
     band.copies[0][i] = {team.active ? d(i) * size.to_unit() : 0,
                          team.active && i > 0 ? e(i - 1) * size.to_unit() : 0};
   });
-  OwnRows<T, N, Team::size> z(team.rank);
+  OwnRows<T, N, Team::size> z(team);
   z.each([&](int r, int j) {
     z.set(r, j, z.exists(r) ? initial_vectors<Problem>(vectors, z.row(r), j) : T(0));
   });

@@ -49,13 +49,12 @@ __device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, I
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
   using Rows = OwnRows<T, N, Team::size, Held>;
   using Scratch = RowScratch<T, N>;
-  static_assert(Held == N || Team::size >= warp_size, "a team with no problem has no overflow");
   static_assert(sizeof(Scratch) + (N - Held) * Rows::count * Team::size * sizeof(T) <= Bytes);
   const Diagonals<Real<T>, N> result(work);
   auto& scratch = reduction_room<Scratch, Bytes, InWork>(team, work, result.bytes);
 
   team.rank = renewed<Team::size>(team.rank);
-  Rows rows(team.rank, reinterpret_cast<T*>(&scratch + 1));
+  Rows rows(team, reinterpret_cast<T*>(&scratch + 1));
   const auto size =
       load_hermitian(team, rows, a.template transposed<upper>().template conjugated<upper>());
   reduce_rows(team, rows, scratch, NoVectors{}, StepsTo<ceil_div(N - 1, phase_length<Rows>)>{});

@@ -4,18 +4,23 @@
 #include "core/tile.cuh"
 
 // Row i is slot i / Size of member i % Size. Its first Held entries are in registers, and the rest
-// lie from `overflow`, interleaved with the other members'. Indices must be constants.
+// lie from `overflow`, interleaved with the other members'. Indices must be constants. A team that
+// is not active leaves the overflow alone, since it is a neighbour's.
 template <class T, int N, int Size, int Held = N>
 struct OwnRows {
   using Value = T;
-  static constexpr int order = N, count = ceil_div(N, Size);
+  static constexpr int order = N, length_held = Held, count = ceil_div(N, Size);
 
   T held[count][Held];
   int rank;
+  bool is_active;
   T* overflow;
 
-  __device__ __forceinline__ explicit OwnRows(int member, T* team_overflow = nullptr)
-      : rank(member), overflow(Held < N ? team_overflow + member : nullptr) {}
+  template <class Team>
+  __device__ __forceinline__ explicit OwnRows(Team team, T* team_overflow = nullptr)
+      : rank(team.rank),
+        is_active(team.active),
+        overflow(Held < N ? team_overflow + rank : nullptr) {}
 
   __device__ __forceinline__ int row(int r) const { return r * Size + rank; }
   __device__ __forceinline__ bool exists(int r) const {
@@ -23,12 +28,13 @@ struct OwnRows {
   }
 
   __device__ __forceinline__ T operator()(int r, int j) const {
-    return j < Held ? held[r][lesser(j, Held - 1)] : overflow[((j - Held) * count + r) * Size];
+    if (j < Held) return held[r][lesser(j, Held - 1)];
+    return is_active ? overflow[((j - Held) * count + r) * Size] : T(0);
   }
   __device__ __forceinline__ void set(int r, int j, T value) {
     if (j < Held)
       held[r][lesser(j, Held - 1)] = value;
-    else
+    else if (is_active)
       overflow[((j - Held) * count + r) * Size] = value;
   }
 

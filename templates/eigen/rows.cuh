@@ -1,5 +1,6 @@
 // heev by a team of any size, with whole rows of the matrix, and then of its vectors, in registers.
 #pragma once
+#include "core/chunk.cuh"
 #include "eigen/band.cuh"
 #include "eigen/bisection.cuh"
 
@@ -12,22 +13,19 @@ struct EigenRows {};
 template <class T, int N>
 struct WideLine {
   static constexpr int wide = 16 / sizeof(T);
-  struct alignas(16) Packet {
-    T entry[wide];
-  };
-  Packet packets[ceil_div(N, wide)];
+  Chunk<T, wide> chunks[ceil_div(N, wide)];
 
-  __device__ __forceinline__ void set(int i, T value) { reinterpret_cast<T*>(packets)[i] = value; }
+  __device__ __forceinline__ void set(int i, T value) { reinterpret_cast<T*>(chunks)[i] = value; }
 
   // Calls visit(i, entry) from First to End.
   template <int First, int End, class Visit>
   __device__ __forceinline__ void each(Visit visit) const {
 #pragma unroll
     for (int start = First / wide * wide; start < End; start += wide) {
-      const Packet packet = packets[start / wide];
+      const auto chunk = chunks[start / wide];
 #pragma unroll
       for (int i = start; i < start + wide; ++i)
-        if (i >= First && i < End) visit(i, packet.entry[i - start]);
+        if (i >= First && i < End) visit(i, chunk.values[i - start]);
     }
   }
 };
@@ -74,11 +72,11 @@ __device__ __forceinline__ void subtract_and_shift(Rows& a, const T (&u)[Rows::c
   constexpr int wide = WideLine<T, N>::wide;
 #pragma unroll
   for (int start = 0; start < Width - 1; start += wide) {
-    const auto of_u = lines[0].packets[start / wide], of_w = lines[1].packets[start / wide];
+    const auto of_u = lines[0].chunks[start / wide], of_w = lines[1].chunks[start / wide];
     Rows::template each<0, wide, FirstSlot>([&](int r, int j) {
       if (start + j >= Width - 1) return;
-      const T half = minus_product(a(r, start + j + 1), u[r], conj(of_w.entry[j]));
-      a.set(r, start + j, minus_product(half, w[r], conj(of_u.entry[j])));
+      const T half = minus_product(a(r, start + j + 1), u[r], conj(of_w.values[j]));
+      a.set(r, start + j, minus_product(half, w[r], conj(of_u.values[j])));
     });
   }
 }
@@ -116,7 +114,7 @@ __device__ __forceinline__ void reduce_phase(Team team, Rows& a, RowScratch<T, N
     }
     team.sync();
 
-    const T head = all_u.packets[0].entry[0], factor = h.factor(head);
+    const T head = all_u.chunks[0].values[0], factor = h.factor(head);
     multiply_rows<1, width, slot, 1>(a, all_u, w);
 #pragma unroll
     for (int r = slot; r < Rows::count; ++r) energy += real(conj(u[r]) * w[r]);
@@ -206,12 +204,11 @@ __device__ __forceinline__ int eigen_hermitian(EigenRows<Held, Bisects, Room>, T
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
   using Rows = OwnRows<T, N, Team::size, Held>;
   using Scratch = RowScratch<T, N>;
-  static_assert(Held == N || Team::size >= warp_size, "a team with no problem has no overflow");
   static_assert(sizeof(Scratch) + 16 <= (Room - (N - Held) * Rows::count * Team::size) * sizeof(T));
   char* const start = reinterpret_cast<char*>(work.data);
   auto& scratch = *reinterpret_cast<Scratch*>(start + (-reinterpret_cast<Offset>(start) & 15));
 
-  Rows rows(team.rank, reinterpret_cast<T*>(&scratch + 1));
+  Rows rows(team, reinterpret_cast<T*>(&scratch + 1));
   const auto size =
       load_hermitian(team, rows, a.template transposed<upper>().template conjugated<upper>());
   reduce_rows(team, rows, scratch, vectors_in<Problem>(a.template transposed<A::by_rows>()),

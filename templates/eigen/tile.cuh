@@ -19,12 +19,14 @@ struct TileExchange {
 };
 
 // The P x P blocks on the diagonal hold both triangles, so no step needs a mask. Finished rows and
-// columns stay in the tile, where they meet only zeros of u and w.
+// columns stay in the tile, where they meet only zeros of u and w. All the padding leads, and the
+// numbers of rows and steps include it.
 template <class T, int N, int P, int Q, class Team>
 struct TileTridiagonalisation {
   using R = Real<T>;
-  using Lower = Tile<T, N, N, P, Q, Part::lower>;
-  static constexpr int rows = Lower::rows, cols = Lower::cols, length = rows * P;
+  static constexpr int lead = leading_padding<N, N, P, Q>(), length = N + lead;
+  using Lower = Tile<T, length, length, P, Q, Part::lower>;
+  static constexpr int rows = Lower::rows, cols = Lower::cols;
   using Exchange = TileExchange<T, length, P, Q>;
   static_assert(Q <= P, "a slot column lies in one diagonal block");
 
@@ -36,14 +38,14 @@ struct TileTridiagonalisation {
   // Scales it to a size near 1.
   template <class A>
   __device__ __forceinline__ Magnitude<R> load(A lower) {
-    const auto own = lower.from(a.p, a.q);
-    const auto mirrored = lower.from(a.q, a.p).conjugated();
+    const auto own = lower.from(a.p - lead, a.q - lead);
+    const auto mirrored = lower.from(a.q - lead, a.p - lead).conjugated();
     Magnitude<R> size;
     a.each([&](T& x, int r, int c) {
       const bool is_inner = r > Lower::diagonal_row(c);
       const int above = c * Q - r * P;  // the diagonal, for a thread with p = q
       x = T(0);
-      if (team.active && a.p < N - r * P && a.q < N - c * Q)
+      if (team.active && a.template follows<lead>(r, c))
         x = is_inner || a.p - a.q >= above ? own(r * P, c * Q) : mirrored(c * Q, r * P);
       if (is_complex<T> && !is_inner && a.p - a.q == above) x = T(real(x));
       size.include(x);
@@ -62,11 +64,11 @@ struct TileTridiagonalisation {
   template <int kc>
   __device__ __forceinline__ void reduce_slot_column() {
 #pragma unroll 1
-    for (int k = kc * Q; k < lesser(kc * Q + Q, N); ++k) {
+    for (int k = greater(kc * Q, lead); k < kc * Q + Q; ++k) {
       auto& all_u = shared.u[k & 1];
       post_reflector<kc>(k, all_u);
       team.sync();
-      if (kc + 1 == cols && k + 1 == N) break;
+      if (kc + 1 == cols && k + 1 == length) break;
       T u[rows];
       const R energy = post_partial_products<kc>(all_u, u);
       team.sync();
@@ -91,13 +93,13 @@ struct TileTridiagonalisation {
     if (a.col(kc) != k) return;
 #pragma unroll
     for (int r = kr; r < rows; ++r) all_u.at(r * P, a.p) = x[r];
-    if (team.active && a.row(kr) == k) result.d.set(k, real(a.slot[kr][kc]));
-    if (a.p == (k + 1) % P && k + 1 < N) {
+    if (team.active && a.row(kr) == k) result.d.set(k - lead, real(a.slot[kr][kc]));
+    if (a.p == (k + 1) % P && k + 1 < length) {
       const T first = a.p == 0 ? x[lesser(kr + 1, rows - 1)] : x[kr];
       const T head = first - T(h.beta(first));
       all_u.at(0, k + 1) = head;
       shared.factor = h.factor(head);
-      if (team.active) result.e.set(k, h.beta(first));
+      if (team.active) result.e.set(k - lead, h.beta(first));
     }
   }
 
@@ -149,7 +151,7 @@ struct TileTridiagonalisation {
 #pragma unroll
       for (int p = 0; p < P; ++p) product = product + shared.of_grid_row[p][i];
       const T entry = update_entry(shared.factor, energy, all_u.at(base, team.rank), product);
-      shared.w.at(base, team.rank) = i > k && i < N ? entry : T(0);
+      shared.w.at(base, team.rank) = i > k ? entry : T(0);
     }
   }
 

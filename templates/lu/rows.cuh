@@ -1,6 +1,7 @@
 // LU with whole rows in the registers of each thread. A team of several warps gives each a band of
 // rows.
 #pragma once
+#include "core/chunk.cuh"
 #include "lu/placed_tile.cuh"
 
 // How the pivot row reaches the other threads.
@@ -11,26 +12,24 @@ enum class Broadcast { shuffles, shared_memory };
 template <class T, int Cols>
 struct SharedRow {
   static constexpr int wide = 16 / sizeof(T), count = ceil_div(Cols, wide);
-  struct alignas(16) Chunk {
-    T entry[wide];
-  };
-  Chunk chunks[2 * count + 1];  // two rows take turns, so that one barrier a step is enough
+  Chunk<T, wide>
+      chunks[2 * count + 1];  // two rows take turns, so that one barrier a step is enough
 
   template <int k>
   __device__ __forceinline__ void write(const T (&row)[Cols]) {
 #pragma unroll
     for (int at = k / wide; at < count; ++at) {
-      Chunk chunk;
+      Chunk<T, wide> chunk;
 #pragma unroll
-      for (int e = 0; e < wide; ++e) chunk.entry[e] = row[lesser(at * wide + e, Cols - 1)];
+      for (int e = 0; e < wide; ++e) chunk.values[e] = row[lesser(at * wide + e, Cols - 1)];
       chunks[k % 2 * count + at] = chunk;
     }
   }
 
   template <int k>
   __device__ __forceinline__ T read(int c) const {
-    const Chunk chunk = chunks[k % 2 * count + c / wide];
-    return chunk.entry[c % wide];
+    const auto chunk = chunks[k % 2 * count + c / wide];
+    return chunk.values[c % wide];
   }
 };
 

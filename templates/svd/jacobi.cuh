@@ -4,9 +4,9 @@
 #include "svd/jacobi_sweeps.cuh"
 #include "svd/scaling.cuh"
 
-// On a P x Q grid. If Recovers, V comes from A^H * U after the sweeps. Otherwise it accumulates the
-// rotations, in twice the registers. Depth is that of the Mailboxes, for a grid of several warps.
-template <int P, int Q, bool Recovers, int Depth = 0>
+// On a JacobiGrid. If Recovers, V comes from A^H * U after the sweeps. Otherwise it accumulates the
+// rotations, in twice the registers.
+template <class Grid, bool Recovers>
 struct JacobiSvd {};
 
 // The two powers of two that take the largest entry to JacobiRange's `top`.
@@ -44,16 +44,18 @@ __device__ __forceinline__ auto load_for_jacobi(Team team, Columns& columns, A a
 }
 
 // Where each of a lane's columns comes, the longest first. Equal ones keep their first order.
-template <int P, int Q, class Boxes, class Team, class R, int Held>
-__device__ __forceinline__ void rank_columns([[maybe_unused]] Team team, int own_q,
-                                             const R (&length)[Held], int (&place)[Held]) {
+template <class T, class Grid, class Team, class R, int Held>
+__device__ __forceinline__ void rank_columns(Team team, int own_q, const R (&length)[Held],
+                                             int (&place)[Held]) {
+  constexpr int P = Grid::P, Q = Grid::Q;
   [[maybe_unused]] R* posted = nullptr;
   if constexpr (Team::warps > 1) {
+    using Boxes = Mailboxes<T, Team::size, Grid::mail_depth>;
     static_assert(sizeof(Boxes) >= Q * sizeof(length), "the mailboxes hold every length");
     posted = reinterpret_cast<R*>(team.template shared<Boxes>().slot);
 #pragma unroll
     for (int c = 0; c < Held; ++c)
-      if (team.rank % P == 0) posted[own_q * Held + c] = length[c];
+      if (Grid::writes(team) && team.rank % P == 0) posted[own_q * Held + c] = length[c];
     team.sync();
   }
 #pragma unroll
@@ -66,7 +68,7 @@ __device__ __forceinline__ void rank_columns([[maybe_unused]] Team team, int own
       if constexpr (Team::warps > 1)
         other = posted[q * Held + k];
       else if constexpr (Q > 1)
-        other = shuffle<P * Q>(other, q * P);
+        other = team.fetch(other, q * P);
 #pragma unroll
       for (int c = 0; c < Held; ++c) {
         const bool is_earlier = k < c || (k == c && q < own_q);
@@ -96,10 +98,10 @@ __device__ __forceinline__ void sort_columns(Tile& tile, R (&length)[Held], int 
 
 // Stores Count slot rows of slot column c, from slot row First, as a unit vector in column `place`.
 // Adding 0 clears the sign of a zero, which depends on how long the rest of the warp went on.
-template <int First, int Count, class Team, class Tile, class Z>
-__device__ __forceinline__ void store_vector(Team team, const Tile& tile, int c,
+template <int First, int Count, class Tile, class Z>
+__device__ __forceinline__ void store_vector(const Tile& tile, int c,
                                              Real<typename Z::Value> factor, Z z, int place) {
-  if (!team.active || place >= z.cols) return;
+  if (place >= z.cols) return;
   const auto own = z.from(tile.p, place);
 #pragma unroll
   for (int r = 0; r < Count; ++r) {
@@ -111,12 +113,12 @@ __device__ __forceinline__ void store_vector(Team team, const Tile& tile, int c,
 // A^H * U is V * S but for errors of eps times the largest value. Taking from each column its parts
 // along the longer ones changes it by no more than that, and leaves V orthonormal at any rank.
 // `finish_left` is called once A and U have been read.
-template <int M, int N, int P, int Q, int Depth, class Team, class A, class R, class U, class V,
-          class Finish>
+template <int M, int N, class Grid, class Team, class A, class R, class U, class V, class Finish>
 __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale, U u, V v,
                                               Finish finish_left) {
   using T = typename A::Value;
-  using Columns = JacobiColumns<T, N, N, P, Q, Depth>;
+  using Columns = JacobiColumns<T, N, N, Grid>;
+  constexpr int P = Grid::P, Q = Grid::Q;
   Columns columns(team.rank);
   auto& tile = columns.tile;
   tile.each([](T& x, int, int) { x = T(0); });
@@ -148,15 +150,15 @@ __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> sca
   const R unit = scale.size.is_finite() ? R(1) : scale.size.from_unit();
 #pragma unroll
   for (int c = 0; c < Columns::held; ++c) {
-    const R factor = unit * quick_inverse_root(columns.size[c].squares);
-    store_vector<0, Columns::own_rows>(team, tile, c, factor, v, tile.col(c));
+    const R factor = unit * quick_inverse_root(columns.squares[c]);
+    if (Grid::writes(team)) store_vector<0, Columns::own_rows>(tile, c, factor, v, tile.col(c));
   }
   return converged;
 }
 
 // The values, and the vectors of the sides that have columns. Columns of U beyond A's start as 0.
 // Returns whether the sweeps converged.
-template <int N, int P, int Q, class Team, class Columns, class R, class S, class U, class V>
+template <int N, class Grid, class Team, class Columns, class R, class S, class U, class V>
 __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, JacobiScale<R> scale,
                                                  S s, U u, [[maybe_unused]] V v) {
   constexpr int held = Columns::held;
@@ -167,30 +169,30 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
   int place[held];
 #pragma unroll
   for (int c = 0; c < held; ++c)
-    length[c] = quick_root(fmax(columns.size[c].squares, SafeRange<R>::tiny));
+    length[c] = quick_root(fmax(columns.squares[c], SafeRange<R>::tiny));
   if constexpr (Team::size == 1)
     sort_columns(columns.tile, length, place, StepsTo<held>{});
   else
-    rank_columns<P, Q, typename Columns::Boxes>(team, columns.tile.q, length, place);
+    rank_columns<typename Columns::Value, Grid>(team, columns.tile.q, length, place);
   team.sync();
 #pragma unroll
   for (int c = 0; c < held; ++c) {
-    if (team.active && columns.tile.p == 0 && place[c] < N)
+    if (!Grid::writes(team)) break;
+    if (columns.tile.p == 0 && place[c] < N)
       s.set(place[c], scale.undone(length[c] < least ? R(0) : length[c]));
     const R factor = unit * quick_reciprocal(length[c]);
-    store_vector<0, Columns::own_rows>(team, columns.tile, c, factor, u, place[c]);
+    store_vector<0, Columns::own_rows>(columns.tile, c, factor, u, place[c]);
     if constexpr (Columns::carried_rows > 0)
-      store_vector<Columns::own_rows, Columns::carried_rows>(team, columns.tile, c, unit, v,
-                                                             place[c]);
+      store_vector<Columns::own_rows, Columns::carried_rows>(columns.tile, c, unit, v, place[c]);
   }
   team.sync();
   return converged;
 }
 
 // To recover V, `work` holds the M x N of U unless that has storage of its own.
-template <class Svd, int P, int Q, bool Recovers, int Depth, class Team, class A, class S, class U,
-          class V, class Work>
-__device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recovers, Depth> schedule,
+template <class Svd, class Grid, bool Recovers, class Team, class A, class S, class U, class V,
+          class Work>
+__device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<Grid, Recovers> schedule,
                                         Team team, A a, S s, U u, V v, [[maybe_unused]] Work work) {
   using T = typename A::Value;
   constexpr int M = Svd::m, N = Svd::n;
@@ -200,19 +202,19 @@ __device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<P, Q, Recover
   } else {
     constexpr bool accumulates = Svd::has_right && !Recovers;
     static_assert(!accumulates || Svd::left_cols == N, "V cannot follow columns that A lacks");
-    JacobiColumns<T, M, Svd::left_cols, P, Q, Depth, accumulates * N> columns(team.rank);
+    JacobiColumns<T, M, Svd::left_cols, Grid, accumulates * N> columns(team.rank);
     const auto scale = load_for_jacobi(team, columns, a);
     bool converged;
     if constexpr (!Svd::has_right || accumulates) {
       const auto left = u.col_range(0, Svd::has_left * Svd::left_cols);
-      converged = rotate_and_store<N, P, Q>(team, columns, scale, s, left, v);
+      converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
     } else if constexpr (Svd::has_left && !Svd::left_overwrites) {
-      converged = rotate_and_store<N, P, Q>(team, columns, scale, s, u, v);
-      converged &= recover_right<M, N, P, Q, Depth>(team, a, scale, u, v, [] {});
+      converged = rotate_and_store<N, Grid>(team, columns, scale, s, u, v);
+      converged &= recover_right<M, N, Grid>(team, a, scale, u, v, [] {});
     } else {
       const auto left = matrix_at<T, true>(work.data, M, N, N);
-      converged = rotate_and_store<N, P, Q>(team, columns, scale, s, left, v);
-      converged &= recover_right<M, N, P, Q, Depth>(team, a, scale, left, v, [&] {
+      converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
+      converged &= recover_right<M, N, Grid>(team, a, scale, left, v, [&] {
         if constexpr (Svd::has_left) copy(team, left, u);
       });
     }

@@ -21,13 +21,14 @@ struct PassSecond {
   }
 };
 
-template <int Width>
-struct FetchBoth {
-  int first_lane, second_lane;
+template <class Team, bool OfSecond>
+struct FetchInWarp {
+  Team team;
+  int source;
   template <class T>
   __device__ __forceinline__ void operator()(T& first, T& second) const {
-    first = shuffle<Width>(first, first_lane);
-    second = shuffle<Width>(second, second_lane);
+    T& value = OfSecond ? second : first;
+    value = team.fetch(value, source);
   }
 };
 

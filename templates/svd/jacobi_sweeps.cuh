@@ -1,8 +1,6 @@
 // Sweeps that make the columns of a register tile orthogonal, a pair at a time.
 #pragma once
-#include "core/tile.cuh"
-#include "svd/jacobi_moves.cuh"
-#include "svd/jacobi_pairs.cuh"
+#include "svd/jacobi_order.cuh"
 
 // The largest entry is scaled to about `top`, so that a product of two sums of squares is normal
 // for any columns longer than `shortest`. A shorter one is given entries of size `seed`, far
@@ -25,26 +23,41 @@ struct Scrambled {
   __device__ __forceinline__ int next() { return state = state * 1664525u + 1013904223u; }
 };
 
-// Rows x Cols on a P x Q grid. Carried more rows take the same steps. A lane has two groups of
-// columns and pairs them with each other, and then its second group moves on, so only half of the
-// tile is ever shuffled. Between warps it goes through Mailboxes of the given Depth.
-template <class T, int Rows, int Cols, int P, int Q, int Depth, int Carried = 0>
+// A grid of lanes, whose rows are a power of two. DealsSteps selects DealtMeetings. Between warps,
+// columns go through Mailboxes of the given depth. A team may be larger than its grid: the further
+// members repeat the first ones to the bit, and write nothing.
+template <int GridRows, int GridCols, bool DealsSteps, int MailDepth>
+struct JacobiGrid {
+  static constexpr int P = GridRows, Q = GridCols, mail_depth = MailDepth;
+  static constexpr bool deals_steps = DealsSteps;
+
+  template <class Team>
+  static __device__ __forceinline__ bool writes(Team team) {
+    return team.active && (Team::size == P * Q || team.rank < P * Q);
+  }
+};
+
+// Rows x Cols on a JacobiGrid, each of whose columns holds two groups. Carried more rows take the
+// same steps.
+template <class T, int Rows, int Cols, class Grid, int Carried = 0>
 struct JacobiColumns {
+  using Value = T;
   using R = Real<T>;
   using Range = JacobiRange<R>;
   using Judge = SweepJudge<R, Rows>;
-  using Boxes = Mailboxes<T, P * Q, Depth>;
+  static constexpr int P = Grid::P, Q = Grid::Q;
   static constexpr int group = ceil_div(Cols, 2 * Q), held = Q == 1 ? Cols : 2 * group;
   static constexpr int own_rows = ceil_div(Rows, P), carried_rows = ceil_div(Carried, P);
+  static constexpr int rows = own_rows + carried_rows;
   static constexpr int max_sweeps = 100;  // 8 are usual, and 45 with graded or zero rows
 
-  Tile<T, (own_rows + carried_rows) * P, held * Q, P, Q> tile;  // the carried rows come last
-  ColumnSize<R> size[held];
+  Tile<T, rows * P, held * Q, P, Q> tile;  // the carried rows come last
+  R squares[held];
   bool has_seeds = false;
 
   __device__ __forceinline__ explicit JacobiColumns(int rank) : tile(rank) {}
 
-  // Returns whether they became orthogonal. Then `size` has their sums of squares, and no weights.
+  // Returns whether they became orthogonal. Then `squares` has the sum for each column.
   // A problem that has settled keeps its bits while others go on, but for the signs of zeros.
   template <class Method, class Team>
   __device__ __forceinline__ bool orthogonalise(Team team) {
@@ -55,15 +68,9 @@ struct JacobiColumns {
       if (sweeps == max_sweeps || !any_team_in_warp(team, is_unsettled)) return !is_unsettled;
       seed_vanished(team, is_unsettled, sweeps);
       Judge judge(is_unsettled);
-      sweep<Method>(team, judge);
+      JacobiSweep<Method, Grid, JacobiColumns, Team>(team, *this, judge).run();
       is_unsettled = in_any_member(team, judge.needs_sweep());
     }
-  }
-
- private:
-  template <class Team>
-  static __device__ __forceinline__ bool in_any_member(Team team, bool vote) {
-    return team.reduce(int(!vote), Least{}) == 0;
   }
 
   // Column i's conjugate times column j. Few pairs at once need several sums to hide latency.
@@ -80,29 +87,40 @@ struct JacobiColumns {
     return sum[0];
   }
 
+  __device__ __forceinline__ void take_step(int i, int j, PairStep<T> step) {
+#pragma unroll
+    for (int r = 0; r < rows; ++r) {
+      T &x = tile.slot[r][i], &y = tile.slot[r][j];
+      x = minus_product(x, step.from_y, y);
+      y = minus_product(y, -step.from_x, x);
+    }
+  }
+
+  __device__ __forceinline__ void scale(int c, R factor) {
+#pragma unroll
+    for (int r = 0; r < rows; ++r) tile.slot[r][c] = tile.slot[r][c] * factor;
+  }
+
+ private:
+  template <class Team>
+  static __device__ __forceinline__ bool in_any_member(Team team, bool vote) {
+    return team.reduce(int(!vote), Least{}) == 0;
+  }
+
   __device__ __forceinline__ R squares_of(int c) const {
     return reduce_lanes<P>(real(product(c, c)), Sum{});
   }
 
   __device__ __forceinline__ void measure() {
 #pragma unroll
-    for (int c = 0; c < held; ++c) size[c] = {squares_of(c), 1};
-  }
-
-  __device__ __forceinline__ void apply_weights() {
-#pragma unroll
-    for (int c = 0; c < held; ++c) {
-      const R root = size[c].weight == 1 ? R(1) : quick_root(size[c].weight);
-#pragma unroll
-      for (int r = 0; r < tile.rows; ++r) tile.slot[r][c] = tile.slot[r][c] * root;
-    }
+    for (int c = 0; c < held; ++c) squares[c] = squares_of(c);
   }
 
   // The first seeds are unit vectors, so that a zero matrix gets identities.
   template <class Team>
   __device__ __forceinline__ void seed_vanished(Team team, bool is_wanted, int sweeps) {
     const auto has_vanished = [&](int c) {
-      return is_wanted && tile.col(c) < Cols && size[c].squares < Range::shortest * Range::shortest;
+      return is_wanted && tile.col(c) < Cols && squares[c] < Range::shortest * Range::shortest;
     };
     bool is_needed = false;
 #pragma unroll
@@ -115,7 +133,7 @@ struct JacobiColumns {
     for (int c = 0; c < held; ++c) {
       const R seed = has_vanished(c) ? Range::seed : R(0);
       const R unit = sweeps == 0 ? seed : R(0), noise = (seed - unit) * per_integer;
-      Scrambled entries((sweeps * held + c) * P * Q + team.rank);
+      Scrambled entries(((sweeps * held + c) * Q + tile.q) * P + tile.p);
 #pragma unroll
       for (int r = 0; r < own_rows; ++r) {
         R entry = R(entries.next()) * (tile.p < Rows - r * P ? noise : R(0));
@@ -124,119 +142,8 @@ struct JacobiColumns {
         tile.slot[r][c] = tile.slot[r][c] + T(entry);
       }
       // Other columns keep their sums, which must not depend on whether a neighbour came here.
-      const R squares = squares_of(c);
-      if (seed != 0) size[c].squares = squares;
+      const R seeded = squares_of(c);
+      if (seed != 0) squares[c] = seeded;
     }
-  }
-
-  template <class Method, int i, int j>
-  __device__ __forceinline__ void treat_pair([[maybe_unused]] Judge& judge) {
-    if constexpr (i < j && j < held) {
-      const PairStep<T> step =
-          Method::step(reduce_lanes<P>(product(i, j), Sum{}), size[i], size[j], judge);
-#pragma unroll
-      for (int r = 0; r < tile.rows; ++r) {
-        T &x = tile.slot[r][i], &y = tile.slot[r][j];
-        x = minus_product(x, step.from_y, y);
-        y = minus_product(y, -step.from_x, x);
-      }
-    }
-  }
-
-  template <class Method, int i, int j>
-  __device__ __forceinline__ void treat_in_both_groups(Judge& judge) {
-    treat_pair<Method, i, j>(judge);
-    treat_pair<Method, group + i, group + j>(judge);
-  }
-
-  // Both folds go in rounds of pairs that share no column, so that their latencies overlap.
-  template <class Method, int... k>
-  __device__ __forceinline__ void pair_within_groups(Judge& judge, Steps<k...>) {
-    (treat_in_both_groups<Method, k % group, (k / group + group - k % group) % group>(judge), ...);
-  }
-
-  template <class Method, int... k>
-  __device__ __forceinline__ void pair_across_groups(Judge& judge, Steps<k...>) {
-    (treat_pair<Method, k % group, group + (k + k / group) % group>(judge), ...);
-  }
-
-  // Calls move(first, second) for all that belongs to the two groups.
-  template <bool WithSizes, bool WithWeights, class Move>
-  __device__ __forceinline__ void move_groups(Move move) {
-#pragma unroll
-    for (int c = 0; c < group; ++c) {
-      if constexpr (WithSizes) move(size[c].squares, size[group + c].squares);
-      if constexpr (WithWeights) move(size[c].weight, size[group + c].weight);
-#pragma unroll
-      for (int r = 0; r < tile.rows; ++r) move(tile.slot[r][c], tile.slot[r][group + c]);
-    }
-  }
-
-  // One group of each member becomes that of the member `source`, in any warp.
-  template <bool OfSecond, bool WithSizes, bool WithWeights, class Team>
-  __device__ __forceinline__ void fetch_by_mail(Team team, int source) {
-    constexpr int count = group * (own_rows + carried_rows + WithSizes + WithWeights);
-    T* const boxes = team.template shared<Boxes>().slot;
-#pragma unroll
-    for (int done = 0; done < count; done += Depth) {
-      move_groups<WithSizes, WithWeights>(
-          Mail<T, P * Q, Depth, OfSecond, false>{boxes + team.rank, -done});
-      team.sync();
-      move_groups<WithSizes, WithWeights>(
-          Mail<T, P * Q, Depth, OfSecond, true>{boxes + source, -done});
-      team.sync();
-    }
-  }
-
-  // Exchanges second groups between the members whose ranks differ in the bit `distance`.
-  template <bool WithWeights, class Team>
-  __device__ __forceinline__ void pass_second([[maybe_unused]] Team team, int distance) {
-    if constexpr (Team::warps > 1) {
-      if (distance >= warp_size) fetch_by_mail<true, true, WithWeights>(team, team.rank ^ distance);
-      distance &= warp_size - 1;
-    }
-    move_groups<true, WithWeights>(PassSecond{distance});
-  }
-
-  // Each second group visits every first one, in the order of a Gray code. Then half of the lanes
-  // take all the first groups and half the second, and both halves do likewise.
-  template <class Method, class Team>
-  __device__ __forceinline__ void sweep([[maybe_unused]] Team team, Judge& judge) {
-    using Pairs = StepsTo<group * group>;
-    pair_within_groups<Method>(judge, Pairs{});
-    if constexpr (Q == 1) {
-      pair_across_groups<Method>(judge, Pairs{});
-    } else {
-      // The first pass goes nowhere, but a branch round it would cost every visit a copy.
-#pragma unroll 1
-      for (int width = Q;; width /= 2) {
-        int visit = width;
-#pragma unroll 1
-        do {
-          pass_second<Method::has_weights>(team, P * (visit & -visit & (Q - 1)));
-          pair_across_groups<Method>(judge, Pairs{});
-        } while (++visit < 2 * width);
-        if (width == 1) break;
-        move_groups<true, Method::has_weights>(ExchangeIf{(tile.q & width / 2) != 0});
-      }
-    }
-    if constexpr (Method::has_weights) apply_weights();
-    if constexpr (Q > 1) return_groups(team);
-  }
-
-  // Grid column q ends a sweep with groups 2q and 2q + 1, and began it with q and Q + q. To meet
-  // the pairs in the same order every time saves more than a sweep.
-  template <class Team>
-  __device__ __forceinline__ void return_groups([[maybe_unused]] Team team) {
-    const int odd = tile.q % 2, source = tile.q / 2 * P + tile.p, half = P * Q / 2;
-    move_groups<false, false>(ExchangeIf{tile.q >= Q / 2});
-    const int of_first = source + odd * half, of_second = source + (1 - odd) * half;
-    if constexpr (Team::warps > 1) {
-      fetch_by_mail<false, false, false>(team, of_first);
-      fetch_by_mail<true, false, false>(team, of_second);
-    } else {
-      move_groups<false, false>(FetchBoth<P * Q>{of_first, of_second});
-    }
-    move_groups<false, false>(ExchangeIf{odd != 0});
   }
 };

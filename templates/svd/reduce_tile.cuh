@@ -10,7 +10,9 @@ struct ReducedInTile {};
 
 // IsUnit promises a matrix of about unit size whose results are wanted only to that size, so that
 // a vector too small to square counts as zero. Each reflector is written to `a` if Stores.
-template <int M, int N, bool IsUnit, bool Stores, class Team, class Tile, class A, class Out>
+// M, N, `a` and the steps' numbers include Lead rows and columns of padding, and `out` does not.
+template <int M, int N, int Lead, bool IsUnit, bool Stores, class Team, class Tile, class A,
+          class Out>
 struct TileReduction {
   using T = typename Tile::Value;
   using R = Real<T>;
@@ -25,19 +27,21 @@ struct TileReduction {
   template <int... index>
   __device__ __forceinline__ void reduce(Steps<index...>) {
     (reduce_run<index * run>(), ...);
-    report(team, out.taup.from(N - 1, 0), T(0));
+    report(team, out.taup.from(N - 1 - Lead, 0), T(0));
     team.sync();
   }
 
  private:
   template <int first>
   __device__ __forceinline__ void reduce_run() {
-    if constexpr (run == 1) {
+    if constexpr (first + run <= Lead) {
+      return;
+    } else if constexpr (run == 1) {
       reflect_from_left<first / P, first / Q>(first);
       if constexpr (first + 1 < N) reflect_from_right<first / P, first / Q>(first);
     } else {
 #pragma unroll 1
-      for (int k = first; k < lesser(first + run, N); ++k) {
+      for (int k = greater(first, Lead); k < lesser(first + run, N); ++k) {
         reflect_from_left<first / P, first / Q>(k);
         if (k + 1 < N) reflect_from_right<first / P, first / Q>(k);
       }
@@ -155,8 +159,8 @@ struct TileReduction {
     v[kr] = P > 1 && x.p > kp ? v[kr] : T(0);
     constexpr int first = kr + (P == 1);
     const auto h = make<false, first>(alpha, total<false>(own_squares<first>(v)), v);
-    report(team, out.d.from(k, 0), h.beta);
-    report(team, out.tauq.from(k, 0), h.tau);
+    report(team, out.d.from(k - Lead, 0), h.beta);
+    report(team, out.tauq.from(k - Lead, 0), h.tau);
     if constexpr (Stores) {
       const auto own = a.from(x.p, k);
 #pragma unroll
@@ -193,8 +197,8 @@ struct TileReduction {
     sums[1] = own_squares<first_tail>(u);
     sum_across<0>(sums);
     const auto h = make<true, first_tail>(sums[0], real(sums[1]), u);
-    report(team, out.e.from(k, 0), h.beta);
-    report(team, out.taup.from(k, 0), h.tau);
+    report(team, out.e.from(k - Lead, 0), h.beta);
+    report(team, out.taup.from(k - Lead, 0), h.tau);
     [[maybe_unused]] const auto own = a.from(k, x.q);
 #pragma unroll
     for (int c = first; c < Tile::cols; ++c) {
@@ -224,18 +228,28 @@ struct TileReduction {
   }
 };
 
-template <int M, int N, bool IsUnit, bool Stores, class Team, class Tile, class A, class Out>
-__device__ __forceinline__ void reduce_tile(Team team, Tile& x, A a, Out out) {
-  using Reducer = TileReduction<M, N, IsUnit, Stores, Team, Tile, A, Out>;
-  Reducer{team, x, a, out}.reduce(StepsTo<ceil_div(N, Reducer::run)>{});
-}
+// An M x N matrix, after its leading padding.
+template <class T, int M, int N, int P, int Q, int Lead = leading_padding<M, N, P, Q>()>
+struct TileToReduce : Tile<T, M + Lead, N + Lead, P, Q> {
+  using Base = Tile<T, M + Lead, N + Lead, P, Q>;
+
+  template <class Team, class A>
+  __device__ __forceinline__ TileToReduce(Team team, A a) : Base(team.rank) {
+    this->template load<Lead>(team, a.trailing(-Lead));
+  }
+
+  template <bool IsUnit, bool Stores, class Team, class To, class Out>
+  __device__ __forceinline__ void reduce(Team team, To reflectors, Out out) {
+    using Reducer = TileReduction<M + Lead, N + Lead, Lead, IsUnit, Stores, Team, Base, To, Out>;
+    team.sync();
+    Reducer{team, *this, reflectors.trailing(-Lead), out}.reduce(
+        StepsTo<ceil_div(N + Lead, Reducer::run)>{});
+  }
+};
 
 template <int M, int N, int P, int Q, class Team, class A, class Out>
 __device__ __forceinline__ void bidiagonalise(ReducedInTile<P, Q>, Team team, A a, Out out) {
-  Tile<typename A::Value, M, N, P, Q> x(team.rank);
-  x.load(team, a);
-  team.sync();
-  reduce_tile<M, N, false, true>(team, x, a, out);
+  TileToReduce<typename A::Value, M, N, P, Q>(team, a).template reduce<false, true>(team, a, out);
 }
 
 // As in gesvd.cuh, but the reflectors go to `reflectors`.
@@ -243,14 +257,12 @@ template <int M, int N, bool Stores, int P, int Q, class Team, class A, class To
 __device__ __forceinline__ auto bidiagonalise_scaled(ReducedInTile<P, Q>, Team team, A a,
                                                      To reflectors, Out out) {
   using T = typename A::Value;
-  Tile<T, M, N, P, Q> x(team.rank);
-  x.load(team, a);
+  TileToReduce<T, M, N, P, Q> x(team, a);
   Magnitude<Real<T>> size;
   x.each([&](T& element, int, int) { size.include(element); });
   size.share(team);
   const auto scale = size.to_unit();
   x.each([&](T& element, int, int) { element = element * scale; });
-  team.sync();
-  reduce_tile<M, N, true, Stores>(team, x, reflectors, out);
+  x.template reduce<true, Stores>(team, reflectors, out);
   return size.from_unit();
 }

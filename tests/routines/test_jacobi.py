@@ -42,7 +42,7 @@ SQUARE = (
     (gesvd(7, 7, F32, ALL), "jacobi_recovered(p=1, q=1)"),
     (gesvd(7, 7, F64, ALL), "jacobi(p=2, q=2)"),
 )
-# Between them, each way for U and V to be found and stored.
+# Between them, each way for U and V to be found and stored, and for the columns to meet.
 EVERY_PATH = cases(
     *SQUARE,
     (gesvd(9, 6, C64, ALL, OVER), "jacobi_recovered(p=2, q=2)"),
@@ -52,6 +52,12 @@ EVERY_PATH = cases(
     (gesvd(6, 10, F64, NO, ALL), "jacobi(p=1, q=4)"),
     (gesvd(29, 29, F32, ALL), "jacobi_recovered(p=1, q=8)"),
     (gesvd(35, 33, C128, SOME), "jacobi_recovered(p=4, q=32)"),
+    (gesvd(9, 9, F64, ALL), "jacobi_recovered(p=1, q=5)"),
+    (gesvd(17, 17, F32, ALL), "jacobi_recovered(p=1, q=9)"),
+    (gesvd(12, 11, C64, SOME), "jacobi(p=2, q=3, dealt=1)"),
+    (gesvd(22, 22, F64, ALL), "jacobi_recovered(p=4, q=4, dealt=1)"),
+    (gesvd(37, 37, F32, ALL), "jacobi_recovered(p=8, q=4, dealt=1)"),
+    (gesvd(35, 35, C128, ALL), "jacobi_recovered(p=4, q=9, dealt=1)"),
 )
 
 

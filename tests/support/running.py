@@ -58,9 +58,10 @@ def setting_of(solver, by_rows=True):
 def kind_of(plan):
     """Plans of one kind take the same paths through the C++."""
     team = plan.schedule.team
+    lanes = "uneven" if 32 % team else "lanes"
     return (
         plan.schedule.name,
-        "thread" if team == 1 else "lanes" if team < 32 else "warp" if team == 32 else "warps",
+        "thread" if team == 1 else lanes if team < 32 else "warp" if team == 32 else "warps",
     )
 
 

@@ -21,11 +21,12 @@ def _work(tile: Tile) -> Work:
     warps = ceil_div(tile.team, WARP)
     down, across = math.log2(tile.p), math.log2(min(tile.team, WARP) // tile.p)
     arithmetic = exchanges = 0.0
-    for rows, cols in (_live_slots(tile, step) for step in range(tile.cols)):
+    for rows, cols in (_live_slots(tile, step) for step in tile.steps):
         moved = (cols + 1) * down + (rows + 2) * (across + (warps > 1) * (warps + 1))
         arithmetic += 4 * rows * cols + 3 * (rows + cols) + moved + STEP_OVERHEAD
         exchanges += moved + rows * (tile.q > 1) + cols * (tile.p > 1)
-    return Work(arithmetic, exchanges, tile.cols * (300 + 60 * (down + across) + 250 * (warps > 1)))
+    wait = 300 + 60 * (down + across) + 250 * (warps > 1)
+    return Work(arithmetic, exchanges, len(tile.steps) * wait)
 
 
 def _static_shared(setting: Setting, tile: Tile) -> int:
@@ -40,10 +41,11 @@ def _static_shared(setting: Setting, tile: Tile) -> int:
 def schedules(setting: Setting) -> Iterator[Schedule]:
     spec = setting.spec
     cols, rows = sorted((spec.m, spec.n))
-    for tile in tiles(rows, cols, setting.words):
-        runs = (_live_slots(tile, step) for step in range(0, cols, min(tile.p, tile.q)))
+    for tile in map(Tile.with_leading_padding, tiles(rows, cols, setting.words)):
+        runs = {_live_slots(tile, step) for step in tile.steps}
         text = sum(4 * r * c for r, c in runs) * (4 if spec.is_complex else 1)
-        registers = 30 + (tile.slots() + tile.slot_rows + tile.slot_cols) * setting.words
+        down, across = max(runs)
+        registers = 30 + (down * across + down + across) * setting.words
         spilt = registers - register_limit(tile.team)
         if tile.team > MAX_TEAM or text > MAX_UNROLLED or spilt > MAX_SPILT:
             continue

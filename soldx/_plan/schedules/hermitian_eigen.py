@@ -84,7 +84,9 @@ def held_lengths(setting: Setting, team: int) -> Iterator[int]:
     per_column = ceil_div(n, team) * setting.words
     if n * per_column <= band.MAX_HELD_REGISTERS - 16 * (setting.words > 1):
         yield n
-    if team >= n > WARP and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
+    # With vectors every warp repeats the recurrence, so a smaller team is worth some overflow.
+    may_overflow = team >= n > WARP or (setting.spec.has_vectors and not setting.embedded)
+    if may_overflow and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
         yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
 
 
@@ -92,13 +94,8 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
     """Left alone, the compiler loads wide entries far ahead, into every register there is."""
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
-    if is_near and setting.words > 1 and not setting.embedded:
-        yield replace(
-            schedule,
-            parameters=(*schedule.parameters, ("cap", THREE_WARPS)),
-            registers=THREE_WARPS,
-            register_cap=THREE_WARPS,
-        )
+    if is_near and (setting.words > 1 or setting.spec.has_vectors) and not setting.embedded:
+        yield replace(schedule.capped(THREE_WARPS), registers=THREE_WARPS)
 
 
 def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
@@ -117,6 +114,8 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
-    yield from for_teams(setting, band.teams(setting))
-    if not setting.spec.has_vectors:
+    spec = setting.spec
+    uneven = [team for team in setting.uneven_teams if team < spec.m and spec.has_vectors]
+    yield from for_teams(setting, band.teams(setting) + uneven)
+    if not spec.has_vectors:
         yield from tridiagonalisation.schedules(setting, bisects=True)

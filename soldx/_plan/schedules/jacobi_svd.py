@@ -1,11 +1,13 @@
 """Schedules for gesvd with vectors by one-sided Jacobi (templates/svd/jacobi.cuh)."""
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div, total
+from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from .general import reduction_bytes
 from .tile import POWERS
 
@@ -14,7 +16,9 @@ MAX_TEAM = 256  # a larger one could not have all its registers
 MAIL_BYTES, MAIL_BYTES_EMBEDDED = 20_000, 3_700  # of static shared memory
 REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
 MAX_SWEEP_TEXT = 2400  # instructions; this bounds compile time, and suits the instruction cache
-GRIDS_FOR_A_METHOD = 3
+GRIDS_FOR_A_KIND = 3
+SQUEEZABLE = 32  # registers that a lower cap may take from the estimate
+MAX_DEALT = 8  # steps of a round
 ROTATION, PROJECTION = 27, 16  # instructions that find one step
 SEEDED_SWEEPS = 1.6  # times as many, where U has columns that A lacks
 # Counted in the same way, a plain Jacobi with a column for each lane takes this share of its
@@ -32,6 +36,7 @@ class _Columns:
     p: int
     q: int
     carried: int = 0
+    deals: bool = False  # a round's steps to the lanes, where otherwise each lane finds them all
 
     @property
     def group(self) -> int:
@@ -60,7 +65,24 @@ class _Columns:
 
     @property
     def team(self) -> int:
-        return self.p * self.q
+        """The smallest that has room for the grid."""
+        lanes = self.p * self.q
+        sizes = *POWERS, *self.setting.uneven_teams, round_up(lanes, WARP)
+        return min(size for size in sizes if size >= lanes and size % self.p == 0)
+
+    @property
+    def is_halved(self) -> bool:
+        """Whether the groups meet by halves. Otherwise neighbours meet."""
+        return self.q.bit_count() == 1
+
+    @property
+    def sizes_in_group(self) -> int:
+        return 1 if self.deals else self.group
+
+    @property
+    def moving(self) -> int:
+        """Values that a lane passes on between two meetings."""
+        return (self.group * self.slot_rows + 2 * self.sizes_in_group) * (self.q > 1)
 
     @property
     def mail_depth(self) -> int:
@@ -69,45 +91,60 @@ class _Columns:
             return 0
         room = MAIL_BYTES_EMBEDDED if self.setting.embedded else MAIL_BYTES
         deepest = max(1, room // (self.team * self.setting.spec.dtype.itemsize))
-        count = self.group * (self.slot_rows + 2)
-        return max(ceil_div(count, ceil_div(count, deepest)), ceil_div(self.held, self.p))
+        rounds = ceil_div(self.moving, deepest)
+        return max(ceil_div(self.moving, rounds), ceil_div(self.held, self.p))
 
     @property
     def registers(self) -> int:
         """The columns and their sizes, copies as they move, and a step for each pair at once."""
-        columns = self.held * (self.slot_rows * self.parts + 2) * 5 // 4
+        elements = self.held * self.slot_rows * self.parts
+        if self.deals:
+            return 32 + (elements + 10 + 3 * self.group * self.parts) * (1 + self.is_double)
+        columns = (elements + 2 * self.held) * 5 // 4
         steps = self.group * (5 + 3 * self.parts)
         return 32 + (columns + steps) * (1 + self.is_double)
 
     @property
     def text(self) -> float:
-        one = self._pair(ROTATION) * self.parts**2 * (1.35 if self.is_double else 1)
-        return math.comb(self.held, 2) * one
+        one = self._pair(ROTATION).arithmetic * self.parts**2 * (1.35 if self.is_double else 1)
+        return (math.comb(self.held, 2) + self.group**2 * (not self.is_halved)) * one
 
     @property
     def sweeps(self) -> float:
         """For the slowest of a warp's Gaussian matrices."""
-        in_warp = ceil_div(WARP, self.team)
+        in_warp = max(1, WARP // self.team)
         usual = 2 + math.log2(self.cols) + 0.7 * self.is_double + 0.17 * math.log2(in_warp)
         has_seeds = self.cols > min(self.setting.spec.m, self.setting.spec.n)
         return usual * (SEEDED_SWEEPS if has_seeds else 1)
 
-    def _pair(self, finding: int) -> float:
-        return self.own_rows + 2 * self.slot_rows + (finding + math.log2(self.p)) / self.parts**2
+    def _pair(self, finding: int) -> Work:
+        """Its share of a round."""
+        summing, wait = math.log2(self.p), 300 if self.is_double else 150
+        if self.deals:
+            summing = (summing + self.group + 1) / self.group
+            shared = Work(finding / self.group + 2 * summing, summing + 2, 30)
+        else:
+            shared = Work(finding + summing, summing, 0)
+        return Work(
+            self.own_rows + 2 * self.slot_rows + shared.arithmetic / self.parts**2,
+            shared.exchanges,
+            (wait + 25 * math.log2(self.p) + shared.latency) / self.group,
+        )
 
     def sweep(self, finding: int) -> Work:
-        meetings = 2 * self.q - 1
+        meetings = 2 * self.q - self.is_halved
         pairs = math.comb(self.held, 2) + (meetings - 1) * self.group**2
-        moving = self.group * (self.slot_rows + 2) * (self.q > 1)
-        selects = moving * (3 * math.log2(self.q) + 4)
+        selects = self.moving * (3 * math.log2(self.q) + 4 if self.is_halved else self.q)
         rescaling = self.held * (self.own_rows + self.slot_rows + 12)
-        wait = (300 if self.is_double else 150) + 25 * math.log2(self.p)
-        mailed = moving * (2 * self.team // WARP + 1) * (self.team > WARP)
-        return Work(
-            pairs * self._pair(finding) + (selects + rescaling) / self.parts,
-            pairs * math.log2(self.p) + (meetings + 2) * moving + 2 * mailed,
-            pairs / self.group * wait + 100 * mailed / max(1, self.mail_depth),
+        crossings = 2 * self.team // WARP + 1 if self.is_halved else meetings + 2
+        mailed = self.moving * crossings * (self.team > WARP)
+        shuffled = self.moving * (meetings + 2) - mailed * (not self.is_halved)
+        moves = Work(
+            (selects + rescaling) / self.parts,
+            shuffled + 2 * mailed,
+            100 * mailed / max(1, self.mail_depth),
         )
+        return total(self._pair(finding).times(pairs), moves)
 
 
 def _work(columns: _Columns, recovers: bool) -> Work:
@@ -116,7 +153,7 @@ def _work(columns: _Columns, recovers: bool) -> Work:
     ends = 6 * columns.held * columns.slot_rows + 3 * ranked * columns.held / columns.parts**2
     phases = [(columns.sweeps, columns.sweep(ROTATION)), (1, Work(ends, ranked, 600))]
     if recovers:
-        right = _Columns(columns.setting, order, order, columns.p, columns.q)
+        right = replace(columns, rows=order, cols=order, carried=0)
         row = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60, 2 * order)
         phases += [(columns.rows, row), (1, right.sweep(PROJECTION))]
     return total(*(work.times(count) for count, work in phases)).times(MEASURED_SHARE)
@@ -127,10 +164,11 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
     takes_adjoint = spec.m == spec.n and spec.jobu == "no_vectors"
     patches = {"a": (q, p) if takes_adjoint else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
     team, depth = columns.team, columns.mail_depth
+    grid = f"{{detail}}JacobiGrid<{p}, {q}, {str(columns.deals).lower()}, {depth}>"
     return Schedule(
         name="jacobi_recovered" if recovers else "jacobi",
-        parameters=(("p", p), ("q", q)),
-        tag=f"{{detail}}JacobiSvd<{p}, {q}, {str(recovers).lower()}, {depth}>",
+        parameters=(("p", p), ("q", q), *[("dealt", 1)] * columns.deals),
+        tag=f"{{detail}}JacobiSvd<{grid}, {str(recovers).lower()}>",
         header="svd/jacobi.cuh",
         team=team,
         registers=columns.registers,
@@ -144,16 +182,28 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
 
 def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     largest_team = MAX_TEAM if cols > WARP // 2 else WARP
-    for p in POWERS:
-        for q in (*POWERS, 2 * WARP):
-            columns = _Columns(setting, rows, cols, p, q, carried)
+    narrowest = {ceil_div(cols, 2 * group) for group in range(1, MAX_DEALT + 1)}
+    for p, q in itertools.product(POWERS, sorted({*POWERS, 2 * WARP, *narrowest})):
+        if 2 * p > rows or q >= cols:
+            continue
+        repeated = _Columns(setting, rows, cols, p, q, carried)
+        can_deal = q > 1 and 1 < repeated.group <= min(p, MAX_DEALT)
+        for columns in repeated, *[replace(repeated, deals=True)] * can_deal:
             fits = columns.registers <= REGISTER_CAPS[-1] and columns.text <= MAX_SWEEP_TEXT
-            if fits and columns.team <= largest_team and 2 * p <= rows and q < cols:
+            if fits and columns.team <= largest_team:
                 yield columns
 
 
 def _cost(schedule: Schedule) -> float:
-    return schedule.work.issued * schedule.team
+    """What its warps issue for one problem."""
+    return schedule.work.issued * ceil_div(schedule.team, WARP) / max(1, WARP // schedule.team)
+
+
+def _squeezed(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
+    """Seeding takes the most registers, and is rare. Only timing tells whether it alone spills."""
+    for cap in () if setting.embedded else REGISTER_CAPS:
+        if 0 < schedule.registers - cap <= SQUEEZABLE:
+            yield schedule.capped(cap)
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
@@ -164,9 +214,16 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     left, right = (spec.jobu, spec.jobvt) if spec.m >= spec.n else (spec.jobvt, spec.jobu)
     cols = rows if left == "all_vectors" else order
 
-    def best(recovers: bool = False, carried: int = 0, workspace: int = 0) -> list[Schedule]:
-        found = (_schedule(c, recovers, workspace) for c in _grids(setting, rows, cols, carried))
-        return sorted(found, key=_cost)[:GRIDS_FOR_A_METHOD]
+    def best(recovers: bool = False, carried: int = 0, workspace: int = 0) -> Iterator[Schedule]:
+        of_kind = defaultdict(list)
+        for columns in _grids(setting, rows, cols, carried):
+            of_kind[columns.deals, columns.is_halved].append(
+                _schedule(columns, recovers, workspace)
+            )
+        for found in of_kind.values():
+            for schedule in sorted(found, key=_cost)[:GRIDS_FOR_A_KIND]:
+                yield schedule
+                yield from _squeezed(setting, schedule)
 
     if right == "no_vectors" or (left == "no_vectors" and rows == order):
         yield from best()

@@ -129,8 +129,7 @@ def _squeezed(setting: Setting, schedule: Schedule, panel: int) -> Iterator[Sche
     levels = [cap for cap in REGISTER_LEVELS if panel + BESIDE_PANEL <= cap < schedule.registers]
     if schedule.team == WARP and not setting.architecture.fast_fp64:
         levels = [cap for cap in levels if cap >= 128]  # such GPUs hold as few as 16 blocks
-    for cap in levels[:2]:
-        yield replace(schedule, parameters=(*schedule.parameters, ("cap", cap)), register_cap=cap)
+    yield from map(schedule.capped, levels[:2])
 
 
 def _blocked(setting: Setting) -> Iterator[Schedule]:

@@ -1,7 +1,7 @@
 """The planner's twin of the register tile (core/tile.cuh)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..model import ceil_div
@@ -20,6 +20,20 @@ class Tile:
     p: int
     q: int
     lower: bool = False
+    lead: int = 0  # of those rows and columns, how many are padding before the matrix
+
+    def with_leading_padding(self) -> "Tile":
+        lead = max(
+            lead
+            for lead in range(max(self.p, self.q))
+            if lead % self.p <= -self.rows % self.p and lead % self.q <= -self.cols % self.q
+        )
+        return replace(self, rows=self.rows + lead, cols=self.cols + lead, lead=lead)
+
+    @property
+    def steps(self) -> range:
+        """Of a reduction, numbered by the column that each one finishes."""
+        return range(self.lead, self.cols)
 
     @property
     def team(self) -> int:

@@ -37,16 +37,19 @@ def _step(setting: Setting, tile: Tile, column: int) -> Work:
 def schedules(setting: Setting, bisects: bool) -> Iterator[Schedule]:
     """Those that do not bisect still lack their second phase."""
     n, least_team = setting.spec.m, WARP if bisects else 2
-    for tile in tiles(n, n, setting.words, lower=True) if n >= LEAST_ORDER else ():
-        text = 4 * sum(map(tile.slots, range(tile.slot_cols))) * (1 + 3 * setting.spec.is_complex)
-        registers = 28 + (tile.slots() + 2 * tile.slot_rows + 4) * setting.words
+    if n < LEAST_ORDER:
+        return
+    for tile in map(Tile.with_leading_padding, tiles(n, n, setting.words, lower=True)):
+        slots = [tile.slots(column) for column in range(tile.lead // tile.q, tile.slot_cols)]
+        text = 4 * sum(slots) * (1 + 3 * setting.spec.is_complex)
+        registers = 28 + (slots[0] + 2 * tile.slot_rows + 4) * setting.words
         is_fit = text <= MAX_UNROLLED and registers <= register_limit(tile.team)
         if not (is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM):
             continue
         room = _exchange_bytes(setting, tile)
         in_work = setting.embedded and tile.team >= WARP  # where static shared memory is scarce
         flags = f"{in_work}, {bisects}".lower()
-        steps = (_step(setting, tile, k // tile.q) for k in range(n - 1))
+        steps = (_step(setting, tile, k // tile.q) for k in tile.steps[:-1])
         yield Schedule(
             name="tile_bisection" if bisects else "tile_then_lanes",
             parameters=(("p", tile.p), ("q", tile.q)),
