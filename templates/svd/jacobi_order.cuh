@@ -128,12 +128,14 @@ class JacobiSweep {
   __device__ __forceinline__ void meet_neighbours() {
     const int q = columns.tile.q;
 #pragma unroll 1
-    for (int turn = 0; turn < Q; ++turn) {
+    for (int turn = 0; turn < 2 * Q; ++turn) {
       meetings.pair_across_groups();
-      fetch<true, true>(rank_in(q == Q - 1 ? 0 : q + 1));
-      meetings.pair_across_groups();
-      move_groups<true>(ExchangeIf{q == Q - 1});
-      fetch<false, true>(rank_in(q == 0 ? Q - 1 : q - 1));
+      if (turn % 2 == 0) {
+        fetch<true, true>(rank_in(q == Q - 1 ? 0 : q + 1));
+      } else {
+        move_groups<true>(ExchangeIf{q == Q - 1});
+        fetch<false, true>(rank_in(q == 0 ? Q - 1 : q - 1));
+      }
     }
   }
 

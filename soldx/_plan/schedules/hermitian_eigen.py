@@ -9,8 +9,8 @@ from . import tridiagonal_eigen as band
 from . import tridiagonalisation
 from .general import reduction_bytes
 
-MAX_TRIANGLE_REGISTERS = 272  # of one thread, which never holds all of it at once
-MAX_ROW_REGISTERS = 320  # what exceeds the registers lies in `work`
+MAX_THREAD_REGISTERS = 272  # for a whole problem, which is never all held at once
+MAX_ROW_REGISTERS = 400  # what exceeds the registers lies in `work`
 PARTLY_HELD_REGISTERS = (128, 168)
 THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
 SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of a few spills
@@ -21,7 +21,9 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
     elements = n * n + n if spec.has_vectors else n * (n + 1) // 2 + n
     # Without vectors, the diagonals take the place of columns that are finished.
     held = elements * setting.words + n * band.real_words(setting) * spec.has_vectors
-    if held <= (band.MAX_HELD_REGISTERS if spec.has_vectors else MAX_TRIANGLE_REGISTERS):
+    if held <= (
+        band.MAX_HELD_REGISTERS if spec.has_vectors and setting.embedded else MAX_THREAD_REGISTERS
+    ):
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
         yield replace(band.by_one_thread(setting, held, work), workspace=0)
@@ -59,7 +61,9 @@ def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
     rows = ceil_div(n, team)
     room = scratch_bytes(setting, team, held) // spec.dtype.itemsize
     turned = rows * spec.has_vectors
-    in_memory = (1 - held / n) ** 2
+    conflicts = 1 if team >= WARP else 2  # teams that share a warp meet in the banks
+    in_memory = (1 - held / n) ** 2 * conflicts
+    overflowing = Work(0, 3 * (n - held) * (rows * (n - held) / 2 + turned * n) * conflicts, 0)
     ending = (
         band.bisection(setting, team)
         if bisects
@@ -72,7 +76,7 @@ def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
         header="eigen/rows.cuh",
         team=team,
         registers=row_registers(setting, team, held),
-        work=total(reduction(setting, team, rows), ending),
+        work=total(reduction(setting, team, rows), overflowing, ending),
         static_shared=reduction_bytes(setting, team),
         workspace=room,
     )
@@ -94,7 +98,9 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
     """Left alone, the compiler loads wide entries far ahead, into every register there is."""
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
-    if is_near and (setting.words > 1 or setting.spec.has_vectors) and not setting.embedded:
+    is_tight = schedule.name == "long_rows" and schedule.team <= WARP
+    gains = setting.words > 1 or setting.spec.has_vectors
+    if is_near and gains and not is_tight and not setting.embedded:
         yield replace(schedule.capped(THREE_WARPS), registers=THREE_WARPS)
 
 

@@ -17,13 +17,16 @@ MAIL_BYTES, MAIL_BYTES_EMBEDDED = 20_000, 3_700  # of static shared memory
 REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
 MAX_SWEEP_TEXT = 2400  # instructions; this bounds compile time, and suits the instruction cache
 GRIDS_FOR_A_KIND = 3
-SQUEEZABLE = 32  # registers that a lower cap may take from the estimate
+SPARE, SQUEEZABLE = 12, 32  # registers that a lower cap may take from the estimate
 MAX_DEALT = 8  # steps of a round
 ROTATION, PROJECTION = 27, 16  # instructions that find one step
 SEEDED_SWEEPS = 1.6  # times as many, where U has columns that A lacks
 # Counted in the same way, a plain Jacobi with a column for each lane takes this share of its
 # estimate on an H100, within 4 % at orders 8, 16 and 32 in both precisions.
 MEASURED_SHARE = 0.82
+# Fitted on an H100: instructions of a meeting that run at full speed, and how many more double its
+# time, for each column of the grid. Few columns mean few turns of the loop for each fetch of it.
+SHORT_MEETING, DOUBLING_EXCESS = 330, 110
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,18 @@ class _Columns:
     @property
     def text(self) -> float:
         one = self._pair(ROTATION).arithmetic * self.parts**2 * (1.35 if self.is_double else 1)
-        return (math.comb(self.held, 2) + self.group**2 * (not self.is_halved)) * one
+        return math.comb(self.held, 2) * one
+
+    @property
+    def fetching(self) -> float:
+        """The share by which a sweep's arithmetic grows while it waits for its own instructions."""
+        if self.q == 1:  # its rivals are as long, and their estimates leave this out
+            return 0
+        pair, words = self._pair(ROTATION), self.setting.words
+        meeting = self.group**2 * (pair.arithmetic * self.parts**2 + pair.exchanges * words)
+        excess = max(0, meeting + self.moving * words - SHORT_MEETING)
+        sharing = self.q * math.sqrt(ceil_div(self.team, WARP))
+        return min(1, excess / (DOUBLING_EXCESS * sharing)) / (1 + self.is_double)
 
     @property
     def sweeps(self) -> float:
@@ -144,7 +158,8 @@ class _Columns:
             shuffled + 2 * mailed,
             100 * mailed / max(1, self.mail_depth),
         )
-        return total(self._pair(finding).times(pairs), moves)
+        work = total(self._pair(finding).times(pairs), moves)
+        return replace(work, arithmetic=work.arithmetic * (1 + self.fetching))
 
 
 def _work(columns: _Columns, recovers: bool) -> Work:
@@ -200,10 +215,11 @@ def _cost(schedule: Schedule) -> float:
 
 
 def _squeezed(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
-    """Seeding takes the most registers, and is rare. Only timing tells whether it alone spills."""
+    """Seeding takes the most registers, and is rare. Past SPARE, only timing tells what spills."""
     for cap in () if setting.embedded else REGISTER_CAPS:
         if 0 < schedule.registers - cap <= SQUEEZABLE:
-            yield schedule.capped(cap)
+            is_sure = schedule.registers - cap <= SPARE
+            yield replace(schedule.capped(cap), registers=cap if is_sure else schedule.registers)
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
@@ -217,9 +233,8 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     def best(recovers: bool = False, carried: int = 0, workspace: int = 0) -> Iterator[Schedule]:
         of_kind = defaultdict(list)
         for columns in _grids(setting, rows, cols, carried):
-            of_kind[columns.deals, columns.is_halved].append(
-                _schedule(columns, recovers, workspace)
-            )
+            kind = columns.deals, columns.is_halved
+            of_kind[kind].append(_schedule(columns, recovers, workspace))
         for found in of_kind.values():
             for schedule in sorted(found, key=_cost)[:GRIDS_FOR_A_KIND]:
                 yield schedule
