@@ -21,9 +21,10 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
     elements = n * n + n if spec.has_vectors else n * (n + 1) // 2 + n
     # Without vectors, the diagonals take the place of columns that are finished.
     held = elements * setting.words + n * band.real_words(setting) * spec.has_vectors
-    if held <= (
+    most = (
         band.MAX_HELD_REGISTERS if spec.has_vectors and setting.embedded else MAX_THREAD_REGISTERS
-    ):
+    )
+    if held <= most and (n <= band.MAX_THREAD_VECTORS_ORDER or not spec.has_vectors):
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
         yield replace(band.by_one_thread(setting, held, work), workspace=0)
@@ -91,7 +92,9 @@ def held_lengths(setting: Setting, team: int) -> Iterator[int]:
     # With vectors every warp repeats the recurrence, so a smaller team is worth some overflow.
     may_overflow = team >= n > WARP or (setting.spec.has_vectors and not setting.embedded)
     if may_overflow and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
-        yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
+        is_crowded = setting.spec.is_complex and setting.spec.has_vectors and team < n
+        for registers in PARTLY_HELD_REGISTERS[: 1 if is_crowded else None]:
+            yield registers // per_column
 
 
 def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
@@ -99,7 +102,7 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
     is_tight = schedule.name == "long_rows" and schedule.team <= WARP
-    gains = setting.words > 1 or setting.spec.has_vectors
+    gains = not setting.spec.is_complex if setting.spec.has_vectors else setting.words > 1
     if is_near and gains and not is_tight and not setting.embedded:
         yield replace(schedule.capped(THREE_WARPS), registers=THREE_WARPS)
 
