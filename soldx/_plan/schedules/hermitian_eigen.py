@@ -11,7 +11,7 @@ from .general import reduction_bytes
 
 MAX_THREAD_REGISTERS = 272  # for a whole problem, which is never all held at once
 MAX_ROW_REGISTERS = 400  # what exceeds the registers lies in `work`
-PARTLY_HELD_REGISTERS = (128, 168)
+PARTLY_HELD_REGISTERS = (128, 148, 168)
 THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
 SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of a few spills
 

@@ -190,13 +190,14 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
         work=_work(columns, recovers),
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
         static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.setting, team),
-        register_cap=next(cap for cap in REGISTER_CAPS if cap >= columns.registers),
+        register_cap=next((c for c in REGISTER_CAPS if c >= columns.registers), REGISTER_CAPS[-1]),
         workspace=workspace,
     )
 
 
 def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     largest_team = MAX_TEAM if cols > WARP // 2 else WARP
+    most = REGISTER_CAPS[-1] + SQUEEZABLE * (not setting.embedded and not setting.spec.is_complex)
     narrowest = {ceil_div(cols, 2 * group) for group in range(1, MAX_DEALT + 1)}
     for p, q in itertools.product(POWERS, sorted({*POWERS, 2 * WARP, *narrowest})):
         if 2 * p > rows or q >= cols:
@@ -204,7 +205,7 @@ def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Co
         repeated = _Columns(setting, rows, cols, p, q, carried)
         can_deal = q > 1 and 1 < repeated.group <= min(p, MAX_DEALT)
         for columns in repeated, *[replace(repeated, deals=True)] * can_deal:
-            fits = columns.registers <= REGISTER_CAPS[-1] and columns.text <= MAX_SWEEP_TEXT
+            fits = columns.registers <= most and columns.text <= MAX_SWEEP_TEXT
             if fits and columns.team <= largest_team:
                 yield columns
 
@@ -216,7 +217,7 @@ def _cost(schedule: Schedule) -> float:
 
 def _squeezed(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
     """Seeding takes the most registers, and is rare. Past SPARE, only timing tells what spills."""
-    for cap in () if setting.embedded else REGISTER_CAPS:
+    for cap in () if setting.embedded else REGISTER_CAPS[:-1]:
         if 0 < schedule.registers - cap <= SQUEEZABLE:
             is_sure = schedule.registers - cap <= SPARE
             yield replace(schedule.capped(cap), registers=cap if is_sure else schedule.registers)
@@ -233,7 +234,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     def best(recovers: bool = False, carried: int = 0, workspace: int = 0) -> Iterator[Schedule]:
         of_kind = defaultdict(list)
         for columns in _grids(setting, rows, cols, carried):
-            kind = columns.deals, columns.is_halved
+            kind = columns.deals, columns.is_halved, columns.registers > REGISTER_CAPS[-1]
             of_kind[kind].append(_schedule(columns, recovers, workspace))
         for found in of_kind.values():
             for schedule in sorted(found, key=_cost)[:GRIDS_FOR_A_KIND]:
