@@ -90,11 +90,11 @@ def held_lengths(setting: Setting, team: int) -> Iterator[int]:
     if n * per_column <= band.MAX_HELD_REGISTERS - 16 * (setting.words > 1):
         yield n
     # With vectors every warp repeats the recurrence, so a smaller team is worth some overflow.
-    may_overflow = team >= n > WARP or (setting.spec.has_vectors and not setting.embedded)
+    # Complex rows lose more than that gains, in copies between registers.
+    saves_warps = setting.spec.has_vectors and not (setting.embedded or setting.spec.is_complex)
+    may_overflow = team >= n > WARP or saves_warps
     if may_overflow and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
-        is_crowded = setting.spec.is_complex and setting.spec.has_vectors and team < n
-        for registers in PARTLY_HELD_REGISTERS[: 1 if is_crowded else None]:
-            yield registers // per_column
+        yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
 
 
 def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
@@ -102,7 +102,7 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
     yield schedule
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
     is_tight = schedule.name == "long_rows" and schedule.team <= WARP
-    gains = not setting.spec.is_complex if setting.spec.has_vectors else setting.words > 1
+    gains = setting.words > 1 or setting.spec.has_vectors
     if is_near and gains and not is_tight and not setting.embedded:
         yield replace(schedule.capped(THREE_WARPS), registers=THREE_WARPS)
 
