@@ -16,6 +16,14 @@ TRUST_IF_CLOSE = 2.5
 _MAX_UNROLLED_ON_HOST = 36
 
 
+def _borrowed(setting: Setting, label: str, plans: list[Plan]) -> Plan | None:
+    """Of `plans`, the most like the one with this label, which won at another size."""
+    alike = [plan for plan in plans if label.startswith(f"{plan.recipe} ")]
+    if not alike and setting.is_for_few:  # the team decides; the other parameters follow the size
+        alike = [p for p in plans if label.startswith(f"{p.schedule.name}(team={p.schedule.team},")]
+    return next((plan for plan in alike if plan.label == label), alike[0] if alike else None)
+
+
 def _timed(setting: Setting, plans: list[Plan]) -> Plan | None:
     """Of `plans`, the one that won in this case or in a similar one."""
     by_label = {plan.label: plan for plan in plans}
@@ -25,8 +33,7 @@ def _timed(setting: Setting, plans: list[Plan]) -> Plan | None:
             return by_label[winner]
     least = estimate.cycles(setting, plans[0])
     for label, is_close in table.nearby(setting, saved.similar(setting) if is_saved else {}):
-        alike = (plan for plan in plans if label.startswith(f"{plan.recipe} "))
-        plan = by_label.get(label) or next(alike, None)
+        plan = _borrowed(setting, label, plans)
         trust = TRUST_IF_CLOSE if is_close else TRUST
         if plan and estimate.cycles(setting, plan) <= trust * least:
             return plan

@@ -38,12 +38,14 @@ struct Rotation {
     return {f * inverse, g * inverse, squares * inverse};
   }
 
-  // (x, y) <- (c * x + s * y, c * y - s * x), for real or complex x and y.
+  // (x, y) <- (c * x + s * y, c * y - s * x), for real or complex x and y. With both products by s
+  // taken first, each result can replace its operand. Otherwise a sweep of several exits pays for
+  // it in copies between registers, which can double its time.
   template <class T>
   __device__ __forceinline__ void apply(T& x, T& y) const {
-    const T first = x * c + y * s;
-    y = y * c - x * s;
-    x = first;
+    const T from_y = y * s, from_x = x * s;
+    x = x * c + from_y;
+    y = y * c - from_x;
   }
 
   // Applies it to columns j and k of z. Each member keeps to the rows that match its rank, so a

@@ -69,24 +69,8 @@ struct BandSweep {
     if (writes) to[i] = {settled.d, settled.e_above};
   }
 
-  // Returns whether the sweep goes on.
-  template <int i, class Rows>
-  __device__ __forceinline__ bool rotate_pair(Rows& z) {
-    step(i);
-#pragma unroll
-    for (int r = 0; r < Rows::count; ++r) {
-      auto x = z(r, i), y = z(r, i + 1);
-      sweep.rotation.apply(x, y);
-      z.set(r, i, x);
-      z.set(r, i + 1, y);
-    }
-    return i + 1 < last;
-  }
-
-  // The same for rows that overflow. It does not serve for whole ones: for complex rows the
-  // compiler then copies every finished column at each exit, which doubles the time. Column i comes
-  // in `passed`, and column i + 1 leaves there, so that one in the overflow is loaded once and
-  // stored once.
+  // Returns whether the sweep goes on. Column i comes in `passed`, and column i + 1 leaves there,
+  // so that one in the overflow is loaded once and stored once.
   template <int i, class Rows, class T>
   __device__ __forceinline__ bool rotate_pair(Rows& z, T (&passed)[Rows::count]) {
     T right[Rows::count];
@@ -106,14 +90,10 @@ struct BandSweep {
 
   template <class Rows, int... i>
   __device__ __forceinline__ void rotate_columns(Rows& z, Steps<i...>) {
-    if constexpr (Rows::length_held == N) {
-      static_cast<void>((rotate_pair<i>(z) && ...));
-    } else {
-      typename Rows::Value passed[Rows::count];
+    typename Rows::Value passed[Rows::count];
 #pragma unroll
-      for (int r = 0; r < Rows::count; ++r) passed[r] = z(r, 0);
-      static_cast<void>((rotate_pair<i>(z, passed) && ...));
-    }
+    for (int r = 0; r < Rows::count; ++r) passed[r] = z(r, 0);
+    static_cast<void>((rotate_pair<i>(z, passed) && ...));
   }
 };
 
@@ -129,7 +109,8 @@ __device__ __forceinline__ bool iterate_band(Team team, Band<R, N>& band, Rows& 
       if (last > 0 && couples(from[last - 1].d, from[last].e_above, from[last].d)) break;
       if (writes) band.values[last] = from[last].d;
     }
-    if (!any_team_in_warp(team, last > 0)) break;
+    // Several warps need no vote, and with one the compiler gives their rows far more registers.
+    if (!(Team::warps > 1 ? last > 0 : any_team_in_warp(team, last > 0))) break;
     if (last > 0) BandSweep<R, N>(band, turn, writes, last).run(z);
     team.sync();
   }

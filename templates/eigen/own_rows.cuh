@@ -27,14 +27,18 @@ struct OwnRows {
     return (r + 1) * Size <= N || rank < N - r * Size;
   }
 
+  // The compiler would find out that whole warps are active, but late, at twice the time to
+  // compile.
+  __device__ __forceinline__ bool owns_overflow() const { return Size >= warp_size || is_active; }
+
   __device__ __forceinline__ T operator()(int r, int j) const {
     if (j < Held) return held[r][lesser(j, Held - 1)];
-    return is_active ? overflow[((j - Held) * count + r) * Size] : T(0);
+    return owns_overflow() ? overflow[((j - Held) * count + r) * Size] : T(0);
   }
   __device__ __forceinline__ void set(int r, int j, T value) {
     if (j < Held)
       held[r][lesser(j, Held - 1)] = value;
-    else if (is_active)
+    else if (owns_overflow())
       overflow[((j - Held) * count + r) * Size] = value;
   }
 

@@ -5,6 +5,9 @@
 #include "eigen/network.cuh"
 #include "eigen/unit_steps.cuh"
 
+// With vectors, OneText makes all sweeps share their code. That costs a search before each, and
+// spares the instruction cache.
+template <bool OneText>
 struct EigenThread {};
 
 // Up to this order each eigenvalue has a sweep of its own length in the text of the kernel.
@@ -21,9 +24,11 @@ struct ThreadTridiagonal {
   int budget = sweeps_per_value * N;
 
   // Puts the eigenvalues in w, ascending, and the vectors in `vectors`. Returns `info`.
-  template <class W, class Z>
-  __device__ __forceinline__ int solve(Magnitude<R> size, W w, Z vectors) {
-    if constexpr (has_vectors<Z> || N <= most_exact_sweeps<R>) {
+  template <bool OneText, class W, class Z>
+  __device__ __forceinline__ int solve(EigenThread<OneText>, Magnitude<R> size, W w, Z vectors) {
+    if constexpr (OneText) {
+      deflate_by_one_text(StepsTo<N - 1>{});
+    } else if constexpr (has_vectors<Z> || N <= most_exact_sweeps<R>) {
       deflate_each(StepsTo<N - 1>{});
     } else {
       deflate_in_phases(w, StepsTo<ceil_div(N, phase)>{});
@@ -51,19 +56,51 @@ struct ThreadTridiagonal {
     return couples(d[last - 1], e[last], d[last]) && --budget >= 0;
   }
 
+  // The two halves of a sweep's work on row i, which must be a constant.
+  __device__ __forceinline__ void settle(int i, int first, Settled<R> row) {
+    d[i] = row.d;
+    if (i > first) e[i] = row.e_above;
+  }
+  __device__ __forceinline__ void rotate(int i, int first, ExplicitSweep<R>& sweep) {
+    settle(i, first, sweep.step(e[i + 1], d[i + 1]));
+    if constexpr (Rows > 0) {
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) sweep.rotation.apply(z[r][i], z[r][i + 1]);
+    }
+  }
+
   template <int first, int last>
   __device__ __forceinline__ void sweep_rows() {
     ExplicitSweep<R> sweep(d[first], wilkinson_shift(d[last - 1], e[last] * e[last], d[last]));
 #pragma unroll
-    for (int i = first; i <= last; ++i) {
-      const auto settled = i < last ? sweep.step(e[i + 1], d[i + 1]) : sweep.finish();
-      d[i] = settled.d;
-      if (i > first) e[i] = settled.e_above;
-      if constexpr (Rows > 0) {
+    for (int i = first; i < last; ++i) rotate(i, first, sweep);
+    settle(last, first, sweep.finish());
+  }
+
+  // Returns whether the sweep goes on.
+  template <int i>
+  __device__ __forceinline__ bool rotate_towards(int last, ExplicitSweep<R>& sweep) {
+    rotate(i, 0, sweep);
+    if (i + 1 == last) settle(i + 1, 0, sweep.finish());
+    return i + 1 != last;
+  }
+
+  // Each problem of a warp deflates at its own pace, where `deflate_each` waits for the slowest at
+  // every eigenvalue.
+  template <int... step>
+  __device__ __forceinline__ void deflate_by_one_text(Steps<step...>) {
+#pragma unroll 1
+    for (int last = N - 1;;) {
+      R above = 0, between = 0, below = 0;
 #pragma unroll
-        for (int r = 0; r < Rows; ++r)
-          if (i < last) sweep.rotation.apply(z[r][i], z[r][i + 1]);
+      for (int i = N - 1; i > 0; --i) {
+        if (i != last) continue;
+        above = d[i - 1], between = e[i], below = d[i];
+        if (!couples(above, between, below)) --last;
       }
+      if (last == 0 || --budget < 0) return;
+      ExplicitSweep<R> sweep(d[0], wilkinson_shift(above, between * between, below));
+      static_cast<void>((rotate_towards<step>(last, sweep) && ...));
     }
   }
 
@@ -212,8 +249,8 @@ struct ThreadHermitian {
   }
 };
 
-template <class Problem, class Team, class A, class W, class Work>
-__device__ __forceinline__ int eigen_hermitian(EigenThread, Team, A a, W w, Work) {
+template <class Problem, bool OneText, class Team, class A, class W, class Work>
+__device__ __forceinline__ int eigen_hermitian(EigenThread<OneText> tag, Team, A a, W w, Work) {
   using T = typename A::Value;
   constexpr int N = Problem::m_size;
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
@@ -221,11 +258,12 @@ __device__ __forceinline__ int eigen_hermitian(EigenThread, Team, A a, W w, Work
   ThreadTridiagonal<T, N, wants_vectors<Problem> ? N : 0> t;
   const auto size = matrix.load(a.template transposed<upper>().template conjugated<upper>());
   matrix.reduce(t, StepsTo<matrix.reflectors>{});
-  return t.solve(size, w, vectors_in<Problem>(a));
+  return t.solve(tag, size, w, vectors_in<Problem>(a));
 }
 
-template <class Problem, class Team, class D, class E, class Z>
-__device__ __forceinline__ int eigen_tridiagonal(EigenThread, Team team, D d, E e, Z z) {
+template <class Problem, bool OneText, class Team, class D, class E, class Z>
+__device__ __forceinline__ int eigen_tridiagonal(EigenThread<OneText> tag, Team team, D d, E e,
+                                                 Z z) {
   using R = typename D::Value;
   constexpr int N = Problem::m_size;
   ThreadTridiagonal<Either<has_vectors<Z>, DataOf<Problem, R>, R>, N, has_vectors<Z> ? N : 0> t;
@@ -244,5 +282,5 @@ __device__ __forceinline__ int eigen_tridiagonal(EigenThread, Team team, D d, E 
       for (int r = 0; r < N; ++r) t.z[r][i] = initial_vectors<Problem>(z, r, i);
     }
   }
-  return clear_off_diagonal(team, e, t.solve(size, d, z));
+  return clear_off_diagonal(team, e, t.solve(tag, size, d, z));
 }

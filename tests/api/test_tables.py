@@ -7,7 +7,7 @@ import pytest
 from peers.descriptors import descriptor
 from peers.surveys import NAMED
 
-from soldx import SM, Arrangement, BatchesPerBlock, Block, Function, Precision, Size
+from soldx import SM, Arrangement, BatchesPerBlock, Block, Function, Job, Precision, Size
 from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import TRUST, choose, choose_for_batch
@@ -91,3 +91,9 @@ def test_a_small_batch_borrows_only_from_plans_that_were_timed_on_one():
     assert choose_for_batch(similar, 1).label == PLANS["potrf float32 few columns"]["32 32 1"]
     untimed = setting_of(Size(32) + Function("trsm") + Precision("f64"))
     assert choose_for_batch(untimed, 1) == choose(untimed)
+
+
+def test_a_small_batch_borrows_the_team_of_rows_that_are_longer():
+    setting = setting_of(Size(40) + Function("heev") + Job("overwrite_vectors"))
+    assert choose_for_batch(setting, 1).label.startswith("rows(team=64, held=40")
+    assert choose(setting).schedule.team < 32

@@ -44,12 +44,12 @@ def assert_keeps_failures_apart(solve, inputs, clean):
 @pytest.mark.parametrize(
     ("n", "dtype", "job", "label"),
     [
-        (1, F32, IN_PLACE, "thread"),
-        (2, F32, IN_PLACE, "thread"),
-        (2, C128, IN_PLACE, "thread"),
-        (3, F64, IN_PLACE, "thread"),
-        (8, C64, IN_PLACE, "thread"),
-        (17, F32, VALUES, "thread"),
+        (1, F32, IN_PLACE, "thread("),
+        (2, F32, IN_PLACE, "thread("),
+        (2, C128, IN_PLACE, "thread("),
+        (3, F64, IN_PLACE, "thread("),
+        (8, C64, IN_PLACE, "thread("),
+        (17, F32, VALUES, "thread("),
         (5, C128, IN_PLACE, "rows(team=2,"),
         (20, F32, IN_PLACE, "rows(team=8,"),
         (20, F64, VALUES, "rows(team=8,"),
@@ -62,7 +62,10 @@ def assert_keeps_failures_apart(solve, inputs, clean):
         (35, F32, IN_PLACE, "rows(team=8,"),
         (70, F32, IN_PLACE, "rows(team=96,"),
         (45, C128, IN_PLACE, "long_rows"),
-        (9, F64, IN_PLACE, "thread"),
+        (9, F64, IN_PLACE, "thread("),
+        (13, F32, IN_PLACE, "thread_one_text"),
+        (7, C128, IN_PLACE, "thread_one_text"),
+        (21, C64, IN_PLACE, "long_rows(team=4,"),
         (11, C64, IN_PLACE, "rows(team=3,"),
         (19, F32, IN_PLACE, "rows(team=6,"),
         (20, F64, IN_PLACE, "long_rows(team=4,"),
@@ -96,10 +99,11 @@ def test_heev_by_lapacks_recipe(n, dtype, job, label):
         ("steqr", 2, F64, SEPARATE, "general(team=1)"),
         ("steqr", 100, F32, SEPARATE, "general(team=1)"),
         ("steqr", 35, C128, SEPARATE, "general(team=32)"),
-        ("htev", 3, F32, SEPARATE, "thread"),
-        ("htev", 16, F64, VALUES, "thread"),
-        ("htev", 25, F64, VALUES, "thread"),
-        ("htev", 64, F32, VALUES, "thread"),
+        ("htev", 3, F32, SEPARATE, "thread("),
+        ("htev", 8, F64, SEPARATE, "thread_one_text"),
+        ("htev", 16, F64, VALUES, "thread("),
+        ("htev", 25, F64, VALUES, "thread("),
+        ("htev", 64, F32, VALUES, "thread("),
         ("htev", 200, F32, VALUES, "in_place"),
         ("htev", 77, F64, VALUES, "in_place"),
         ("htev", 130, F32, VALUES, "bisection(team=32)"),
@@ -123,7 +127,7 @@ def test_subnormal_and_largest_entries(dtype, n):
     scales = np.array([limits.smallest_subnormal, limits.tiny / 64, limits.max / 6], dtype)
     a = np.zeros((n, n), dtype)
     a[:2, :2] = [[3, 4], [4, -3]]
-    result = planned("heev", n, dtype, IN_PLACE, "thread")(a * scales[:, None, None])
+    result = planned("heev", n, dtype, IN_PLACE, "thread(")(a * scales[:, None, None])
     expected = np.tile(np.linalg.eigvalsh(a), (3, 1))
     np.testing.assert_allclose(result.w / scales[:, None], expected, rtol=4 * limits.eps)
     np.testing.assert_allclose(a @ result.a, result.a * expected[:, None], atol=20 * limits.eps)
@@ -164,7 +168,7 @@ def test_reductions_match_lapack_entry_by_entry(fill, dtype):
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
-@pytest.mark.parametrize(("n", "label"), [(4, "thread"), (20, "rows(team=32,")])
+@pytest.mark.parametrize(("n", "label"), [(4, "thread("), (20, "rows(team=32,")])
 def test_hegv_tells_its_failures_apart(n, label):
     solver = grid.describe("hegv", (n,), F64, IN_PLACE, EigType(1))
     plan = next(p for p in candidates(setting_of(solver)) if p.label.startswith(label))

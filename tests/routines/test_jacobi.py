@@ -55,6 +55,7 @@ EVERY_PATH = cases(
     (gesvd(9, 9, F64, ALL), "jacobi_recovered(p=1, q=5)"),
     (gesvd(17, 17, F32, ALL), "jacobi_recovered(p=1, q=9)"),
     (gesvd(12, 11, C64, SOME), "jacobi(p=2, q=3, dealt=1)"),
+    (gesvd(22, 5, F64, ALL), "jacobi_recovered(p=4, q=3, dealt=1)"),
     (gesvd(22, 22, F64, ALL), "jacobi_recovered(p=4, q=4, dealt=1)"),
     (gesvd(37, 37, F32, ALL), "jacobi_recovered(p=8, q=4, dealt=1)"),
     (gesvd(35, 35, C128, ALL), "jacobi_recovered(p=4, q=9, dealt=1)"),

@@ -9,7 +9,7 @@ from . import tridiagonal_eigen as band
 from . import tridiagonalisation
 from .general import reduction_bytes
 
-MAX_THREAD_REGISTERS = 272  # for a whole problem, which is never all held at once
+MAX_THREAD_REGISTERS = 288  # for a whole problem, which is never all held at once
 MAX_ROW_REGISTERS = 400  # what exceeds the registers lies in `work`
 PARTLY_HELD_REGISTERS = (128, 148, 168)
 THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
@@ -24,10 +24,11 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
     most = (
         band.MAX_HELD_REGISTERS if spec.has_vectors and setting.embedded else MAX_THREAD_REGISTERS
     )
-    if held <= most and (n <= band.MAX_THREAD_VECTORS_ORDER or not spec.has_vectors):
+    if held <= most:
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
-        yield replace(band.by_one_thread(setting, held, work), workspace=0)
+        for schedule in band.by_one_thread(setting, held, work):
+            yield replace(schedule, workspace=0)
 
 
 def reduction(setting: Setting, team: int, rows: int) -> Work:
@@ -90,8 +91,7 @@ def held_lengths(setting: Setting, team: int) -> Iterator[int]:
     if n * per_column <= band.MAX_HELD_REGISTERS - 16 * (setting.words > 1):
         yield n
     # With vectors every warp repeats the recurrence, so a smaller team is worth some overflow.
-    # Complex rows lose more than that gains, in copies between registers.
-    saves_warps = setting.spec.has_vectors and not (setting.embedded or setting.spec.is_complex)
+    saves_warps = setting.spec.has_vectors and not setting.embedded
     may_overflow = team >= n > WARP or saves_warps
     if may_overflow and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
         yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)

@@ -1,6 +1,7 @@
 """Schedules for the tridiagonal eigenproblem (templates/eigen), and what its methods cost."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._architectures import WARP
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
@@ -9,7 +10,8 @@ from .tile import POWERS
 
 MAX_HELD_REGISTERS = 192
 MAX_ROWS_ORDER = 160  # a sweep's text grows with it
-MAX_THREAD_VECTORS_ORDER = 12
+# The orders at which one thread, with vectors, has a text for each length of sweep or one for all.
+MAX_MANY_TEXTS_ORDER, MIN_ONE_TEXT_ORDER = 11, 7
 MAX_BISECTED = 8  # eigenvalues for each thread
 ROTATIONS = 1.15  # times n squared, in a whole QR iteration
 SWEEPS = 2.3  # times n
@@ -57,23 +59,28 @@ def band_bytes(setting: Setting) -> int:
     return round_up(5 * setting.spec.m + 4, 2) * setting.spec.real_dtype.itemsize
 
 
-def by_one_thread(setting: Setting, held: int, work: Work) -> Schedule:
-    return Schedule(
+def by_one_thread(setting: Setting, held: int, work: Work) -> Iterator[Schedule]:
+    n, has_vectors = setting.spec.m, setting.spec.has_vectors
+    schedule = Schedule(
         name="thread",
         parameters=(),
-        tag="{detail}EigenThread",
+        tag="{detail}EigenThread<false>",
         header="eigen/thread.cuh",
         team=1,
         registers=20 + 8 * real_words(setting) + held,
         work=work,
     )
+    if n >= MIN_ONE_TEXT_ORDER and has_vectors:  # first, as the faster where estimates are equal
+        yield replace(schedule, name="thread_one_text", tag="{detail}EigenThread<true>")
+    if n <= MAX_MANY_TEXTS_ORDER or not has_vectors:
+        yield schedule
 
 
 def _with_vectors(setting: Setting) -> Iterator[Schedule]:
     n, words = setting.spec.m, setting.words
     held = n * n * words + 2 * n * real_words(setting)
-    if held <= MAX_HELD_REGISTERS and n <= MAX_THREAD_VECTORS_ORDER:
-        yield by_one_thread(setting, held, iteration(setting, 1, n, 0))
+    if held <= MAX_HELD_REGISTERS:
+        yield from by_one_thread(setting, held, iteration(setting, 1, n, 0))
     for team in teams(setting):
         rows = ceil_div(n, team)
         if rows * n * words <= MAX_HELD_REGISTERS and n <= MAX_ROWS_ORDER:
@@ -92,7 +99,7 @@ def _with_vectors(setting: Setting) -> Iterator[Schedule]:
 def _values_only(setting: Setting) -> Iterator[Schedule]:
     n, words = setting.spec.m, real_words(setting)
     if 2 * n * words <= MAX_HELD_REGISTERS:
-        yield by_one_thread(setting, 2 * n * words, iteration(setting, 1, 0, 0))
+        yield from by_one_thread(setting, 2 * n * words, iteration(setting, 1, 0, 0))
     if n > 8:
         yield Schedule(
             name="in_place",
