@@ -65,7 +65,7 @@ def assert_keeps_failures_apart(solve, inputs, clean):
         (9, F64, IN_PLACE, "thread("),
         (13, F32, IN_PLACE, "thread_one_text"),
         (7, C128, IN_PLACE, "thread_one_text"),
-        (21, C64, IN_PLACE, "long_rows(team=4,"),
+        (35, C64, IN_PLACE, "long_rows(team=16,"),
         (11, C64, IN_PLACE, "rows(team=3,"),
         (19, F32, IN_PLACE, "rows(team=6,"),
         (20, F64, IN_PLACE, "long_rows(team=4,"),
@@ -177,3 +177,14 @@ def test_hegv_tells_its_failures_apart(n, label):
     result = run(solver, a, 4 * b, plan=plan)
     assert result.info.tolist() == [0, n - 1, n + 3, n + 2, 0]
     assert np.all(result.w[[0, 4]] == 0.25)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("n", "dtype"), [(14, F32), (11, F64), (11, C64)])
+def test_one_thread_stops_sooner_for_hegv_than_for_heev(n, dtype):
+    def teams(name):
+        setting = setting_of(grid.describe(name, (n,), dtype, IN_PLACE))
+        return {p.schedule.team for p in candidates(setting) if p.schedule.name != "general"}
+
+    assert teams("heev") > {1}
+    assert min(teams("hegv")) == 32

@@ -12,18 +12,18 @@ from .general import reduction_bytes
 MAX_THREAD_REGISTERS = 288  # for a whole problem, which is never all held at once
 MAX_ROW_REGISTERS = 400  # what exceeds the registers lies in `work`
 PARTLY_HELD_REGISTERS = (128, 148, 168)
+MAX_LONG_COMPLEX_ROWS = 3  # for each lane
 THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
 SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of a few spills
 
 
-def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
+def by_one_thread(setting: Setting, is_embedded: bool) -> Iterator[Schedule]:
+    """Vectors may not fill the registers if the schedule `is_embedded` in other work."""
     spec, n = setting.spec, setting.spec.m
     elements = n * n + n if spec.has_vectors else n * (n + 1) // 2 + n
     # Without vectors, the diagonals take the place of columns that are finished.
     held = elements * setting.words + n * band.real_words(setting) * spec.has_vectors
-    most = (
-        band.MAX_HELD_REGISTERS if spec.has_vectors and setting.embedded else MAX_THREAD_REGISTERS
-    )
+    most = band.MAX_HELD_REGISTERS if spec.has_vectors and is_embedded else MAX_THREAD_REGISTERS
     if held <= most:
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
@@ -84,15 +84,22 @@ def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
     )
 
 
+def _gains_by_overflow(setting: Setting, team: int) -> bool:
+    """With vectors every warp repeats the recurrence, so a smaller team is worth some overflow.
+    Complex entries cost more there, and repay it only in teams that share a warp."""
+    spec = setting.spec
+    if not spec.has_vectors or setting.embedded:
+        return False
+    return not spec.is_complex or (team < WARP and spec.m <= MAX_LONG_COMPLEX_ROWS * team)
+
+
 def held_lengths(setting: Setting, team: int) -> Iterator[int]:
     """How much of each row may be in registers."""
     n = setting.spec.m
     per_column = ceil_div(n, team) * setting.words
     if n * per_column <= band.MAX_HELD_REGISTERS - 16 * (setting.words > 1):
         yield n
-    # With vectors every warp repeats the recurrence, so a smaller team is worth some overflow.
-    saves_warps = setting.spec.has_vectors and not setting.embedded
-    may_overflow = team >= n > WARP or saves_warps
+    may_overflow = team >= n > WARP or _gains_by_overflow(setting, team)
     if may_overflow and PARTLY_HELD_REGISTERS[-1] < n * per_column <= MAX_ROW_REGISTERS:
         yield from (registers // per_column for registers in PARTLY_HELD_REGISTERS)
 
@@ -108,9 +115,7 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
 
 
 def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
-    """One thread, and those of the given sizes."""
     spec = setting.spec
-    yield from _by_one_thread(setting)
     if spec.m > band.MAX_ROWS_ORDER:
         return
     for team in teams:
@@ -125,6 +130,7 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
 def schedules(setting: Setting) -> Iterator[Schedule]:
     spec = setting.spec
     uneven = [team for team in setting.uneven_teams if team < spec.m and spec.has_vectors]
+    yield from by_one_thread(setting, setting.embedded)
     yield from for_teams(setting, band.teams(setting) + uneven)
     if not spec.has_vectors:
         yield from tridiagonalisation.schedules(setting, bisects=True)
