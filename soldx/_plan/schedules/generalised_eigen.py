@@ -13,10 +13,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     n, vectors = setting.spec.m, setting.spec.has_vectors
     products = n**3 * (4 + 3 * vectors) / 6
     whole_warps = {max(WARP, team) for team in teams(setting)}
-    for schedule in (
-        *hermitian_eigen.by_one_thread(setting, is_embedded=True),
-        *hermitian_eigen.for_teams(setting, sorted(whole_warps)),
-    ):
+    for schedule in hermitian_eigen.for_teams(setting, sorted(whole_warps)):
         rounds = products / schedule.team + 8 * n
         around = Work(6 * rounds, 4 * rounds, 40 * rounds, rereads=products)
         yield replace(schedule, work=total(schedule.work, around))
