@@ -180,11 +180,9 @@ def test_hegv_tells_its_failures_apart(n, label):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize(("n", "dtype"), [(14, F32), (11, F64), (11, C64)])
-def test_one_thread_stops_sooner_for_hegv_than_for_heev(n, dtype):
-    def teams(name):
-        setting = setting_of(grid.describe(name, (n,), dtype, IN_PLACE))
-        return {p.schedule.team for p in candidates(setting) if p.schedule.name != "general"}
-
-    assert teams("heev") > {1}
-    assert min(teams("hegv")) == 32
+@pytest.mark.parametrize(("dtype", "largest"), [(F32, 15), (F64, 11), (C64, 11), (C128, 7)])
+def test_a_lone_thread_runs_hegv_in_shared_memory(dtype, largest):
+    for n in range(6, largest + 1):
+        plan = grid.describe("hegv", (n,), dtype, IN_PLACE).plan
+        assert plan.schedule.team == 1
+        assert {"a", "b"} <= {stage.name for stage in plan.stages}

@@ -8,6 +8,8 @@ from ..model import Schedule, Setting, Work, total
 from . import hermitian_eigen
 from .tridiagonal_eigen import teams
 
+CACHE_LINE = 128  # bytes
+
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
     n, vectors = setting.spec.m, setting.spec.has_vectors
@@ -15,5 +17,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     whole_warps = {max(WARP, team) for team in teams(setting)}
     for schedule in hermitian_eigen.for_teams(setting, sorted(whole_warps)):
         rounds = products / schedule.team + 8 * n
-        around = Work(6 * rounds, 4 * rounds, 40 * rounds, rereads=products)
+        # Unless they are staged, a lone thread takes a cache line for each access of a product.
+        moved = 3 * CACHE_LINE / setting.spec.dtype.itemsize if schedule.team == 1 else 1
+        around = Work(6 * rounds, 4 * rounds, 40 * rounds, rereads=products * moved)
         yield replace(schedule, work=total(schedule.work, around))

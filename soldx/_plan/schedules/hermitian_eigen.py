@@ -17,13 +17,14 @@ THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide
 SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of a few spills
 
 
-def by_one_thread(setting: Setting, is_embedded: bool) -> Iterator[Schedule]:
-    """Vectors may not fill the registers if the schedule `is_embedded` in other work."""
+def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
     spec, n = setting.spec, setting.spec.m
     elements = n * n + n if spec.has_vectors else n * (n + 1) // 2 + n
     # Without vectors, the diagonals take the place of columns that are finished.
     held = elements * setting.words + n * band.real_words(setting) * spec.has_vectors
-    most = band.MAX_HELD_REGISTERS if spec.has_vectors and is_embedded else MAX_THREAD_REGISTERS
+    most = (
+        band.MAX_HELD_REGISTERS if spec.has_vectors and setting.embedded else MAX_THREAD_REGISTERS
+    )
     if held <= most:
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
@@ -115,7 +116,9 @@ def _with_and_without_cap(setting: Setting, schedule: Schedule) -> Iterator[Sche
 
 
 def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
+    """One thread, and those of the given sizes."""
     spec = setting.spec
+    yield from _by_one_thread(setting)
     if spec.m > band.MAX_ROWS_ORDER:
         return
     for team in teams:
@@ -130,7 +133,6 @@ def for_teams(setting: Setting, teams: Iterable[int]) -> Iterator[Schedule]:
 def schedules(setting: Setting) -> Iterator[Schedule]:
     spec = setting.spec
     uneven = [team for team in setting.uneven_teams if team < spec.m and spec.has_vectors]
-    yield from by_one_thread(setting, setting.embedded)
     yield from for_teams(setting, band.teams(setting) + uneven)
     if not spec.has_vectors:
         yield from tridiagonalisation.schedules(setting, bisects=True)
