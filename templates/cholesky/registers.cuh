@@ -136,12 +136,13 @@ __device__ __forceinline__ void back_substitute_in_tile(Team team, const Tile& l
 }
 
 // Pads `a` with the identity. A team without a problem gets it whole where the root of a zero pivot
-// has a slow path, for which its neighbours in the warp would wait.
-template <class Team, class Tile, class Matrix>
+// has a slow path, for which its neighbours in the warp would wait. Large tiles do without: there
+// the selections slow every team, and small batches have a warp for each problem.
+template <int N, class Team, class Tile, class Matrix>
 __device__ __forceinline__ void load_definite(Team team, Tile& tile, Matrix a) {
   using T = typename Tile::Value;
   tile.load(team, a, T(1));
-  if constexpr (Team::size > 1 && Team::size < warp_size && same_type<Real<T>, double>)
+  if constexpr (N <= 16 && Team::size > 1 && Team::size < warp_size && same_type<Real<T>, double>)
     tile.each([&](T& x, int r, int c) {
       if (!team.active && tile.row(r) == tile.col(c)) x = T(1);
     });
@@ -151,7 +152,7 @@ template <int N, int P, int Q, class Team, class Matrix>
 __device__ __forceinline__ int cholesky(CholeskyTile<P, Q>, Team team, Matrix a) {
   using T = typename Matrix::Value;
   Tile<T, N, N, P, Q, Part::lower> tile(team.rank);
-  load_definite(team, tile, a);
+  load_definite<N>(team, tile, a);
   const int info = cholesky_in_tile<N>(team, tile, StepsTo<tile.cols>{});
   tile.store(team, a);
   return info;
@@ -162,7 +163,7 @@ template <int N, int K, int P, int Q, class Team, class A, class B>
 __device__ __forceinline__ int factor_and_solve(CholeskyTile<P, Q>, Team team, A a, B b) {
   using T = typename A::Value;
   Tile<T, N + K, N, P, Q, Part::lower> tile(team.rank);
-  load_definite(team, tile, a);
+  load_definite<N>(team, tile, a);
   const auto own_sides = b.adjoint().from(tile.p - N, tile.q);
   tile.each([&](T& x, int r, int c) {
     if (team.active && tile.row(r) >= N && tile.row(r) < N + K && tile.col(c) < N)
