@@ -18,7 +18,7 @@ BYTES_PER_CYCLE = 12  # its share of the bandwidth of device memory
 CACHE_BYTES = 300_000  # its share of L2
 MEMORY_LATENCY = 2500  # cycles, from a block's start to its first data, and for its last store
 BLOCK_START = 40  # cycles between the starts of two blocks
-SECTOR = 32
+SECTOR, CACHE_LINE = 32, 128  # bytes
 RESERVED_SHARED = 1024  # by the driver, for each block
 # A large batch is far more than the cache holds, and has some problems for each multiprocessor.
 LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM = 256 << 20, 8
@@ -93,7 +93,7 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
         else:
             run = patch[0] * itemsize
             memory += moved * (max(1, SECTOR / run) if argument.elements > 1 else 1) ** 0.5
-            accesses += moved / min(run, 128)
+            accesses += moved / min(run, CACHE_LINE)
     reread = (a for a in setting.spec.arguments if a.is_matrix or a is setting.main)
     if not any(argument.name in stages for argument in reread):
         itemsize = setting.spec.dtype.itemsize

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
+from ..estimate import CACHE_LINE
 from ..model import Schedule, Setting, Work, total
 from . import hermitian_eigen
 from .tridiagonal_eigen import teams
-
-CACHE_LINE = 128  # bytes
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:
