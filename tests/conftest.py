@@ -6,6 +6,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Otherwise the first process to use JAX takes most of the GPU's memory from the others.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+import hypothesis
 import numpy as np
 import pytest
 
@@ -14,6 +15,16 @@ pytest.register_assert_rewrite("tests.support", "tests.references")
 from soldx._backends import cpu  # noqa: E402
 
 from .support.running import BACKEND, ON_GPU  # noqa: E402
+
+# Seeded, and with no deadline, since an example may compile a kernel.
+hypothesis.settings.register_profile(
+    "soldx",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("soldx")
 
 
 def pytest_configure(config):
