@@ -11,13 +11,12 @@ import json
 import os
 import shutil
 import tempfile
-import threading
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import _cache_folder
+from . import _cache_folder, _forks
 from ._cache_folder import BINARY, DAMAGED, FACTS, NEW, PARTIAL, SOURCE
 
 
@@ -32,10 +31,7 @@ class Binary:
 _unusable: dict[Path, OSError] = {}  # folders that were warned of
 _in_memory: dict[Path, Binary] = {}  # entries that could not be stored
 # Threads that want the same entry take turns, so that only the first compiles it.
-_turns: dict[str, threading.Lock] = {}
-
-if hasattr(os, "register_at_fork"):  # a child lacks the threads that would release those locks
-    os.register_at_fork(after_in_child=_turns.clear)
+_turns: dict[str, _forks.Lock] = {}
 
 
 def fetch(name: str, source: str, toolchain: Sequence[str], build: Callable[[], Binary]) -> Binary:
@@ -45,7 +41,7 @@ def fetch(name: str, source: str, toolchain: Sequence[str], build: Callable[[], 
     """
     key = hashlib.sha256(json.dumps([name, source, *toolchain]).encode()).hexdigest()
     entry = _cache_folder.folder() / f"{name[:40]}-{key[:32]}"
-    with _turns.setdefault(str(entry), threading.Lock()):
+    with _turns.setdefault(str(entry), _forks.Lock()):
         return _in_memory.get(entry) or _stored_or_built(entry, source, build)
 
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM, Architecture
+from ._forks import cached_property
 from ._routines import ROUTINES
 from ._routines.record import Operand, Part, Problem, Routine, Use, settled
 

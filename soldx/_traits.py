@@ -4,7 +4,6 @@ import operator
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
@@ -13,6 +12,7 @@ from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM
 from ._call.caller import Caller
 from ._errors import DescriptorError, MissingTraitError, listed
+from ._forks import cached_property
 from ._plan.embedding import Embedding
 from ._routines import ROUTINES
 from ._rules import LAUNCH_OPERATORS, executions_taking, leading_dimension_conflict, size_conflict

@@ -1,10 +1,10 @@
 """The plan behind `execute`, and the launch that it suggests."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from .._architectures import Architecture
 from .._errors import DescriptorError
+from .._forks import cached_property
 from .._spec import Spec
 from .candidates import bytes_needed, fits
 from .choose import choose

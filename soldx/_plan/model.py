@@ -1,9 +1,9 @@
 """What the planner takes and what it gives."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from .._architectures import REGISTERS_PER_SM, SCHEDULERS, WARP, Architecture
+from .._forks import cached_property
 from .._spec import Argument, Spec
 
 
