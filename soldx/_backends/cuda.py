@@ -1,11 +1,12 @@
 """Loads and launches kernels through CuPy, which is imported only when a GPU is wanted."""
 
 import contextlib
+import contextvars
 import ctypes
 import functools
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _architectures
@@ -18,6 +19,11 @@ _NON_PORTABLE_CLUSTER = 14
 _PORTABLE_CLUSTER_BLOCKS = 8
 
 _forked_after_use = False
+
+# If set, `scratch` uses it in place of CuPy's current allocator, which is slower to switch.
+scratch_allocator: contextvars.ContextVar[Callable[[int], Any] | None] = contextvars.ContextVar(
+    "scratch_allocator", default=None
+)
 
 
 @functools.cache
@@ -97,7 +103,7 @@ def as_stream(stream: Any) -> Any:
 @functools.lru_cache(maxsize=256)
 def stream_at(device: int, handle: int) -> Any:
     """A CuPy stream for another library's, which stays that library's."""
-    with cupy().cuda.Device(device):
+    with using(device, None):
         return as_stream(handle) if handle else cupy().cuda.Stream.null
 
 
@@ -112,7 +118,7 @@ def scratch(size: int) -> Iterator[int]:
     library = cupy().cuda
     if not is_capturing():
         # A pool reuses freed memory only on the same stream, so it may go before the kernel ends.
-        memory = library.alloc(size)
+        memory = (scratch_allocator.get() or library.alloc)(size)
         yield memory.ptr
         return
     # A graph outlives the call and runs on any stream, so it gets nodes that allocate and free.
@@ -135,11 +141,31 @@ class _Handle:
 @contextlib.contextmanager
 def using(device: int, stream: Any) -> Iterator[None]:
     """Makes allocations, copies and launches go to that device, and to `stream` if it is given."""
-    with (
-        cupy().cuda.Device(device),
-        contextlib.nullcontext() if stream is None else as_stream(stream),
-    ):
+    with contextlib.nullcontext() if device == current_device() else _on_other_device(device):
+        if stream is None:
+            yield
+            return
+        # Leaving a stream's own `with` forgets any stream that was chosen by `use`.
+        previous = cupy().cuda.get_current_stream()
+        as_stream(stream).use()
+        try:
+            yield
+        finally:
+            previous.use()
+
+
+@contextlib.contextmanager
+def _on_other_device(device: int) -> Iterator[None]:
+    """Setting a device makes a context there, so the way back is through the old context."""
+    runtime, driver = cupy().cuda.runtime, cupy().cuda.driver
+    previous, context = runtime.getDevice(), driver.ctxGetCurrent()
+    runtime.setDevice(device)
+    try:
         yield
+    finally:
+        driver.ctxSetCurrent(context)
+        if runtime.getDevice() != previous:
+            runtime.setDevice(previous)
 
 
 def load(source: str, name: str, blocks: int = 0, flags: Sequence[str] = ()) -> "Program":

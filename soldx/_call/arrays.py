@@ -10,6 +10,7 @@ import numpy as np
 
 from .._backends import cuda
 from .._codegen.batched import Reach
+from .plain import check_unmasked
 
 HOST = -1
 
@@ -40,12 +41,14 @@ _new: Any = tuple.__new__
 
 
 def describe(value: Any) -> Array | None:
-    """None for anything but a NumPy or CuPy array."""
+    """None for anything but a NumPy or CuPy array. A masked one is refused."""
     cupy = sys.modules.get("cupy")
     if cupy and isinstance(value, cupy.ndarray):
         memory = value.data
         address, device, writable = memory.ptr, memory.device_id, True
     elif isinstance(value, np.ndarray):
+        if type(value) is not np.ndarray:
+            check_unmasked("an array", value)
         address, device, writable = value.ctypes.data, HOST, value.flags.writeable
     else:
         return None

@@ -18,7 +18,7 @@ from .._errors import listed
 from .._plan.model import Plan
 from .._routines import ROUTINES
 from .._spec import Spec
-from . import overlap, pieces, shapes, tape, values
+from . import overlap, pieces, plain, shapes, tape, values
 from .arrays import HOST, Array, Form, as_struct, describe, empty, is_aligned
 from .launcher import launcher
 from .pointers import Pointers, as_array, for_one_call
@@ -62,6 +62,7 @@ def result_maker(spec: Spec) -> Callable[[Iterable[Any]], Any]:
 def _array(name: str, value: Any, stream: Any = None) -> Array:
     if array := describe(value):
         return array
+    plain.check(name, value)
     if _interop.is_foreign(value):  # an input would have taken the call elsewhere
         raise TypeError(f"out.{name} must be of the inputs' kind, but it is another library's")
     if isinstance(value, list | tuple) and not (value and describe(value[0]) is None):

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
+from .._call import plain
 from . import kinds, lending
 from .kinds import is_foreign
 from .lending import lasting_views, view_like
@@ -49,6 +50,8 @@ def call(
     out, stream = keywords.get("out"), keywords.get("stream")
 
     def general() -> Any:
+        for value in arguments:
+            plain.check(f"{name}: an argument", value)
         if (kind := kinds.common_kind(name, arguments)) != kinds.DASK:
             return lending.call(kind, function, arguments, keywords, name, overwritten, by_address)
         if batch_axes is None:

@@ -13,7 +13,7 @@ import numpy as np
 from dask.array.utils import meta_from_array
 from dask.layers import ArraySliceDep
 
-from .._call import structure
+from .._call import plain, structure
 from .._call.arrays import describe
 from .._errors import listed
 
@@ -63,8 +63,9 @@ def _in_one_place(chunks: Sequence[Any]) -> list[Any]:
 def as_lazy(value: Any) -> Any:
     """None for what is no array."""
     if isinstance(value, list | tuple):
-        return da.asarray(value)
+        value = da.asarray(value)
     if isinstance(value, da.Array):
+        plain.check_unmasked("a Dask array", value._meta)
         return value
     return da.from_array(value, chunks=-1, asarray=False) if describe(value) else None
 

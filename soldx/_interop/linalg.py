@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _interop
+from .._call import plain
 from . import kinds
 from .linalg_calls import Call, split
 
@@ -19,6 +20,8 @@ def call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 
 def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     request, arrays = split(name, args, kwargs)
+    for operand, value in zip(request.operands, arrays, strict=True):
+        plain.check(operand, value)
     if "torch" in sys.modules:
         from . import torch_operators
 

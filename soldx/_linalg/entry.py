@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from .._call import plain
 from .._fuse import is_traced
 from .._interop import is_foreign
 from .operation import Array
@@ -25,8 +26,9 @@ def as_array(value: Any) -> Array:
     if type(value) is np.ndarray or is_on_gpu(value) or is_traced(value):
         return value
     if isinstance(value, list | tuple) and value and is_on_gpu(value[0]):
+        plain.check_not_a_record("an argument", value)
         return sys.modules["cupy"].stack(value)
-    return np.asarray(value)
+    return plain.as_numpy("an argument", value)
 
 
 # Types that are known to be no other library's arrays, and to hold none.
