@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 CPP = $(wildcard templates/*/*.cuh templates/*/*.h)
 
-.PHONY: demo test test-full sanitize lint format docs
+.PHONY: demo test test-full sanitize lint format docs diff-kernels
 
 demo: $(VENV)/.$(CUDA)
 	$(BIN)/python examples/cholesky.py
@@ -36,6 +36,10 @@ format: $(VENV)/.$(CUDA)-test
 
 docs: $(VENV)/.$(CUDA)
 	$(BIN)/python docs/make_reference.py
+
+# BASE is a commit. FLAGS may hold --show and --only TEXT.
+diff-kernels: $(VENV)/.$(CUDA)-test
+	PYTHONPATH=.:benchmarks $(BIN)/python tools/diff_kernels.py $(or $(BASE),HEAD) $(FLAGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
