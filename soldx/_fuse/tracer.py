@@ -10,7 +10,7 @@ from . import indexing, operations, routines, scopes
 from .constants import constant, supported
 from .graph import DType, Input, Node, Shape
 
-# NumPy's functions, and what stands in for each. functions.py fills it.
+# NumPy's functions, and what stands in for each. numpy_functions/ fills it.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 _REDUCTIONS: dict[np.ufunc, Any] = {

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._call import structure
 from . import graph as g
-from . import operations, reductions, scopes  # noqa: F401 (reductions registers functions)
+from . import numpy_functions, operations, scopes  # noqa: F401 (the first registers them)
 from .constants import scalar, supported
 from .control import any_of
 from .graph import DType, Node, Shape

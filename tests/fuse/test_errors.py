@@ -44,7 +44,7 @@ def leak(x, n):
         (lambda a, x, n: np.fft.fft(x), TypeError, "cannot be traced"),
         (lambda a, x, n: np.linalg.solve(a, x), TypeError, r"soldx\.linalg"),
         (lambda a, x, n: np.spacing(x), TypeError, "cannot be traced"),
-        (lambda a, x, n: np.sum(x, where=x > 0), TypeError, "takes only"),
+        (lambda a, x, n: np.sort(x, order="a"), TypeError, "takes only"),
         (lambda a, x, n: x.fill(0), AttributeError, "fusion.md"),
         (lambda a, x, n: a @ x[:2], ValueError, r"\(3, 3\) @ \(2,\)"),
         (lambda a, x, n: a + x[:2], ValueError, "do not broadcast"),
