@@ -14,7 +14,7 @@ import numpy as np
 from .._builders import usable_cores
 from .._codegen.headers import read
 from .._errors import LaunchError
-from .host_compiler import WITHOUT_CPP_LIBRARY, load_library
+from .host_compiler import DEVICE_CODE, load_library
 
 # Below these, starting OS threads costs more than it saves.
 _FIBRES_FOR_A_CORE = 512
@@ -39,8 +39,7 @@ class _Launch(ctypes.Structure):
         ("shared_bytes", ctypes.c_uint),
         ("seed", ctypes.c_uint),
         ("arguments", ctypes.c_void_p),
-        ("body", ctypes.c_void_p),
-        ("static_anchor", ctypes.c_void_p),
+        ("kernel", ctypes.c_void_p),
     )
 
 
@@ -54,7 +53,7 @@ def _with_dynamic_shared(source: str) -> str:
 
     def as_pointer(found: re.Match[str]) -> str:
         element = " ".join(_ALIGNMENT.sub("", found["type"]).split())
-        memory = f"reinterpret_cast<{element}*>(::soldx_cpu::current->dynamic_shared)"
+        memory = f"reinterpret_cast<{element}*>(::__soldx_dynamic_shared())"
         lines = "\n" * found[0].count("\n")
         return f"static thread_local {element}* const {found['name']} = {memory};{lines}"
 
@@ -65,6 +64,11 @@ def _with_dynamic_shared(source: str) -> str:
 def _runtime() -> ctypes.CDLL:
     source = "\n".join(read(f"cpu/{part}.h") for part in ("interface", "context", "runtime"))
     return load_library(source, "runtime", ["-O2", "-pthread"])
+
+
+def _entry(library: ctypes.CDLL) -> int:
+    """The address of its Entry of cpu/interface.h."""
+    return int(ctypes.CFUNCTYPE(ctypes.c_void_p)(("__soldx_entry", library))())
 
 
 def _seed() -> int:
@@ -91,10 +95,10 @@ class Program:
         """`independent` promises that threads never meet, so a plain loop replaces the fibres."""
         self._text = "\n".join(
             [
-                *(read(f"cpu/{part}.h") for part in ("interface", "cuda", "math")),
+                *(read(f"cpu/{part}.h") for part in ("interface", "cuda", "math", "entry")),
                 _with_dynamic_shared(source),
-                '#line 1 "cpu/entry.h"',
-                read("cpu/entry.h"),
+                "",  # in case the last line ends in a backslash
+                f"const void* __soldx_entry() {{ return __soldx_entry_of<::{name}>(); }}",
             ]
         )
         self._name, self._blocks, self._independent = name, max(1, blocks), independent
@@ -103,8 +107,7 @@ class Program:
         self._library = self._build(*looped) if independent else self._build("-O0")
 
     def _build(self, *flags: str) -> ctypes.CDLL:
-        named = f"-DSOLDX_CPU_KERNEL={self._name}"
-        return load_library(self._text, self._name, [*flags, *WITHOUT_CPP_LIBRARY, named])
+        return load_library(self._text, self._name, [*flags, *DEVICE_CODE])
 
     @functools.cached_property
     def _optimised(self) -> ctypes.CDLL:
@@ -112,8 +115,8 @@ class Program:
 
     @functools.cached_property
     def parameters(self) -> list[Parameter]:
-        self._library.soldx_parameters.restype = ctypes.POINTER(ctypes.c_int)
-        codes = iter(iter(self._library.soldx_parameters()).__next__, 0)
+        first = ctypes.POINTER(ctypes.c_int).from_address(_entry(self._library))
+        codes = iter(iter(first).__next__, 0)
         return [Parameter(chr(code % 256), code // 256) for code in codes]
 
     def launch(
@@ -136,18 +139,11 @@ class Program:
             shared_bytes,
             _seed(),
             ctypes.addressof(addresses),
-            ctypes.cast(library.soldx_body, ctypes.c_void_p),
-            ctypes.cast(library.soldx_static_anchor, ctypes.c_void_p),
+            _entry(library),
         )
-        run, per_core = (
-            (self._loop, _LOOPED_THREADS_FOR_A_CORE)
-            if self._independent
-            else (functools.partial(self._run_fibres, _runtime()), _FIBRES_FOR_A_CORE)
-        )
-        _on_all_cores(functools.partial(run, launch), blocks // self._blocks, threads // per_core)
-
-    def _loop(self, launch: _Launch, first: int, end: int) -> None:
-        self._library.soldx_loop(ctypes.byref(launch), ctypes.c_int64(first), ctypes.c_int64(end))
+        per_core = _LOOPED_THREADS_FOR_A_CORE if self._independent else _FIBRES_FOR_A_CORE
+        run = functools.partial(self._run_fibres, _runtime(), launch)
+        _on_all_cores(run, blocks // self._blocks, threads // per_core)
 
     def _run_fibres(self, runtime: ctypes.CDLL, launch: _Launch, first: int, end: int) -> None:
         error = ctypes.create_string_buffer(1024)

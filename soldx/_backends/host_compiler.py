@@ -16,10 +16,13 @@ from .. import _cache
 from .._errors import BackendError, CompileError
 
 _FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-w")
-# For device code, which has no use for that library. To read it takes the linker a third as long
-# as the rest of a small build.
-WITHOUT_CPP_LIBRARY = (
-    ("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-nodefaultlibs")
+# Device code has no use for the C++ library, which takes the linker a third as long to read as the
+# rest of a small build. With the probes, a frame of any size meets the guard below its stack.
+DEVICE_CODE = (
+    (
+        *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-nodefaultlibs"),
+        "-fstack-clash-protection",
+    )
     if sys.platform == "linux"
     else ()
 )

@@ -104,9 +104,8 @@ def build(options: Namespace) -> None:
             except CompileError as error:
                 failures[futures[future]] = f"{futures[future]!r}: {error}"
             progress.advance(repr(futures[future]))
-        in_teams = any(d.is_block_execution or d.is_cluster_execution for d in descriptors)
-        if backend == "emulate" or (backend == "cpu" and in_teams):
-            cpu._runtime()  # which runs the fibres
+        if backend in ("cpu", "emulate"):
+            cpu._runtime()  # which runs the kernels
     if failures:
         raise CompileError("\n".join(failures.values()))
     folder = _cache_folder.folder()

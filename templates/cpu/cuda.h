@@ -35,9 +35,19 @@ struct dim3 {
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
 };
 
+// These are no macros, since a user's parameter or member may have the same name.
+static thread_local uint3 threadIdx, blockIdx;
+static thread_local dim3 blockDim, gridDim;
+constexpr int warpSize = 32;
+
 namespace soldx_cpu {
 
 static thread_local Thread* current;
+
+inline void resume(Thread* self) {
+  current = self;
+  threadIdx = {self->thread_index.x, self->thread_index.y, self->thread_index.z};
+}
 
 constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   return {file, line};
@@ -46,7 +56,7 @@ constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LI
 // Other fibres run during a wait, and each sets `current` to itself.
 struct Waiting {
   Thread* const self = current;
-  ~Waiting() { current = self; }
+  ~Waiting() { resume(self); }
 };
 
 inline int barrier(int id, int threads, bool vote = false, Site site = here()) {
@@ -138,11 +148,18 @@ inline void mma_16x8x4(double& c00, double& c01, double& c10, double& c11, doubl
 
 }  // namespace soldx_cpu
 
-#define threadIdx (::soldx_cpu::current->thread_index)
-#define blockIdx (::soldx_cpu::current->block_index)
-#define blockDim (::soldx_cpu::current->block_extent)
-#define gridDim (::soldx_cpu::current->grid_extent)
-constexpr int warpSize = 32;
+// Whatever is expanded in a user's text has a reserved name, which none of their macros can have.
+inline void* __soldx_dynamic_shared() { return soldx_cpu::current->dynamic_shared; }
+
+// printf holds a lock.
+template <class... Value>
+int __soldx_printf(const char* format, Value... values) {
+  *soldx_cpu::current->stoppable = false;
+  const int written = printf(format, values...);
+  *soldx_cpu::current->stoppable = true;
+  return written;
+}
+#define printf __soldx_printf
 
 #define SOLDX_CPU_SITE ::soldx_cpu::Site site = ::soldx_cpu::here()
 

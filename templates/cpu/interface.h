@@ -1,4 +1,4 @@
-// What a kernel built for the host and the fibre runtime know of each other.
+// What a kernel built for the host and the runtime know of each other.
 namespace soldx_cpu {
 
 struct Extent {
@@ -31,13 +31,17 @@ struct Thread {
   int lane, block_in_cluster;
   char* dynamic_shared;
   const Runtime* runtime;
+  // While it is set, the OS thread may be stopped at any instruction, and so must hold no lock.
+  volatile bool* stoppable;
 };
 
-struct Launch {
-  Extent grid, block;
-  unsigned blocks_per_cluster, shared_bytes, seed;
-  void** arguments;
-  void (*body)(Thread* self, void** arguments);
+// What a kernel's library offers.
+struct Entry {
+  const int* parameters;  // each one's kind and size, and then a zero
+  // Exactly one of these two is not null.
+  void (*run_thread)(Thread* self, void** arguments);
+  // Runs the grid's threads first to end - 1 in turn, for a kernel whose threads never meet.
+  void (*run_threads)(Thread* self, void** arguments, long long first, long long end);
   // An address that keeps its distance from the kernel's static shared memory in every OS thread.
   char* (*static_anchor)();
 };

@@ -68,15 +68,26 @@ auto max(A a, B b) {
   return a < b || a != a ? +b : +a;
 }
 
+namespace soldx_cpu {
+
+template <class To, class From>
+To same_bits(From from) {
+  To to;
+  __builtin_memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+}  // namespace soldx_cpu
+
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
-inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
-inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
-inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
-inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
-inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+inline int __float_as_int(float x) { return soldx_cpu::same_bits<int>(x); }
+inline unsigned __float_as_uint(float x) { return soldx_cpu::same_bits<unsigned>(x); }
+inline float __int_as_float(int x) { return soldx_cpu::same_bits<float>(x); }
+inline float __uint_as_float(unsigned x) { return soldx_cpu::same_bits<float>(x); }
+inline long long __double_as_longlong(double x) { return soldx_cpu::same_bits<long long>(x); }
+inline double __longlong_as_double(long long x) { return soldx_cpu::same_bits<double>(x); }
 inline int __double2hiint(double x) { return int(__double_as_longlong(x) >> 32); }
 inline int __double2loint(double x) { return int(__double_as_longlong(x)); }
 template <class T>

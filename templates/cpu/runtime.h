@@ -19,6 +19,15 @@ static std::string describe(Site site) {
   return std::string(site.file) + ":" + std::to_string(site.line);
 }
 
+struct Launch {
+  Extent grid, block;
+  unsigned blocks_per_cluster, shared_bytes, seed;
+  void** arguments;
+  const Entry* kernel;
+};
+
+static thread_local volatile bool stoppable;
+
 struct Block;
 
 struct Fibre : Thread {
@@ -179,7 +188,7 @@ constexpr Runtime runtime{barrier, cluster_barrier, collective, map_shared, fail
 
 static void fibre_main() {
   Fibre& self = *workspace.starting;
-  self.block->launch->body(&self, self.block->launch->arguments);
+  self.block->launch->kernel->run_thread(&self, self.block->launch->arguments);
   self.block->finish(self);
 }
 
@@ -187,7 +196,7 @@ void Block::start(const Launch& of, Block* first_in_cluster, long long number) {
   launch = &of;
   cluster = first_in_cluster;
   dynamic_shared = workspace.shared[0].bytes;
-  static_anchor = of.static_anchor();
+  static_anchor = of.kernel->static_anchor();
   std::memset(dynamic_shared, poison, of.shared_bytes + shared_canary);
   random.seed(unsigned(of.seed * 2654435761u + number * 40503u + 1));
   running = of.block.x * of.block.y * of.block.z;
@@ -195,9 +204,15 @@ void Block::start(const Launch& of, Block* first_in_cluster, long long number) {
   warps.assign((running + 31) / 32, {});
   for (std::size_t rank = 0; rank < running; ++rank) {
     Fibre& fibre = fibres[rank];
-    static_cast<Thread&>(fibre) = {
-        position(rank, of.block), position(number, of.grid), of.block,       of.grid,
-        int(rank % 32),           int(this - cluster),       dynamic_shared, &runtime};
+    static_cast<Thread&>(fibre) = {position(rank, of.block),
+                                   position(number, of.grid),
+                                   of.block,
+                                   of.grid,
+                                   int(rank % 32),
+                                   int(this - cluster),
+                                   dynamic_shared,
+                                   &runtime,
+                                   &stoppable};
     fibre.block = this;
     fibre.finished = false;
     fibre.context.start(workspace.stacks.bottom(rank), fibre_main);
@@ -305,6 +320,12 @@ static std::string run_clusters(const Launch& launch, long long first, long long
 extern "C" __attribute__((visibility("default"))) void soldx_run(const soldx_cpu::Launch* launch,
                                                                  long long first, long long end,
                                                                  char* error, int error_bytes) {
+  if (launch->kernel->run_threads) {
+    soldx_cpu::Thread self{{}, {}, launch->block, launch->grid};
+    self.stoppable = &soldx_cpu::stoppable;
+    const long long width = launch->block.x;
+    return launch->kernel->run_threads(&self, launch->arguments, first * width, end * width);
+  }
   try {
     std::snprintf(error, error_bytes, "%s", soldx_cpu::run_clusters(*launch, first, end).c_str());
   } catch (const std::exception& failure) {
