@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._call import plain
 from .._call.arrays import HOST, Form, describe, place
 from .._errors import listed
 from .constants import supported
@@ -17,11 +18,11 @@ Key = Form | type | StaticKind
 # From an argument's position, name and number of axes, how many are the batch. None if shared.
 BatchAxes = Callable[[int, str, int], int | None]
 
-_PYTHON_NUMBERS: tuple[Any, ...] = bool, int, float, complex
+_PYTHON_NUMBERS: tuple[Any, ...] = int, float, complex
 
 
 def is_static(value: object) -> bool:
-    return value is None or isinstance(value, str)
+    return value is None or isinstance(value, str | bool)
 
 
 def normalised(name: str, value: Any) -> Any:
@@ -35,7 +36,7 @@ def normalised(name: str, value: Any) -> Any:
         first = describe(value[0]) if isinstance(value, list | tuple) and value else None
         if first and first.form.device != HOST:
             raise TypeError(f"{name} is a list of device arrays. Stack them into one.")
-        return np.asarray(value)
+        return plain.as_numpy(name, value)
     raise TypeError(
         f"{name} must be an array, a number, a string or None, but it is a "
         f"{type(value).__module__}.{type(value).__name__}."

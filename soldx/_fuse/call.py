@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._backends import cuda
 from .._call import overlap, pieces, shapes, structure, tape
 from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned
+from . import failures
 from .arguments import Batch, Key
 from .graph import Input
 from .launch import launcher, plan_of
@@ -41,7 +42,7 @@ def _note(run: _Runner, passed: list[Any]) -> None:
 
 
 class Prepared:
-    """`again` makes the same call on other values."""
+    """`again` gives the `outputs` of the same call on other values."""
 
     def __init__(
         self,
@@ -50,7 +51,7 @@ class Prepared:
         batch: Batch,
         backend: str,
         team: int | None,
-        again: Callable[[list[Any]], Any],
+        again: Callable[[list[Any]], list[Any]],
     ) -> None:
         self.trace, self._keys, self._batch = trace, keys, batch
         self._backend, self._team, self._again = backend, team, again
@@ -63,13 +64,25 @@ class Prepared:
         self._to_new_results: _Runner | None = None  # on a GPU, where they always lie alike
 
     def __call__(self, values: Sequence[Any], inputs: Sequence[Array | None], out: Any) -> Any:
+        if not (risks := self.trace.risks):
+            return self._rebuild(self.outputs(values, inputs, out))
+        if self._backend == "cuda" and cuda.is_capturing():
+            raise RuntimeError(
+                f"{self.trace.name} cannot be captured in a graph: it must wait to learn whether "
+                f"{risks[0].reason}. Return a signed or floating result, which can show that."
+            )
+        *results, failed = self.outputs(values, inputs, out)
+        failures.raise_if_any(self.trace.name, risks, failed)
+        return self._rebuild(results)
+
+    def outputs(self, values: Sequence[Any], inputs: Sequence[Array | None], out: Any) -> list[Any]:
         device = self._batch.device
         if out is None:
             results = [empty(shape, dtype, False, device) for shape, dtype in self._results]
             if self._to_new_results:
                 self._to_new_results(passed := [*values, *results])
                 _note(self._to_new_results, passed)
-                return self._rebuild(results)
+                return results
         else:
             results = self._given(out)
         targets: list[Any] = list(map(describe, results))
@@ -83,7 +96,7 @@ class Prepared:
                 raise ValueError(f"{self._title(j)} overlaps an input or another result in memory.")
         if not run:
             self._run_on_copies(values, targets)
-            return self._rebuild(results)
+            return results
         passed = [*values, *results]
         if device == HOST:
             run([a.address if a else x for a, x in zip(arrays, passed, strict=True)])
@@ -92,12 +105,13 @@ class Prepared:
             if out is None:
                 self._to_new_results = run
         _note(run, passed)
-        return self._rebuild(results)
+        return results
 
     def _given(self, out: Any) -> list[Any]:
         if structure.outline(out) != self._outline:
             raise TypeError(f"{self.trace.name}: out must be an earlier result: {self._outline}.")
-        return structure.leaves(out)
+        own = self._results[-1:] if self.trace.risks else []
+        return structure.leaves(out) + [empty(*each, False, self._batch.device) for each in own]
 
     def _title(self, position: int) -> str:
         """Of a result, whose position counts on from the arguments."""
@@ -132,7 +146,7 @@ class Prepared:
 
         def compute(copies: list[Any]) -> list[Any]:
             given = dict(enumerate(values)) | dict(zip(positions, copies, strict=True))
-            return structure.leaves(self._again(list(given.values())))
+            return self._again(list(given.values()))
 
         pieces.run_on_copies(compute, native, counts, targets, self._batch.shape, device)
 
@@ -190,7 +204,13 @@ class Prepared:
             for gap, at in gaps:
                 arguments[gap] = passed[at]
             for at, kind in numbers:
-                arguments.append(kind(passed[at]))
+                try:
+                    arguments.append(kind(passed[at]))
+                except OverflowError:
+                    raise OverflowError(
+                        f"{trace.name}: the argument {passed[at]} does not fit in int64. Pass it "
+                        "as a float or an np.uint64."
+                    ) from None
             launch(arguments)
 
         return run

@@ -3,16 +3,17 @@
 import functools
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
 import numpy as np
 
 from .. import _interop
+from .._call import structure
 from .._call.arrays import HOST, describe
 from .._call.venue import venue
 from .._errors import suggestion
+from .._forks import Lock
 from . import arguments, scopes
 from .arguments import Key
 from .call import Prepared
@@ -62,7 +63,7 @@ class Fused:
         self._plain: _Names = tuple(by_position), len(by_position)
         self._plain_count = len(parameters) if len(by_position) == len(parameters) else -1
         self._traces: dict[tuple[_Names, tuple[Kind, ...]], list[Trace]] = {}
-        self._tracing = threading.RLock()
+        self._tracing = Lock()
         self._prepared = functools.lru_cache(_REMEMBERED)(self._prepare)
 
     def __repr__(self) -> str:
@@ -143,14 +144,15 @@ class Fused:
         return values, list(map(describe, values))
 
     def _inlined(self, names: _Names, values: Sequence[Any], out: Any) -> Any:
-        """Within another fused function, every argument is one problem's."""
+        """Within another fused function, every argument is one problem's, and is left unchanged."""
         if out is not None:
             raise TypeError("out= has no meaning in a fused function. Use the result.")
-        given = [traced(value) if describe(value) else value for value in values]
+        given = [traced(value) if describe(value) else _own(value) for value in values]
         count = names[1]
-        return self._function(
+        returned = self._function(
             *given[:count], **dict(zip(names[0][count:], given[count:], strict=True))
         )
+        return structure.rebuilt(returned, map(_own, structure.leaves(returned)))
 
     def _call_foreign(
         self, names: _Names, values: Sequence[Any], out: Any, stream: Any, backend: str | None
@@ -200,8 +202,13 @@ class Fused:
 
     def _prepare(self, names: _Names, backend: str, *keys: Key) -> Prepared:
         batch = arguments.infer(self._name, names[0], keys, self._batch_axes)
-        again = functools.partial(self._call, names, backend=backend)
+        again = functools.partial(self._outputs, names, backend)
         return Prepared(self._trace(names, batch.kinds), keys, batch, backend, self._team, again)
+
+    def _outputs(self, names: _Names, backend: str, values: list[Any]) -> list[Any]:
+        arrays = list(map(describe, values))
+        keys = (a.form if a else _key(v) for a, v in zip(arrays, values, strict=True))
+        return self._prepared(names, backend, *keys).outputs(values, arrays, None)
 
     def _prepared_for(self, args: Sequence[Any], kwargs: dict[str, Any], backend: str) -> Prepared:
         """As if the arrays were on the host, wherever they are."""
@@ -222,6 +229,10 @@ class Fused:
         prepared = self._prepared_for(args, kwargs, "emulate")
         plan = plan_of(prepared.trace, "emulate", HOST, self._team)
         return fused_source(prepared.trace, plan, prepared.layouts())
+
+
+def _own(value: Any) -> Any:
+    return value.copy() if is_traced(value) else value
 
 
 def _stand_in(value: Any) -> Any:

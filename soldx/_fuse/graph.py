@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,21 @@ _MAX_ELEMENTS = 2**31 - 1  # a kernel indexes one problem's values with an int
 _numbers = itertools.count()
 
 
+class Risk(NamedTuple):
+    """A way in which a problem can fail at run time."""
+
+    error: type[Exception]
+    reason: str
+    location: Location | None
+
+
 @dataclass(eq=False)
 class Scope:
     """A function's body, or a loop's."""
 
     depth: int = 0
-    faults: list["Node"] = field(default_factory=list)  # whether an index was out of range
+    faults: list["Node"] = field(default_factory=list)  # each is whether the problem has failed
+    risks: dict[Risk, None] = field(default_factory=dict)  # of a function, its loops included
 
 
 ANYWHERE = Scope(-1)  # of what depends on no argument

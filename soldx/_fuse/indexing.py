@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import operations, scopes, views
+from . import failures, operations, views
 from .constants import constant, positions, scalar
 from .graph import BOOL, INDEX, Gather, Input, Length, Node
 from .operations import apply, cast, where
@@ -46,7 +46,7 @@ def _checked(table: Node, indices: Sequence[Node], wanted: Node) -> Node:
     for axis, index in enumerate(indices):
         valid = apply(np.logical_and, valid, _in_range(table, axis, index))
     bad = apply(np.not_equal, valid, wanted)
-    scopes.current().faults.append(operations.reduce("any", bad, range(bad.ndim)))
+    failures.fail_if(bad, IndexError, "an index is negative or too large")
     return valid
 
 

@@ -17,6 +17,10 @@ def current() -> Scope:
     return _open.get()[-1]
 
 
+def outermost() -> Scope:
+    return _open.get()[0]
+
+
 @contextlib.contextmanager
 def entered(nested: bool) -> Iterator[Scope]:
     """A loop's body if `nested`, and else a function's."""

@@ -1,7 +1,7 @@
 """What a fused function is called with: a stand-in for a NumPy array that records what is done."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .._spec import Spec
 from . import indexing, operations, routines, scopes
 from .constants import constant, supported
 from .graph import DType, Input, Node, Shape
+from .watched_shape import WatchedShape
 
 # NumPy's functions, and what stands in for each. numpy_functions/ fills it.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
@@ -301,38 +302,11 @@ class SharedTracer(Tracer):
 
     @property
     def shape(self) -> Shape:
-        return _WatchedShape(self)
+        return cast(Shape, WatchedShape(self._node.shape, self._fix_length))
 
+    def _fix_length(self) -> None:
+        self.is_length_fixed = True
 
-class _WatchedShape(tuple[int, ...]):
-    """Only the later axes, picked by index or slice, can be read unnoticed."""
-
-    _owner: SharedTracer
-
-    def __new__(cls, owner: SharedTracer) -> "_WatchedShape":
-        shape = super().__new__(cls, owner._node.shape)
-        shape._owner = owner
-        return shape
-
-    def __getitem__(self, key: SupportsIndex | slice) -> Any:
-        axes = range(len(self))
-        self._owner.is_length_fixed |= 0 in (axes[key] if isinstance(key, slice) else [axes[key]])
-        return self._owner._node.shape[key]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(tuple(self[:]))
-
-    def __add__(self, other: Any) -> Any:
-        return self[:] + other
-
-    def __radd__(self, other: Any) -> Any:
-        return other + self[:]
-
-    def __eq__(self, other: object) -> bool:
-        return bool(self[:] == other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(self[:])
+    def __repr__(self) -> str:
+        self._fix_length()
+        return super().__repr__()

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._call import structure
+from .._forks import cached_property
+from . import failures, numpy_functions, scopes  # noqa: F401 (numpy_functions registers them)
 from . import graph as g
-from . import numpy_functions, operations, scopes  # noqa: F401 (the first registers them)
-from .constants import scalar, supported
-from .control import any_of
+from .constants import supported
 from .graph import DType, Node, Shape
 from .location import run_traced
 from .tracer import SharedTracer, Tracer, node_of
@@ -42,6 +39,7 @@ class Trace:
     outputs: list[Node]
     arguments: dict[Node, int]  # each with its position in the call
     fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
+    risks: tuple[g.Risk, ...]  # if there are any, the last output is whether a problem failed
     on_devices: dict[tuple[Node, int], Any] = field(default_factory=dict)  # captured constants
 
     @cached_property
@@ -74,13 +72,6 @@ def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
     return SharedTracer(node) if kind.is_shared and kind.shape else Tracer(node)
 
 
-def _spoilt_if(fault: Node, result: Node) -> Node:
-    if result.dtype.kind not in "fc":
-        return result
-    spoilt = scalar(complex(np.nan, np.nan) if result.dtype.kind == "c" else np.nan, result.dtype)
-    return operations.elementwise("where", result.dtype, fault, spoilt, result)
-
-
 def trace(
     function: Callable[..., Any], names: Sequence[str], kinds: Sequence[Kind], positional: int
 ) -> Trace:
@@ -88,15 +79,14 @@ def trace(
     name = str(getattr(function, "__name__", ""))
     with scopes.entered(nested=False) as scope:
         given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
+        arguments = {x.table: at for at, x in enumerate(given) if isinstance(x, Tracer)}
         named = dict(zip(names[positional:], given[positional:], strict=True))
         returned = run_traced(function, given[:positional], named)
         if not (outputs := list(map(node_of, structure.leaves(returned)))):
             raise TypeError(
                 f"{name or 'a fused function'} must return an array or a tuple of them."
             )
-        if scope.faults:
-            fault = any_of(scope.faults)
-            outputs = [_spoilt_if(fault, output) for output in outputs]
-        arguments = {x.table: at for at, x in enumerate(given) if isinstance(x, Tracer)}
+        outputs, risks = failures.marked(outputs, scope)
     fixed = (at for at, x in enumerate(given) if isinstance(x, SharedTracer) and x.is_length_fixed)
-    return Trace(name, returned, outputs, arguments, {at: given[at].shape[0] for at in fixed})
+    lengths = {at: given[at].shape[0] for at in fixed}
+    return Trace(name, returned, outputs, arguments, lengths, risks)

@@ -101,6 +101,10 @@ def test_bad_arguments_are_named(inputs):
         (lambda: scaled_product(a), TypeError, "missing.*'x'"),
         (lambda: scaled_product(a, x[:9]), ValueError, r"a has \(70,\) and x has \(9,\).*shared="),
         (lambda: scaled_product(a, x.astype("e")), TypeError, "x: .*float16"),
+        (lambda: scaled_product(a, np.ma.array(x)), TypeError, "masked"),
+        (lambda: scaled_product(a, list(np.ma.array(x))), TypeError, "masked"),
+        (lambda: scaled_product(a[:2], Parts(*x[:2])), TypeError, "x is a named tuple"),
+        (lambda: scaled_product(a, x, 2**63), OverflowError, "does not fit in int64"),
         (lambda: scaled_product(a, {}), TypeError, "x must be an array"),
         (lambda: scaled_product(a, x, stream=0, backend="cpu"), ValueError, "stream="),
         (
@@ -137,7 +141,22 @@ def test_it_is_traced_once_for_any_batch_table_length_and_number(rng):
 
 
 @pytest.mark.parametrize(
-    "length", [len, lambda t: t.shape[0], lambda t: t.size, lambda t: sum(t.shape)]
+    "length",
+    [
+        len,
+        lambda t: t.shape[0],
+        lambda t: t.size,
+        lambda t: sum(t.shape),
+        lambda t: 71 if t.shape < (80,) else 93,
+        lambda t: 71 if (80,) >= t.shape else 93,  # noqa: SIM300
+        lambda t: 71 if 71 in t.shape else 93,
+        lambda t: 71 if t.shape.count(71) else 93,
+        lambda t: {(71,): 71, (93,): 93}[t.shape],
+        lambda t: int(f"{t.shape}"[1:3]),
+        lambda t: (2 * t.shape)[1],
+        lambda t: np.zeros(t.shape).size * isinstance(t.shape, tuple),
+        lambda t: np.prod(np.shape(t)),
+    ],
 )
 def test_a_length_that_was_read_is_never_stale(length):
     counted = soldx.fuse(lambda table, x: x * length(table), shared="table")
