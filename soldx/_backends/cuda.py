@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .. import _architectures
+from .. import _architectures, _extras
 from .._errors import BackendError
 from . import nvrtc
 
@@ -34,8 +34,8 @@ def _obstacle() -> str | None:
         return "no GPU was found, as no NVIDIA driver is installed. Install one, and CuPy with it"
     try:
         import cupy
-    except ImportError as error:
-        return f"CuPy could not be imported ({error})"
+    except Exception as error:  # beside another CUDA's packages it fails in several ways
+        return f"CuPy could not be imported ({_extras.conflict() or error})"
     try:
         return None if cupy.cuda.runtime.getDeviceCount() else "no GPU is visible"
     except cupy.cuda.runtime.CUDARuntimeError as error:
@@ -57,7 +57,7 @@ def cupy() -> Any:
         )
     if obstacle := _obstacle():
         raise BackendError(
-            f"the cuda backend is not available: {obstacle}. {nvrtc.INSTALL} "
+            f"the cuda backend is not available: {obstacle}. {_extras.advice()} "
             "Without a GPU, use backend='cpu'."
         )
     return sys.modules["cupy"]

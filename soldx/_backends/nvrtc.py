@@ -9,10 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .. import _cache
+from .. import _cache, _extras
 from .._errors import BackendError, CompileError
-
-INSTALL = "Install soldx's extra for your CUDA driver: pip install '.[cuda12]' or '.[cuda13]'."
 
 
 class Resources(NamedTuple):
@@ -32,7 +30,7 @@ def _binding() -> Any:
         nvrtc.getVersion()
     except Exception as error:  # a missing library surfaces as any of several types
         raise BackendError(
-            f"compiling for a GPU needs CuPy and NVRTC ({error}). {INSTALL}"
+            f"compiling for a GPU needs CuPy and NVRTC ({error}). {_extras.advice()}"
         ) from error
     return nvrtc
 
@@ -47,7 +45,9 @@ def version() -> str:
         found = re.search(rb", V(\d[\d.]*)", nvrtc.getPTX(program))
     except Exception as error:
         log = nvrtc.getProgramLog(program) or error
-        raise BackendError(f"NVRTC is installed but cannot compile ({log}). {INSTALL}") from error
+        raise BackendError(
+            f"NVRTC is installed but cannot compile ({log}). {_extras.advice()}"
+        ) from error
     finally:
         nvrtc.destroyProgram(program)
     return found[1].decode() if found else ".".join(map(str, nvrtc.getVersion()))

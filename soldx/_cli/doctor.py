@@ -5,12 +5,11 @@ import platform
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 
-from .. import __version__, _backends, _cache_folder
+from .. import __version__, _backends, _cache_folder, _extras
 from .._backends import cuda, host_compiler, nvrtc
 from .._errors import BackendError
 from .._operators import Function, Size
@@ -18,23 +17,16 @@ from .._plan import saved
 from . import cache
 from .output import print_rows
 
-_CUPY_BUILDS = ("cupy-cuda12x", "cupy-cuda13x", "cupy")
 
-
-def _versions(*packages: str) -> list[str]:
-    """Of those that are installed, without importing them."""
-    found = (next(iter(metadata.distributions(name=name)), None) for name in packages)
-    return [f"{package.name} {package.version}" for package in found if package]
+def _listed(versions: dict[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
 def _cupy() -> str:
-    if not (builds := _versions(*_CUPY_BUILDS)):
-        raise BackendError(f"not installed, and only a GPU needs it. {nvrtc.INSTALL}")
-    if len(builds) > 1:
-        raise BackendError(
-            f"{' and '.join(builds)} overwrite each other. Uninstall all, and then install one."
-        )
-    return builds[0]
+    builds = _extras.cupy_builds()
+    if fault := _extras.conflict() if builds else "not installed, and only a GPU needs it":
+        raise BackendError(f"{fault}. {_extras.advice()}")
+    return _listed(builds)
 
 
 def _gpu() -> str:
@@ -75,8 +67,8 @@ def doctor(options: Namespace) -> None:
         "Python": lambda: (
             f"{platform.python_version()} on {platform.system()} {platform.machine()}"
         ),
-        "packages": lambda: ", ".join(
-            _versions("numpy", "pydantic", "jinja2", "torch", "jax", "dask", "distributed")
+        "packages": lambda: _listed(
+            _extras.installed("numpy", "pydantic", "jinja2", "torch", "jax", "dask", "distributed")
         ),
         "CuPy": _cupy,
         "NVRTC": nvrtc.version,

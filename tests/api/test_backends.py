@@ -142,7 +142,7 @@ def test_no_compiler(monkeypatch):
 
 @pytest.mark.skipif(cuda.is_available(), reason="there is a GPU")
 def test_no_gpu():
-    with pytest.raises(BackendError, match=r"cuda12.*backend='cpu'"):
+    with pytest.raises(BackendError, match=r"cuda1[23].*backend='cpu'"):
         (Size(2) + Function("potrf"))(np.eye(2, dtype="f4"), backend="cuda")
 
 
@@ -161,7 +161,7 @@ chol.resources()
         [sys.executable, "-c", script], capture_output=True, text=True, env=environment
     )
     assert "BackendError: compiling for a GPU needs CuPy" in run.stderr
-    assert "pip install '.[cuda12]'" in run.stderr
+    assert "pip install '.[cuda1" in run.stderr
 
 
 @pytest.mark.gpu
