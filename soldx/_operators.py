@@ -255,7 +255,7 @@ class Diag(Option):
 class TransposeMode(Option):
     """'non_transposed' (the default), 'transposed' or 'conj_transposed'.
 
-    `b` is for the second factor of gemm. `value` is another name for `a`.
+    `b` is for the second factor of gemm.
 
     >>> gemm = Size(2, 5, 3) + Function("gemm") + TransposeMode("non_transposed", "transposed")
     >>> a, b = np.ones((2, 3), "f4"), np.ones((5, 3), "f4")
@@ -267,16 +267,8 @@ class TransposeMode(Option):
     value: _Transpose
     b: _Transpose
 
-    def __init__(
-        self,
-        a: _Transposes | str | None = None,
-        b: _Transposes | str = "non_transposed",
-        *,
-        value: _Transposes | str | None = None,
-    ) -> None:
-        if (a is None) == (value is None):
-            raise DescriptorError("TransposeMode: give one mode, or for gemm one for each factor.")
-        super().__init__(value=value if a is None else a, b=b)
+    def __init__(self, a: _Transposes | str, b: _Transposes | str = "non_transposed") -> None:
+        super().__init__(value=a, b=b)
 
     @property
     def a(self) -> str:
@@ -285,10 +277,6 @@ class TransposeMode(Option):
 
     def _defaults(self) -> tuple[object, ...]:
         return None, "non_transposed"
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        state["__dict__"].setdefault("b", "non_transposed")  # a stored pickle may lack it
-        super().__setstate__(state)
 
 
 class Direct(Option):

@@ -55,7 +55,7 @@ def evaluate(text):
         ("SM(120)", "SM(1200)"),
         ("Function('PoTrF')", "Function('potrf')"),
         ("TransposeMode('Conj_Trans')", "TransposeMode('conj_transposed')"),
-        ("TransposeMode(value='trans')", "TransposeMode(a='transposed', b='non_trans')"),
+        ("TransposeMode('trans')", "TransposeMode(a='transposed', b='non_trans')"),
         ("TransposeMode('trans', 'TRANS')", "TransposeMode('transposed', b='transposed')"),
         ("Size(np.int64(4))", "Size(m=4, n=4, k=1)"),
         ("Job('all_vectors')", "Job('all_vectors', 'all_vectors')"),
@@ -171,18 +171,6 @@ def test_a_stored_pickle_opens():
         b"(VFunction\n(Vpotrf\ntt(VBlock\n(tt(VBlockDim\n(I128\nI1\nI1\nttttR."
     )
     assert pickle.loads(stored) == HEADLINE
-
-
-def test_a_stored_transpose_mode_with_one_value_opens():
-    in_descriptor = b"csoldx._descriptor\n_unpickle\n(((VTransposeMode\n(Vtransposed\nttttR."
-    alone = (
-        b"ccopy_reg\n_reconstructor\n(csoldx._operators\nTransposeMode\nc__builtin__\nobject\nNtR"
-        b"(dV__dict__\n(dVvalue\nVtransposed\nssV__pydantic_extra__\nNsV__pydantic_fields_set__\n"
-        b"c__builtin__\nset\n((lVvalue\natRsV__pydantic_private__\nNsb."
-    )
-    mode = soldx.TransposeMode("transposed")
-    assert pickle.loads(alone) == mode and (mode.value, mode.a) == ("transposed",) * 2
-    assert pickle.loads(in_descriptor) == soldx.Descriptor(mode)
 
 
 OPERATORS = [
