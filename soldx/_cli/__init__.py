@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("emit", emit.emit, "+")
     add("--name", help="of the struct; or write NAME = before each descriptor")
-    add("-o", "--output", metavar="FILE", help="by default standard output")
+    add("-o", "--output", metavar="PATH", help="a file, or a folder/; by default standard output")
     add("--force", action="store_true", help="replace a file that is not as emit wrote it")
 
     add = command("build", build.build, "+")

@@ -1,6 +1,7 @@
 """`soldx emit`."""
 
 import hashlib
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -16,14 +17,18 @@ def _digest(body: bytes) -> str:
     return hashlib.sha256(body).hexdigest()[:32]
 
 
-def _header(items: list[Item]) -> str:
+def _structs(items: list[Item]) -> dict[str, str]:
     texts: dict[str, str] = {}
     for name, descriptor in items:
         name = name or descriptor.function.title().replace("_", "")
         if name in texts:
             raise ValueError(f"two structs would be named {name}. Write NAME = before each.")
         texts[name] = descriptor.source(name)
-    structs = "\n".join(texts.values())
+    return texts
+
+
+def _header(*texts: str) -> str:
+    structs = "\n".join(texts)
     guard = f"SOLDX_EMITTED_{_digest(structs.encode())}"
     body = f"#ifndef {guard}\n#define {guard}\n{structs}\n#endif  // {guard}\n"
     return f"{_STAMP}{_digest(body.encode())}\n{body}"
@@ -34,17 +39,31 @@ def _is_as_emitted(content: bytes) -> bool:
     return first == f"{_STAMP}{_digest(body)}".encode()
 
 
-def _write(path: Path, text: str, force: bool) -> None:
-    if path.exists():
-        if not path.is_file():
-            raise ValueError(f"{path} is not a plain file. Name one, or leave out --output.")
-        if (content := path.read_bytes()) == text.encode():
-            return  # so that a build does not take it for new
-        if content and not force and not _is_as_emitted(content):
-            raise FileExistsError(
-                f"{path} is not as `soldx emit` wrote it, so it is left alone. "
-                "Name another file, or add --force."
-            )
+def _files(output: str, structs: dict[str, str]) -> dict[Path, str]:
+    """One header, or in a folder one for each struct."""
+    if not (output.endswith(("/", "/.", os.sep)) or (output and Path(output).is_dir())):
+        return {Path(output): _header(*structs.values())}
+    if len({name.lower() for name in structs}) < len(structs):
+        raise ValueError("names that differ only in case are one file on some systems. Change one.")
+    return {Path(output, f"{name}.cuh"): _header(text) for name, text in structs.items()}
+
+
+def _needs_writing(path: Path, text: str, force: bool) -> bool:
+    """Raises if writing would lose something."""
+    if not path.exists():
+        return True
+    if not path.is_file():
+        raise ValueError(f"{path} is not a plain file. Name one, or leave out --output.")
+    content = path.read_bytes()
+    if content and not force and not _is_as_emitted(content):
+        raise FileExistsError(
+            f"{path} is not as `soldx emit` wrote it, so it is left alone. "
+            "Name another file, or add --force."
+        )
+    return content != text.encode()  # or a build would take it for new
+
+
+def _write(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_text(path, text)
@@ -59,8 +78,10 @@ def emit(options: Namespace) -> None:
         if len(items) > 1 or items[0].name or not options.name:
             raise ValueError("--name names one struct. For several, write NAME = before each.")
         items = [items[0]._replace(name=options.name)]
-    text = _header(items)
+    structs = _structs(items)
     if options.output in (None, "-"):
-        sys.stdout.write(text)
-    else:
-        _write(Path(options.output), text, options.force)
+        sys.stdout.write(_header(*structs.values()))
+        return
+    files = _files(options.output, structs)
+    for path in [path for path, text in files.items() if _needs_writing(path, text, options.force)]:
+        _write(path, files[path])

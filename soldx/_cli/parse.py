@@ -1,15 +1,16 @@
 """Reads descriptors from text. Nothing in the text is ever run.
 
     item      = [name "="] sum
-    sum       = operator {"+" operator}
+    sum       = term {"+" term}
+    term      = operator | "(" sum [","] ")"
     operator  = word ["(" [argument {"," argument} [","]] ")"]
     argument  = [word "="] (number | word | operator)
 
 Every value is a word or a whole number, so quotes say nothing, and count as spaces.
 """
 
-import codecs
 import inspect
+import json
 import re
 import sys
 import unicodedata
@@ -31,9 +32,13 @@ OPERATORS = {
 }
 
 _TOKEN = re.compile(r"(?:(?:soldx|np|numpy)\.(?=\w))?(\w+|\S)", re.IGNORECASE)
+_COMMENT = re.compile(r"#[^\r\n]*|\\[ \t]*(?=[\r\n])")  # or a backslash that ends a line
 _QUOTES = "\"'`\u00b4\u201a\u201e"  # with Unicode's opening and closing quotes
+# Windows-1252's quotes and spaces, which are no UTF-8 and stay escaped.
+_QUOTES += "\udc82\udc84\udc8b\udc91\udc92\udc93\udc94\udc9b\udca0\udcab\udcad\udcb4\udcbb"
 _NUMBER = re.compile(r"0|[1-9](?:_?[0-9]){0,18}")
 _MAX_DEPTH = 3  # Descriptor(Block(BlockDim(...)))
+_MAX_BRACKETS = 50  # round a sum
 _MAX_SHOWN = 200  # characters of the text, in an error
 
 
@@ -53,7 +58,7 @@ def _plain(character: str) -> str:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._tokens = [found[1] for found in _TOKEN.finditer("".join(map(_plain, text)))]
+        self._tokens = _TOKEN.findall("".join(map(_plain, _COMMENT.sub("", text))))
         self._at = 0
 
     def _peek(self, ahead: int = 0) -> str:
@@ -67,6 +72,8 @@ class _Parser:
 
     def _fail(self, wanted: str) -> NoReturn:
         found = repr(self._peek()[:_MAX_SHOWN]) if self._peek() else "the end"
+        if "\udc80" <= self._peek() <= "\udcff":
+            found = "a byte that is not UTF-8. Save the text as UTF-8"
         after = "".join(self._tokens[: self._at])[-40:]
         raise DescriptorError(
             f"expected {wanted} {f'after {after!r}' if after else 'at the start'}, but found "
@@ -87,14 +94,29 @@ class _Parser:
         return word
 
     def item(self) -> Item:
-        name, operators = self._label(), self._operator(1)
-        while self._skip("+"):
-            operators += self._operator(1)
+        name, operators = self._label(), self._sum(0)
         while self._skip(",") or self._skip(";"):  # as after an item of a list
             pass
         if self._peek():
             self._fail("'+' or the end")
         return Item(name, Descriptor(*operators))
+
+    def _sum(self, brackets: int) -> list[Any]:
+        if brackets > _MAX_BRACKETS:
+            raise DescriptorError("brackets are nested too deeply.")
+        operators = self._term(brackets)
+        while self._skip("+"):
+            operators += self._term(brackets)
+        return operators
+
+    def _term(self, brackets: int) -> list[Any]:
+        if not self._skip("("):
+            return self._operator(1)
+        operators = self._sum(brackets + 1)
+        ended = self._skip(",")
+        if not self._skip(")"):
+            self._fail("')'" if ended else "'+' or ')'")
+        return operators
 
     def _operator(self, depth: int) -> list[Any]:
         """A list, because `Descriptor(...)` holds any number."""
@@ -163,32 +185,22 @@ def parse(text: str) -> Item:
     return _Parser(text).item()
 
 
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if b"\0" in data[:2]:  # UTF-16 without its mark
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
-
-
 def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each with the number of its first line. A '+' or an open bracket joins two lines."""
+    """Each with the number of its first line. An operator or a bracket left open joins two."""
     first, parts, last, open_brackets = 0, list[str](), "", 0
     for number, whole in enumerate(re.split(r"\r\n|\r|\n", text.rstrip("\x1a")), 1):
         line = "".join(map(_plain, whole.partition("#")[0])).strip()
         if not line.strip(",; "):
             continue
-        if parts and not (last.endswith("+") or line.startswith("+") or open_brackets > 0):
-            yield first, " ".join(parts)
+        goes_on = last.endswith(("+", "=", "\\")) or line.startswith("+") or open_brackets > 0
+        if parts and not goes_on:
+            yield first, "\n".join(parts)
             parts, open_brackets = [], 0
         first = first if parts else number
         parts.append(last := line)
         open_brackets += line.count("(") - line.count(")")
     if parts:
-        yield first, " ".join(parts)
+        yield first, "\n".join(parts)
 
 
 def _located(place: str, text: str) -> Item:
@@ -214,7 +226,8 @@ def read(arguments: Sequence[str]) -> list[Item]:
         if argument == "-" or _is_file(argument):
             data = sys.stdin.buffer.read() if argument == "-" else Path(argument).read_bytes()
             name = "standard input" if argument == "-" else argument
-            found = [_located(f"{name}:{n}: ", text) for n, text in _statements(_decoded(data))]
+            text = data.decode(json.detect_encoding(data), "surrogateescape")
+            found = [_located(f"{name}:{n}: ", statement) for n, statement in _statements(text)]
             if not found:
                 raise DescriptorError(f"{name} holds no descriptor. Write one on each line.")
             items += found

@@ -139,8 +139,21 @@ def test_emit_replaces_only_what_it_wrote(run, tmp_path):
     (link := tmp_path / "link.cuh").symlink_to(path)
     run("emit", CHOL, "-o", link, "--force")
     assert link.is_symlink() and path.read_text() == run("emit", CHOL)
-    assert "not a plain file" in run("emit", CHOL, "-o", tmp_path, "--force", status=2)
+    assert "not a plain file" in run("emit", CHOL, "-o", os.devnull, "--force", status=2)
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_emit_gives_each_struct_a_header_in_a_folder(run, tmp_path):
+    folder, named = tmp_path / "include", f"Chol = {CHOL!r}"
+    run("emit", CHOL, "-o", f"{folder}/")
+    assert (folder / "Potrf.cuh").read_text() == run("emit", CHOL)
+    (folder / "Potrf.cuh").write_text("mine")
+    assert "--force" in run("emit", named, CHOL, "-o", folder, status=1)
+    assert "only in case" in run("emit", named, named.upper(), "-o", folder, status=2)
+    assert "cannot write" in run("emit", CHOL, "-o", f"{folder}/Potrf.cuh/", "--force", status=1)
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"Potrf.cuh": "mine"}
+    run("emit", named, CHOL, "-o", folder, "--force")
+    assert (folder / "Chol.cuh").read_text() == run("emit", named)
 
 
 def test_build_compiles_just_what_calls_will_ask_for(run, compiled, monkeypatch):

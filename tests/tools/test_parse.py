@@ -78,6 +78,10 @@ def test_every_operator_is_known_and_every_repr_reads_back():
         ("Size(3) + Size(4)", "given twice"),
         ("Block(128)", "cannot hold 128"),
         ("Block(" * 5000, "nested too deeply"),
+        ("(" * 5000, "nested too deeply"),
+        ("(Size(3), Function(potrf))", "expected ')'"),
+        ("(Size(3)", "expected '+' or ')'"),
+        ("Size(\udc963)", "not UTF-8"),
         ("print('hello')", "'print' is not an operator"),
     ],
     ids=lambda text: text[:20],
@@ -113,12 +117,41 @@ Precision(f64)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"]
+)
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
     (path := tmp_path / "solvers (1).txt").write_bytes(
         codecs.encode(LIST.replace("\n", newline), encoding)
     )
     assert read([str(path)]) == [("Small", Size(2) + Function("potrf")), (None, POSV)]
+
+
+FORMATTED = [
+    """posv = (  # the solver :)
+    soldx.Size(
+        32,
+        k=2,  # (for now
+    )
+
+    # precision
+    + soldx.Precision("f64")
+    + (Function("posv") + Block(
+        BlockDim(128),
+    ))
+)""",
+    "posv = (\n  Size(32, k=2) + Precision(f64) +\n  Function(posv) + Block(BlockDim(128)),\n)",
+    "posv = \\\n  Size(32, k=2) \\\n  + Precision(f64) + \\\nFunction(posv) + Block(BlockDim(128))",
+    "posv =\n  ((Size(32, k=2) + Precision(f64) + Function(posv) + Block(BlockDim(128))))",
+]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("text", FORMATTED, ids=range(len(FORMATTED)))
+def test_a_descriptor_reads_as_formatters_write_it(tmp_path, text, newline):
+    text = text.replace("\n", newline)
+    (path := tmp_path / "solvers.txt").write_bytes(f"{text}{newline}{text}".encode())
+    assert read([str(path), text]) == [("posv", POSV)] * 3
 
 
 @pytest.mark.parametrize(
