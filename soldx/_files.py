@@ -4,19 +4,26 @@ import os
 import sys
 from pathlib import Path
 
+from platformdirs.macos import MacOS
+from platformdirs.unix import Unix
 
-def _user_folder(variable: str, on_mac: str, elsewhere: str) -> Path:
-    usual = on_mac if sys.platform == "darwin" else elsewhere
-    # Unlike Path.expanduser, this does not raise for a user who has no home.
-    return Path(os.path.expanduser(os.environ.get(variable) or usual), "soldx").absolute()  # noqa: PTH111
+
+def _user_folder(variable: str, kind: str) -> Path:
+    """Users' files lie there, so it must not move: on Windows too it is as on Unix."""
+    if chosen := named_by(variable):  # platformdirs passes over one that begins with ~ or C:
+        return chosen / "soldx"
+    try:
+        return Path(getattr((MacOS if sys.platform == "darwin" else Unix)("soldx"), kind))
+    except RuntimeError:  # a user with no home, who is told that this cannot be written
+        return Path(os.devnull, "soldx")
 
 
 def user_cache() -> Path:
-    return _user_folder("XDG_CACHE_HOME", "~/Library/Caches", "~/.cache")
+    return _user_folder("XDG_CACHE_HOME", "user_cache_dir")
 
 
 def user_data() -> Path:
-    return _user_folder("XDG_DATA_HOME", "~/Library/Application Support", "~/.local/share")
+    return _user_folder("XDG_DATA_HOME", "user_data_dir")
 
 
 def named_by(variable: str) -> Path | None:

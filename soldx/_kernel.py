@@ -23,7 +23,9 @@ from ._codegen.solver import check_identifier
 from ._descriptor import Descriptor
 from ._errors import DescriptorError
 from ._operators import SM, BlocksPerCluster
+from ._plan import saved
 
+_MEMORY_TRAITS = ("shared_memory_size", "workspace_size", "tile_size")
 _SCALAR_KINDS = {"b": "i", "i": "i", "u": "i", "f": "f", "c": "s", "V": "s"}
 _KIND_NAMES = {"p": "a pointer", "i": "an integer", "f": "a floating-point number", "s": "a struct"}
 
@@ -72,6 +74,7 @@ class Kernel:
                 raise TypeError(f"solver {struct!r} must be a descriptor, but it is {solver!r}")
         texts = [solver.source(struct) for struct, solver in self._solvers.items()]
         self._source = "\n".join([*texts, f'#line 1 "{name}.cu"', code])
+        self._tuning, self._memory = saved.results(), self._memory_traits()
         self._block = self._agreed("block_dim")
         self._blocks_per_cluster = self._agreed("blocks_per_cluster") or 0
         if blocks_per_cluster is not None:
@@ -86,6 +89,19 @@ class Kernel:
         registers = register_limit(math.prod(self._block or (1,)))
         self._flags = [f"--maxrregcount={registers}"] * (registers < MAX_REGISTERS)
         self._programs: dict[int, Any] = {}  # by device
+
+    def _memory_traits(self) -> list[int | None]:
+        return [getattr(s, trait, None) for s in self._solvers.values() for trait in _MEMORY_TRAITS]
+
+    def _check_tuning(self) -> None:
+        """Callers size their memory by the solvers' traits, which must be those of the text."""
+        if (tuning := saved.results()) is not self._tuning:
+            if self._memory_traits() != self._memory:
+                raise DescriptorError(
+                    f"tuning has changed the memory that the solvers of {self._name} ask for. "
+                    "Make the Kernel again."
+                )
+            self._tuning = tuning
 
     def _agreed(self, trait: str) -> Any:
         values = {n: getattr(s, trait) for n, s in self._solvers.items() if hasattr(s, trait)}
@@ -131,6 +147,7 @@ class Kernel:
             _extent("block", block),
             operator.index(shared_mem),
         )
+        self._check_tuning()
         self._check_shape(grid, block)
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, not {type(args).__name__}")

@@ -1,50 +1,32 @@
 """A progress bar on standard error."""
 
-import shutil
 import sys
-import time
-from typing import Self
+import threading
 
-_BAR_WIDTH = 20
-_SECONDS_BETWEEN_LINES = 5  # in a log, where a line cannot be drawn again
+from tqdm import tqdm
+
+_SECONDS_BETWEEN_DRAWS = {True: 0.1, False: 5}  # on a terminal, and in a log
 
 
-class Progress:
+class Progress(tqdm):  # type: ignore[type-arg]
     """Use it in a `with` statement. The total may grow as work is found."""
 
+    total: int
+    monitor_interval = 0  # or a thread would outlive the bar
+
     def __init__(self, title: str, shown: bool = True) -> None:
-        self._title, self._shown = title, shown and sys.stderr is not None
-        self._redraws = self._shown and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-        self._done = self._total = 0
-        self._start = self._last_line = time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._total:
-            self._draw("", "\n")
+        shown = shown and sys.stderr is not None
+        interval = _SECONDS_BETWEEN_DRAWS[shown and sys.stderr.isatty()]
+        super().__init__(desc=title, total=0, disable=not shown, mininterval=interval, miniters=1)
 
     def expect(self, more: int) -> None:
-        self._total += more
-        if more:
-            self._draw("compiling", "" if self._redraws else "\n")
+        self.total += more
+        self.set_postfix_str("compiling")
 
     def advance(self, note: str) -> None:
-        self._done += 1
-        if self._redraws:
-            self._draw(note, "")
-        elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._draw(note, "\n")
+        self.set_postfix_str(note, refresh=False)
+        self.update()
 
-    def _draw(self, note: str, end: str) -> None:
-        if not self._shown:
-            return
-        self._last_line = time.monotonic()
-        bar = "#" * (_BAR_WIDTH * self._done // self._total)
-        count = f"{self._done}/{self._total} {self._last_line - self._start:.0f} s"
-        line = f"{self._title} [{bar:.<{_BAR_WIDTH}}] {count} {note}".rstrip()
-        if self._redraws:
-            width = shutil.get_terminal_size().columns - 1
-            line = f"\r{line[:width]:<{width}}"
-        print(line, end=end, file=sys.stderr, flush=True)
+
+# tqdm's own lock is one of multiprocessing's, and making it would fix the program's start method.
+Progress.set_lock(threading.RLock())

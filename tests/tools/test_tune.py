@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,8 +21,10 @@ from soldx import (
     DescriptorError,
     FillMode,
     Function,
+    Kernel,
     Precision,
     Size,
+    _files,
     tune,
 )
 from soldx._backends import cpu
@@ -79,6 +82,35 @@ def test_warm_descriptors_take_up_the_winners(install_gpu, monkeypatch):
     assert launched[0] == launched[1] != launched[2] == launched[3]
     spec = twins[0]._spec
     assert launcher.plan_for(spec, spec.architecture, (True, False)).label == winners["rows"]
+
+
+def test_a_kernel_does_not_launch_with_memory_sized_for_another_plan(install_gpu):
+    solver, gpu = Size(40) + Function("sytrf") + Block(BlockDim(64)), install_gpu()
+    text = 'extern "C" __global__ void mark(int* x) { *x = S::workspace_size; }'
+    kernel, before, x = Kernel(text, "mark", {"S": solver}), solver.workspace_size, np.int32([0])
+    tuned()  # another descriptor
+    kernel(1, 64, (x,), backend="cpu")
+    assert x == before
+    gpu.nanoseconds = lambda plan: 1 + (plan.scratch.elements == before)
+    tune(solver, uses=["execute"], progress=False)
+    assert solver.workspace_size != before
+    with pytest.raises(DescriptorError, match="Make the Kernel again"):
+        kernel(1, 64, (x,), backend="cpu")
+
+
+def test_the_bar_counts_plans_and_leaves_multiprocessing_alone():
+    script = """
+import multiprocessing, threading
+from soldx._progress import Progress
+for shown in True, False:
+    with Progress("title", shown) as bar:
+        bar.expect(1), bar.advance("first"), bar.expect(1), bar.advance("last")
+assert threading.active_count() == 1
+multiprocessing.set_start_method("spawn")
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert not run.returncode and not run.stdout, run.stderr
+    assert run.stderr.count("2/2") == 1 and "last" in run.stderr.splitlines()[-1]
 
 
 @pytest.fixture
@@ -245,10 +277,35 @@ def test_writers_at_once_lose_nothing_and_readers_see_whole_files(install_gpu):
     assert {r.plan for r in saved.results().values()} == {f"label {n}" for n in range(1, 11)}
 
 
-def test_results_lie_apart_from_the_cache(monkeypatch, tmp_path):
-    monkeypatch.delenv("SOLDX_TUNING_DIR")
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    assert saved.folder() == tmp_path / "soldx/tuning"
+@pytest.mark.parametrize(
+    "platform, data, cache",
+    [
+        ("linux", ".local/share", ".cache"),
+        ("win32", ".local/share", ".cache"),
+        ("darwin", "Library/Application Support", "Library/Caches"),
+    ],
+)
+@pytest.mark.parametrize("chosen", [None, "", "{}/own", "~/own", "own"])
+def test_the_folders_stay_where_users_have_them(
+    monkeypatch, tmp_path, platform, data, cache, chosen
+):
+    monkeypatch.setattr(_files, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in "SOLDX_TUNING_DIR", "XDG_DATA_HOME", "XDG_CACHE_HOME":
+        monkeypatch.delenv(name, raising=False)
+        if chosen is not None and name.startswith("XDG"):
+            monkeypatch.setenv(name, chosen.format(tmp_path))
+    assert saved.folder() == tmp_path / ("own" if chosen else data) / "soldx/tuning"
+    assert _files.user_cache() == tmp_path / ("own" if chosen else cache) / "soldx"
+
+
+def test_a_user_with_no_home_can_plan(monkeypatch):
+    for name in "SOLDX_TUNING_DIR", "XDG_DATA_HOME", "HOME":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    replan()
+    assert not saved.results() and CHOL.plan.label
 
 
 def test_wrong_and_spilling_plans_cannot_win(install_gpu):
