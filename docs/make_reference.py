@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from soldx._errors import listed
-from soldx._operators import OPERATOR_OF
+from soldx._options import OPTIONS
 from soldx._routines import FAMILIES, ROUTINES, title
 from soldx._routines.record import Operand, Problem, Routine, settled
 
@@ -67,8 +67,8 @@ def uses(routine: Routine, operand: Operand) -> list[str]:
 
 
 def option_lines(routine: Routine) -> Iterator[str]:
-    for kind in dict.fromkeys(OPERATOR_OF[field] for field in routine.options):
-        fields = [field for field in routine.options if OPERATOR_OF[field] == kind]
+    for kind in dict.fromkeys(OPTIONS[field].operator.__name__ for field in routine.options):
+        fields = [field for field in routine.options if OPTIONS[field].operator.__name__ == kind]
         if values := routine.options[fields[0]]:
             sides = f", for each {'side' if kind == 'Job' else 'factor'}" * (len(fields) > 1)
             default = routine.defaults.get(fields[0])
@@ -154,7 +154,9 @@ def rocsolver_rows(names: str) -> Iterator[list[str]]:
         theirs, _, ours = entry.partition("=")
         routine = ROUTINES[ours or theirs.split("/")[-1]]
         options = (
-            OPERATOR_OF[field] for field, values in routine.options.items() if len(values) != 1
+            OPTIONS[field].operator.__name__
+            for field, values in routine.options.items()
+            if len(values) != 1
         )
         yield [
             ", ".join(map(code, theirs.split("/"))),

@@ -10,103 +10,42 @@ A descriptor becomes CUDA C++ made for exactly that problem:
 import importlib as _importlib
 import typing as _typing
 
-from ._backends import default_backend
-from ._call.pointers import Pointers
-from ._descriptor import Descriptor
-from ._errors import BackendError, CompileError, DescriptorError, LaunchError
-from ._kernel import Kernel
-from ._operators import (
-    SM,
-    Arrangement,
-    BatchesPerBlock,
-    Block,
-    BlockDim,
-    BlocksPerCluster,
-    Cluster,
-    Diag,
-    Direct,
-    EigType,
-    FillMode,
-    Function,
-    Job,
-    LeadingDimension,
-    Operator,
-    Order,
-    Pivot,
-    Precision,
-    Range,
-    Side,
-    Size,
-    Storev,
-    Thread,
-    TileSize,
-    TransposeMode,
-    Type,
-    Vectors,
-)
-from ._tuning import tune
+from ._backends import default_backend as default_backend
+from ._call.pointers import Pointers as Pointers
+from ._descriptor import Descriptor as Descriptor
+from ._errors import BackendError as BackendError
+from ._errors import CompileError as CompileError
+from ._errors import DescriptorError as DescriptorError
+from ._errors import LaunchError as LaunchError
+from ._kernel import Kernel as Kernel
+from ._operators import *  # noqa: F403
+from ._options import *  # noqa: F403
+from ._tuning import tune as tune
 
 if _typing.TYPE_CHECKING:
-    from . import linalg
-    from ._fuse import fuse, loop, take
+    from . import linalg as linalg
+    from ._fuse import fuse as fuse
+    from ._fuse import loop as loop
+    from ._fuse import take as take
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "SM",
-    "Arrangement",
-    "BackendError",
-    "BatchesPerBlock",
-    "Block",
-    "BlockDim",
-    "BlocksPerCluster",
-    "Cluster",
-    "CompileError",
-    "Descriptor",
-    "DescriptorError",
-    "Diag",
-    "Direct",
-    "EigType",
-    "FillMode",
-    "Function",
-    "Job",
-    "Kernel",
-    "LaunchError",
-    "LeadingDimension",
-    "Operator",
-    "Order",
-    "Pivot",
-    "Pointers",
-    "Precision",
-    "Range",
-    "Side",
-    "Size",
-    "Storev",
-    "Thread",
-    "TileSize",
-    "TransposeMode",
-    "Type",
-    "Vectors",
-    "default_backend",
-    "fuse",
-    "linalg",
-    "loop",
-    "take",
-    "tune",
-]
 
+if not _typing.TYPE_CHECKING:  # which goes by the imports, and would accept any misspelt name
+    _FROM_FUSION = ("fuse", "loop", "take")  # loaded on first use, which keeps this import quick
+    __all__ = sorted([*(name for name in dir() if name[0] != "_"), *_FROM_FUSION, "linalg"])
 
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    for _public in map(globals().get, __all__):
+        if isinstance(_public, type):
+            _public.__module__ = __name__  # so that pickles name nothing private
 
-
-if not _typing.TYPE_CHECKING:  # where it would make every misspelt name valid
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
 
     def __getattr__(name: str) -> object:
-        """Fusion is loaded on first use, which keeps `import soldx` quick."""
         if name == "linalg":
             return _importlib.import_module(".linalg", __name__)
-        if name in ("fuse", "loop", "take"):
+        if name in _FROM_FUSION:
             return globals().setdefault(
                 name, getattr(_importlib.import_module("._fuse", __name__), name)
             )

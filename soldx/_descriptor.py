@@ -7,6 +7,7 @@ from ._backends import nvrtc
 from ._call.launcher import plan_for
 from ._codegen.batched import Access, Layout, batched_source, kernel_name
 from ._codegen.solver import solver_source
+from ._options import Option
 from ._plan.model import Plan
 from ._rules import LAUNCH_OPERATORS, combine
 from ._traits import Traits
@@ -16,7 +17,7 @@ _PRINT_ORDER = (
     op.Precision,
     op.Type,
     op.Function,
-    op.Option,
+    Option,
     op.Arrangement,
     op.LeadingDimension,
     op.SM,
@@ -84,12 +85,7 @@ class Descriptor(Traits):
         return as_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Class names and plain values, so that a pickle outlives changes to pydantic's state.
-        state = tuple(
-            (type(o).__name__, () if isinstance(o, op.Execution) else tuple(v for _, v in o))
-            for o in self._operators
-        )
-        return _unpickle, (state,)
+        return Descriptor, self._operators
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a descriptor is immutable. Add an operator to get a new one.")

@@ -8,9 +8,10 @@ from typing import Any
 from . import _operators as op
 from ._architectures import ARCHITECTURES
 from ._errors import DescriptorError, listed
+from ._options import Option
 from ._routines import ROUTINES
 from ._routines.record import Problem, Routine
-from ._spec import Spec, Stated, make_spec, options_in_force, options_of
+from ._spec import Spec, Stated, make_spec, options_in_force
 
 MAX_OPERAND_ELEMENTS = 2**22
 MAX_OFFSET = 2**31 - 1  # `execute` indexes with int
@@ -40,7 +41,7 @@ def combine(operators: Iterable[op.Operator]) -> tuple[Stated, Spec | None]:
 def _completions(stated: Stated, spec: Spec) -> Iterator[Spec]:
     """What later options could make of a spec. Side, for one, decides which sizes suit."""
     yield spec
-    given = {name for option in stated.all(op.Option) for name in option.sets}
+    given = {name for option in stated.all(Option) for name in option._settings()}
     free: dict[str, Any] = {k: v for k, v in spec.routine.options.items() if v and k not in given}
     for values in itertools.product(*free.values()):
         yield replace(spec, **dict(zip(free, values, strict=True)))
@@ -104,9 +105,9 @@ def _execution_conflicts(stated: Stated) -> Iterator[str]:
 
 def _routine_conflicts(stated: Stated, routine: Routine) -> Iterator[str]:
     function = repr(stated[op.Function])
-    for option in stated.all(op.Option):
-        kind, first = type(option).__name__, option.sets[0]
-        for name, value in options_of(option).items():
+    for option in stated.all(Option):
+        kind, first = type(option).__name__, next(iter(option._settings()))
+        for name, value in option._settings().items():
             if name not in routine.options and first in routine.options:
                 if len(option._written()) > 1:
                     yield f"{function} + {option!r}: {routine.name} takes one {kind}, not a pair."
@@ -122,7 +123,7 @@ def _routine_conflicts(stated: Stated, routine: Routine) -> Iterator[str]:
     unsized = Problem(m=1, n=1, k=1, **options_in_force(stated, routine))
     for rule in routine.option_rules:
         if not rule.holds(unsized):
-            together = " + ".join([function, *map(repr, stated.all(op.Option))])
+            together = " + ".join([function, *map(repr, stated.all(Option))])
             yield f"{together}: {routine.name} {rule.message}."
     if (data := stated[op.Type]) and data.value not in routine.types:
         yield f"{function} + {data!r}: {routine.name} takes only {listed(routine.types)} data."

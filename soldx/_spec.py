@@ -10,6 +10,7 @@ import numpy as np
 from . import _operators as op
 from ._architectures import ARCHITECTURES, DEFAULT_SM, Architecture
 from ._forks import cached_property
+from ._options import Option
 from ._routines import ROUTINES
 from ._routines.record import Operand, Part, Problem, Routine, Use, settled
 
@@ -220,14 +221,9 @@ class Spec(Problem):
         return next((slot for slot in self.slots if slot.matrix is argument), None)
 
 
-def options_of(option: op.Option) -> dict[str, Any]:
-    """The fields of a problem that an option sets, with their values."""
-    return dict(zip(option.sets, (value for _, value in option), strict=True))
-
-
 def options_in_force(stated: Stated, routine: Routine) -> dict[str, Any]:
     """The fields of a problem that do not keep Problem's defaults."""
-    given = {k: v for option in stated.all(op.Option) for k, v in options_of(option).items()}
+    given = {k: v for option in stated.all(Option) for k, v in option._settings().items()}
     return {**routine.defaults, **given}
 
 

@@ -4,7 +4,7 @@ import operator
 import weakref
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Generic, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ._architectures import ARCHITECTURES, DEFAULT_SM
 from ._call.caller import Caller
 from ._errors import DescriptorError, MissingTraitError, listed
 from ._forks import cached_property
+from ._options import OPTIONS, Options
 from ._plan.embedding import Embedding
 from ._routines import ROUTINES
 from ._rules import LAUNCH_OPERATORS, executions_taking, leading_dimension_conflict, size_conflict
@@ -53,11 +54,13 @@ class _Trait(Generic[T]):
         return self if traits is None else self._read(traits, self._name)
 
 
-def _given(kind: type[op.Operator], default: T, position: int = 0) -> _Trait[T]:
-    def read(traits: "Traits", name: str) -> T:
+def _given(kind: type[op.Operator], default: T, position: int = 0, field: str = "") -> _Trait[T]:
+    """A routine may have its own default for a `field` of Options."""
+
+    def read(traits: "Traits", _: str) -> T:
         values = traits._stated.values(kind)
         if values is None and (function := traits._stated[op.Function]):
-            return cast(T, ROUTINES[function.value].defaults.get(name, default))
+            return cast(T, ROUTINES[function.value].defaults.get(field, default))
         return default if values is None else values[position]
 
     return _Trait(read, f"From {kind.__name__}; by default {default!r}.")
@@ -100,7 +103,21 @@ def _same_as(other: str) -> _Trait[DType]:
     return _Trait(lambda traits, _: getattr(traits, other), f"The same as {other}.")
 
 
-class Traits:
+if TYPE_CHECKING:
+    _OptionTraits = Options
+else:
+    _OptionTraits = type(
+        "_OptionTraits",
+        (),
+        {
+            trait: _given(row.operator, getattr(Options, field), row.position, field)
+            for field, row in OPTIONS.items()
+            for trait in row.traits
+        },
+    )
+
+
+class Traits(_OptionTraits):
     _stated: Stated
     _spec: Spec | None
 
@@ -163,23 +180,8 @@ class Traits:
     k_size: _Trait[int] = _required(op.Size, "k")
     precision = _given(op.Precision, "f32")
     type = _given(op.Type, "real")
-    transpose = _given(op.TransposeMode, "non_transposed")
-    transpose_b = _given(op.TransposeMode, "non_transposed", 1)
-    fill_mode = _given(op.FillMode, "lower")
-    side = _given(op.Side, "left")
-    diag = _given(op.Diag, "non_unit")
-    direct = _given(op.Direct, "forward")
-    storev = _given(op.Storev, "column_wise")
-    pivot = _given(op.Pivot, "variable")
-    job = _given(op.Job, "no_vectors")
-    jobu = _given(op.Job, "no_vectors")
-    jobvt = _given(op.Job, "no_vectors", 1)
-    eig_type = _given(op.EigType, 1)
-    range = _given(op.Range, "all")
-    order = _given(op.Order, "entire")
-    nv = _given(op.Vectors, 0)
-    nu = _given(op.Vectors, 0, 1)
-    nc = _given(op.Vectors, 0, 2)
+    job: _Trait[str]  # each option has a trait, and these are not named as its field
+    order: _Trait[str]
     sm = _given(op.SM, DEFAULT_SM)
     a_arrangement = _given(op.Arrangement, "col_major")
     b_arrangement = _given(op.Arrangement, "col_major", 1)

@@ -7,8 +7,10 @@ import runpy
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import soldx
 from soldx import _cli
 from soldx._tuning.winners import replan
 
@@ -69,11 +71,17 @@ def test_the_manuals_commands_and_descriptors_are_understood(tmp_path, monkeypat
 @pytest.mark.parametrize(
     "file", [f for f in relative("soldx/**/*.py") if ">>> " in (ROOT / f).read_text("utf-8")]
 )
-def test_the_docstrings_examples_hold(file):
+def test_the_docstrings_examples_hold(file, monkeypatch):
     """An example that needs a GPU is marked `# doctest: +SKIP`."""
     name = ".".join(Path(file).with_suffix("").parts).removesuffix(".__init__")
+    for public in re.findall(r"(?m)^class (\w+)", (ROOT / file).read_text("utf-8")):
+        if public in soldx.__all__:  # doctest passes over what names another module as its own
+            monkeypatch.setattr(getattr(soldx, public), "__module__", name)
+    module = importlib.import_module(name)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    failed, attempted = doctest.testmod(importlib.import_module(name), optionflags=flags)
+    failed, attempted = doctest.testmod(
+        module, globs=vars(soldx) | vars(module) | {"np": np}, optionflags=flags
+    )
     assert attempted and not failed
 
 

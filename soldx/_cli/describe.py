@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from .._errors import BackendError
-from .._operators import OPERATOR_OF, Function
+from .._operators import Function
+from .._options import OPTIONS
 from .._routines import FAMILIES, ROUTINES, title
 from .._routines.record import Routine
 from .._summary import Rows, sections
@@ -16,7 +17,9 @@ def _options(routine: Routine) -> Rows:
     found: dict[str, list[str]] = {}
     for field, values in routine.options.items():
         ordered = sorted(values, key=lambda value: value != routine.defaults.get(field))
-        found.setdefault(OPERATOR_OF[field], []).append("|".join(map(str, ordered)) or field)
+        found.setdefault(OPTIONS[field].operator.__name__, []).append(
+            "|".join(map(str, ordered)) or field
+        )
     return [(operator, ", ".join(arguments)) for operator, arguments in found.items()]
 
 

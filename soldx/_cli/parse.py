@@ -18,18 +18,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from .. import _operators
+from .. import _operators, _options
 from .._descriptor import Descriptor
 from .._errors import DescriptorError, suggestion
 
 EXAMPLE = "Size(32) + Precision(f64) + Function(potrf)"
 
-_ABSTRACT = (_operators.Operator, _operators.Option, _operators.Execution)
-OPERATORS = {
-    name.lower(): kind
-    for name, kind in vars(_operators).items()
-    if isinstance(kind, type) and issubclass(kind, _operators.Operator) and kind not in _ABSTRACT
-}
+_NAMES = [*_operators.__all__, *_options.__all__]
+OPERATORS = {name.lower(): getattr(_operators, name) for name in _NAMES if name != "Operator"}
 
 _TOKEN = re.compile(r"(?:(?:soldx|np|numpy)\.(?=\w))?(\w+|\S)", re.IGNORECASE)
 _COMMENT = re.compile(r"#[^\r\n]*|\\[ \t]*(?=[\r\n])")  # or a backslash that ends a line

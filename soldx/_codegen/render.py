@@ -3,6 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._options import OPTIONS
 from .._plan.model import Plan
 from .._spec import Argument, Spec
 from .headers import TEMPLATES, Headers, read
@@ -16,25 +17,18 @@ class _Constant(NamedTuple):
 
     name: str
     field: str  # of Problem
-    enumeration: str | None = None  # None for an int
-    header: str = "types"  # under public/
-
-
-_COMMON = [_Constant(name, name, name) for name in ("fill_mode", "side", "diag", "transpose")]
-_OF_OPTION = {  # only for the routines that take the option
-    **{name: [_Constant(name, name, name, "auxiliary")] for name in ("direct", "storev", "pivot")},
-    "transpose_b": [_Constant("transpose_b", "transpose_b", "transpose")],
-    "jobu": [_Constant(name, name, "job") for name in ("job", "jobu")],
-    "jobvt": [_Constant("jobvt", "jobvt", "job")],
-    "range": [_Constant("range", "range", "range", "selection")],
-    "ordering": [_Constant("order", "ordering", "order", "selection")],
-    **{name: [_Constant(name, name)] for name in ("eig_type", "nv", "nu", "nc")},
-}
+    enumeration: str  # if its value is a word
+    header: str  # under public/
 
 
 def _constants(spec: Spec) -> list[_Constant]:
-    taken = (name for name in _OF_OPTION if name in spec.routine.options)
-    return [*_COMMON, *(constant for name in taken for constant in _OF_OPTION[name])]
+    enumerations = {row.operator: row.traits[0] for row in OPTIONS.values() if not row.position}
+    return [
+        _Constant(name, field, enumerations[row.operator], row.header)
+        for field, row in OPTIONS.items()
+        if row.in_every_struct or field in spec.routine.options
+        for name in row.traits
+    ]
 
 
 def public_types(spec: Spec) -> list[str]:

@@ -7,17 +7,8 @@ import numpy as np
 
 from .._descriptor import Descriptor
 from .._fuse import is_traced, real_dtype
-from .._operators import (
-    Diag,
-    EigType,
-    FillMode,
-    Function,
-    Job,
-    Precision,
-    Size,
-    TransposeMode,
-    Type,
-)
+from .._operators import Function, Precision, Size, Type
+from .._options import Diag, EigType, FillMode, Job, TransposeMode
 from .operation import Array, DType, Shape
 
 _OPERATORS: dict[str, Any] = {

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from .record import (
+    ANY,
     BIDIAGONAL_DEFAULTS,
-    FILLS,
     ONE_LENGTH,
-    ORDERINGS,
-    RANGES,
     Operand,
     Problem,
     Routine,
@@ -93,7 +91,7 @@ STEBZ = Routine(
         info("1 if d or e is not finite, and then nev and nsplit are 0"),
     ),
     flops=lambda p: _BISECTION_FLOPS * p.m**2,
-    options={"range": RANGES, "ordering": ORDERINGS},
+    options={"range": ANY, "ordering": ANY},
     rules=(ONE_LENGTH,),
     types=("real",),
     values=(
@@ -181,7 +179,7 @@ BDSVDX = Routine(
         ),
     ),
     flops=lambda p: 2 * _BISECTION_FLOPS * p.m**2 + 2 * STEIN.flops(p) * p.has_vectors,
-    options={"fill_mode": FILLS, "jobu": ("no_vectors", "all_vectors"), "range": RANGES},
+    options={"fill_mode": ANY, "jobu": ("no_vectors", "all_vectors"), "range": ANY},
     defaults=BIDIAGONAL_DEFAULTS,
     rules=(ONE_LENGTH,),
     types=("real",),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import FILLS, RIGHT_HAND_SIDES, SQUARE, ClusterSupport, Operand, Routine, info, square
+from .record import ANY, RIGHT_HAND_SIDES, SQUARE, ClusterSupport, Operand, Routine, info, square
 
 _MATRIX = Operand(
     "a",
@@ -24,7 +24,7 @@ POTRF = Routine(
     entry="potrf",
     operands=(_MATRIX, _INFO),
     flops=lambda p: p.m**3 / 3,
-    options={"fill_mode": FILLS},
+    options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="cholesky",
     cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),

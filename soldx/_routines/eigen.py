@@ -3,11 +3,8 @@
 from dataclasses import replace
 
 from .record import (
-    EIG_TYPES,
-    FILLS,
-    SIDES,
+    ANY,
     SQUARE,
-    TRANSPOSES,
     Operand,
     Problem,
     Routine,
@@ -37,7 +34,7 @@ HETRD = Routine(
     entry="hetrd",
     operands=(_triangle("replaced by T, with the reflectors beyond it"), _D, _E, _TAU),
     flops=lambda p: 4 * p.m**3 / 3,
-    options={"fill_mode": FILLS},
+    options={"fill_mode": ANY},
     rules=(SQUARE,),
 )
 
@@ -70,7 +67,7 @@ UNGTR = Routine(
         replace(_TAU, use="in"),
     ),
     flops=lambda p: 4 * p.m**3 / 3,
-    options={"fill_mode": FILLS},
+    options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="tridiagonal_q",
 )
@@ -90,7 +87,7 @@ UNMTR = Routine(
         acted_on("c"),
     ),
     flops=lambda p: 2 * p.m * p.n * p.order,
-    options={"fill_mode": FILLS, "side": SIDES, "transpose": TRANSPOSES},
+    options={"fill_mode": ANY, "side": ANY, "transpose": ANY},
     method="tridiagonal_q",
 )
 
@@ -172,7 +169,7 @@ HEEV = Routine(
     entry="heev",
     operands=(_PROBLEM, _W, _UNCONVERGED),
     flops=lambda p: 4 * p.m**3 / 3 * (1 + p.has_vectors) + _iteration_flops(p),
-    options={"fill_mode": FILLS, "jobu": _IN_PLACE_JOBS},
+    options={"fill_mode": ANY, "jobu": _IN_PLACE_JOBS},
     rules=(SQUARE,),
     method="hermitian_eigen",
     workspace=lambda p: 2 * p.m,
@@ -196,7 +193,7 @@ HEGST = Routine(
     entry="hegst",
     operands=(_triangle("replaced by the standard form"), _FACTOR),
     flops=lambda p: p.m**3,
-    options={"fill_mode": FILLS, "eig_type": EIG_TYPES},
+    options={"fill_mode": ANY, "eig_type": ANY},
     rules=(SQUARE,),
     workspace=lambda p: 0,
 )
@@ -215,7 +212,7 @@ HEGV = replace(
         info("as for heev up to n, or n + i if the leading minor i of B is not positive definite"),
     ),
     flops=lambda p: HEEV.flops(p) + p.m**3 * (4 / 3 + p.has_vectors),
-    options={**HEEV.options, "eig_type": EIG_TYPES},
+    options={**HEEV.options, "eig_type": ANY},
     method="generalised_eigen",
 )
 

@@ -1,10 +1,8 @@
 """Conjugation, row interchanges and plane rotations."""
 
 from .record import (
-    DIRECTS,
+    ANY,
     ONE_LENGTH,
-    PIVOTS,
-    SIDES,
     Length,
     Operand,
     Routine,
@@ -81,7 +79,7 @@ LASR = Routine(
         acted_on("a"),
     ),
     flops=lambda p: 6 * p.m * p.n,
-    options={"side": SIDES, "pivot": PIVOTS, "direct": DIRECTS},
+    options={"side": ANY, "pivot": ANY, "direct": ANY},
     method="whole_columns",
 )
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import FILLS, RIGHT_HAND_SIDES, SQUARE, Operand, Problem, Routine, Rule, info, square
+from .record import ANY, RIGHT_HAND_SIDES, SQUARE, Operand, Problem, Routine, Rule, info, square
 
 
 def _partial_flops(problem: Problem) -> float:
@@ -37,7 +37,7 @@ SYTRF = Routine(
     entry="sytrf",
     operands=(_MATRIX, _PIVOTS, _INFO),
     flops=lambda p: p.m**3 / 3,
-    options={"fill_mode": FILLS},
+    options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="indefinite",
     workspace=lambda p: 2 * p.m,

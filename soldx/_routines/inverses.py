@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import DIAGS, FILLS, SQUARE, Operand, Routine, info, square
+from .record import ANY, SQUARE, Operand, Routine, info, square
 
 
 def _triangle(doc: str) -> Operand:
@@ -20,7 +20,7 @@ LAUUM = Routine(
     entry="lauum",
     operands=(_triangle("L or U in FillMode's triangle; replaced by that of the product"),),
     flops=lambda p: p.m**3 / 3,
-    options={"fill_mode": FILLS},
+    options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="inverse",
 )
@@ -31,7 +31,7 @@ TRTRI = replace(
     summary="The inverse of a triangular matrix. A unit diagonal is neither read nor written.",
     entry="trtri",
     operands=(_triangle("in FillMode's triangle; replaced by its inverse"), _INFO),
-    options={"fill_mode": FILLS, "diag": DIAGS},
+    options={"fill_mode": ANY, "diag": ANY},
 )
 
 POTRI = replace(

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from .record import (
+    ANY,
     RIGHT_HAND_SIDES,
     SQUARE,
-    TRANSPOSES,
     UNTRANSPOSED,
     ClusterSupport,
     Operand,
@@ -111,7 +111,7 @@ GESV = replace(
         _INFO,
     ),
     flops=lambda p: _factor_flops(p) + _solve_flops(p),
-    options={"transpose": TRANSPOSES},
+    options={"transpose": ANY},
     rules=(SQUARE,),
     uses_k=True,
 )

@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from .record import FILLS, SQUARE, TRANSPOSES, Element, Operand, Routine, RunTimeValue, square
+from .record import ANY, SQUARE, Element, Operand, Routine, RunTimeValue, square
 
 
 def _factor(rows: int, cols: int, is_transposed: bool) -> tuple[int, int]:
@@ -42,7 +42,7 @@ GEMM = Routine(
         Operand("c", "io", lambda p: (p.m, p.n), "m x n", may_be_vector=True, scaled_by="beta"),
     ),
     flops=lambda p: 2 * p.m * p.n * p.k,
-    options={"transpose": TRANSPOSES, "transpose_b": TRANSPOSES},
+    options={"transpose": ANY, "transpose_b": ANY},
     uses_k=True,
     method="products",
     values=_scales("data", "A and B are"),
@@ -77,7 +77,7 @@ def _rank_k_update(name: str, summary: str, scales: Element) -> Routine:
             ),
         ),
         flops=lambda p: p.m * (p.m + 1) * p.k,
-        options={"fill_mode": FILLS, "transpose": TRANSPOSES},
+        options={"fill_mode": ANY, "transpose": ANY},
         rules=(SQUARE,),
         uses_k=True,
         method="products",

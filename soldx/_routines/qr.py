@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import TRANSPOSES, UNTRANSPOSED, ClusterSupport, Operand, Problem, Routine
+from .record import ANY, UNTRANSPOSED, ClusterSupport, Operand, Problem, Routine
 
 
 def _factor_flops(problem: Problem) -> float:
@@ -82,7 +82,7 @@ GELS = Routine(
         ),
     ),
     flops=lambda p: _factor_flops(p) + p.k * (4 * p.m * p.n - min(p.m, p.n) ** 2),
-    options={"transpose": TRANSPOSES},
+    options={"transpose": ANY},
     uses_k=True,
     method="qr",
 )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+from .._options import OPTIONS, Options
+
 Part = Literal["whole", "lower", "upper"]
 Use = Literal["in", "out", "io"]
 Element = Literal["data", "real", "int"]
@@ -11,31 +13,17 @@ Values = Mapping[str, float]  # run-time values, by name
 
 T = TypeVar("T")
 
+ANY: tuple[object, ...] = ()  # in a record: every value of an option
+
 
 @dataclass(frozen=True, kw_only=True)
-class Problem:
+class Problem(Options):
     """The sizes and options that a record's shapes and rules are functions of."""
 
     m: int
     n: int
     k: int
     type: str = "real"
-    fill_mode: str = "lower"
-    side: str = "left"
-    diag: str = "non_unit"
-    transpose: str = "non_transposed"
-    transpose_b: str = "non_transposed"  # of a product's second factor
-    direct: str = "forward"
-    storev: str = "column_wise"
-    pivot: str = "variable"
-    jobu: str = "no_vectors"
-    jobvt: str = "no_vectors"
-    eig_type: int = 1
-    range: str = "all"
-    ordering: str = "entire"  # from Order
-    nv: int = 0
-    nu: int = 0
-    nc: int = 0
 
     @property
     def job(self) -> str:
@@ -170,7 +158,7 @@ class Routine:
     operands: tuple[Operand, ...]
     # For real data. It serves only to rank plans, so a serial step counts once for each idle lane.
     flops: Callable[[Problem], float]
-    # The fields of Problem that it takes, each with the values that it allows; a count lists none.
+    # The fields of Options that it takes, each with the values that it allows, or ANY.
     # With `jobvt` it takes a pair of Jobs, and with `transpose_b` a pair of TransposeModes.
     options: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they are not Problem's
@@ -189,6 +177,10 @@ class Routine:
     # Not for a routine that runs under Cluster.
     workspace: Callable[[Problem], int] | None = None
 
+    def __post_init__(self) -> None:
+        spelt_out = {name: some or OPTIONS[name].words for name, some in self.options.items()}
+        object.__setattr__(self, "options", spelt_out)
+
     def in_call_order(
         self, operands: Sequence[T], values: Sequence[T], work: Sequence[T], public: bool
     ) -> list[T]:
@@ -203,19 +195,9 @@ class Routine:
         return ordered
 
 
-FILLS = ("lower", "upper")
-SIDES = ("left", "right")
-DIAGS = ("non_unit", "unit")
 # The factorisations accept TransposeMode with its default alone, as they do in cuSolverDx.
 UNTRANSPOSED = {"transpose": ("non_transposed",)}
-TRANSPOSES = ("non_transposed", "transposed", "conj_transposed")
-DIRECTS = ("forward", "backward")
-STOREVS = ("column_wise", "row_wise")
-PIVOTS = ("variable", "top", "bottom")
-EIG_TYPES = (1, 2, 3)
-RANGES = ("all", "value", "index")
-ORDERINGS = ("entire", "blocks")
-VECTOR_COUNTS: Mapping[str, tuple[object, ...]] = {"nv": (), "nu": (), "nc": ()}
+VECTOR_COUNTS = dict.fromkeys(("nv", "nu", "nc"), ANY)
 BIDIAGONAL_DEFAULTS = {"fill_mode": "upper"}
 
 SQUARE = Rule(

@@ -1,12 +1,9 @@
 """Householder reflectors, singly and in blocks."""
 
 from .record import (
-    DIRECTS,
+    ANY,
     ONE_LENGTH,
     REFLECTORS_FIT,
-    SIDES,
-    STOREVS,
-    TRANSPOSES,
     Operand,
     Problem,
     Routine,
@@ -52,7 +49,7 @@ LARF = Routine(
         acted_on("a"),
     ),
     flops=lambda p: 4 * p.m * p.n,
-    options={"side": SIDES},
+    options={"side": ANY},
     method="one_pass",
 )
 
@@ -92,7 +89,7 @@ LARFT = Routine(
         ),
     ),
     flops=lambda p: p.m * p.k**2 + p.k**3 / 3,
-    options={"direct": DIRECTS, "storev": STOREVS},
+    options={"direct": ANY, "storev": ANY},
     rules=(ONE_LENGTH, REFLECTORS_FIT),
     uses_k=True,
     method="block_reflector",
@@ -111,7 +108,7 @@ LARFB = Routine(
         acted_on("a"),
     ),
     flops=lambda p: 2 * p.k * _other_extent(p) * (2 * p.order + p.k),
-    options={"side": SIDES, "transpose": TRANSPOSES, "direct": DIRECTS, "storev": STOREVS},
+    options={"side": ANY, "transpose": ANY, "direct": ANY, "storev": ANY},
     rules=(REFLECTORS_FIT,),
     uses_k=True,
     method="block_reflector",

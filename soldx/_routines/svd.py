@@ -3,12 +3,9 @@
 from dataclasses import replace
 
 from .record import (
+    ANY,
     BIDIAGONAL_DEFAULTS,
-    FILLS,
     ONE_LENGTH,
-    SIDES,
-    STOREVS,
-    TRANSPOSES,
     VECTOR_COUNTS,
     Operand,
     Problem,
@@ -106,7 +103,7 @@ UNGBR = Routine(
         ),
     ),
     flops=lambda p: 2 * p.m * p.n * min(_short(p), p.k),
-    options={"storev": STOREVS},
+    options={"storev": ANY},
     rules=(
         Rule(
             lambda p: min(_formed(p)[0], p.k) <= _formed(p)[1] <= _formed(p)[0],
@@ -142,7 +139,7 @@ UNMBR = Routine(
         acted_on("c"),
     ),
     flops=lambda p: 2 * p.m * p.n * _stored(p) * (2 - _stored(p) / p.order),
-    options={"storev": STOREVS, "side": SIDES, "transpose": TRANSPOSES},
+    options={"storev": ANY, "side": ANY, "transpose": ANY},
     uses_k=True,
     method="bidiagonal_factors",
 )
@@ -208,7 +205,7 @@ BDSQR = Routine(
         _BIDIAGONAL_INFO,
     ),
     flops=_iteration_flops,
-    options={"fill_mode": FILLS, **VECTOR_COUNTS},
+    options={"fill_mode": ANY, **VECTOR_COUNTS},
     defaults=BIDIAGONAL_DEFAULTS,
     rules=(ONE_LENGTH,),
     method="bidiagonal_qr",

@@ -1,6 +1,6 @@
 """Triangular matrices."""
 
-from .record import DIAGS, FILLS, SIDES, TRANSPOSES, Operand, Routine
+from .record import ANY, Operand, Routine
 
 TRSM = Routine(
     name="trsm",
@@ -29,7 +29,7 @@ TRSM = Routine(
         ),
     ),
     flops=lambda p: p.m * p.n * p.order,
-    options={"side": SIDES, "fill_mode": FILLS, "diag": DIAGS, "transpose": TRANSPOSES},
+    options={"side": ANY, "fill_mode": ANY, "diag": ANY, "transpose": ANY},
     method="substitution",
 )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .record import REFLECTORS_FIT, SIDES, TRANSPOSES, Operand, Problem, Routine, Rule, acted_on
+from .record import ANY, REFLECTORS_FIT, Operand, Problem, Routine, Rule, acted_on
 
 
 class _Factorisation(NamedTuple):
@@ -83,7 +83,7 @@ def _applying(of: _Factorisation) -> Routine:
             acted_on("c"),
         ),
         flops=lambda p: 2 * p.m * p.n * p.k * (2 - p.k / p.order),
-        options={"side": SIDES, "transpose": TRANSPOSES},
+        options={"side": ANY, "transpose": ANY},
         rules=(REFLECTORS_FIT,),
         uses_k=True,
         method="reflection",

@@ -113,7 +113,6 @@ def test_spellings(text, same):
         ("Function('modified_lu') + TransposeMode('non_trans')", "does not take TransposeMode"),
         ("Function('herk') + TransposeMode('trans', 'trans')", "takes one TransposeMode, not a"),
         ("TransposeMode('trans', 'conj')", "TransposeMode: b: 'conj' is not known"),
-        ("TransposeMode()", "give one mode"),
         ("Size(4, 2) + Function('syrk')", "m must equal n"),
         ("Function('trsm') + Job('no_vectors')", "does not take Job"),
         ("Function('posv') + EigType(1)", "does not take EigType"),

@@ -21,9 +21,8 @@ from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._routines import ROUTINES
 from soldx._routines.record import (
+    ANY,
     BIDIAGONAL_DEFAULTS,
-    FILLS,
-    RANGES,
     Operand,
     Routine,
     Rule,
@@ -65,7 +64,7 @@ SPREAD = Routine(
         info("il"),
     ),
     flops=lambda p: p.m**2,
-    options={"jobu": JOBS, "jobvt": JOBS, "range": RANGES, "fill_mode": FILLS},
+    options={"jobu": JOBS, "jobvt": JOBS, "range": ANY, "fill_mode": ANY},
     defaults=BIDIAGONAL_DEFAULTS,
     option_rules=(Rule(lambda p: {p.jobu, p.jobvt} != {JOBS[2]}, "multiplies one side only"),),
     values=(RunTimeValue("il", "any integer", needed=lambda p: p.range == "index"),),

@@ -36,7 +36,7 @@ def test_operators_and_descriptors(name, count):
         new = evaluated(text)
         assert (type(value), value, hash(value)) == (type(new), new, hash(new))
         assert repr(value) == repr(new) and value + soldx.Descriptor() == soldx.Descriptor() + new
-        assert pickle.loads(pickle.dumps(value)) == new
+        assert pickle.loads(pickle.dumps(value)) == new and b"soldx." not in pickle.dumps(new)
 
 
 def test_operators_keep_their_attributes():

@@ -19,14 +19,14 @@ from soldx import (
     Thread,
     Vectors,
 )
-from soldx._operators import Option
+from soldx._options import OPTIONS
 from soldx._routines import ROUTINES
 
 from ..references import REFERENCES
 from .matrices import DTYPES
 from .running import FULL, of_dtype
 
-_OPTION_OF = {kind.sets[0]: kind for kind in Option.__subclasses__()}
+_OPTION_OF = {field: row.operator for field, row in OPTIONS.items() if not row.position}
 
 
 class Way(NamedTuple):
@@ -57,7 +57,8 @@ def dtypes_of(name):
     return [d for d in DTYPES if np.dtype(d).kind in map(kinds.get, ROUTINES[name].types)]
 
 
-def _choices(kind, options):
+def _choices(field, options):
+    kind = _OPTION_OF[field]
     if kind is Vectors:
         return [Vectors(*counts) for counts in ((0, 0, 0), (3, 4, 2), (0, 37, 0), (5, 0, 1))]
     if kind is Job and "jobvt" in options:
@@ -65,12 +66,12 @@ def _choices(kind, options):
         pairs = itertools.product(enumerate(options["jobu"]), enumerate(options["jobvt"]))
         count = len(options["jobu"])
         return [Job(u, vt) for (i, u), (j, vt) in pairs if FULL or (j - i) % count < 2]
-    return [kind(value) for value in options[kind.sets[0]]]
+    return [kind(value) for value in options[field]]
 
 
 def option_axes(name):
     options = ROUTINES[name].options
-    return [_choices(_OPTION_OF[field], options) for field in options if field in _OPTION_OF]
+    return [_choices(field, options) for field in options if field in _OPTION_OF]
 
 
 def describe(name, size, dtype, *operators):
