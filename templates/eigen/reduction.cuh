@@ -9,15 +9,14 @@ __device__ __forceinline__ Matrix reversed_if_upper(Matrix a) {
 }
 
 // w <- A * v, for the Hermitian matrix that the lower triangle of `a` stands for.
-template <class Team, class A, class V, class W>
+template <bool IsLong = false, class Team, class A, class V, class W>
 __device__ __forceinline__ void hermitian_product(Team team, A a, V v, W w) {
+  using T = typename A::Value;
   for_each_element(team, w, [&](int i, int) {
-    auto sum = v(i) * real(a(i, i));
-#pragma unroll 4
-    for (int j = 0; j < i; ++j) sum = minus_product(sum, -a(i, j), v(j));
-#pragma unroll 4
-    for (int j = i + 1; j < a.rows; ++j) sum = minus_product(sum, -conj(a(j, i)), v(j));
-    w.set(i, sum);
+    const auto left = [&](T sum, int j) { return minus_product(sum, -a(i, j), v(j)); };
+    const auto right = [&](T sum, int j) { return minus_product(sum, -conj(a(j, i)), v(j)); };
+    const T to_diagonal = sum_over<IsLong>(v(i) * real(a(i, i)), 0, i, 1, left);
+    w.set(i, sum_over<IsLong>(to_diagonal, i + 1, a.rows, 1, right));
   });
 }
 
@@ -32,35 +31,35 @@ __device__ __forceinline__ void subtract_hermitian_pair(Team team, A a, X x, Y y
 }
 
 // Replaces a column by the whole vector of its reflector, the leading 1 included.
-template <class Team, class Column>
+template <bool IsLong = false, class Team, class Column>
 __device__ __forceinline__ auto expose_reflector(Team team, Column column) {
-  const auto h = make_reflector(team, column(0), column.from(1, 0));
+  const auto h = make_reflector<IsLong>(team, column(0), column.from(1, 0));
   report(team, column, 1);
   team.sync();
   return h;
 }
 
 // Turns w = A * v into the w for which H^H * A * H = A - v * w^H - w * v^H.
-template <class Team, class T, class V, class W>
+template <bool IsLong = false, class Team, class T, class V, class W>
 __device__ __forceinline__ void complete_update(Team team, T tau, V v, W w) {
-  Real<T> energy = 0;
-  for (int i = team.rank; i < v.rows; i += Team::size) energy += real(conj(v(i)) * w(i));
+  const auto include = [&](Real<T> sum, int i) { return sum + real(conj(v(i)) * w(i)); };
+  const auto energy = sum_over<IsLong>(Real<T>(0), team.rank, v.rows, Team::size, include);
   const T along = conj(tau) * (team.reduce(energy, Sum{}) / 2);
   team.sync();
   for_each_element(team, w, [&](int i, int) { w.set(i, tau * minus_product(w(i), along, v(i))); });
 }
 
 // The entries of tau that are still to come serve as scratch.
-template <class Team, class A, class D, class E, class Tau>
+template <bool IsLong, class Team, class A, class D, class E, class Tau>
 __device__ __forceinline__ void tridiagonalise(Team team, A a, D d, E e, Tau tau) {
 #pragma unroll 1
   for (int k = 0; k < a.rows - 1; ++k) {
     const auto v = a.below_diagonal(k);
     const auto w = tau.from(k, 0);
-    const auto h = expose_reflector(team, v);
+    const auto h = expose_reflector<IsLong>(team, v);
     if (!is_zero(h.tau)) {
-      hermitian_product(team, a.trailing(k + 1), v, w);
-      complete_update(team, h.tau, v, w);
+      hermitian_product<IsLong>(team, a.trailing(k + 1), v, w);
+      complete_update<IsLong>(team, h.tau, v, w);
       subtract_hermitian_pair(team, a.trailing(k + 1), v, w);
     }
     report(team, v, h.beta);
@@ -75,8 +74,9 @@ __device__ __forceinline__ void tridiagonalise(Team team, A a, D d, E e, Tau tau
 
 template <class Problem, class Team, class A, class D, class E, class Tau>
 __device__ __forceinline__ void hetrd(General, Team team, A a, D d, E e, Tau tau) {
-  tridiagonalise(team, reversed_if_upper<Problem>(a), reversed_if_upper<Problem>(d),
-                 reversed_if_upper<Problem>(e), reversed_if_upper<Problem>(tau));
+  tridiagonalise<is_long_for<Team>(Problem::m_size)>(
+      team, reversed_if_upper<Problem>(a), reversed_if_upper<Problem>(d),
+      reversed_if_upper<Problem>(e), reversed_if_upper<Problem>(tau));
 }
 
 // y -= a * x

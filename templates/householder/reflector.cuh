@@ -1,9 +1,11 @@
 // Householder reflectors H = I - tau * v * v^H, with LAPACK's conventions. The first entry of v is
 // 1 and is not stored; the rest is its tail. These are the general forms, which need no scratch.
+// IsLong is as for `sum_over`.
 #pragma once
 #include "core/division.cuh"
 #include "core/loops.cuh"
 #include "core/norm.cuh"
+#include "core/summation.cuh"
 
 // The reflector for which H^H * (alpha, x) = (beta, 0). Its tail is x * factor.
 template <class T>
@@ -29,18 +31,29 @@ struct Reflector {
   }
 };
 
+template <bool IsLong, class Team, class Vector, class R>
+__device__ __forceinline__ R squares_of_tail(Team team, Vector x, R scale) {
+  if constexpr (IsLong) {
+    const auto include = [&](R sum, int i) { return plus_square(sum, x(i) * scale); };
+    const int end = team.active ? x.rows : 0;
+    return team.reduce(sum_over<true>(R(0), team.rank, end, Team::size, include), Sum{});
+  } else {
+    return sum_of_squares(team, x, scale);
+  }
+}
+
 // LAPACK's larfg: replaces the vector x by the tail, and gives every member beta and tau.
 // It ends with a barrier, so the caller may then overwrite the place that alpha came from.
 // Inf or NaN gives a result that is not finite.
-template <class Team, class T, class Vector>
+template <bool IsLong = false, class Team, class T, class Vector>
 __device__ __forceinline__ Reflector<T> make_reflector(Team team, T alpha, Vector x) {
   using R = Real<T>;
-  R tail = sum_of_squares(team, x), scale = 1;
+  R tail = squares_of_tail<IsLong>(team, x, R(1)), scale = 1;
   bool is_identity = false;
   if (any_team_in_warp(team, tail == 0 || !is_safe_sum(plus_square(tail, alpha)))) {
     scale = scale_for_sum(plus_square(tail, alpha));
     is_identity = sum_of_squares(team, x, SquareRange<R>::up) == 0 && imag(alpha) == 0;
-    tail = sum_of_squares(team, x, scale);
+    tail = squares_of_tail<IsLong>(team, x, scale);
   }
   auto h = Reflector<T>::of(alpha * scale, plus_square(tail, alpha * scale));
   h.beta *= 1 / scale;
@@ -55,9 +68,9 @@ __device__ __forceinline__ Reflector<T> make_reflector(Team team, T alpha, Vecto
 }
 
 // Replaces a column by beta and the tail below it, and gives every member tau.
-template <class Team, class Column>
+template <bool IsLong = false, class Team, class Column>
 __device__ __forceinline__ auto reflect_column(Team team, Column column) {
-  const auto h = make_reflector(team, column(0), column.row_range(1, column.rows - 1));
+  const auto h = make_reflector<IsLong>(team, column(0), column.row_range(1, column.rows - 1));
   report(team, column, h.beta);
   team.sync();
   return h.tau;
@@ -65,7 +78,7 @@ __device__ __forceinline__ auto reflect_column(Team team, Column column) {
 
 // c <- H * c, where v is `head` followed by the vector `tail`, and c has as many rows as v.
 // Pass conj(tau) for H^H. For c * H, pass c.adjoint() and conj(tau). A tau of 0 changes nothing.
-template <class Team, class Tail, class T, class Matrix>
+template <bool IsLong = false, class Team, class Tail, class T, class Matrix>
 __device__ __forceinline__ void apply_reflector(Team team, Tail tail, T tau, Matrix c,
                                                 T head = T(1)) {
   // 2^shift lanes of one warp share a column: enough to read along it, or to keep the team busy.
@@ -80,9 +93,9 @@ __device__ __forceinline__ void apply_reflector(Team team, Tail tail, T tau, Mat
     const bool works = team.active && j < c.cols && !is_zero(tau);
     const int length = works ? tail.rows : 0;
     T product = works && member == 0 ? conj(head) * c(0, j) : T(0);
-#pragma unroll 4
-    for (int i = member; i < length; i += width)
-      product = minus_product(product, -conj(tail(i)), c(i + 1, j));
+    product = sum_over<IsLong>(product, member, length, width, [&](T sum, int i) {
+      return minus_product(sum, -conj(tail(i)), c(i + 1, j));
+    });
     if constexpr (Team::size > 1) {
       for (int distance = 1; distance < width; distance *= 2)
         product = product + shuffle_xor(product, distance);

@@ -20,12 +20,12 @@ __device__ __forceinline__ auto reduction_into(D d, E e, Left tauq, Right taup) 
 }
 
 // Reflects the first column of `a` onto its first entry, and the other columns with it.
-template <class Team, class A, class Beta, class Tau>
+template <bool IsLong, class Team, class A, class Beta, class Tau>
 __device__ __forceinline__ void reflect_first_column(Team team, A a, Beta beta, Tau tau) {
-  const auto factor = reflect_column(team, a.col_range(0, 1));
+  const auto factor = reflect_column<IsLong>(team, a.col_range(0, 1));
   report(team, beta, real(a(0, 0)));
   report(team, tau, factor);
-  apply_reflector(team, a.below_diagonal(0), conj(factor), a.from(0, 1));
+  apply_reflector<IsLong>(team, a.below_diagonal(0), conj(factor), a.from(0, 1));
 }
 
 // A = Q * B * P^H in place, in LAPACK's form, for M >= N. Each schedule has an overload.
@@ -33,9 +33,11 @@ template <int M, int N, class Team, class A, class Out>
 __device__ __forceinline__ void bidiagonalise(General, Team team, A a, Out out) {
 #pragma unroll 1
   for (int k = 0; k < N; ++k) {
-    reflect_first_column(team, a.trailing(k), out.d.from(k, 0), out.tauq.from(k, 0));
+    reflect_first_column<is_long_for<Team>(M)>(team, a.trailing(k), out.d.from(k, 0),
+                                               out.tauq.from(k, 0));
     if (k + 1 < N)
-      reflect_first_column(team, a.from(k, k + 1).adjoint(), out.e.from(k, 0), out.taup.from(k, 0));
+      reflect_first_column<is_long_for<Team>(N)>(team, a.from(k, k + 1).adjoint(), out.e.from(k, 0),
+                                                 out.taup.from(k, 0));
   }
   report(team, out.taup.from(N - 1, 0), 0);
   team.sync();
