@@ -10,7 +10,7 @@ __host__ __device__ constexpr bool is_long_for(int length) {
 }
 
 // Folds sum = include(sum, i) over i = first, first + step, ... below `end`. If IsLong, short runs
-// are summed plainly and joined by Kahan's method, which may turn Inf into NaN.
+// are summed plainly and joined by Kahan's method.
 template <bool IsLong, class T, class Include>
 __device__ __forceinline__ T sum_over(T sum, int first, int end, int step, Include include) {
   if constexpr (IsLong) {
@@ -22,6 +22,7 @@ __device__ __forceinline__ T sum_over(T sum, int first, int end, int step, Inclu
       const T before = sum;
       sum = sum + part;
       lost = part - (sum - before);
+      lost = isfinite(real(lost) + imag(lost)) ? lost : T(0);  // so that Inf stays Inf
     }
   } else {
 #pragma unroll 4

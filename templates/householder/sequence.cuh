@@ -12,7 +12,8 @@ __device__ __forceinline__ void apply_q(General, Team team, V v, Tau tau, C c) {
 #pragma unroll 1
   for (int step = 0; step < tau.rows; ++step) {
     const int j = Adjoint ? step : tau.rows - 1 - step;
-    apply_reflector(team, v.below_diagonal(j), Adjoint ? conj(tau(j)) : tau(j), c.from(j, 0));
+    apply_reflector<is_long_for<Team>(Rows)>(team, v.below_diagonal(j),
+                                             Adjoint ? conj(tau(j)) : tau(j), c.from(j, 0));
   }
 }
 
@@ -27,7 +28,7 @@ __device__ __forceinline__ void form_q(General, Team team, A a, Tau tau) {
 #pragma unroll 1
   for (int j = count - 1; j >= 0; --j) {
     const T factor = tau(j);
-    apply_reflector(team, a.below_diagonal(j), factor, a.from(j, j + 1));
+    apply_reflector<is_long_for<Team>(Rows)>(team, a.below_diagonal(j), factor, a.from(j, j + 1));
     const auto column = a.block(j, j, a.rows - j, 1);
     for_each_element(team, column, [&](int i, int) {
       column.set(i, i == 0 ? T(1) - factor : is_zero(factor) ? T(0) : -factor * column(i));
