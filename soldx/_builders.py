@@ -3,8 +3,9 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 
 def _step_back() -> None:
@@ -19,6 +20,20 @@ def usable_cores() -> int:
     return cores or 1
 
 
+class _Builders(ThreadPoolExecutor):
+    def submit(self, build: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
+        """Once the main thread has ended, Python's pools take no work, so the caller does it."""
+        try:
+            return super().submit(build, *args, **keywords)
+        except RuntimeError:
+            future: Future[Any] = Future()
+        try:
+            future.set_result(build(*args, **keywords))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 @contextlib.contextmanager
 def builders(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
     """By default one for each core. Work that has not begun is dropped on leaving.
@@ -26,7 +41,7 @@ def builders(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
     Threads are enough, since compilers run without the GIL. Processes would import the caller's
     main module again, and so rerun a script that has no `__main__` guard.
     """
-    pool = ThreadPoolExecutor(count or usable_cores(), "soldx-builder", _step_back)
+    pool = _Builders(count or usable_cores(), "soldx-builder", _step_back)
     try:
         yield pool
     finally:

@@ -5,8 +5,8 @@ import functools
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import weakref
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,10 @@ import numpy as np
 from .._builders import usable_cores
 from .._codegen.headers import read
 from .._errors import LaunchError
-from .host_compiler import DEVICE_CODE, load_library
+from .._forks import cached_property
+from .host_compiler import DEVICE_CODE, load_library, unload
 
-# Below these, starting OS threads costs more than it saves.
-_FIBRES_FOR_A_CORE = 512
-_LOOPED_THREADS_FOR_A_CORE = 2048
+_RUNTIME_PARTS = ("interface", "context", "escape", "workers", "fibres", "launch")
 # The optimiser doubles the time of a build, which pays only once a kernel is run for this many.
 _FIBRES_WORTH_OPTIMISING = 32768
 
@@ -30,7 +29,7 @@ _ALIGNMENT = re.compile(r"\b(?:__align__|alignas)\s*\((?:[^()]|\([^()]*\))*\)")
 
 
 class _Launch(ctypes.Structure):
-    """Launch of cpu/interface.h."""
+    """Launch of cpu/fibres.h."""
 
     _fields_ = (
         ("grid", ctypes.c_uint * 3),
@@ -38,8 +37,11 @@ class _Launch(ctypes.Structure):
         ("blocks_per_cluster", ctypes.c_uint),
         ("shared_bytes", ctypes.c_uint),
         ("seed", ctypes.c_uint),
+        ("cores", ctypes.c_uint),
         ("arguments", ctypes.c_void_p),
         ("kernel", ctypes.c_void_p),
+        ("run", ctypes.c_void_p),
+        ("error", ctypes.c_char * 1024),
     )
 
 
@@ -60,15 +62,25 @@ def _with_dynamic_shared(source: str) -> str:
     return _DYNAMIC_SHARED.sub(as_pointer, source)
 
 
+def _build_runtime(*flags: str) -> ctypes.CDLL:
+    source = "\n".join(read(f"cpu/{part}.h") for part in _RUNTIME_PARTS)
+    return load_library(source, "runtime", ["-pthread", *flags])
+
+
 @functools.cache
 def _runtime() -> ctypes.CDLL:
-    source = "\n".join(read(f"cpu/{part}.h") for part in ("interface", "context", "runtime"))
-    return load_library(source, "runtime", ["-O2", "-pthread"])
+    """It is never unloaded, as its threads and its handlers of forks remain."""
+    return _build_runtime("-O1")
 
 
-def _entry(library: ctypes.CDLL) -> int:
-    """The address of its Entry of cpu/interface.h."""
-    return int(ctypes.CFUNCTYPE(ctypes.c_void_p)(("__soldx_entry", library))())
+class _Build:
+    """A kernel's library. It is unloaded with this, since a process can map only some 13,000."""
+
+    def __init__(self, text: str, name: str, *flags: str) -> None:
+        library = load_library(text, name, [*flags, *DEVICE_CODE])
+        weakref.finalize(self, unload, library._handle).atexit = False
+        # The address of its Entry of cpu/interface.h.
+        self.entry: int = ctypes.CFUNCTYPE(ctypes.c_void_p)(("__soldx_entry", library))()
 
 
 def _seed() -> int:
@@ -78,18 +90,8 @@ def _seed() -> int:
     return int(text) % 2**32
 
 
-def _on_all_cores(run: Callable[[int, int], None], count: int, most_cores: int) -> None:
-    """Calls run(first, end) on ranges that cover `count`. ctypes releases the GIL."""
-    cores = min(count, most_cores, usable_cores())
-    if cores <= 1:
-        return run(0, count)
-    bounds = [count * core // cores for core in range(cores + 1)]
-    with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(run, bounds, bounds[1:]))
-
-
 class Program:
-    """A kernel on the CPU. A launch returns when it has finished."""
+    """A kernel on the CPU. A launch returns when it has finished, or when Ctrl-C has stopped it."""
 
     def __init__(self, source: str, name: str, blocks: int = 0, independent: bool = False) -> None:
         """`independent` promises that threads never meet, so a plain loop replaces the fibres."""
@@ -104,18 +106,15 @@ class Program:
         self._name, self._blocks, self._independent = name, max(1, blocks), independent
         self._threads_run = 0
         looped = "-O3", "-fno-math-errno", "-DSOLDX_CPU_INDEPENDENT"
-        self._library = self._build(*looped) if independent else self._build("-O0")
+        self._first = _Build(self._text, name, *(looped if independent else ["-O0"]))
 
-    def _build(self, *flags: str) -> ctypes.CDLL:
-        return load_library(self._text, self._name, [*flags, *DEVICE_CODE])
+    @cached_property
+    def _optimised(self) -> _Build:
+        return self._first if self._independent else _Build(self._text, self._name, "-O1")
 
-    @functools.cached_property
-    def _optimised(self) -> ctypes.CDLL:
-        return self._library if self._independent else self._build("-O1")
-
-    @functools.cached_property
+    @cached_property
     def parameters(self) -> list[Parameter]:
-        first = ctypes.POINTER(ctypes.c_int).from_address(_entry(self._library))
+        first = ctypes.POINTER(ctypes.c_int).from_address(self._first.entry)
         codes = iter(iter(first).__next__, 0)
         return [Parameter(chr(code % 256), code // 256) for code in codes]
 
@@ -128,26 +127,23 @@ class Program:
     ) -> None:
         values = [np.array(a, np.int64 if isinstance(a, int) else None) for a in arguments]
         addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        blocks = math.prod(grid)
-        threads = blocks * math.prod(block)
-        self._threads_run += threads
-        library = self._library if self._threads_run < _FIBRES_WORTH_OPTIMISING else self._optimised
+        self._threads_run += math.prod(grid) * math.prod(block)
+        build = self._first if self._threads_run < _FIBRES_WORTH_OPTIMISING else self._optimised
         launch = _Launch(
             grid,
             block,
             self._blocks,
             shared_bytes,
             _seed(),
+            usable_cores(),
             ctypes.addressof(addresses),
-            _entry(library),
+            build.entry,
         )
-        per_core = _LOOPED_THREADS_FOR_A_CORE if self._independent else _FIBRES_FOR_A_CORE
-        run = functools.partial(self._run_fibres, _runtime(), launch)
-        _on_all_cores(run, blocks // self._blocks, threads // per_core)
-
-    def _run_fibres(self, runtime: ctypes.CDLL, launch: _Launch, first: int, end: int) -> None:
-        error = ctypes.create_string_buffer(1024)
-        span = ctypes.c_int64(first), ctypes.c_int64(end)
-        runtime.soldx_run(ctypes.byref(launch), *span, error, len(error))
-        if error.value:
-            raise LaunchError(f"{self._name}: {error.value.decode(errors='replace')}")
+        runtime, pointer = _runtime(), ctypes.byref(launch)
+        try:
+            while not runtime.soldx_advance(pointer):
+                pass  # Python's signal handlers run here
+        finally:
+            runtime.soldx_finish(pointer)
+        if launch.error:
+            raise LaunchError(f"{self._name}: {launch.error.decode(errors='replace')}")

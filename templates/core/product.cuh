@@ -12,7 +12,9 @@ struct Blocked {
   static constexpr bool tensor = Tensor;
 };
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+// Text made for no particular GPU has an H100's plan, and so asks for them. Only the architectures
+// with fast_fp64 in _architectures.py agree: elsewhere FP64 runs at as little as 1/64 of the rate.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 800 && __CUDA_ARCH__ != 900 && __CUDA_ARCH__ != 1000
 inline constexpr bool has_tensor_cores = false;
 #else
 inline constexpr bool has_tensor_cores = true;

@@ -1,4 +1,9 @@
 // Stacks, and the switch from one fibre to another.
+#ifdef __APPLE__
+#define _XOPEN_SOURCE 700  // for ucontext.h; it must precede every header
+#define _DARWIN_C_SOURCE   // for MAP_ANON, which that would hide
+#endif
+#undef _FORTIFY_SOURCE  // whose longjmp refuses to go from one stack to another
 #include <sys/mman.h>
 
 #include <cstddef>
@@ -25,10 +30,16 @@ class Stacks {
       void* stack = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
       if (stack == MAP_FAILED) throw std::bad_alloc();
-      mprotect(stack, guard, PROT_NONE);
+      if (mprotect(stack, guard, PROT_NONE)) munmap(stack, bytes), throw std::bad_alloc();
       mapped.push_back(static_cast<char*>(stack));
     }
     return mapped[fibre] + guard + fibre % 128 * 448;
+  }
+
+  bool is_guard(const void* address) const {
+    for (const char* stack : mapped)
+      if (std::size_t(static_cast<const char*>(address) - stack) < guard) return true;
+    return false;
   }
 };
 

@@ -22,8 +22,7 @@ from soldx import (
     Size,
 )
 from soldx._architectures import of_device
-from soldx._backends import cpu, cuda, host_compiler
-from soldx._codegen.headers import read
+from soldx._backends import cpu, cuda
 
 from ..support.running import BACKEND
 
@@ -122,8 +121,7 @@ def test_arguments_are_checked_on_the_cpu():
 
 
 def test_the_portable_context_switch(monkeypatch):
-    source = "\n".join(read(f"cpu/{part}.h") for part in ("interface", "context", "runtime"))
-    portable = host_compiler.load_library(source, "runtime", ["-pthread", "-DSOLDX_CPU_PORTABLE"])
+    portable = cpu._build_runtime("-DSOLDX_CPU_PORTABLE")
     monkeypatch.setattr(cpu, "_runtime", lambda: portable)
     assert launch(REVERSE) == list(range(64, 0, -1))
 

@@ -1,32 +1,45 @@
 // Runs each CUDA thread of a block as a fibre. A fibre runs until it waits, and the next is drawn
 // at random, so a missing barrier gives a wrong answer and a divergent one an error.
 #include <algorithm>
-#include <condition_variable>
 #include <cstdio>
 #include <cstring>
-#include <functional>
-#include <mutex>
 #include <random>
 #include <string>
-#include <thread>
 
 namespace soldx_cpu {
 
-constexpr unsigned max_shared_bytes = 228 * 1024, shared_canary = 4096;
 constexpr char poison = char(0xff);  // a NaN in either precision
 
 static std::string describe(Site site) {
   return std::string(site.file) + ":" + std::to_string(site.line);
 }
 
+// Why the calling worker left a kernel early.
+static std::string describe_escape() {
+  const Escape& escape = Worker::here->escape;
+  if (escape.signal == stop_signal) return "it was stopped";
+  if (escape.signal == SIGFPE) return "an integer was divided by zero, or its quotient overflowed";
+  if (escape.signal == SIGILL) return "an illegal instruction, as where a function lacks a return";
+  if (Worker::here->stacks.is_guard(escape.address))
+    return "a thread's local variables need more than " + std::to_string(Stacks::usable >> 10) +
+           " KiB, and a GPU allows 512 KiB. Pass large arrays as arguments, and limit recursion. "
+           "The stack overflowed";
+  char address[32];
+  std::snprintf(address, sizeof address, "0x%zx", std::size_t(escape.address));
+  return std::string("an illegal memory access at address ") + address;
+}
+
+class Run;
+
+// Python fills in all but the last two.
 struct Launch {
   Extent grid, block;
-  unsigned blocks_per_cluster, shared_bytes, seed;
+  unsigned blocks_per_cluster, shared_bytes, seed, cores;
   void** arguments;
   const Entry* kernel;
+  Run* run;
+  char error[1024];
 };
-
-static thread_local volatile bool stoppable;
 
 struct Block;
 
@@ -51,16 +64,7 @@ struct Warp {
   unsigned alive = 0, waiting = 0;
 };
 
-// What an OS thread keeps from one block to the next.
-struct Workspace {
-  Stacks stacks;
-  struct alignas(1024) Shared {
-    char bytes[max_shared_bytes + shared_canary];
-  };
-  std::vector<Shared> shared{1};
-  Fibre* starting;
-};
-static thread_local Workspace workspace;
+static thread_local Fibre* starting;
 
 struct Block {
   const Launch* launch;
@@ -76,11 +80,12 @@ struct Block {
   std::string error;
 
   void start(const Launch& of, Block* first_in_cluster, long long number);
-  void run();
+  void run(const std::atomic<bool>& stopping);
 
   void wait(Fibre& self, Site site) {
     self.site = site;
     self.context.switch_to(scheduler);
+    *self.stoppable = true;
   }
 
   // The fibre is abandoned, and the launch ends.
@@ -129,8 +134,14 @@ struct Block {
   }
 };
 
+// Called on entry from a kernel: the runtime allocates, and so may not be stopped halfway.
+static Fibre& entered(Thread* thread) {
+  *thread->stoppable = false;
+  return *static_cast<Fibre*>(thread);
+}
+
 static int barrier(Thread* thread, int id, int threads, bool vote, Site site) {
-  Fibre& self = *static_cast<Fibre*>(thread);
+  Fibre& self = entered(thread);
   Block& block = *self.block;
   Barrier& meeting = block.barriers[id];
   if (!meeting.arrived.empty() && meeting.arrived[0]->site.line != site.line)
@@ -153,14 +164,14 @@ static int barrier(Thread* thread, int id, int threads, bool vote, Site site) {
 }
 
 static void cluster_barrier(Thread* thread, Site site) {
-  Fibre& self = *static_cast<Fibre*>(thread);
+  Fibre& self = entered(thread);
   self.block->at_cluster_barrier.push_back(&self);
   self.block->wait(self, site);
 }
 
 static void collective(Thread* thread, unsigned mask, void* request, Completion complete,
                        Site site) {
-  Fibre& self = *static_cast<Fibre*>(thread);
+  Fibre& self = entered(thread);
   Block& block = *self.block;
   if (!(mask >> self.lane & 1)) block.fail(self, "a lane is missing from its own mask", site);
   self.mask = mask;
@@ -180,22 +191,24 @@ static void* map_shared(Thread* thread, const void* own, int rank) {
 }
 
 static void fail(Thread* thread, const char* reason, Site site) {
-  Fibre& self = *static_cast<Fibre*>(thread);
+  Fibre& self = entered(thread);
   self.block->fail(self, reason, site);
 }
 
 constexpr Runtime runtime{barrier, cluster_barrier, collective, map_shared, fail};
 
 static void fibre_main() {
-  Fibre& self = *workspace.starting;
+  Fibre& self = *starting;
+  *self.stoppable = true;
   self.block->launch->kernel->run_thread(&self, self.block->launch->arguments);
-  self.block->finish(self);
+  self.block->finish(entered(&self));
 }
 
 void Block::start(const Launch& of, Block* first_in_cluster, long long number) {
   launch = &of;
   cluster = first_in_cluster;
-  dynamic_shared = workspace.shared[0].bytes;
+  Worker& worker = *Worker::here;
+  dynamic_shared = worker.dynamic_shared;
   static_anchor = of.kernel->static_anchor();
   std::memset(dynamic_shared, poison, of.shared_bytes + shared_canary);
   random.seed(unsigned(of.seed * 2654435761u + number * 40503u + 1));
@@ -204,34 +217,32 @@ void Block::start(const Launch& of, Block* first_in_cluster, long long number) {
   warps.assign((running + 31) / 32, {});
   for (std::size_t rank = 0; rank < running; ++rank) {
     Fibre& fibre = fibres[rank];
-    static_cast<Thread&>(fibre) = {position(rank, of.block),
-                                   position(number, of.grid),
-                                   of.block,
-                                   of.grid,
-                                   int(rank % 32),
-                                   int(this - cluster),
-                                   dynamic_shared,
-                                   &runtime,
-                                   &stoppable};
+    static_cast<Thread&>(fibre) = {
+        position(rank, of.block), position(number, of.grid), of.block,       of.grid,
+        int(rank % 32),           int(this - cluster),       dynamic_shared, &runtime,
+        &worker.escape.stoppable};
     fibre.block = this;
     fibre.finished = false;
-    fibre.context.start(workspace.stacks.bottom(rank), fibre_main);
+    fibre.context.start(worker.stacks.bottom(rank), fibre_main);
     warps[rank / 32].alive |= 1u << fibre.lane;
     ready.push_back(&fibre);
   }
 }
 
 // Runs until every fibre has finished or waits for the cluster, or until there is an error.
-void Block::run() {
+void Block::run(const std::atomic<bool>& stopping) {
   ready.insert(ready.end(), at_cluster_barrier.begin(), at_cluster_barrier.end());
   at_cluster_barrier.clear();
-  Fibre*& starting = workspace.starting;
-  while (!ready.empty() && error.empty()) {
-    std::swap(ready[random() % ready.size()], ready.back());
-    starting = ready.back();
-    ready.pop_back();
-    scheduler.switch_to(starting->context);
-  }
+  const auto take_turns = [&, &next = starting] {
+    while (!ready.empty() && error.empty() && !stopping) {
+      std::swap(ready[random() % ready.size()], ready.back());
+      next = ready.back();
+      ready.pop_back();
+      scheduler.switch_to(next->context);
+    }
+  };
+  if (!Worker::here->escape.attempt(stopping, take_turns)) error = describe_escape();
+  if (stopping) error = "it was stopped";
   if (!error.empty()) return;
   const char* canary = dynamic_shared + launch->shared_bytes;
   if (running > 0 && at_cluster_barrier.size() < fibres.size())
@@ -241,42 +252,17 @@ void Block::run() {
             " bytes of dynamic shared memory";
 }
 
-// An OS thread that runs one job at a time while its caller waits. Each block of a cluster has one,
-// and so its own static shared memory, but the blocks still take turns in a seeded order.
-class Host {
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::function<void()> job;
-  bool closing = false;
-  std::thread thread{[this] {
-    std::unique_lock lock(mutex);
-    while (changed.wait(lock, [this] { return job || closing; }), job) {
-      job();
-      job = nullptr;
-      changed.notify_all();
-    }
-  }};
+// Runs one cluster after another. Each block has a worker, and so its own static shared memory, but
+// the blocks still take turns in a seeded order.
+class Cluster {
+  const Launch& launch;
+  const std::atomic<bool>& stopping;
+  const std::vector<Worker*>& others;  // the first block's is the calling worker
+  std::vector<Block> blocks;
+  std::vector<unsigned> order;
 
- public:
-  ~Host() {
-    run([this] { closing = true; });
-    thread.join();
-  }
-
-  void run(std::function<void()> next) {
-    std::unique_lock lock(mutex);
-    job = std::move(next);
-    changed.notify_all();
-    changed.wait(lock, [this] { return !job; });
-  }
-};
-
-// Returns the first error, or nothing.
-static std::string run_clusters(const Launch& launch, long long first, long long end) {
-  const unsigned size = launch.blocks_per_cluster;
-  std::vector<Block> blocks(size);
-  std::vector<Host> hosts(size - 1);
-  const auto on_thread_of = [&](unsigned rank, auto job) {
+  template <class Job>
+  void on_worker_of(unsigned rank, Job job) {
     const auto guarded = [&] {
       try {
         job(blocks[rank]);
@@ -284,51 +270,43 @@ static std::string run_clusters(const Launch& launch, long long first, long long
         blocks[rank].error = "there is no memory for the fibres' stacks";
       }
     };
-    if (rank == 0)
-      guarded();
-    else
-      hosts[rank - 1].run(guarded);
-  };
-  std::vector<unsigned> order(size);
-  for (long long cluster = first; cluster < end; ++cluster) {
+    if (rank == 0) return guarded();
+    others[rank - 1]->begin(guarded);
+    others[rank - 1]->wait();
+  }
+
+ public:
+  Cluster(const Launch& launch, const std::atomic<bool>& stopping,
+          const std::vector<Worker*>& others)
+      : launch(launch),
+        stopping(stopping),
+        others(others),
+        blocks(others.size() + 1),
+        order(blocks.size()) {}
+
+  // Returns the first error, or nothing. After an error it must not run again.
+  std::string run(long long number) {
+    const unsigned size = blocks.size();
     for (unsigned rank = 0; rank < size; ++rank) {
       order[rank] = rank;
-      on_thread_of(
-          rank, [&](Block& block) { block.start(launch, blocks.data(), cluster * size + rank); });
+      on_worker_of(rank,
+                   [&](Block& block) { block.start(launch, blocks.data(), number * size + rank); });
       if (!blocks[rank].error.empty()) return blocks[rank].error;
     }
     for (unsigned waiting = size; waiting > 0;) {
       std::shuffle(order.begin(), order.end(), blocks[0].random);
       waiting = 0;
       for (unsigned rank : order) {
-        on_thread_of(rank, [](Block& block) { block.run(); });
+        on_worker_of(rank, [&](Block& block) { block.run(stopping); });
         if (!blocks[rank].error.empty())
-          return blocks[rank].error + ", in block " + std::to_string(cluster * size + rank);
+          return blocks[rank].error + ", in block " + std::to_string(number * size + rank);
         waiting += blocks[rank].running > 0;
       }
       if (waiting % size != 0)
         return "divergent barrier: some blocks of a cluster returned while others wait for them";
     }
+    return {};
   }
-  return {};
-}
+};
 
 }  // namespace soldx_cpu
-
-// Runs clusters first to end - 1; without a cluster launch, each block is one. Leaves `error` empty
-// on success.
-extern "C" __attribute__((visibility("default"))) void soldx_run(const soldx_cpu::Launch* launch,
-                                                                 long long first, long long end,
-                                                                 char* error, int error_bytes) {
-  if (launch->kernel->run_threads) {
-    soldx_cpu::Thread self{{}, {}, launch->block, launch->grid};
-    self.stoppable = &soldx_cpu::stoppable;
-    const long long width = launch->block.x;
-    return launch->kernel->run_threads(&self, launch->arguments, first * width, end * width);
-  }
-  try {
-    std::snprintf(error, error_bytes, "%s", soldx_cpu::run_clusters(*launch, first, end).c_str());
-  } catch (const std::exception& failure) {
-    std::snprintf(error, error_bytes, "%s", failure.what());
-  }
-}
