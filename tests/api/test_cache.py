@@ -24,9 +24,14 @@ pytestmark = pytest.mark.host
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act for another user")
 
-PRELUDE = """
+PRELUDE = f"""
 import os, numpy as np
-from soldx import Function, Size, _cache
+from unittest import mock
+from soldx import Function, Size, _backends, _cache
+
+def load_runtime():  # from the suite's cache, as it is slow to build
+    with mock.patch.dict(os.environ, SOLDX_CACHE_DIR={str(_cache_folder.folder())!r}):
+        _backends.cpu._runtime()
 
 def solve():
     a = np.full((5000, 1, 1), 4, "f4")  # enough to run on several cores
@@ -164,6 +169,7 @@ def test_eight_processes_of_eight_threads_on_a_cold_cache(folder):
                 for run in [pool.submit(solve) for _ in range(8)]:
                     run.result()
 
+        load_runtime()
         forking = multiprocessing.get_context("fork")
         together = forking.Barrier(8)
         runs = [forking.Process(target=work) for _ in range(8)]
@@ -187,7 +193,7 @@ def test_a_process_killed_while_compiling_or_storing_harms_no_other(folder, tmp_
     Compiler().fetch()
     assert left.exists()  # for all that is known, it is in use
     os.utime(left, (0, time.time() - 2 * _cache_folder.ABANDONED_SECONDS))
-    assert start("solve()").wait() == 0
+    assert start("load_runtime(); solve()").wait() == 0
     assert not left.exists() and len(sources(folder)) == 2
 
 
@@ -200,6 +206,7 @@ def test_a_fork_after_use_and_while_another_thread_compiles(folder):
             forked.wait()
             return _cache.Binary(b"code")
 
+        load_runtime()
         solve()
         begun, forked = threading.Event(), threading.Event()
         threading.Thread(target=_cache.fetch, args=("k", "text", [], slowly)).start()
