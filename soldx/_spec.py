@@ -89,7 +89,7 @@ class Argument:
     @property
     def is_status(self) -> bool:
         """`info`, which is not counted in shared memory."""
-        return self.name == "info"
+        return self.operand.role == "status"
 
     def line_length(self, by_rows: bool) -> int:
         """The leading dimension without padding."""

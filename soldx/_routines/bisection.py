@@ -1,11 +1,15 @@
 """Selected eigenvalues and singular values, by bisection and inverse iteration."""
 
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from .record import (
     ANY,
     BIDIAGONAL_DEFAULTS,
     ONE_LENGTH,
+    Noise,
     Operand,
     Problem,
     Routine,
@@ -33,15 +37,19 @@ def _list(name: str, doc: str) -> Operand:
 
 
 def _range_values(interval: str, counted_from: str) -> tuple[RunTimeValue, ...]:
-    def by_value(name: str) -> RunTimeValue:
-        doc = f"under Range('value'), selects those in {interval}"
-        return RunTimeValue(name, doc, "real", needed=lambda p: p.range == "value")
+    """Their samples select most of a spectrum."""
+    doc = f"under Range('value'), selects those in {interval}"
+    vl = RunTimeValue("vl", doc, "real", needed=lambda p: p.range == "value", sample=lambda p: 0)
+    doc = f"under Range('index'), selects numbers il to iu, where 1 is the {counted_from}"
+    il = RunTimeValue("il", doc, needed=lambda p: p.range == "index", sample=lambda p: 1)
+    vu = replace(vl, name="vu", sample=lambda p: 4)
+    return vl, vu, il, replace(il, name="iu", sample=lambda p: p.m)
 
-    def by_index(name: str) -> RunTimeValue:
-        doc = f"under Range('index'), selects numbers il to iu, where 1 is the {counted_from}"
-        return RunTimeValue(name, doc, needed=lambda p: p.range == "index")
 
-    return by_value("vl"), by_value("vu"), by_index("il"), by_index("iu")
+def _toeplitz(problem: Problem, noise: Noise) -> tuple[Any, Any, Any]:
+    """d, e and the eigenvalues of matrices whose diagonals are constant."""
+    d, e = (0.75 + noise[name][:, :1] / 4 for name in ("d", "w"))
+    return d, e, d + 2 * e * np.cos(np.pi * np.arange(problem.m, 0, -1) / (problem.m + 1))
 
 
 def _iteration_workspace(order: int, vectors: int) -> int:
@@ -119,18 +127,23 @@ STEIN = Routine(
     header="bisection/stein.cuh",
     entry="stein",
     operands=(
-        _DIAGONAL,
-        _BESIDE,
-        replace(_count("nev", "how many vectors to compute, from 0 to n"), use="in"),
+        replace(_DIAGONAL, sample=lambda p, noise: _toeplitz(p, noise)[0]),
+        replace(_BESIDE, sample=lambda p, noise: _toeplitz(p, noise)[1]),
+        replace(
+            _count("nev", "how many vectors to compute, from 0 to n"),
+            use="in",
+            sample=lambda p, _: p.m,
+        ),
         Operand(
             "w",
             "in",
             _length,
             "n; the first nev are the eigenvalues, which must ascend within each block",
             element="real",
+            sample=lambda p, noise: _toeplitz(p, noise)[2],
         ),
-        Operand("iblock", "in", _length, "n, as from stebz", element="int"),
-        Operand("isplit", "in", _length, "n, as from stebz", element="int"),
+        Operand("iblock", "in", _length, "n, as from stebz", "int", sample=lambda p, _: 1),
+        Operand("isplit", "in", _length, "n, as from stebz", "int", sample=lambda p, _: p.m),
         Operand(
             "z",
             "out",

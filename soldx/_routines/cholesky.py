@@ -11,7 +11,7 @@ _MATRIX = Operand(
     "n x n, Hermitian positive definite, in FillMode's triangle; replaced by L or U",
     triangular=True,
     mirrored=lambda p: p.is_upper,
-    content="dominant",
+    role="divisor",
 )
 _INFO = info("the order of the first leading minor that is not positive definite")
 

@@ -18,7 +18,9 @@ from .record import (
 _HERMITIAN = "n x n, Hermitian, in FillMode's triangle"
 _D = Operand("d", "out", lambda p: (p.m,), "n, the diagonal of T", element="real")
 _E = Operand("e", "out", lambda p: (p.m - 1,), "n - 1, the off-diagonal of T", element="real")
-_TAU = Operand("tau", "out", lambda p: (p.m - 1,), "n - 1 factors of the reflectors")
+_TAU = Operand(
+    "tau", "out", lambda p: (p.m - 1,), "n - 1 factors of the reflectors", role="reflector_factors"
+)
 _Q = "Q = H(1) ... H(n - 1) (lower) or H(n - 1) ... H(1) (upper)"
 
 
@@ -83,7 +85,13 @@ UNMTR = Routine(
         Operand(
             "a", "in", lambda p: (p.order, p.order), "q x q, as hetrd left it", triangular=True
         ),
-        Operand("tau", "in", lambda p: (p.order - 1,), "q - 1 factors of the reflectors"),
+        Operand(
+            "tau",
+            "in",
+            lambda p: (p.order - 1,),
+            "q - 1 factors of the reflectors",
+            role="reflector_factors",
+        ),
         acted_on("c"),
     ),
     flops=lambda p: 2 * p.m * p.n * p.order,
@@ -181,7 +189,7 @@ _FACTOR = Operand(
     square,
     "n x n, the factor from potrf in FillMode's triangle",
     triangular=True,
-    content="dominant",
+    role="divisor",
 )
 
 HEGST = Routine(

@@ -1,5 +1,9 @@
 """Conjugation, row interchanges and plane rotations."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from .record import (
     ANY,
     ONE_LENGTH,
@@ -48,6 +52,7 @@ LASWP = Routine(
                 lambda v: v["k1"] + (v["k2"] - v["k1"]) * abs(v["incx"]),
                 "k1 + (k2 - k1) * (incx < 0 ? -incx : incx)",
             ),
+            role="pivots",
         ),
     ),
     flops=lambda p: 2 * p.m * p.n,
@@ -65,6 +70,12 @@ LASWP = Routine(
     method="whole_columns",
 )
 
+
+def _of_angles(name: str, what: str, function: np.ufunc) -> Operand:
+    operand = Operand(name, "in", lambda p: (p.order - 1,), f"q - 1 {what}", element="real")
+    return replace(operand, sample=lambda p, noise: function(3 * noise["s"]))
+
+
 LASR = Routine(
     name="lasr",
     summary="Applies q - 1 plane rotations: A <- P A (left, q = m) or A P^T (right, q = n). "
@@ -74,8 +85,8 @@ LASR = Routine(
     header="elementary/lasr.cuh",
     entry="lasr",
     operands=(
-        Operand("c", "in", lambda p: (p.order - 1,), "q - 1 cosines", element="real"),
-        Operand("s", "in", lambda p: (p.order - 1,), "q - 1 sines", element="real"),
+        _of_angles("c", "cosines", np.cos),
+        _of_angles("s", "sines", np.sin),
         acted_on("a"),
     ),
     flops=lambda p: 6 * p.m * p.n,

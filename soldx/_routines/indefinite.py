@@ -24,6 +24,7 @@ _PIVOTS = Operand(
     "ipiv(i). Two equal negative entries mark a 2 x 2 block, whose second (lower) or first (upper) "
     "index was exchanged with -ipiv(i)",
     element="int",
+    role="pivots",
 )
 _INFO = info("the first i that was met for which D(i, i) is a 1 x 1 block that is zero or NaN")
 

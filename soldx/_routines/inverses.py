@@ -6,7 +6,7 @@ from .record import ANY, SQUARE, Operand, Routine, info, square
 
 
 def _triangle(doc: str) -> Operand:
-    return Operand("a", "io", square, f"n x n, {doc}", triangular=True, content="dominant")
+    return Operand("a", "io", square, f"n x n, {doc}", triangular=True, role="divisor")
 
 
 _INFO = info("the first i for which A(i, i) is exactly zero, and then A is left as it was")
@@ -53,13 +53,14 @@ GETRI = replace(
     "Both factors are inverted, and their inverses multiplied.",
     entry="getri",
     operands=(
-        Operand("a", "io", square, "n x n, L and U; replaced by the inverse", content="dominant"),
+        Operand("a", "io", square, "n x n, L and U; replaced by the inverse", role="divisor"),
         Operand(
             "ipiv",
             "in",
             lambda p: (p.m,),
             "n interchanges, from getrf; an entry outside 1 to n exchanges nothing",
             element="int",
+            role="pivots",
         ),
         _INFO,
     ),

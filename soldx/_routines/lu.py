@@ -39,7 +39,7 @@ _FACTORS = Operand(
     square,
     "n x n, the factors from getrf",
     mirrored=lambda p: p.is_transposed,
-    content="dominant",
+    role="divisor",
 )
 _PIVOTS = Operand(
     "ipiv",
@@ -47,6 +47,7 @@ _PIVOTS = Operand(
     _diagonal,
     "min(m, n); at step i, row i was exchanged with row ipiv(i), counting from 1",
     element="int",
+    role="pivots",
 )
 _INFO = info("the first i for which U(i, i) is exactly zero")
 
@@ -72,7 +73,7 @@ GETRF_NO_PIVOT = replace(
     "need none, such as diagonally dominant ones. After a zero pivot in column i, the columns of L "
     "and rows of U before i are right, and the rest is unspecified.",
     entry="getrf_no_pivot",
-    operands=(replace(_MATRIX, content="dominant"), _INFO),
+    operands=(replace(_MATRIX, role="divisor"), _INFO),
     cluster=None,
 )
 
@@ -90,7 +91,7 @@ MODIFIED_LU = replace(
             "io",
             lambda p: (p.m, p.n),
             "m x n, orthonormal; replaced by L, without its unit diagonal, and U",
-            content="dominant",
+            role="divisor",
         ),
         Operand("s", "out", _diagonal, "min(m, n) signs, each 1 or -1"),
     ),
@@ -122,7 +123,7 @@ GESV_NO_PIVOT = replace(
     summary="Solves op(A) X = B by getrf_no_pivot and getrs_no_pivot. It is A that is factored, "
     "under any TransposeMode. If `info` is not 0, B is left as it was.",
     entry="gesv_no_pivot",
-    operands=(replace(_SYSTEM, content="dominant"), RIGHT_HAND_SIDES, _INFO),
+    operands=(replace(_SYSTEM, role="divisor"), RIGHT_HAND_SIDES, _INFO),
     cluster=None,
 )
 

@@ -14,7 +14,13 @@ def _matrix(result: str) -> Operand:
     return Operand("a", "io", lambda p: (p.m, p.n), f"m x n; replaced by {result}")
 
 
-_TAU = Operand("tau", "out", lambda p: (min(p.m, p.n),), "min(m, n) factors of the reflectors")
+_TAU = Operand(
+    "tau",
+    "out",
+    lambda p: (min(p.m, p.n),),
+    "min(m, n) factors of the reflectors",
+    role="reflector_factors",
+)
 
 GEQRF = Routine(
     name="geqrf",

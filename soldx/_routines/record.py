@@ -9,6 +9,10 @@ from .._options import OPTIONS, Options
 Part = Literal["whole", "lower", "upper"]
 Use = Literal["in", "out", "io"]
 Element = Literal["data", "real", "int"]
+# A divisor is a matrix, or a diagonal, by whose diagonal entries the routine divides.
+Role = Literal["data", "divisor", "pivots", "reflector_factors", "status"]
+# For each input by name, a batch of its shape with random entries between -1 and 1.
+Noise = Mapping[str, Any]
 Values = Mapping[str, float]  # run-time values, by name
 
 T = TypeVar("T")
@@ -100,8 +104,9 @@ class Operand:
     may_be_vector: bool = False  # in a batched call, when it has one column
     # Whether the C++ works on its transpose, which exchanges the roles of rows and columns.
     mirrored: Callable[[Problem], bool] = lambda problem: False
-    # What a valid input looks like, for the tuner to make one.
-    content: Literal["general", "dominant"] = "general"
+    role: Role = "data"
+    # A valid input for the tuner, if its role does not say enough. It is broadcast to the batch.
+    sample: Callable[[Problem, Noise], Any] | None = None
     has_increment: bool = False  # a vector, which `execute` takes with an optional `inc`
     length: Length | None = None
     zero_filled: bool = False  # an output that is written only in part: a batched call clears it
@@ -120,6 +125,7 @@ class RunTimeValue:
     element: Element = "int"
     default: Callable[[Problem], float] | None = None  # in a batched call
     needed: Callable[[Problem], bool] = lambda problem: True  # else it is ignored, and optional
+    sample: Callable[[Problem], float] | None = None  # for the tuner, if it has no default
 
 
 @dataclass(frozen=True)
@@ -186,7 +192,7 @@ class Routine:
     ) -> list[T]:
         """Orders an item for each operand, each run-time value and `work`, as `execute` takes them
         if `public`, and else as the C++ entry does."""
-        end = sum(operand.name != "info" for operand in self.operands)
+        end = sum(operand.role != "status" for operand in self.operands)
         after = self.values_after if public and self.values_after is not None else end
         places = after if isinstance(after, tuple) else (after,) * len(values)
         ordered = [*operands[:end], *work, *operands[end:]]
@@ -239,4 +245,4 @@ def square(problem: Problem) -> tuple[int, int]:
 
 
 def info(meaning: str) -> Operand:
-    return Operand("info", "out", lambda p: (), f"0, or {meaning}", element="int")
+    return Operand("info", "out", lambda p: (), f"0, or {meaning}", element="int", role="status")

@@ -23,7 +23,7 @@ LARFG = Routine(
     operands=(
         Operand("alpha", "io", lambda p: (), "a scalar; replaced by beta"),
         Operand("x", "io", lambda p: (p.m - 1,), "n - 1; replaced by v", has_increment=True),
-        Operand("tau", "out", lambda p: (), "a scalar"),
+        Operand("tau", "out", lambda p: (), "a scalar", role="reflector_factors"),
     ),
     flops=lambda p: 3 * p.m,
     rules=(ONE_LENGTH,),
@@ -45,7 +45,9 @@ LARF = Routine(
             "m (left) or n (right), with no implicit 1",
             has_increment=True,
         ),
-        Operand("tau", "in", lambda p: (), "a scalar; 0 leaves A as it is"),
+        Operand(
+            "tau", "in", lambda p: (), "a scalar; 0 leaves A as it is", role="reflector_factors"
+        ),
         acted_on("a"),
     ),
     flops=lambda p: 4 * p.m * p.n,
@@ -79,7 +81,9 @@ LARFT = Routine(
     entry="larft",
     operands=(
         _reflectors("n"),
-        Operand("tau", "in", lambda p: (p.k,), "k factors of the reflectors"),
+        Operand(
+            "tau", "in", lambda p: (p.k,), "k factors of the reflectors", role="reflector_factors"
+        ),
         Operand(
             "t",
             "out",

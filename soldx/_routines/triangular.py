@@ -17,7 +17,7 @@ TRSM = Routine(
             "m x m (left) or n x n (right), in FillMode's triangle",
             triangular=True,
             mirrored=lambda p: p.is_right != p.is_transposed,
-            content="dominant",
+            role="divisor",
         ),
         Operand(
             "b",

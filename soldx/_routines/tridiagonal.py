@@ -13,7 +13,7 @@ GTSV_NO_PIVOT = Routine(
     entry="gtsv",
     operands=(
         Operand("dl", "in", lambda p: (p.m - 1,), "n - 1, the diagonal below the main one"),
-        Operand("d", "in", lambda p: (p.m,), "n, the main diagonal", content="dominant"),
+        Operand("d", "in", lambda p: (p.m,), "n, the main diagonal", role="divisor"),
         Operand("du", "in", lambda p: (p.m - 1,), "n - 1, the diagonal above the main one"),
         RIGHT_HAND_SIDES,
         info(

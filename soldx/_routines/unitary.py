@@ -28,7 +28,9 @@ _FACTORISATIONS = (
     _Factorisation("lq", "l2", "H(k)' ... H(1)'", "first", row_wise=True),
     _Factorisation("ql", "2l", "H(k) ... H(1)", "last"),
 )
-_TAU = Operand("tau", "in", lambda p: (p.k,), "k factors of the reflectors")
+_TAU = Operand(
+    "tau", "in", lambda p: (p.k,), "k factors of the reflectors", role="reflector_factors"
+)
 _TALL = Rule(lambda p: p.m >= p.n >= p.k, "forms n columns from k reflectors, so needs m >= n >= k")
 _WIDE = Rule(lambda p: p.n >= p.m >= p.k, "forms m rows from k reflectors, so needs n >= m >= k")
 

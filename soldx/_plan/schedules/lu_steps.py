@@ -9,7 +9,7 @@ REGISTER_LEVELS = (96, 128, 168)  # the most that five, four and three warps of 
 
 
 def swaps(setting: Setting) -> bool:
-    return any(argument.name == "ipiv" for argument in setting.spec.arguments)
+    return any(argument.operand.role == "pivots" for argument in setting.spec.arguments)
 
 
 def step_count(setting: Setting) -> int:
