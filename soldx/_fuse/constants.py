@@ -46,9 +46,23 @@ def _same_bits(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:
     return a.tobytes() == np.broadcast_to(b, a.shape).tobytes()
 
 
+def plain_array(given: Any) -> np.ndarray[Any, Any]:
+    """As np.asarray, which would drop a mask, a unit or np.matrix's meaning of `*`."""
+    pending = [given]
+    while pending:
+        if isinstance(part := pending.pop(), list | tuple):
+            pending += part
+        elif isinstance(part, np.ndarray) and type(part) not in (np.ndarray, np.memmap):
+            raise TypeError(
+                f"a {type(part).__name__} cannot be used in a fused function, which computes as on "
+                "plain arrays. Use np.asarray(x) if that is meant, or x.filled(value) for a mask."
+            )
+    return np.asarray(given)
+
+
 def constant(given: Any) -> Node:
     """A copy. What follows a rule, as zeros, `eye` and `arange` do, is computed and not stored."""
-    value = np.asarray(given)
+    value = plain_array(given)
     value = value.astype(dtype := supported(value.dtype))
     if value.ndim == 0:
         return scalar(value, dtype, is_python_number(given))

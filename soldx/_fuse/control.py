@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from .._call import structure
-from . import indexing, operations, scopes
+from . import indexing, operations, ranges, scopes, storage
 from .constants import scalar
 from .graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, reachable
 from .tracer import Tracer, node_of, traced
 
 State = TypeVar("State")
+
+_MOST_PASSES = 2**48  # which no loop lives to reach
 
 
 def take(table: Any, indices: Any, valid: Any = True) -> Any:
@@ -37,7 +39,7 @@ def take(table: Any, indices: Any, valid: Any = True) -> Any:
     return rows
 
 
-def any_of(flags: Sequence[Node]) -> Node:
+def _any_of(flags: Sequence[Node]) -> Node:
     return functools.reduce(functools.partial(operations.apply, np.logical_or), flags)
 
 
@@ -52,7 +54,9 @@ def _variable(model: Node, scope: Scope) -> Variable:
 
 
 def _holds(until: Callable[[Any], Any], state: Any) -> Node:
-    if (node := node_of(until(state))).ndim:
+    with storage.only_reading("until must not update an array in place."):
+        node = node_of(until(state))
+    if node.ndim:
         raise ValueError(f"until must give a scalar, not shape {node.shape}. Use .all() or .any().")
     return operations.cast(node, BOOL)
 
@@ -69,35 +73,64 @@ def _conforming(new: Node, old: Node, position: int) -> Node:
     return new
 
 
+def _settled(old: Node, new: Node) -> Node:
+    """A Python number takes the type that the body gives it, as it would in a plain loop."""
+    if old.is_weak and not (new.is_weak and np.can_cast(new.dtype, old.dtype)):
+        dtype = np.result_type(new.dtype, old.dtype.type(0).item())
+        if new.is_weak:
+            return operations.elementwise("cast", dtype, old, is_weak=True)
+        return operations.cast(old, dtype)
+    return old
+
+
+def _forget_starts(starts: Sequence[Any], given: Sequence[Tracer], nodes: Sequence[Node]) -> None:
+    """A `for` loop would have changed the arrays that the state started as. This one has not."""
+    for start, own, node in zip(starts, given, nodes, strict=False):
+        if isinstance(start, Tracer) and start.view and own.view and own.view.cell.node is not node:
+            start.view.cell.root.forget(
+                "this array began a loop's state, which the body updates in place. The updates "
+                "are in the loop's result: use that, or start the loop from a .copy()."
+            )
+
+
 def _traced_loop(
     count: Node, body: Callable[[Any, Any], Any], state: Any, until: Callable[[Any], Any] | None
 ) -> Any:
-    def tree(nodes: Sequence[Node]) -> Any:
-        return structure.rebuilt(state, map(Tracer, nodes))
+    """The body is traced again until the state's types, and the outer arrays that it updates, are
+    known. Those arrays are carried from pass to pass behind the state."""
 
-    initial = list(map(node_of, structure.leaves(state)))
-    with scopes.entered(nested=True) as scope:
-        counter = Variable(shape=(), dtype=INDEX, is_weak=True, scope=scope)
-        variables = [_variable(node, scope) for node in initial]
-        returned = body(Tracer(counter), tree(variables))
-        if structure.outline(returned) != structure.outline(state):
-            raise TypeError(
-                f"a loop's body must return the new state, {structure.outline(state)}, but it "
-                f"returns {structure.outline(returned)}."
-            )
-        updates = list(map(node_of, structure.leaves(returned)))
-        # A Python number takes the type that the body gives it, as it would in a plain loop.
-        settled = [
-            operations.cast(old, np.result_type(new.dtype, old.dtype.type(0).item()))
-            if old.is_weak and not (new.is_weak and np.can_cast(new.dtype, old.dtype))
-            else old
-            for old, new in zip(initial, updates, strict=True)
-        ]
-        if settled == initial:
-            updates = list(map(_conforming, updates, initial, range(len(initial))))
-            stops = [_holds(until, tree(updates))] if until else []
-    if settled != initial:
-        return _traced_loop(count, body, tree(settled), until)
+    def tree(nodes: Sequence[Node]) -> Any:
+        return structure.rebuilt(state, (Tracer(node).copy() for node in nodes))
+
+    starts = structure.leaves(state)
+    settled, carried = list(map(node_of, starts)), dict[storage.Cell, Node]()
+    while True:
+        initial = [*settled, *carried.values()]
+        with scopes.entered(nested=True) as scope:
+            counter = Variable(shape=(), dtype=INDEX, is_weak=True, scope=scope)
+            ranges.limited(counter, (0, max(0, min(ranges.of(count)[1] - 1, _MOST_PASSES))))
+            variables = [_variable(node, scope) for node in initial]
+            for cell, variable in zip(carried, variables[len(starts) :], strict=True):
+                cell.write(variable)
+            given = structure.leaves(before := tree(variables))
+            returned = body(Tracer(counter), before)
+            if structure.outline(returned) != structure.outline(state):
+                raise TypeError(
+                    f"a loop's body must return the new state, {structure.outline(state)}, but it "
+                    f"returns {structure.outline(returned)}."
+                )
+            updates = list(map(node_of, structure.leaves(returned)))
+            settled = list(map(_settled, settled, updates))
+            updates += [cell.node for cell in carried]
+            updated = storage.undo_outer_updates(scope)
+            if settled == initial[: len(starts)] and len(updated) == len(carried):
+                updates = list(map(_conforming, updates, initial, range(len(initial))))
+                for cell, update in zip(carried, updates[len(starts) :], strict=True):
+                    cell.write(update)
+                stops = [_holds(until, tree(updates))] if until else []
+                storage.undo_outer_updates(scope)
+                break
+            carried = updated
 
     stop = None
     if until:
@@ -107,12 +140,12 @@ def _traced_loop(
     if scope.faults:
         initial.append(scalar(False, BOOL))
         variables.append(_variable(initial[-1], scope))
-        updates.append(any_of([variables[-1], *scope.faults]))
+        updates.append(_any_of([variables[-1], *scope.faults]))
     outside = [node for node in reachable(updates, scope.depth) if node.scope.depth < scope.depth]
     node = Loop(
         shape=(),
         dtype=INDEX,
-        args=(count, *initial, *outside),
+        args=(operations.cast(count, INDEX), *initial, *outside),
         body=scope,
         counter=counter,
         state=tuple(variables),
@@ -126,7 +159,18 @@ def _traced_loop(
     ]
     if scope.faults:
         scopes.current().faults.append(results[-1])
+    for cell, result in zip(carried, results[len(starts) :], strict=False):
+        cell.write(result)
+    _forget_starts(starts, given, variables)
     return tree(results)
+
+
+def _private(state: Any) -> Any:
+    """As a traced loop sees it: each array is a copy in C order, and one with no axes a scalar."""
+    parts = structure.leaves(state)
+    return structure.rebuilt(
+        state, (x.copy()[()] if isinstance(x, np.ndarray) else x for x in parts)
+    )
 
 
 def loop(
@@ -138,8 +182,8 @@ def loop(
     """`for i in range(count): state = body(i, state)`, with a count for each problem.
 
     It stops early once `until(state)` holds, which is tested before each pass, the first included.
-    The state is an array or a tuple of them, whose shapes and dtypes stay fixed. Outside a fused
-    function it is that plain loop.
+    The state is an array or a tuple of them, whose shapes and dtypes stay fixed, and each pass gets
+    its own copy of it. Outside a fused function it runs on NumPy arrays.
 
     >>> loop(10, lambda i, total: total + i, 0, until=lambda total: total > 5)
     6
@@ -148,12 +192,12 @@ def loop(
         for i in range(count):
             if until and until(state):
                 break
-            state = body(i, state)
-        return state
+            state = body(i, _private(state))
+        return cast(State, _private(state))
     if (passes := node_of(count)).ndim or passes.dtype.kind not in "iu":
         raise TypeError(
             f"a loop's count must be an integer scalar, not {passes.dtype} with shape "
             f"{passes.shape}."
         )
-    result: State = _traced_loop(operations.cast(passes, INDEX), body, state, until)
+    result: State = _traced_loop(passes, body, state, until)
     return result

@@ -14,7 +14,6 @@ from .._call import transfer
 from . import operations, scopes
 from .constants import scalar
 from .graph import DType, Node, Risk, Scope
-from .location import user_location
 
 _MARKS = {"f": np.nan, "c": complex(np.nan, np.nan), "i": -1}
 _LISTED = 5  # risks in a message
@@ -25,8 +24,7 @@ def fail_if(condition: Node, error: type[Exception], reason: str) -> None:
 
     The problem still runs to its end, so what follows must be safe for any value.
     """
-    scopes.current().faults.append(operations.reduce("any", condition, range(condition.ndim)))
-    scopes.outermost().risks[Risk(error, reason, user_location())] = None
+    scopes.fail_if(operations.reduce("any", condition, range(condition.ndim)), error, reason)
 
 
 def _mark(dtype: DType) -> Node:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import failures, operations, views
-from .constants import constant, positions, scalar
-from .graph import BOOL, INDEX, Gather, Input, Length, Node
+from .constants import constant, plain_array, positions, scalar
+from .graph import BOOL, INDEX, Gather, Input, Length, Node, Shape
 from .operations import apply, cast, where
 
 Item = int | slice | Node | None
@@ -63,31 +63,49 @@ def gather(
     return node
 
 
-def _expanded(key: Sequence[Any], ndim: int) -> list[Any]:
-    """With an item for every axis, and constant masks as their positions."""
-    items: list[Any] = []
-    for item in key:
-        if isinstance(item, bool | np.bool_):
-            raise IndexError("True and False are not indices here. Use None for a new axis.")
-        is_array = isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) > 0
-        if is_array and not isinstance(item, Node):
-            item = np.asarray(item, None if np.size(item) else INDEX)
-        items += item.nonzero() if isinstance(item, np.ndarray) and item.dtype == BOOL else [item]
-    used = sum(item is not None and item is not Ellipsis for item in items)
-    ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
-    if used > ndim or len(ellipses) > 1:
-        raise IndexError(
-            f"too many indices for a value with {ndim} axes. A fused function sees one problem, "
-            "without the batch axes."
+def _as_item(item: Any) -> Any:
+    if isinstance(item, list | tuple | range | np.ndarray):
+        item = (
+            plain_array(item) if np.size(item) or hasattr(item, "dtype") else np.array(item, INDEX)
         )
-    at = ellipses[0] if ellipses else len(items)
-    return [*items[:at], *[slice(None)] * (ndim - used), *items[at + 1 :]]
+    if isinstance(item, bool | np.bool_) or (_is_mask(item) and not item.ndim):
+        raise IndexError("True and False are not indices here. Use None for a new axis.")
+    return item
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype == BOOL
+
+
+def _axes_used(item: Any) -> int:
+    return int(item.ndim) if _is_mask(item) else item is not None and item is not Ellipsis
+
+
+def _expanded(key: Sequence[Any], shape: Shape) -> list[Any]:
+    """With an item for every axis, and constant masks as their positions."""
+    key = list(map(_as_item, key))
+    spare = len(shape) - sum(map(_axes_used, key))
+    ellipses = [at for at, item in enumerate(key) if item is Ellipsis]
+    if spare < 0 or len(ellipses) > 1:
+        raise IndexError(
+            f"too many indices for a value with {len(shape)} axes. A fused function sees one "
+            "problem, without the batch axes."
+        )
+    at = ellipses[0] if ellipses else len(key)
+    items: list[Any] = []
+    whole_axes: list[Any] = [slice(None)] * spare
+    for item in *key[:at], *whole_axes, *key[at + 1 :]:
+        axes, shape = shape[: _axes_used(item)], shape[_axes_used(item) :]
+        if _is_mask(item) and item.shape != axes:
+            raise IndexError(f"a mask of shape {item.shape} does not match axes of shape {axes}.")
+        items += item.nonzero() if _is_mask(item) else [item]
+    return items
 
 
 def _items(node: Node, key: Sequence[Any]) -> list[Item]:
     items: list[Item] = []
     axis = 0
-    for item in _expanded(key, node.ndim):
+    for item in _expanded(key, node.shape):
         if isinstance(item, Node):
             item = as_index(item)
         elif isinstance(item, np.ndarray) and item.dtype.kind in "iu":
@@ -99,6 +117,10 @@ def _items(node: Node, key: Sequence[Any]) -> list[Item]:
         items.append(item)
         axis += item is not None
     return items
+
+
+def is_spacer(item: Any) -> bool:
+    return item is None or item is Ellipsis or isinstance(item, slice)
 
 
 def index(node: Node, key: Sequence[Any]) -> Node:
@@ -124,8 +146,8 @@ def index(node: Node, key: Sequence[Any]) -> Node:
         return sliced
     is_constant = not any(isinstance(item, Node) for item in key)
     found = gather(views.moved(sliced, picked, 0), indices, trusted=is_constant)
-    # As in NumPy, the indices' axes stay in place unless a slice or None comes between them.
-    places = [at for at, item in enumerate(items) if isinstance(item, int | Node)]
+    # As in NumPy, the indices' axes stay in place unless a slice, None or ... comes between them.
+    places = [at for at, item in enumerate(key) if not is_spacer(item)]
     adjacent = places[-1] - places[0] == len(places) - 1
     return views.moved(found, range(len(views.common_shape(*indices))), picked[0] * adjacent)
 
@@ -181,16 +203,41 @@ def _through_positions(node: Node, targets: Node, values: Node, add: bool) -> tu
     return picked, operations.reduce("any" if node.dtype == BOOL else "sum", terms, last_axis)
 
 
+def _fitted(values: Node, shape: Shape) -> Node:
+    """Broadcast as for an assignment, which also drops leading axes of length 1."""
+    extra = max(0, values.ndim - len(shape))
+    if set(values.shape[:extra]) == {1}:
+        values = views.reshape(values, values.shape[extra:])
+    return views.broadcast(values, shape)
+
+
+def _through_mask(node: Node, mask: Node, values: Node, add: bool) -> Node:
+    """For a traced mask, every place that it picks must take the same values."""
+    own, rest = node.shape[: mask.ndim], node.shape[mask.ndim :]
+    if mask.shape != own:
+        raise IndexError(f"a mask of shape {mask.shape} does not match axes of shape {own}.")
+    values = _fitted(values, rest)
+    picked = views.reshape(mask, (*own, *[1] * len(rest)))
+    return where(picked, apply(np.add, node, values) if add else values, node)
+
+
 def updated(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
     """The node with `values` put in, or added to, the part that `key` picks."""
     if not np.can_cast(values.dtype, node.dtype, "same_kind") and not (
         values.is_weak and values.dtype.kind == "i" and node.dtype.kind == "u"
     ):
         raise TypeError(f"{values.dtype} values do not fit in {node.dtype}. Use .astype on one.")
+    values = cast(values, node.dtype)
+    if len(key) == 1 and isinstance(mask := key[0], Node) and mask.dtype == BOOL:
+        return _through_mask(node, mask, values, add)
     targets = index(_flat_positions(node), key)  # which also checks traced indices
-    values = views.broadcast(cast(values, node.dtype), targets.shape)
+    values = _fitted(values, targets.shape)
     if not targets.size:
         return node
+    if all(map(is_spacer, key)) and targets.size == node.size:  # which at most reverses axes
+        forward = [item for item in key if item is not None]
+        placed = index(views.reshape(values, node.shape), forward)
+        return apply(np.add, node, placed) if add else placed
     if _is_basic(items := _items(node, key)):
         picked, placed = _through_slices(node, items, values)
     else:

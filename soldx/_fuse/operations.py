@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from . import views
+from . import ranges, scopes, views
 from .constants import full, scalar, supported
 from .graph import BOOL, INDEX, Concatenate, Constant, DType, Elementwise, Node, Product, Reduce
 from .location import user_location
 from .ufuncs import FORMULAS
 
-_PYTHON_TYPES = {"i": int, "f": float, "c": complex}
-_COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
+_PYTHON_TYPES = {"i": int, "u": int, "f": float, "c": complex}
+COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
 _IDENTITIES = {"sum": 0, "prod": 1, "any": False, "all": True, "norm": 0}
 
@@ -35,12 +35,36 @@ def elementwise(operation: str, dtype: DType, *args: Node, is_weak: bool = False
     return Elementwise(shape=shape, dtype=dtype, args=args, operation=operation, is_weak=is_weak)
 
 
+def _fail_unless_held(number: Node, dtype: DType) -> None:
+    """NumPy refuses a Python number that an integer type cannot hold."""
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    if number.dtype.kind == "f":
+        tests = [(np.greater_equal, float(least)), (np.less, float(most + 1))]
+        number = elementwise("trunc", number.dtype, number)
+    else:
+        known = ranges.of(number)
+        tests = [(np.greater_equal, least)] * (known[0] < least)
+        tests += [(np.less_equal, most)] * (known[1] > most)
+    for test, end in tests:
+        holds = elementwise(test.__name__, BOOL, number, scalar(end, number.dtype))
+        reason = f"a Python number is out of bounds for {dtype}"
+        scopes.fail_if(elementwise("logical_not", BOOL, holds), OverflowError, reason)
+
+
 def cast(node: Node, dtype: DType) -> Node:
     if isinstance(node, Constant) and not node.ndim and node.dtype.kind in ("b", "i", dtype.kind):
         return scalar(node.value.item() if node.is_weak else node.value.astype(dtype), dtype)
     if node.dtype == dtype and not node.is_weak:
         return node
+    if node.is_weak and dtype.kind in "iu" and node.dtype.kind in "iuf":
+        _fail_unless_held(node, dtype)
     return elementwise("cast", dtype, node)
+
+
+def fail_if_negative(whole: Node, reason: str) -> None:
+    if whole.size and ranges.of(whole)[0] < 0:
+        is_negative = elementwise("less", BOOL, whole, scalar(0, whole.dtype))
+        scopes.fail_if(reduce("any", is_negative, range(whole.ndim)), ValueError, reason)
 
 
 def _is_single(node: Node) -> bool:
@@ -71,29 +95,39 @@ def promoted(args: Sequence[Node]) -> list[Node]:
 
 def _always_fits(node: Node) -> bool:
     """Whether a comparison with it needs no wider type."""
-    is_small = isinstance(node, Constant) and node.is_weak and 0 <= node.value < 128
-    return bool(is_small or node.dtype == np.uint64)
+    return bool(isinstance(node, Constant) and node.is_weak and 0 <= node.value < 128)
 
 
-def _loop_types(ufunc: np.ufunc, args: Sequence[Node]) -> list[DType]:
+def _compared_across_signs(name: str, a: Node, b: Node) -> Node:
+    """Of an int64 and a uint64, which no type holds both of."""
+    signed = a if a.dtype == INDEX else b
+    bits = (elementwise("cast", np.dtype(np.uint64), node) for node in (a, b))
+    if_negative = getattr(np, name)(*(-(node is signed) for node in (a, b)))
+    is_negative = elementwise("less", BOOL, signed, scalar(0, INDEX))
+    return where(is_negative, scalar(if_negative, BOOL), elementwise(name, BOOL, *bits))
+
+
+def loop_types(ufunc: np.ufunc, args: Sequence[Node]) -> list[DType]:
     """Those that NumPy computes in: of each argument, and then of each result."""
     name = ufunc.__name__
     if name.startswith("logical_"):
         return [BOOL] * (len(args) + 1)
     whole = all(arg.dtype.kind in "biu" for arg in args)
     # A Python integer is compared by its value, even one that the other side cannot hold.
-    exact = whole and name in _COMPARISONS and not any(map(_always_fits, args))
+    exact = whole and name in COMPARISONS and not any(map(_always_fits, args))
     weak = not exact and not all(arg.is_weak for arg in args)
     kinds: Any = [_PYTHON_TYPES[a.dtype.kind] if a.is_weak and weak else a.dtype for a in args]
     return [supported(dtype) for dtype in ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout))]
 
 
 def apply(ufunc: np.ufunc, *args: Node, is_weak: bool = False) -> Node:
-    name, (*taken, dtype) = ufunc.__name__, _loop_types(ufunc, args)
+    name, (*taken, dtype) = ufunc.__name__, loop_types(ufunc, args)
+    if len(set(taken)) > 1 and name in COMPARISONS:
+        return _compared_across_signs(name, *map(cast, args, taken))
     if len(set(taken)) > 1 and name != "ldexp":
         kinds = " and ".join(str(arg.dtype) for arg in args)
         raise TypeError(f"np.{name} of {kinds} cannot be traced. Give them one type with .astype.")
-    _warn_if_widened(args, taken[0] if name in _COMPARISONS else dtype)
+    _warn_if_widened(args, taken[0] if name in COMPARISONS else dtype)
     if dtype.kind == "c" and name in ("multiply", "divide"):  # a real factor stays real
         if name == "multiply" and args[0].dtype.kind != "c":
             args = args[::-1]
@@ -103,12 +137,14 @@ def apply(ufunc: np.ufunc, *args: Node, is_weak: bool = False) -> Node:
             raise ValueError("integers to negative integer powers are not allowed.")
         if simple := _SIMPLE_POWERS.get(exponent.value.item()):
             name, args = simple, args[:1]
+    if name == "power" and dtype.kind == "i" and 0 not in views.common_shape(*args):
+        fail_if_negative(args[1], "an integer is raised to a negative integer power")
     operands = map(cast, args, taken)
     return elementwise(name, dtype, *operands, is_weak=is_weak and dtype != BOOL)
 
 
 def frexp(node: Node) -> tuple[Node, Node]:
-    taken, mantissa, exponent = _loop_types(np.frexp, [node])
+    taken, mantissa, exponent = loop_types(np.frexp, [node])
     node = cast(node, taken)
     return elementwise("mantissa", mantissa, node), elementwise("exponent", exponent, node)
 

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-from .graph import ANYWHERE, Node, Scope
+from .graph import ANYWHERE, Node, Risk, Scope
+from .location import user_location
 
 _open: ContextVar[tuple[Scope, ...]] = ContextVar("scopes", default=())
 
@@ -17,8 +18,14 @@ def current() -> Scope:
     return _open.get()[-1]
 
 
-def outermost() -> Scope:
-    return _open.get()[0]
+def is_open(scope: Scope) -> bool:
+    return scope in _open.get()
+
+
+def fail_if(flag: Node, error: type[Exception], reason: str) -> None:
+    """Fails each problem for which a boolean scalar holds. failures.py says what follows."""
+    current().faults.append(flag)
+    _open.get()[0].risks[Risk(error, reason, user_location())] = None
 
 
 @contextlib.contextmanager

@@ -1,14 +1,17 @@
 """What a fused function is called with: a stand-in for a NumPy array that records what is done."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from .._spec import Spec
-from . import indexing, operations, routines, scopes
-from .constants import constant, supported
-from .graph import DType, Input, Node, Shape
+from . import indexing, memory_rules, operations, python_numbers, routines, scopes, strided, views
+from .constants import constant, plain_array, supported
+from .graph import BOOL, DType, Input, Node, Shape
+from .python_numbers import Operand
+from .storage import View, long_axes
 from .watched_shape import WatchedShape
 
 # NumPy's functions, and what stands in for each. numpy_functions/ fills it.
@@ -20,8 +23,12 @@ _REDUCTIONS: dict[np.ufunc, Any] = {
     np.maximum: np.max,
     np.minimum: np.min,
 }
+_MAKE_IT_TRACED = (
+    "An array that is to take traced values must be made like one that is, as in "
+    "m = np.eye(4, like=x) or np.zeros(3, like=x)."
+)
 _METHODS = """
-    all any argmax argmin argsort clip conj conjugate cumsum diagonal dot max mean min prod ravel
+    all any argmax argmin argsort clip cumsum diagonal dot max mean min prod ravel
     round squeeze std sum swapaxes take trace var
 """
 
@@ -53,18 +60,58 @@ def traced(value: Any) -> "Tracer":
     return value if isinstance(value, Tracer) else Tracer(node_of(value))
 
 
+def _operand(value: Any) -> Operand:
+    if isinstance(value, Tracer) and value._number:
+        scopes.visible(value._number.node)
+        return value._number
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        return python_numbers.large_literal(value)
+    return Operand(node_of(value), is_bool=type(value) is bool)
+
+
+def _is_in_c_order(value: Any) -> bool:
+    if isinstance(value, Tracer):
+        return not value.view or value.view.is_in_c_order
+    if isinstance(value, list | tuple):
+        return all(map(_is_in_c_order, value))
+    return not isinstance(value, np.ndarray) or strided.is_in_c_order(value)
+
+
+def _elementwise_result(node: Node, inputs: Sequence[Any]) -> "Tracer":
+    """NumPy lays it out like the inputs, and in C order if they disagree."""
+    ordered = [value for value in inputs if _is_in_c_order(value)]
+    is_packed = len(ordered) == len(inputs) or node.shape in map(np.shape, ordered)
+    return Tracer(node, View.new(node, is_packed) if node.ndim else None)
+
+
+def _new_array(node: Node, is_packed: bool = False) -> "Tracer":
+    """Even with no axes, it is no scalar."""
+    node = operations.cast(node, node.dtype) if node.is_weak else node
+    return Tracer(node, View.new(node, is_packed))
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., "Tracer"]:
     """Unlike a ufunc, an operator on Python numbers gives a Python number."""
 
-    def method(*operands: Any) -> "Tracer":
-        nodes = list(map(node_of, operands[::-1] if reflected else operands))
-        return Tracer(operations.apply(ufunc, *nodes, is_weak=all(n.is_weak for n in nodes)))
+    def method(*given: Any) -> "Tracer":
+        operands = list(map(_operand, given[::-1] if reflected else given))
+        found = python_numbers.operator_of(ufunc, operands)
+        result = _elementwise_result(found.node, given)
+        result._number = found if found.is_python else None
+        return result
 
     return method
 
 
 def _operators(ufunc: np.ufunc) -> tuple[Callable[..., "Tracer"], Callable[..., "Tracer"]]:
     return _operator(ufunc), _operator(ufunc, reflected=True)
+
+
+def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
+    def method(self: "Tracer", other: Any) -> Any:
+        return ufunc(self, other, out=self) if self.view else NotImplemented
+
+    return method
 
 
 def _refusal(message: str) -> Callable[..., NoReturn]:
@@ -74,8 +121,12 @@ def _refusal(message: str) -> Callable[..., NoReturn]:
     return method
 
 
+def _as_tuple(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
 def _key(key: Any) -> list[Any]:
-    items = key if isinstance(key, tuple) else (key,)
+    items = _as_tuple(key)
     for item in items:
         if isinstance(item, slice) and _holds_tracer([item.start, item.stop, item.step]):
             raise TypeError(
@@ -85,20 +136,48 @@ def _key(key: Any) -> list[Any]:
     return [node_of(item) if _holds_tracer(item) else item for item in items]
 
 
-class Tracer:
-    """One problem's value inside a fused function. It is immutable, and holds no data."""
+def _is_basic(item: Any) -> bool:
+    """Whether it keeps an indexed array a view. A scalar does, and an array of no axes does not."""
+    if isinstance(item, Tracer):
+        return not item.view and item.dtype != BOOL
+    return indexing.is_spacer(item) or isinstance(item, int | np.integer)
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+
+def _assigned(value: Any, dtype: DType) -> Node:
+    """Converted as by an item assignment."""
+    if not _holds_tracer(value):
+        node_of(value if np.ndim(value) or type(value) is not int else 0)  # refuses odd types
+        converted = np.empty(plain_array(value).shape, dtype)
+        converted[...] = value
+        return constant(converted)
+    if isinstance(value, list | tuple):
+        return node_of([Tracer(_assigned(part, dtype)) for part in value])
+    if value.dtype.kind == "c" and dtype.kind not in "bc":
+        raise TypeError(f"{value.dtype} values do not fit in {dtype}. Take their .real.")
+    return operations.cast(python_numbers.converted(_operand(value), dtype), dtype)
+
+
+class Tracer:
+    """One problem's value inside a fused function: an array, a NumPy scalar or a Python number."""
+
+    def __init__(self, node: Node, view: View | None = None) -> None:
+        """With no view, it is a new array, or a scalar if it has no axes."""
+        self._node = node  # its first value
+        self.view = view or (View.new(node) if node.ndim else None)  # a scalar has no memory
+        self._number: Operand | None = None  # if it is the result of Python's own arithmetic
 
     @property
     def node(self) -> Node:
-        return scopes.visible(self._node)
+        """Its present value."""
+        return self.table
 
     @property
     def table(self) -> Node:
         """The node, to be used only through traced indices on its first axis."""
-        return scopes.visible(self._node)
+        node = scopes.visible(self._node)
+        if self._number:
+            return python_numbers.exact(self._number)
+        return scopes.visible(self.view.read()) if self.view else node
 
     @property
     def shape(self) -> Shape:
@@ -128,31 +207,76 @@ class Tracer:
     def real(self) -> Any:
         return np.real(self)
 
+    @real.setter
+    def real(self, values: Any) -> None:
+        self.real[...] = values
+
     @property
     def imag(self) -> Any:
         return np.imag(self)
+
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        self.imag[...] = values
 
     @property
     def at(self) -> "_At":
         """`x.at[index].set(values)` and `.add(values)` give a changed copy."""
         return _At(self, [])
 
-    def astype(self, dtype: Any, copy: bool = True) -> "Tracer":
-        node = operations.elementwise("cast", supported(dtype), self.node)
+    def astype(
+        self,
+        dtype: Any,
+        order: Any = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> "Tracer":
+        if not np.can_cast(self.dtype, dtype := supported(dtype), casting):
+            raise TypeError(f"cannot cast {self.dtype} to {dtype} by the rule {casting!r}.")
+        if dtype == self.dtype and not self._node.is_weak:
+            if copy or not self.view:
+                return self.copy(order)
+            return self if order == "K" else Tracer(self.node, self.view.perhaps_copied(self.node))
+        source = python_numbers.converted(_operand(self), dtype)
+        node = operations.elementwise("cast", dtype, source)
         node.is_typed_by_constants = False  # the type is what the user asked for
-        return Tracer(node) if node.dtype != self.dtype or self.node.is_weak else self
+        return _new_array(node, self._packs(order)) if self.view else Tracer(node)
 
-    def reshape(self, *shape: Any) -> Any:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def _packs(self, order: Any) -> bool:
+        """Whether a copy in this order is sure to lie in C order."""
+        return bool(order == "C" or (order == "K" and _is_in_c_order(self)))
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def flatten(self) -> Any:
-        return np.ravel(self)
+    def flatten(self, order: Any = "C") -> Any:
+        return Tracer(FUNCTIONS[np.ravel](self, order).node)
 
-    def copy(self) -> "Tracer":
-        return self
+    def copy(self, order: Any = "C") -> "Tracer":
+        return _new_array(self.node, self._packs(order)) if self.view else self
+
+    def __copy__(self) -> "Tracer":
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: object) -> "Tracer":
+        return self.copy("K")
+
+    def conjugate(self) -> Any:
+        return _operator(np.conjugate)(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
+
+    def fill(self, value: Any) -> None:
+        if np.ndim(value):
+            raise ValueError("fill takes a scalar. Write x[...] = values.")
+        self[...] = value
+
+    def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+        self[...] = FUNCTIONS[np.sort](self, operator.index(axis), kind, stable=stable)
 
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS.split():
@@ -172,23 +296,52 @@ class Tracer:
     def __iter__(self) -> Iterator["Tracer"]:
         return (self[at] for at in range(len(self)))
 
-    def __getitem__(self, key: Any) -> "Tracer":
-        items = _key(key)
+    def _picked(self, items: list[Any]) -> Node:
         first, *rest = items or [None]
-        is_lookup = isinstance(first, Node) and self.ndim > 0
-        if is_lookup and all(i is None or i is ... or isinstance(i, slice) for i in rest):
+        if isinstance(first, Node) and self.ndim > 0 and all(map(indexing.is_spacer, rest)):
             rows = indexing.gather(self.table, [indexing.as_index(first)])
-            return Tracer(indexing.index(rows, [slice(None)] * first.ndim + rest))
-        return Tracer(indexing.index(self.node, items))
+            return indexing.index(rows, [slice(None)] * first.ndim + rest)
+        return indexing.index(self.node, items)
+
+    def __getitem__(self, key: Any) -> "Tracer":
+        node = self._picked(items := _key(key))
+        if not node.ndim and not any(item is Ellipsis for item in items):
+            return Tracer(node)
+        if not self.view or not all(map(_is_basic, _as_tuple(key))):
+            return _new_array(node)
+        if any(isinstance(item, Node) for item in items):
+            return Tracer(node, self.view.window(node, items))
+        return Tracer(node, self.view.derived(node, self.view.shadow[key]))
+
+    def _memory(self) -> View:
+        if not self.view:
+            raise TypeError("a scalar cannot be updated in place, as in NumPy. Write x = value.")
+        return self.view
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        view, node, items = self._memory(), self.node, _key(key)
+        is_own = (
+            isinstance(values, Tracer) and values.view and values.view.cell.root is view.cell.root
+        )
+        if is_own and all(map(_is_basic, _as_tuple(key))) and values.view.is_part(view, items):
+            view.check_writeable()
+            return
+        view.write(indexing.updated(node, items, _assigned(values, self.dtype), add=False))
 
     def __matmul__(self, other: Any) -> "Tracer":
-        return Tracer(operations.matmul(self.node, node_of(other)))
+        node = operations.matmul(self.node, node_of(other))
+        return (
+            _new_array(node, is_packed=True) if self.ndim == np.ndim(other) == 2 else Tracer(node)
+        )
 
     def __rmatmul__(self, other: Any) -> "Tracer":
         return traced(other) @ self
 
     def __divmod__(self, other: Any) -> tuple["Tracer", "Tracer"]:
         return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple["Tracer", "Tracer"]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
@@ -208,6 +361,11 @@ class Tracer:
     __ne__: Any = _operator(np.not_equal)
     __neg__, __pos__, __abs__ = map(_operator, (np.negative, np.positive, np.absolute))
     __invert__ = _operator(np.invert)
+    __iadd__, __isub__, __imul__ = map(_in_place, (np.add, np.subtract, np.multiply))
+    __itruediv__, __ifloordiv__ = map(_in_place, (np.divide, np.floor_divide))
+    __imod__, __ipow__, __imatmul__ = map(_in_place, (np.remainder, np.power, np.matmul))
+    __iand__, __ior__, __ixor__ = map(_in_place, (np.bitwise_and, np.bitwise_or, np.bitwise_xor))
+    __ilshift__, __irshift__ = map(_in_place, (np.left_shift, np.right_shift))
 
     __bool__ = _refusal(
         "Python cannot branch on a traced value, which differs from problem to problem. For `if`, "
@@ -216,45 +374,48 @@ class Tracer:
     __index__ = __int__ = _refusal(
         "a traced value is not a Python integer. For range(count), write soldx.loop(count, ...); "
         "to index a NumPy constant, soldx.take(table, index). A size must come from .shape or "
-        "from an enclosing scope, since a number that is an argument is a run-time value."
+        "from an enclosing scope, since a number that is an argument is a run-time value. "
+        + _MAKE_IT_TRACED
     )
     __float__ = __complex__ = item = tolist = _refusal(
         "a traced value is not a Python number. Use NumPy's functions, such as np.sqrt for "
-        "math.sqrt, and x.at[i].set(value) on a traced array for x[i] = value."
+        f"math.sqrt. {_MAKE_IT_TRACED}"
     )
     __array__ = _refusal(
         "a traced value cannot become a NumPy array. Build arrays with np.stack, index a constant "
-        "with soldx.take(table, index), and solve with soldx.linalg."
+        f"with soldx.take(table, index), and solve with soldx.linalg. {_MAKE_IT_TRACED}"
     )
-    __setitem__ = _refusal("a traced value is immutable. Write x = x.at[index].set(values).")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if "out" in options:
-            raise TypeError("a traced result cannot be written in place. Write x = x + y.")
-        if method == "reduce" and ufunc in _REDUCTIONS:
-            return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
-        if method == "outer" and not options:
-            a, b = map(traced, inputs)
-            return ufunc(a[(..., *[None] * b.ndim)], b)
-        if method == "__call__" and ufunc in FUNCTIONS:
-            return FUNCTIONS[ufunc](*inputs, **options)
-        if method != "__call__" or options or ufunc.signature or ufunc.nout > 1:
-            used = f"np.{ufunc.__name__}" + f".{method}" * (method != "__call__")
-            raise _unsupported(used + "".join(f" with {name}=" for name in options))
-        return Tracer(operations.apply(ufunc, *map(node_of, inputs)))
+        if not (outs := options.pop("out", None)):
+            return _ufunc_result(ufunc, method, inputs, options)
+        is_elementwise = method == "__call__" and not ufunc.signature
+        mask = options.pop("where", True) if is_elementwise else True
+        casting = options.pop("casting", "same_kind") if method == "__call__" else "no"
+        results = _as_tuple(_ufunc_result(ufunc, method, inputs, options))
+        for out, result in zip(outs, results, strict=True):
+            if out is not None:
+                _store(result, out, casting, mask, broadcasts=is_elementwise)
+        given = [result if out is None else out for out, result in zip(outs, results, strict=True)]
+        return tuple(given) if len(given) > 1 else given[0]
 
     def __array_function__(
         self, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         if function in FUNCTIONS:
-            return FUNCTIONS[function](*args, **kwargs)
+            options = dict(kwargs)
+            out = options.pop("out", None)
+            result = _function_result(function, args, options)
+            if out is not None:  # one of another type would change the type that some compute in
+                _store(result, out, "no", True, broadcasts=False)
+            return result if out is None else out
         if not _holds_tracer([*args, *kwargs.values()]):  # it was only `like=`
-            return traced(function(*args, **kwargs))
+            made = function(*args, **kwargs)
+            return _new_array(constant(made), made.flags.c_contiguous)
+        if function is np.copyto:
+            return _copy_to(*args, **kwargs)
         if function.__module__.startswith("numpy.linalg"):
-            raise TypeError(
-                f"np.linalg.{function.__name__} cannot be traced. Use soldx.linalg, which has "
-                "NumPy's names."
-            )
+            raise _unsupported_in_linalg(function.__name__)
         raise _unsupported(f"np.{function.__name__}")
 
     def _record_routine(
@@ -265,6 +426,105 @@ class Tracer:
             raise TypeError("out= has no meaning in a fused function. Use the result.")
         values = {name: value.node if is_traced(value) else value for name, value in named.items()}
         return list(map(Tracer, routines.record(spec, list(map(node_of, given)), values)))
+
+
+def _store(result: Tracer, out: Any, casting: Any, mask: Any, broadcasts: bool) -> None:
+    if not isinstance(out, Tracer):
+        raise TypeError(f"a NumPy array cannot be updated by a traced value. {_MAKE_IT_TRACED}")
+    view, old = out._memory(), out.node
+    if not np.can_cast(result.dtype, out.dtype, casting):
+        raise TypeError(
+            f"a result of {result.dtype} cannot be written in place to an array of {out.dtype}. "
+            "Use .astype on one, or write x = x + y."
+        )
+    if not broadcasts and result.node.shape != old.shape:
+        raise ValueError(f"a result of shape {result.shape} cannot be written to {old.shape}.")
+    new = views.broadcast(operations.cast(result.node, out.dtype), old.shape)
+    if mask is not True:
+        if (mask := node_of(mask)).dtype != BOOL:
+            raise TypeError(f"where must be of bool, not {mask.dtype}.")
+        new = operations.where(views.broadcast(mask, old.shape), new, old)
+    view.write(new)
+
+
+def _copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if (node := node_of(src)).is_weak:
+        node = operations.promoted([node_of(dst), node])[1]
+    _store(Tracer(node), dst, casting, where, broadcasts=True)
+
+
+def _add_at(array: Any, key: Any, values: Any) -> None:
+    if not isinstance(array, Tracer):
+        raise TypeError(f"a NumPy array cannot be updated by a traced value. {_MAKE_IT_TRACED}")
+    array._memory().write(array.at[key].add(values).node)
+
+
+def _ufunc_result(
+    ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    if method == "reduce" and ufunc in _REDUCTIONS:
+        return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
+    if method == "outer" and not options:
+        a, b = (_new_array(node_of(value)) for value in inputs)
+        return Tracer(ufunc(a[(..., *[None] * b.ndim)], b).node)
+    if method == "at" and ufunc is np.add:
+        return _add_at(*inputs)
+    if method == "__call__" and ufunc in FUNCTIONS:
+        return FUNCTIONS[ufunc](*inputs, **options)
+    if method != "__call__" or options or ufunc.signature or ufunc.nout > 1:
+        used = f"np.{ufunc.__name__}" + f".{method}" * (method != "__call__")
+        raise _unsupported(used + "".join(f" with {name}=" for name in options))
+    return _elementwise_result(python_numbers.ufunc_of(ufunc, list(map(_operand, inputs))), inputs)
+
+
+def _shadow(value: Any) -> Any:
+    if not isinstance(value, Tracer):
+        return value
+    return value.view.shadow if value.view else value.dtype.type(0)
+
+
+def _viewing(source: Any, result: Tracer, shadow: Any, depends_on_order: bool = False) -> Tracer:
+    """The result of a function that may give a view, which gave `shadow` from the source's."""
+    if not isinstance(shadow, np.ndarray):
+        return Tracer(result.node) if result.view else result
+    if isinstance(source, Tracer) and source.view:
+        return Tracer(node := result.node, source.view.derived(node, shadow, depends_on_order))
+    array = _new_array(result.node)
+    # A view of a constant cannot pass an update on to it.
+    array._memory().is_writeable = isinstance(source, Tracer) and View.allows_writes(shadow)
+    return array
+
+
+def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """What the function's stand-in gives, in the memory that NumPy would give it."""
+    result, given = FUNCTIONS[function](*args, **options), [*args, *options.values()]
+    first: Any = args[0] if args else next(filter(is_traced, given), None)
+    if function in memory_rules.MAY_VIEW | memory_rules.MAY_VIEW_EACH:
+        shadows = function(*map(_shadow, args), **{n: _shadow(x) for n, x in options.items()})
+        if isinstance(result, Tracer):
+            is_reshaped = function is np.reshape and long_axes(first.shape) != long_axes(
+                result.shape
+            )
+            return _viewing(first, result, shadows, is_reshaped or function is np.ravel)
+        sources = args if function in memory_rules.MAY_VIEW_EACH else [first] * len(result)
+        return type(result)(map(_viewing, sources, result, shadows))
+    if not isinstance(result, Tracer) or (
+        result is first and function in memory_rules.MAY_RETURN_ARGUMENT
+    ):
+        return result
+    if not result.ndim and function not in memory_rules.NEVER_SCALAR:
+        return Tracer(result.node)
+    is_ordered = not any(isinstance(value, str) for value in given) and _is_in_c_order(given)
+    return _new_array(result.node, is_ordered and function in memory_rules.KEEP_C_ORDER)
+
+
+def _unsupported_in_linalg(name: str) -> TypeError:
+    from .. import linalg  # which is built on this package
+
+    if name in linalg.__all__:
+        return TypeError(f"np.linalg.{name} cannot be traced. Use soldx.linalg.{name}.")
+    hint = " For a Hermitian matrix, use its eigh or eigvalsh." * name.startswith("eig")
+    return TypeError(f"np.linalg.{name} cannot be traced, and soldx.linalg has no {name}.{hint}")
 
 
 def _unsupported(call: str) -> TypeError:
@@ -291,13 +551,18 @@ class _At:
 class SharedTracer(Tracer):
     """A shared array. It notes whether the trace comes to depend on its first axis's length."""
 
-    def __init__(self, node: Input) -> None:
-        super().__init__(node)
-        self.is_length_fixed = False
+    def __init__(self, node: Input, original: "SharedTracer | None" = None) -> None:
+        super().__init__(node, View.new(node, is_packed=True))
+        self.is_length_fixed, self._original = False, original or self
+
+    def copy(self, order: Any = "C") -> Tracer:
+        if order == "C" and isinstance(node := self.table, Input) and node is self._node:
+            return SharedTracer(node, self._original)
+        return super().copy(order)
 
     @property
     def node(self) -> Node:
-        self.is_length_fixed = True
+        self._fix_length()
         return self.table
 
     @property
@@ -305,7 +570,7 @@ class SharedTracer(Tracer):
         return cast(Shape, WatchedShape(self._node.shape, self._fix_length))
 
     def _fix_length(self) -> None:
-        self.is_length_fixed = True
+        self._original.is_length_fixed = True
 
     def __repr__(self) -> str:
         self._fix_length()

@@ -69,7 +69,7 @@ def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
         return Tracer(g.Number(shape=(), is_weak=is_weak, is_typed_by_constants=is_weak, **common))
     node = g.Input(shape=kind.shape, is_shared=kind.is_shared, **common)
     node.is_typed_by_constants = False
-    return SharedTracer(node) if kind.is_shared and kind.shape else Tracer(node)
+    return SharedTracer(node) if kind.is_shared and kind.shape else Tracer(node).copy()
 
 
 def trace(

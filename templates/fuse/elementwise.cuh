@@ -16,6 +16,20 @@ __device__ __forceinline__ bool is_constantly(T) {
   return Answer;
 }
 
+template <class T>
+constexpr bool is_integer = !is_complex<T> && !same_type<T, float> && !same_type<T, double>;
+
+// A narrow or unsigned result wraps round, as in NumPy, where a GPU's own conversion would clamp.
+template <class To, class R>
+__device__ __forceinline__ To truncated(R x) {
+  if constexpr (sizeof(To) < 4)
+    return To(int(x));
+  else if constexpr (To(-1) > To(0))
+    return x < 0 || sizeof(To) == 4 ? To(static_cast<long long>(x)) : To(x);
+  else
+    return To(x);
+}
+
 // A complex number loses its imaginary part, except to bool.
 template <class To, class From>
 __device__ __forceinline__ To cast(From x) {
@@ -23,6 +37,8 @@ __device__ __forceinline__ To cast(From x) {
     return real(x) != 0 || imag(x) != 0;
   else if constexpr (is_complex<To>)
     return To(Real<To>(real(x)), Real<To>(imag(x)));
+  else if constexpr (is_integer<To> && !is_integer<Real<From>>)
+    return truncated<To>(real(x));
   else
     return To(real(x));
 }

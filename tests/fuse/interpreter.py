@@ -53,17 +53,38 @@ _RULES = {
     g.Concatenate: lambda node, *parts: np.concatenate(parts, node.axis),
     g.Gather: _gather,
     g.Reduce: _reduce,
+    g.Result: lambda node, state: state[node.position],
     g.Product: lambda node, a, b: a @ b,
 }
 
 
-def interpret(trace, arguments):
-    """The results for one problem. The graph must have no loop and no routine."""
-    values = {node: np.asarray(arguments[at], node.dtype) for node, at in trace.arguments.items()}
-    for node in trace.nodes:
-        if not node.size:
+def _loop(loop, values):
+    inside = g.reachable(loop.updates, loop.body.depth)
+    state = [values[node] for node in loop.initial]
+    for i in range(values[loop.count]):
+        known = {**values, loop.counter: np.asarray(i), **dict(zip(loop.state, state, strict=True))}
+        if loop.stop and known[loop.stop]:
+            break
+        _evaluate(inside, known, loop.body.depth)
+        state = [known[node] for node in loop.updates]
+    return state
+
+
+def _evaluate(nodes, values, depth=0):
+    for node in nodes:
+        if node in values or node.scope.depth > depth:
+            continue
+        if isinstance(node, g.Loop):
+            values[node] = _loop(node, values)
+        elif not node.size:
             values[node] = np.zeros(node.shape, node.dtype)
-        elif node not in values:
+        else:
             value = _RULES[type(node)](node, *(values[arg] for arg in node.args))
             values[node] = np.broadcast_to(value, node.shape).astype(node.dtype)
+
+
+def interpret(trace, arguments):
+    """The results for one problem. The graph must have no routine."""
+    values = {node: np.asarray(arguments[at], node.dtype) for node, at in trace.arguments.items()}
+    _evaluate(trace.nodes, values)
     return [values[node] for node in trace.outputs]
