@@ -35,8 +35,8 @@ def elementwise(operation: str, dtype: DType, *args: Node, is_weak: bool = False
     return Elementwise(shape=shape, dtype=dtype, args=args, operation=operation, is_weak=is_weak)
 
 
-def _fail_unless_held(number: Node, dtype: DType) -> None:
-    """NumPy refuses a Python number that an integer type cannot hold."""
+def fail_unless_held(number: Node, dtype: DType) -> None:
+    """For a real scalar, where NumPy refuses one that an integer type cannot hold."""
     least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
     if number.dtype.kind == "f":
         tests = [(np.greater_equal, float(least)), (np.less, float(most + 1))]
@@ -47,7 +47,7 @@ def _fail_unless_held(number: Node, dtype: DType) -> None:
         tests += [(np.less_equal, most)] * (known[1] > most)
     for test, end in tests:
         holds = elementwise(test.__name__, BOOL, number, scalar(end, number.dtype))
-        reason = f"a Python number is out of bounds for {dtype}"
+        reason = f"a number is out of bounds for {dtype}"
         scopes.fail_if(elementwise("logical_not", BOOL, holds), OverflowError, reason)
 
 
@@ -57,7 +57,7 @@ def cast(node: Node, dtype: DType) -> Node:
     if node.dtype == dtype and not node.is_weak:
         return node
     if node.is_weak and dtype.kind in "iu" and node.dtype.kind in "iuf":
-        _fail_unless_held(node, dtype)
+        fail_unless_held(node, dtype)
     return elementwise("cast", dtype, node)
 
 

@@ -320,12 +320,14 @@ class Tracer:
 
     def __setitem__(self, key: Any, values: Any) -> None:
         view, node, items = self._memory(), self.node, _key(key)
-        is_own = (
-            isinstance(values, Tracer) and values.view and values.view.cell.root is view.cell.root
-        )
-        if is_own and all(map(_is_basic, _as_tuple(key))) and values.view.is_part(view, items):
-            view.check_writeable()
-            return
+        is_basic = all(map(_is_basic, _as_tuple(key)))
+        if is_basic and isinstance(values, Tracer):
+            if values.view and values.view.is_part(view, items):
+                view.check_writeable()
+                return
+            is_numpy_scalar = not values.view and not values._node.is_weak
+            if is_numpy_scalar and self.dtype.kind == "i" and values.dtype.kind in "iuf":
+                operations.fail_unless_held(values.node, self.dtype)  # an array would wrap round
         view.write(indexing.updated(node, items, _assigned(values, self.dtype), add=False))
 
     def __matmul__(self, other: Any) -> "Tracer":

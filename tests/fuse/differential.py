@@ -5,6 +5,7 @@ A case is Python text whose last statement is its value, such as "y = x.T; y += 
 """
 
 import ast
+import copy
 import warnings
 
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 import soldx
 from soldx._call.structure import leaves
-from soldx._fuse import tracing
+from soldx._fuse import graph, tracing
 from soldx._fuse.ufuncs import TYPES
 
 from .interpreter import interpret
@@ -79,19 +80,24 @@ def _stacked(results):
 
 
 def _kind(value):
+    if type(value) is bool:
+        return tracing.StaticKind(value)
     if isinstance(value, np.ndarray):
         return tracing.ArrayKind(value.shape[1:], value.dtype, False)
     return tracing.NumberKind(np.dtype(type(value)), type(value) in (int, float, complex))
 
 
 def _together(functions, names):
-    """Each gets its own copy of each array, so that one's updates do not reach the next."""
+    """Each gets its own copy of each array, so that one's updates do not reach the next.
+
+    A last result is added, which is NaN if the problem fails.
+    """
 
     def cases(*values):
         def own():
-            return {n: x.copy() if x.ndim else x for n, x in zip(names, values, strict=True)}
+            return {n: copy.copy(x) for n, x in zip(names, values, strict=True)}
 
-        return [result for function in functions for result in function(own())]
+        return [*(result for function in functions for result in function(own())), np.float32(0)]
 
     return cases
 
@@ -117,42 +123,78 @@ def _agrees(x, y, ulps, signed_zeros):
     return same.all()
 
 
+class FailedProblemError(Exception):
+    """The refusal of a case whose kernel marks a problem that NumPy takes."""
+
+
+def _interpreted(trace, arguments):
+    return _stacked(interpret(trace, list(problem.values())) for problem in _problems(arguments))
+
+
+def _may_fail(trace, arguments):
+    if isinstance(trace.outputs[-1], graph.Constant):
+        return False
+    has_routine = any(isinstance(node, graph.Call) for node in trace.nodes)
+    return has_routine or np.isnan(_interpreted(trace, arguments)[-1]).any()
+
+
+def _compiled(accepted, arguments, team):
+    """Each case's results. Those that fail no problem share kernels."""
+    alone = [case for case, (_, trace) in accepted.items() if _may_fail(trace, arguments)]
+    others = [case for case in accepted if case not in alone]
+    groups = [
+        others[at : at + _CASES_IN_A_KERNEL] for at in range(0, len(others), _CASES_IN_A_KERNEL)
+    ]
+    for group in groups + [[case] for case in alone]:
+        together = _together([accepted[case][0] for case in group], list(arguments))
+        *results, failed = run(together, *arguments.values(), team=team)
+        for case in group:
+            count = len(accepted[case][1].outputs) - 1
+            yield case, [*results[:count], failed]
+            results = results[count:]
+
+
+def _verdict(found, expected, ulps, signed_zeros):
+    """What is wrong, or a refusal, or None."""
+    *found, failed = found
+    refusal = None
+    for at, wanted in enumerate(expected):
+        own = [result[at] for result in found]
+        if np.isnan(failed[at]):
+            refusal = refusal if isinstance(wanted, Exception) else FailedProblemError(at)
+        elif isinstance(wanted, Exception):
+            return f"it is accepted, but for problem {at} NumPy raises {wanted!r}"
+        elif len(own) != len(wanted) or not all(
+            _agrees(x, np.asarray(y), ulps, signed_zeros) for x, y in zip(own, wanted, strict=True)
+        ):
+            return f"for problem {at} it gives {own!r}, but NumPy gives {wanted!r}"
+    return refusal
+
+
 def differences(cases, arguments, compiled=True, team=None, ulps=64, signed_zeros=False):
     """Gives what is wrong with each case that breaks the rule, and each refusal of a valid case.
 
     With compiled=False the graph is interpreted, which is far quicker but runs none of the C++.
     """
-    names, values = list(arguments), list(arguments.values())
-    wrong, refused, accepted = {}, {}, []
+    names, kinds = list(arguments), list(map(_kind, arguments.values()))
+    wrong, refused, accepted, expected = {}, {}, {}, {}
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         for case in cases:
             function = _function_of(case)
-            expected = _outcome(_stacked, map(function, _problems(arguments)))
-            kinds = list(map(_kind, values))
+            expected[case] = [_outcome(function, problem) for problem in _problems(arguments)]
             trace = _outcome(tracing.trace, _together([function], names), names, kinds, len(names))
-            if isinstance(trace, Exception):
-                if not isinstance(expected, Exception):
-                    refused[case] = trace
-            elif isinstance(expected, Exception):
-                wrong[case] = f"it is accepted, but NumPy raises {expected!r}"
-            else:
-                accepted.append((case, function, trace, expected))
-
-        for start in range(0, len(accepted), _CASES_IN_A_KERNEL):
-            group = accepted[start : start + _CASES_IN_A_KERNEL]
-            if compiled:
-                results = run(_together([each[1] for each in group], names), *values, team=team)
-            for case, _, trace, expected in group:
-                if compiled:
-                    found, results = results[: len(trace.outputs)], results[len(trace.outputs) :]
-                else:
-                    each = (list(problem.values()) for problem in _problems(arguments))
-                    found = _stacked(interpret(trace, problem) for problem in each)
-                if len(found) != len(expected) or not all(
-                    _agrees(x, y, ulps, signed_zeros) for x, y in zip(found, expected, strict=True)
-                ):
-                    wrong[case] = f"it gives {found!r}, but NumPy gives {expected!r}"
+            if not isinstance(trace, Exception):
+                accepted[case] = function, trace
+            elif not any(isinstance(each, Exception) for each in expected[case]):
+                refused[case] = trace
+        if compiled:
+            results = _compiled(accepted, arguments, team)
+        else:
+            results = ((case, _interpreted(each[1], arguments)) for case, each in accepted.items())
+        for case, found in results:
+            if verdict := _verdict(found, expected[case], ulps, signed_zeros):
+                (wrong if isinstance(verdict, str) else refused)[case] = verdict
     return wrong, refused
 
 

@@ -13,7 +13,7 @@ A, X = np.ones((2, 3, 3), np.float32), np.ones((2, 3), np.float32)
 
 
 def assign(x):
-    x[0] = 1
+    np.eye(3)[0] = x
 
 
 def accumulate(x):
@@ -43,9 +43,17 @@ def leak(x, n):
         (lambda a, x, n: x[:, 0], IndexError, "one problem"),
         (lambda a, x, n: np.fft.fft(x), TypeError, "cannot be traced"),
         (lambda a, x, n: np.linalg.solve(a, x), TypeError, r"soldx\.linalg"),
+        (lambda a, x, n: np.linalg.eigvals(a), TypeError, "has no eigvals"),
+        (lambda a, x, n: x + np.ma.array([1, 2, 3], mask=[0, 1, 0]), TypeError, "filled"),
+        (lambda a, x, n: np.stack([x, np.ma.ones(3)]), TypeError, "MaskedArray"),
+        (lambda a, x, n: a * [np.ma.ones(3)], TypeError, "MaskedArray"),
+        (lambda a, x, n: x[np.ma.array([0, 1], mask=[0, 1])], TypeError, "MaskedArray"),
+        (lambda a, x, n: a * np.eye(3).view(np.matrix), TypeError, "matrix"),
+        (lambda a, x, n: np.eye(3).view(np.matrix) * a, TypeError, "matrix"),
+        (lambda a, x, n: ~(n > 0), TypeError, "logical_not"),
         (lambda a, x, n: np.spacing(x), TypeError, "cannot be traced"),
         (lambda a, x, n: np.sort(x, order="a"), TypeError, "takes only"),
-        (lambda a, x, n: x.fill(0), AttributeError, "fusion.md"),
+        (lambda a, x, n: x.tobytes(), AttributeError, "fusion.md"),
         (lambda a, x, n: a @ x[:2], ValueError, r"\(3, 3\) @ \(2,\)"),
         (lambda a, x, n: a + x[:2], ValueError, "do not broadcast"),
         (lambda a, x, n: x.reshape(2, -1), ValueError, "cannot reshape"),
@@ -67,8 +75,8 @@ def test_a_refusal_names_the_line_and_a_way_out(function, error, advice):
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda x, n: assign(x), r"x\.at\[index\]\.set.*\n.*x\[0\] = 1"),
-        (lambda x, n: accumulate(x), r"x = x \+ y.*\n.*total \+= x"),
+        (lambda x, n: assign(x), r"like=x.*\n.*np\.eye\(3\)\[0\] = x"),
+        (lambda x, n: accumulate(x), r"like=x.*\n.*total \+= x"),
         (leak, r"outside.*\n.*kept\[0\] \+ 1"),
     ],
 )
