@@ -68,14 +68,16 @@ def test_a_call_raises_if_no_result_can_show_the_failure():
 
 @pytest.mark.host
 def test_a_counter_is_not_checked_where_it_cannot_overflow():
-    case = "soldx.loop(u[0], lambda i, s: s + u.astype('i') * (8 * i + 1) // 2**(i % 4), u.astype('i'))"
+    case = "k = u.astype('i'); soldx.loop(u[0], lambda i, s: s + k * (8 * i + 1) // 2**(i % 4), k)"
     trace = d.tracing.trace(
         d._together([d._function_of(case)], ["u"]), ["u"], [d._kind(_X["u"])], 1
     )
     assert isinstance(trace.outputs[-1], d.graph.Constant)
 
 
-_SYMBOLS = st.sampled_from("+ - * / // % ** << >> & | ^ < ==".split())
+_SYMBOLS = st.sampled_from(
+    ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^", "<", "=="]
+)
 _LEAVES = st.sampled_from(["m", "n", "m", "n", "2", "-1", "10", "0.5", "True"])
 _EXPRESSIONS = st.recursive(
     _LEAVES,

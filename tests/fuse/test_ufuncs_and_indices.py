@@ -12,7 +12,7 @@ from tests.support.running import FULL
 from . import differential as d
 
 _UFUNCS = {f.__name__: f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}
-_SYMBOLS = "+ - * / // % ** << >> & | ^".split()
+_SYMBOLS = ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^"]
 _UNARY = [f"np.{name}(x)" for name, f in _UFUNCS.items() if f.nin == 1] + [
     "-x",
     "+x",
