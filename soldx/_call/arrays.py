@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import math
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -72,6 +73,11 @@ def lies_by_rows(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     return min(shape[-2:]) > 1 and abs(strides[-1]) <= abs(strides[-2])
 
 
+def packed_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
+    """In bytes, for C order."""
+    return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any], by_columns: bool, device: int) -> Any:
     """A packed array. `device` must be the host or the current one."""
     make = _host_empty.get() if device == HOST else cuda.cupy().empty
@@ -103,7 +109,7 @@ class _HostMemory:
         self._owner = owner
         self.__array_interface__ = {
             "version": 3,
-            "data": (address, False),
+            "data": (address, not form.writable),
             "shape": form.shape,
             "strides": form.strides,
             "typestr": form.dtype.str,

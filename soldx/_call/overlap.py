@@ -1,7 +1,7 @@
 """Whether arrays share memory. Only addresses are examined, so it works for device arrays too."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,30 +25,57 @@ def _pieces(array: Array) -> list[Array]:
     return [array] if array.form.reach == "direct" else members_of(array.value) or []
 
 
-def _intervals(pieces: Sequence[Array], exact: bool) -> NDArray[np.int64]:
-    """Byte ranges as rows of (start, end): one for each piece, or if `exact` for each element."""
-    if not exact:
-        spans = {form: span(form) for form in {piece.form for piece in pieces}}
-        addresses = np.array([piece.address for piece in pieces], np.int64)
-        return addresses[:, None] + np.array([spans[piece.form] for piece in pieces], np.int64)
-    found = []
-    for _, address, form in pieces:
-        starts = np.array(address, np.int64)
-        for extent, step in zip(form.shape, form.strides, strict=True):
-            starts = np.add.outer(starts, np.arange(extent) * step)
-        found.append(starts.reshape(-1, 1) + np.array([0, form.dtype.itemsize]))
-    return np.concatenate(found)
+def _tangles(pieces: Sequence[Array]) -> Iterator[NDArray[np.intp]]:
+    """The indices of each group of two or more pieces whose spans are chained together."""
+    spans = {form: span(form) for form in {piece.form for piece in pieces}}
+    addresses = np.array([piece.address for piece in pieces], np.int64)
+    starts, ends = addresses + np.array([spans[piece.form] for piece in pieces], np.int64).T
+    order = np.argsort(starts)
+    order = order[(starts < ends)[order]]
+    gaps = np.flatnonzero(starts[order][1:] >= np.maximum.accumulate(ends[order])[:-1]) + 1
+    bounds = np.array([0, *gaps.tolist(), len(order)])
+    for group in np.flatnonzero(np.diff(bounds) > 1):
+        yield order[bounds[group] : bounds[group + 1]]
 
 
-def _any_two_meet(intervals: NDArray[np.int64]) -> bool:
-    starts, ends = intervals[np.argsort(intervals[:, 0])].T
-    return bool((starts[1:] < np.maximum.accumulate(ends)[:-1]).any())
+def _runs(form: Form) -> tuple[list[tuple[int, int]], int]:
+    """The (stride, extent) of the axes that step between unbroken runs, and the bytes of a run."""
+    axes, run = [], form.dtype.itemsize
+    for step, extent in sorted(zip(map(abs, form.strides), form.shape, strict=True)):
+        if step == run:
+            run *= extent
+        elif step and extent > 1:
+            axes.append((step, extent))
+    return axes[::-1], run
 
 
-def _meet(some: NDArray[np.int64], others: NDArray[np.int64]) -> bool:
-    begun = np.searchsorted(np.sort(others[:, 0]), some[:, 1], "left")
-    ended = np.searchsorted(np.sort(others[:, 1]), some[:, 0], "right")
-    return bool((begun > ended).any())
+def _footprints(pieces: Sequence[Array]) -> Iterator[NDArray[np.bool_]]:
+    """Each piece's cells in a blank map of their memory. A cell is as large as the layouts allow."""
+    layouts = {form: (*span(form), *_runs(form)) for form in {piece.form for piece in pieces}}
+    starts = [piece.address + layouts[piece.form][0] for piece in pieces]
+    low, high = min(starts), max(piece.address + layouts[piece.form][1] for piece in pieces)
+    sizes = [size for *_, axes, run in layouts.values() for size in (run, *dict(axes))]
+    cell = math.gcd(*sizes, *(start - low for start in starts))
+    cells = np.zeros((high - low) // cell, bool)
+    for piece, start in zip(pieces, starts, strict=True):
+        *_, axes, run = layouts[piece.form]
+        shape = *(extent for _, extent in axes), run // cell
+        strides = *(step // cell for step, _ in axes), 1
+        yield np.ndarray(shape, bool, cells, (start - low) // cell, strides)
+
+
+def _any_meet(pieces: Sequence[Array], drawn: range, tested: range) -> bool:
+    """Whether a piece whose index is in `tested` meets an earlier one whose index is in `drawn`."""
+    for group in _tangles(pieces):
+        indices = sorted(group.tolist())
+        if indices[0] not in drawn or indices[-1] not in tested:
+            continue
+        for index, cells in zip(indices, _footprints([pieces[i] for i in indices]), strict=True):
+            if index in tested and cells.any():
+                return True
+            if index in drawn:
+                cells[...] = True
+    return False
 
 
 def members_overlap(array: Array) -> bool:
@@ -56,18 +83,15 @@ def members_overlap(array: Array) -> bool:
     pieces = _pieces(array)
     if any(map(overlaps_itself, {piece.form for piece in pieces})):
         return True
-    return len(pieces) > 1 and all(
-        _any_two_meet(_intervals(pieces, exact)) for exact in (False, True)
-    )
+    return len(pieces) > 1 and _any_meet(pieces, range(len(pieces)), range(len(pieces)))
 
 
 def overlap(a: Array, b: Array) -> bool:
     if a.form.reach == b.form.reach == "direct":
         return np.shares_memory(*(view_at(x.address, x.form._replace(device=HOST)) for x in (a, b)))
     some, others = _pieces(a), _pieces(b)
-    return bool(some and others) and all(
-        _meet(_intervals(some, exact), _intervals(others, exact)) for exact in (False, True)
-    )
+    both = some + others
+    return bool(some and others) and _any_meet(both, range(len(some)), range(len(some), len(both)))
 
 
 def distances(a: Form, b: Form) -> tuple[float, float]:

@@ -2,7 +2,8 @@
 
 import copy
 import operator
-from collections.abc import Iterable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,22 @@ from numpy.typing import DTypeLike
 
 from .. import _interop
 from .._backends import cuda
-from .arrays import HOST, Array, Form, describe, is_aligned, view_at
+from .arrays import HOST, Array, Form, describe, is_aligned, packed_strides, span, view_at
+
+_OFFSET_LIMIT = 2**63  # of the kernel's signed words
+_ONLY_ADDRESSES = (
+    "Pointers made from addresses cannot be pickled or copied deeply, since they do not hold the "
+    "memory. Use Pointers(arrays), or build the table again."
+)
+_host_mark = operator.attrgetter("shape", "strides", "dtype", "flags.writeable")
 
 
 class Pointers(Sequence[Any]):
     """A batch whose problems lie anywhere. Make it once to save each call from building the table.
 
     `Pointers(arrays)` takes arrays of one library, shape and dtype, with any strides, and keeps
-    them alive.
+    them alive. It follows a tensor that is later given other memory, and a pickle or a deep copy
+    holds copies of them.
 
     `Pointers(addresses, shape=, dtype=, strides=None)` takes a vector of 64-bit addresses on the
     device where they point. `shape` is one problem's, and `strides` are in bytes, by default those
@@ -27,6 +36,10 @@ class Pointers(Sequence[Any]):
     _members: list[Array] | None = None
     # Another library's arrays, or its table of addresses. The rest describes views of them.
     _foreign: Sequence[Any] = ()
+    _foreign_marks: Any = None
+    # NumPy's arrays, or its table of addresses, and what they were when the batch was made.
+    _on_host: Sequence[Any] = ()
+    _host_marks: Sequence[Any] = ()
 
     def __init__(
         self,
@@ -37,28 +50,62 @@ class Pointers(Sequence[Any]):
         strides: Sequence[int] | None = None,
     ) -> None:
         if shape is None and dtype is None and strides is None:
-            self._from_arrays(self._views_of(list(arrays)), None, lasting=True)
+            self._from_arrays(self._watched(list(arrays)), None, lasting=True)
         elif shape is None or dtype is None:
             raise TypeError("Pointers from addresses needs both shape= and dtype=")
         else:
-            (table,) = self._views_of([arrays])
+            (table,) = self._watched([arrays])
             self._from_addresses(table, tuple(map(operator.index, shape)), np.dtype(dtype), strides)
 
-    def _views_of(self, arrays: list[Any]) -> list[Any]:
-        if not _interop.is_foreign(arrays):
-            return arrays
-        self._foreign = arrays
-        return _interop.lasting_views("Pointers", arrays)
+    def _watched(self, arrays: list[Any]) -> list[Any]:
+        """NumPy or CuPy arrays of the same memory. Those of CuPy never move."""
+        if _interop.is_foreign(arrays):
+            self._foreign = arrays
+            views, self._foreign_marks = _interop.lasting_views("Pointers", arrays)
+            return views
+        self._on_host = [array for array in arrays if isinstance(array, np.ndarray)]
+        self._host_marks = list(map(_host_mark, self._on_host))
+        # NumPy will not move the memory of an array that is weakly referenced, even if told to.
+        self._pins = [weakref.ref(_owner(array)) for array in self._on_host]
+        return arrays
+
+    def _remade(self, arrays: Sequence[Any]) -> Any:
+        """The batch for one call, given what the watched arrays are now."""
+        if self._members is not None:
+            return list(arrays)
+        form = self._form
+        return Pointers(arrays[0], shape=form.shape[1:], dtype=form.dtype, strides=form.strides[1:])
 
     @property
     def _foreign_sample(self) -> Any:
         return self._foreign[0] if self._foreign else None
 
-    def _lent(self) -> tuple["Pointers", Sequence[Any]]:
-        """The same batch as one of NumPy or CuPy arrays, and the arrays that they are views of."""
+    def _lent(self, library: Any, borrow: Callable[[Any], Any], written: bool) -> Any:
+        """The same batch as one of NumPy or CuPy arrays. `borrow` makes that of a new one."""
+        if library.marks(self._foreign) != self._foreign_marks:
+            return borrow(self._remade(self._foreign))
+        if written and self._members:
+            library.will_write(self._foreign)
         native = copy.copy(self)
         native._foreign = ()
-        return native, self._foreign if self._members else ()
+        return native
+
+    def __copy__(self) -> "Pointers":
+        same = Pointers.__new__(type(self))
+        vars(same).update(vars(self))
+        return same
+
+    def __getstate__(self) -> dict[str, Any]:
+        """No address is kept, since a copy of an array lies elsewhere."""
+        if self._members is None:
+            raise TypeError(_ONLY_ADDRESSES)
+        return {"_members": [(array,) for array in self]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Of what stored pickles hold, only the arrays still mean anything."""
+        if not state.get("_members"):
+            raise TypeError(_ONLY_ADDRESSES)
+        Pointers.__init__(self, state.get("_foreign") or [item[0] for item in state["_members"]])
 
     def _from_arrays(self, arrays: Iterable[Any], stream: Any, lasting: bool) -> None:
         """A lasting table may be used on any stream, so this waits until it has been copied."""
@@ -119,14 +166,21 @@ class Pointers(Sequence[Any]):
             raise TypeError("addresses must be an array of int64 or uint64")
         if len(table.form.shape) != 1 or len(shape) > 2:
             raise ValueError("addresses must be a vector, and shape that of one problem")
+        if not is_aligned(table.form):
+            raise ValueError("addresses are not aligned to their element size. Copy them.")
+        if dtype.kind not in "biufc":
+            raise TypeError(f"dtype must be one of numbers, but it is {dtype}")
         steps = (
-            np.empty(shape, dtype).strides
-            if strides is None
-            else tuple(map(operator.index, strides))
+            packed_strides(shape, dtype) if strides is None else tuple(map(operator.index, strides))
         )
         if len(steps) != len(shape) or any(step % dtype.itemsize for step in steps):
             raise ValueError(f"strides must be {len(shape)} multiples of {dtype.itemsize} bytes")
-        self._adopt(addresses, Form(shape, steps, dtype, table.form.device, 0, True, "addresses"))
+        problem = Form(shape, steps, dtype, table.form.device, 0, True, "addresses")
+        if min(shape, default=0) < 0:
+            raise ValueError(f"shape must not be negative, but it is {shape}")
+        if max(map(abs, (*shape, *steps, *span(problem)))) >= _OFFSET_LIMIT:
+            raise ValueError(f"shape {shape} with strides {steps} reaches past any address")
+        self._adopt(addresses, problem)
 
     def _adopt(self, table: Any, problem: Form) -> None:
         """The batch axis steps through the table."""
@@ -161,7 +215,10 @@ class Pointers(Sequence[Any]):
             return self._foreign[chosen] if self._foreign else self._members[chosen].value
         form = self._form
         problem = form._replace(shape=form.shape[1:], strides=form.strides[1:])
-        view = view_at(int(self._table[chosen]), problem)
+        (table,) = (  # a tensor may have been given other memory
+            _interop.lasting_views("Pointers", self._foreign)[0] if self._foreign else [self._table]
+        )
+        view = view_at(int(table[chosen]), problem)
         return _interop.view_like(self._foreign[0], view) if self._foreign else view
 
     def __repr__(self) -> str:
@@ -175,7 +232,17 @@ def for_one_call(arrays: Iterable[Any], stream: Any) -> Pointers:
     return pointers
 
 
+def _owner(array: Any) -> Any:
+    """The NumPy array whose memory it views, or itself."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
 def as_array(pointers: Pointers) -> Array:
+    if pointers._on_host and list(map(_host_mark, pointers._on_host)) != pointers._host_marks:
+        current = pointers._remade(pointers._on_host)
+        pointers = for_one_call(current, None) if isinstance(current, list) else current
     return Array(pointers, pointers._address, pointers._form)
 
 

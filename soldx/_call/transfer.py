@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import cuda
-from .arrays import HOST, Form, lies_by_rows, view_at
+from .arrays import HOST, Form, describe, lies_by_rows, span, view_at
 
 _ALIGNMENT = 256  # of a device allocation
 
@@ -34,6 +34,19 @@ def fetched(result: Any) -> Any:
     if result.flags.c_contiguous:
         return result.get()
     return result.swapaxes(-1, -2).get().swapaxes(-1, -2)
+
+
+def twin_on_device(value: Any) -> Any:
+    """A copy of a CuPy array with the same strides and alignment."""
+    array = describe(value)
+    assert array is not None
+    if not value.size:
+        return value
+    low, high = span(array.form)
+    memory = cuda.cupy().empty(high - low + _ALIGNMENT, np.uint8)
+    start = memory.data + (array.address + low) % _ALIGNMENT
+    start.copy_from_device_async(value.data + low, high - low)
+    return view_at(start.ptr - low, array.form, memory)
 
 
 @contextlib.contextmanager

@@ -43,7 +43,9 @@ def call(
         pickle, and it is first run on zeros with an empty batch, to learn its results' shapes.
         For that run any keyword `backend` is 'cpu', and any `check` is False.
     overwritten: the positions of the arguments that the function writes to.
-    by_address: the function takes only the arrays' addresses, and may write to any of them.
+    by_address: the function takes only the arrays' addresses. `overwritten` are those that it
+        could write to. Of those, a read-only one on a GPU is passed as a copy, and one on the
+        host as a read-only view, which the function must protect.
     identity: the same for calls of the same function. With it, and if the function notes its
         launches on `_call.tape`, a warm call on PyTorch's tensors repeats the launch directly.
     """

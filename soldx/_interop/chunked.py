@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 import dask.array as da
 import numpy as np
+from dask.array.core import common_blockdim
 from dask.array.utils import meta_from_array
 from dask.layers import ArraySliceDep
 
@@ -85,6 +86,28 @@ def _probe(task: _OnChunks, arrays: Sequence[Any], counts: Sequence[int]) -> Any
     return task.run(zeros, {key: _PROBING.get(key, value) for key, value in task.keywords.items()})
 
 
+def _aligned(arrays: Sequence[Any], counts: Sequence[int]) -> tuple[tuple[Any, ...], list[Any]]:
+    """The batch's chunks, and the arrays cut into them, with each problem in one piece.
+
+    Dask's own `unify_chunks` is missing under `array.query-planning`.
+    """
+    own = [array.chunks[:count] for array, count in zip(arrays, counts, strict=True)]
+    common = [
+        common_blockdim([chunks for chunks in axis if sum(chunks) != 1] or [(1,)])
+        for axis in itertools.zip_longest(*map(reversed, own), fillvalue=(1,))
+    ][::-1]
+    aligned = []
+    for array, count in zip(arrays, counts, strict=True):
+        wanted = [*common[len(common) - count :], *((extent,) for extent in array.shape[count:])]
+        changes = {
+            axis: (1,) if extent == 1 else chunks
+            for axis, (extent, chunks) in enumerate(zip(array.shape, wanted, strict=True))
+            if not np.isnan(extent) and array.chunks[axis] not in (chunks, (1,))
+        }
+        aligned.append(array.rechunk(changes) if changes else array)
+    return tuple(common), aligned
+
+
 def call(
     function: Callable[..., Any],
     arguments: Sequence[Any],
@@ -105,13 +128,11 @@ def call(
 
     # Batch axes share their labels, from the right. Every other axis has its own, and one chunk.
     batch, labels = tuple(range(max(counts))), itertools.count(max(counts))
-    indices, whole = [], []
-    for array, count in zip(arrays, counts, strict=True):
-        inner = range(count, array.ndim)
-        indices.append((*batch[len(batch) - count :], *(next(labels) for _ in inner)))
-        whole.append(array.rechunk(dict.fromkeys(inner, -1)) if inner else array)
-    chunks, aligned = da.unify_chunks(*itertools.chain(*zip(whole, indices, strict=True)))
-    batch_chunks = tuple(chunks[axis] for axis in batch)
+    indices = [
+        (*batch[len(batch) - count :], *(next(labels) for _ in range(count, array.ndim)))
+        for array, count in zip(arrays, counts, strict=True)
+    ]
+    batch_chunks, aligned = _aligned(arrays, counts)
     tuples = da.blockwise(
         task,
         batch,

@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import _forks
 from .._backends import cuda
-from .._call.arrays import HOST, allocating_on_host
+from .._call.arrays import HOST, allocating_on_host, describe, view_at
+from .._call.transfer import twin_on_device
+from .capsules import Export
 from .library import Library
 
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13  # DLDeviceType
@@ -23,12 +26,17 @@ def _keeper() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "soldx-release")
 
 
+_forks.in_child(_keeper.cache_clear)
+
+
 def _hold(views: Sequence[Any], device: int, done: Any) -> None:
     cuda.cupy().cuda.runtime.setDevice(device)
     done.synchronize()
 
 
 class DLPack(Library):
+    is_immutable = False
+
     def device_of(self, value: Any) -> int:
         kind, number = value.__dlpack_device__()
         if kind not in (_CPU, _CUDA, _PINNED, _MANAGED):
@@ -38,14 +46,38 @@ class DLPack(Library):
             )
         return HOST if kind in (_CPU, _PINNED) else int(number)
 
+    def _exported(self, value: Any) -> tuple[Any, bool]:
+        """A view, and whether it may be written to. A NumPy view says so too."""
+        export = Export(value)
+        if self.device_of(value) != HOST:
+            # CuPy tells the exporter its current stream, which then waits for the array's values.
+            return cuda.cupy().from_dlpack(export), export.is_writable
+        view = np.from_dlpack(export)
+        is_writable = export.is_writable and not self.is_immutable
+        if view.flags.writeable != is_writable and (array := describe(view)):
+            view = view_at(array.address, array.form._replace(writable=is_writable), view)
+        return view, is_writable
+
     def view(self, value: Any, written: bool) -> Any:
-        if written:
+        view, is_writable = self._exported(value)
+        # A front end sees the flag of a host array, and can name the argument.
+        if written and not is_writable and (self.is_immutable or not isinstance(view, np.ndarray)):
             self.will_write([value])
-        return self.lasting_view(value)
+        return view
 
     def lasting_view(self, value: Any) -> Any:
-        # CuPy tells the exporter its current stream, which then waits for the array's values.
-        return (np if self.device_of(value) == HOST else cuda.cupy()).from_dlpack(value)
+        return self._exported(value)[0]
+
+    def exposed_view(self, value: Any) -> Any:
+        view, is_writable = self._exported(value)
+        return view if is_writable or isinstance(view, np.ndarray) else twin_on_device(view)
+
+    def marks(self, values: Sequence[Any]) -> Any:
+        """Only a new export tells where an array is now, and orders its pending work."""
+        return [array and array[1:] for array in map(describe, map(self.lasting_view, values))]
+
+    def is_read_only(self, value: Any) -> bool:
+        return self.is_immutable or not self._exported(value)[1]
 
     def adopt(self, result: Any) -> Any:
         """A library with no `from_dlpack` gets the NumPy or CuPy array, which exports DLPack."""
@@ -60,7 +92,10 @@ class DLPack(Library):
         if device != HOST and not cuda.is_capturing():
             done = cuda.cupy().cuda.Event(block=True, disable_timing=True)
             done.record()
-            _keeper().submit(_hold, views, device, done)
+            try:
+                _keeper().submit(_hold, views, device, done)
+            except RuntimeError:  # the main thread has ended, and the pool with it
+                done.synchronize()
 
 
 def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
@@ -69,6 +104,9 @@ def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
 
 
 class Jax(DLPack):
+    is_immutable = True
+    _home: Any = None  # the device of the arguments, where JAX would put the results
+
     def device_of(self, value: Any) -> int:
         if isinstance(value, sys.modules["jax"].core.Tracer):
             raise TypeError(
@@ -80,7 +118,12 @@ class Jax(DLPack):
                 f"{self.name}: a JAX array is spread over {len(value.devices())} devices. "
                 "Call it on the data of each of its addressable_shards."
             )
+        if self._home is None or value.committed:
+            (self._home,) = value.devices()
         return super().device_of(value)
+
+    def marks(self, values: Sequence[Any]) -> Any:
+        return [value.is_deleted() for value in values]
 
     def will_write(self, values: Sequence[Any]) -> None:
         raise ValueError(
@@ -95,4 +138,7 @@ class Jax(DLPack):
         packed = result if result.flags.c_contiguous else result.copy(order="C")
         if isinstance(packed, np.ndarray) and not packed.flags.writeable:
             packed = packed.copy()  # its version of DLPack cannot say so
-        return sys.modules["jax"].numpy.from_dlpack(packed)
+        jax = sys.modules["jax"]
+        array = jax.numpy.from_dlpack(packed)
+        # DLPack does not tell JAX's CPU devices apart.
+        return array if array.devices() == {self._home} else jax.device_put(array, self._home)

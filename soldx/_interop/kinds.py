@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 from .._errors import listed
 
 TORCH, JAX, DASK, DLPACK = "PyTorch", "JAX", "Dask", "DLPack"
+CUDA_INTERFACE = "__cuda_array_interface__"
+_BY_INSTANCE = "an instance may have that attribute, though its class has none"
 
 _CLASSES = (
     ("numpy", "ndarray", None),
@@ -36,7 +38,11 @@ def _look_up(cls: type) -> str | None:
     for module, name, kind in _CLASSES:
         if issubclass(cls, getattr(sys.modules.get(module), name, ())):
             return kind
-    return DLPACK if hasattr(cls, "__dlpack__") and hasattr(cls, "__dlpack_device__") else None
+    if hasattr(cls, "__dlpack__") and hasattr(cls, "__dlpack_device__"):
+        return DLPACK
+    if hasattr(cls, CUDA_INTERFACE):
+        return CUDA_INTERFACE
+    return _BY_INSTANCE if cls.__dictoffset__ else None
 
 
 @constant_when_compiled
@@ -59,7 +65,10 @@ def sample_of(value: Any) -> Any:
 
 def kind_of(value: Any) -> str | None:
     """None for NumPy and CuPy arrays, and for what is no array."""
-    return _of_class(type(sample_of(value)))
+    sample = sample_of(value)
+    if (kind := _of_class(type(sample))) == _BY_INSTANCE:
+        return CUDA_INTERFACE if CUDA_INTERFACE in vars(sample) else None
+    return kind
 
 
 def is_foreign(value: Any) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import cuda
 from .._call.arrays import HOST, describe, place
 from . import kinds
+from .cuda_interface import CudaInterface
 from .dlpack import DLPack, Jax
 from .library import Library
 
@@ -18,7 +18,7 @@ def library_for(kind: str, name: str, sample: Any) -> Library:
         from .pytorch import Torch
 
         return Torch(name, sample)
-    return (Jax if kind == kinds.JAX else DLPack)(name, sample)
+    return {kinds.JAX: Jax, kinds.CUDA_INTERFACE: CudaInterface}.get(kind, DLPack)(name, sample)
 
 
 class _Loan:
@@ -49,12 +49,9 @@ class _Loan:
                 f"{self._library.name}: a {kind} array cannot go with {self._kind} arrays."
             )
         if kinds.is_pointers(value):
-            native, members = value._lent()
-            if written:
-                self._library.will_write(members)
-            return native
+            return value._lent(self._library, lambda now: self._view(now, written), written)
         if self._by_address:
-            return self._library.lasting_view(value)
+            return (self._library.exposed_view if written else self._library.lasting_view)(value)
         return self._library.view(value, written)
 
     def give(self, result: Any) -> Any:
@@ -88,17 +85,21 @@ def _running_on(library: Library, device: int, stream: Any) -> Iterator[None]:
         with library.on_host():
             yield
     else:
-        with cuda.using(device, stream), library.on_device(device, stream):
+        with library.on_device(device, stream):
             yield
 
 
-def lasting_views(name: str, arrays: Sequence[Any]) -> list[Any]:
-    """Views of foreign arrays, to be used through their addresses while the arrays are kept."""
+def lasting_views(name: str, arrays: Sequence[Any]) -> tuple[list[Any], Any]:
+    """Views of foreign arrays, to be used through their addresses, and the library's marks."""
     if (kind := kinds.common_kind(name, arrays)) == kinds.DASK:
         raise TypeError(f"{name} takes no Dask arrays, since they have no addresses.")
     library = library_for(kind, name, arrays[0])
+    for index, array in enumerate(arrays):
+        if kinds.kind_of(array) != kind or kinds.sample_of(array) is not array:
+            found = type(array).__name__
+            raise TypeError(f"problem {index} is a {found}, not an array of the batch's kind")
     with _running_on(library, library.device_of(arrays[0]), None):
-        return [library.lasting_view(a) if kinds.is_foreign(a) else a for a in arrays]
+        return list(map(library.lasting_view, arrays)), library.marks(arrays)
 
 
 def view_like(sample: Any, view: Any) -> Any:
@@ -114,11 +115,15 @@ def call(
     name: str,
     overwritten: Collection[int],
     by_address: bool,
+    is_operator: bool = False,
 ) -> Any:
+    """is_operator: the library has seen the call, as one of its own operators."""
     sample = kinds.sample_of(next(filter(kinds.is_foreign, arguments)))
     library, out = library_for(kind, name, sample), keywords.get("out")
 
     def run() -> Any:
+        if not is_operator:
+            library.refuse_recording()
         loan, passed = _Loan(kind, library, by_address), dict(keywords)
         device = _device(library, name, arguments)
         with _running_on(library, device, keywords.get("stream")):
@@ -128,6 +133,9 @@ def call(
             library.check()
             try:
                 result = function(*views, **passed)
+            except KeyboardInterrupt:  # some problems may have been written
+                library.finish()
+                raise
             finally:
                 library.release(device, list(loan.views.values()))
             library.finish()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -12,8 +13,16 @@ from torch.autograd import forward_ad
 
 from .._backends import cuda
 from .._call import overlap
-from .._call.arrays import HOST, Array, Form, view_at
+from .._call.arrays import HOST, Array, Form, span, view_at
+from . import torch_modes
 from .library import Library
+
+_OLDEST = "2.5"  # the first whose increment_version takes several tensors
+if torch.__version__ < _OLDEST:  # it compares as a version
+    raise ImportError(
+        f"soldx needs PyTorch {_OLDEST} or later to take tensors, but this is {torch.__version__}. "
+        "Upgrade it, or pass NumPy or CuPy arrays."
+    )
 
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
 NUMPY_DTYPES = {
@@ -21,22 +30,13 @@ NUMPY_DTYPES = {
 }
 TORCH_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
 _PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
+_shape_and_dtype = operator.attrgetter("shape", "dtype")
 
 
 def numpy_dtype(name: str, tensor: Any) -> np.dtype[Any]:
     if (dtype := NUMPY_DTYPES.get(tensor.dtype)) is None:
         raise TypeError(f"{name} takes no {tensor.dtype}. Use .float() or .double().")
     return dtype
-
-
-def is_observed() -> bool:
-    """Whether a mode, transform or tracer of PyTorch expects to see each use of a tensor."""
-    return bool(
-        torch._C._len_torch_dispatch_stack()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-        or forward_ad._current_level >= 0
-    )
 
 
 def is_plain(tensor: Any) -> bool:
@@ -74,8 +74,30 @@ def no_gradient(what: str) -> RuntimeError:
 
 
 def current_stream(device: int) -> Any:
-    """PyTorch's, as CuPy's."""
+    """PyTorch's, as CuPy's. `device` must be the current one."""
     return cuda.stream_at(device, torch._C._cuda_getCurrentRawStream(device))
+
+
+def launch_on(device: int, launch: Callable[[list[Any]], None], passed: list[Any]) -> None:
+    """What `Torch.on_device` does, in less time, for a launch that allocates only scratch."""
+    if device != cuda.current_device():
+        with torch.cuda.device(device), cuda.using(device, None):
+            return launch_on(device, launch, passed)
+    previous, stream = cuda.cupy().cuda.get_current_stream(), current_stream(device)
+    token = cuda.scratch_allocator.set(_allocator(device))
+    is_other = stream.ptr != previous.ptr
+    try:
+        if is_other:
+            stream.use()
+        launch(passed)
+    finally:
+        if is_other:
+            previous.use()
+        cuda.scratch_allocator.reset(token)
+
+
+def _storage_bytes(tensor: Any) -> int:
+    return int(tensor.untyped_storage().nbytes())
 
 
 def _is_lazy(tensor: Any) -> bool:
@@ -87,6 +109,11 @@ def _allocate(device: int, size: int) -> Any:
     """An allocator for CuPy. PyTorch's knows its streams, and the graph being captured."""
     owner, memory = torch.empty(size, dtype=torch.uint8, device=device), cuda.cupy().cuda
     return memory.MemoryPointer(memory.UnownedMemory(owner.data_ptr(), size, owner, device), 0)
+
+
+@functools.cache
+def _allocator(device: int) -> Callable[[int], Any]:
+    return functools.partial(_allocate, device)
 
 
 # Unlike torch.compiler.disable, this imports Dynamo only when it is called.
@@ -110,6 +137,11 @@ class Torch(Library):
 
     def _memory_of(self, tensor: Any) -> Array:
         dtype = numpy_dtype(self.name, tensor)
+        if torch_modes.redefines_operators(tensor):
+            raise TypeError(
+                f"{self.name} reads a tensor's memory, but a {type(tensor).__name__} defines its "
+                "own operators. Pass a plain tensor of its values."
+            )
         if tensor.layout != torch.strided or tensor.is_nested:
             raise TypeError(f"{self.name} takes dense tensors only, not sparse or nested ones.")
         try:
@@ -119,10 +151,15 @@ class Torch(Library):
         if not address and tensor.numel():
             raise TypeError(
                 f"{self.name} needs a tensor's memory, but this one has none of its own, "
-                "as inside torch.func's transforms."
+                "as inside torch.func's transforms or once its storage is freed."
             )
         strides = tuple([step * dtype.itemsize for step in tensor.stride()])
         form = Form(tuple(tensor.shape), strides, dtype, self.device_of(tensor), address % 16)
+        end = tensor.storage_offset() * dtype.itemsize + span(form)[1]
+        if tensor.numel() and end > _storage_bytes(tensor):
+            raise ValueError(
+                f"{self.name}: a tensor's storage was resized, and no longer holds it."
+            )
         return Array(tensor, address, form)
 
     def _view_of_memory(self, tensor: Any) -> Any:
@@ -152,6 +189,28 @@ class Torch(Library):
                 "Pass tensor.resolve_conj().resolve_neg()."
             )
         return self._view_of_memory(value)
+
+    def marks(self, values: Sequence[Any]) -> Any:
+        """No version counts `t.data = other`, nor the resizing of a storage."""
+        readers = torch.Tensor.data_ptr, torch.Tensor.stride, _shape_and_dtype, _storage_bytes
+        marks = [list(map(read, values)) for read in readers]
+        return (
+            marks,
+            any(map(is_tracked, values)),
+            any(map(torch.Tensor.is_neg, values)),
+            values[0].is_complex() and any(map(torch.Tensor.is_conj, values)),
+        )
+
+    def refuse_recording(self) -> None:
+        if recorder := torch_modes.recorder():
+            raise RuntimeError(
+                f"{self.name} is no operator of PyTorch's, so {recorder} would not see what it "
+                "does. Call it outside, or use soldx.linalg on tensors, or torch.compile."
+            )
+
+    def exposed_view(self, value: Any) -> Any:
+        self._written.append(value)
+        return self.lasting_view(value)
 
     def will_write(self, values: Sequence[Any]) -> None:
         if not torch.is_inference_mode_enabled() and any(t.is_inference() for t in values):
@@ -194,12 +253,14 @@ class Torch(Library):
     def on_device(self, device: int, stream: Any) -> Iterator[None]:
         """Both libraries work on one stream, and all memory comes from PyTorch."""
         with contextlib.ExitStack() as stack:
+            # Unlike CuPy, PyTorch makes no context on the device that it returns to.
+            stack.enter_context(torch.cuda.device(device))
+            stack.enter_context(cuda.using(device, stream))
             if stream is None:
-                stack.enter_context(current_stream(device))
+                stack.enter_context(cuda.using(device, current_stream(device)))
             else:
                 stack.enter_context(torch.cuda.stream(_as_torch_stream(device, stream)))
-            allocator = functools.partial(_allocate, device)
-            stack.enter_context(cuda.cupy().cuda.using_allocator(allocator))
+            stack.enter_context(cuda.cupy().cuda.using_allocator(_allocator(device)))
             yield
 
     def untraced(self, run: Callable[[], Any]) -> Any:

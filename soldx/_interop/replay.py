@@ -12,10 +12,9 @@ from typing import Any
 
 import torch
 
-from .._backends import cuda
 from .._call import tape
 from .._call.arrays import HOST, describe, span
-from . import pytorch
+from . import pytorch, torch_modes
 
 _REMEMBERED = 1024  # kinds of call
 _CONSTANT_TYPES = frozenset({type(None), bool, int, str})
@@ -69,12 +68,8 @@ class _Replay:
             passed[at] = addresses[owner]
         if device == HOST:
             self._run(passed)
-        elif device == cuda.current_device():
-            with pytorch.current_stream(device):
-                self._run(passed)
         else:
-            with cuda.using(device, pytorch.current_stream(device)):
-                self._run(passed)
+            pytorch.launch_on(device, self._run, passed)
         if self._written:
             torch.autograd.graph.increment_version([tensors[i] for i in self._written])
         return self._rebuild(tensors)
@@ -135,7 +130,7 @@ def call(
     written: Collection[int] = (),
 ) -> Any:
     """`general()`, a function of `identity` and `values` alone. It writes to those `written`."""
-    if torch.compiler.is_compiling() or pytorch.is_observed():
+    if torch.compiler.is_compiling() or torch_modes.is_observed():
         return general()
     key: list[Any] = [identity, os.environ.get("SOLDX_BACKEND")]
     tensors, addresses = [], []

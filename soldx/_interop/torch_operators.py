@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import _interop
-from . import gradients, kinds, pytorch
+from . import gradients, kinds, lending, pytorch, torch_modes
 from .linalg_calls import NAMES, Call
 
 _FORMAT = 1
@@ -35,15 +34,21 @@ def _decode(name: str, arguments: str) -> Call:
     return Call(name, tuple(stored["operands"]), stored["options"])
 
 
+def _results(request: Call, arrays: Sequence[Any]) -> Any:
+    return lending.call(
+        kinds.TORCH, request.results, arrays, {}, request.name, (), False, is_operator=True
+    )
+
+
 def _compute(name: str, arrays: Sequence[Any], arguments: str) -> list[Any]:
     """An operator's results have shapes and strides that follow from its arguments' shapes."""
     request = _decode(name, arguments)
     with torch.no_grad():
         if name == "lstsq" and request.is_one_problem([array.shape for array in arrays]):
             batch = [arrays[0][None], *arrays[1:]]
-            results = [x[0] for x in _interop.call(request.results, batch, {}, name=name)]
+            results = [x[0] for x in _results(request, batch)]
         else:
-            results = _interop.call(request.results, arrays, {}, name=name)
+            results = _results(request, arrays)
     return [
         result
         if result.is_contiguous() and not result.storage_offset()
@@ -107,7 +112,7 @@ def is_needed(arrays: Sequence[Any]) -> bool:
     tensors = _tensors(arrays)
     if torch.compiler.is_compiling():
         return len(tensors) > 0
-    return bool(tensors) and (pytorch.is_observed() or not all(map(pytorch.is_plain, tensors)))
+    return bool(tensors) and (torch_modes.is_observed() or not all(map(pytorch.is_plain, tensors)))
 
 
 def _as_tensor(value: Any, device: Any) -> Any:
