@@ -157,7 +157,14 @@ class Kernel:
                 self(grid, block, views, **keywords)
 
             keywords = {"shared_mem": shared_mem, "stream": stream, "backend": backend}
-            _interop.call(launch, args, keywords, name=self._name, by_address=True)
+            _interop.call(
+                launch,
+                args,
+                keywords,
+                name=self._name,
+                overwritten=range(len(args)),
+                by_address=True,
+            )
             return None
         arrays = {i: array for i, value in enumerate(args) if (array := describe(value))}
         values = [arrays[i].address if i in arrays else _scalar(i, v) for i, v in enumerate(args)]

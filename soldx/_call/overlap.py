@@ -50,7 +50,7 @@ def _runs(form: Form) -> tuple[list[tuple[int, int]], int]:
 
 
 def _footprints(pieces: Sequence[Array]) -> Iterator[NDArray[np.bool_]]:
-    """Each piece's cells in a blank map of their memory. A cell is as large as the layouts allow."""
+    """Each piece's cells in a blank map of their memory. A cell is as large as layouts allow."""
     layouts = {form: (*span(form), *_runs(form)) for form in {piece.form for piece in pieces}}
     starts = [piece.address + layouts[piece.form][0] for piece in pieces]
     low, high = min(starts), max(piece.address + layouts[piece.form][1] for piece in pieces)

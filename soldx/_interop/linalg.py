@@ -1,6 +1,5 @@
 """`soldx.linalg` on other libraries' arrays."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +21,7 @@ def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     request, arrays = split(name, args, kwargs)
     for operand, value in zip(request.operands, arrays, strict=True):
         plain.check(operand, value)
-    if "torch" in sys.modules:
+    if any(kinds.kind_of(value) == kinds.TORCH for value in arrays):
         from . import torch_operators
 
         if torch_operators.is_needed(arrays):

@@ -17,13 +17,6 @@ from .._call.arrays import HOST, Array, Form, span, view_at
 from . import torch_modes
 from .library import Library
 
-_OLDEST = "2.5"  # the first whose increment_version takes several tensors
-if torch.__version__ < _OLDEST:  # it compares as a version
-    raise ImportError(
-        f"soldx needs PyTorch {_OLDEST} or later to take tensors, but this is {torch.__version__}. "
-        "Upgrade it, or pass NumPy or CuPy arrays."
-    )
-
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
 NUMPY_DTYPES = {
     getattr(torch, name): np.dtype(name) for name in [*_NAMES.split(), "complex64", "complex128"]
@@ -31,6 +24,16 @@ NUMPY_DTYPES = {
 TORCH_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
 _PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
 _shape_and_dtype = operator.attrgetter("shape", "dtype")
+
+
+@functools.cache
+def check_version(version: str) -> None:
+    """Before 2.5, `increment_version` takes only one tensor. Builds from source end in a0."""
+    if torch.torch_version.TorchVersion(version) < "2.5.0a0":
+        raise ImportError(
+            f"soldx needs PyTorch 2.5 or later to take tensors, but this is {version}. "
+            "Upgrade it, or pass NumPy or CuPy arrays."
+        )
 
 
 def numpy_dtype(name: str, tensor: Any) -> np.dtype[Any]:
@@ -122,6 +125,7 @@ _without_dynamo = torch._disable_dynamo(lambda run: run())
 
 class Torch(Library):
     def __init__(self, name: str, sample: Any) -> None:
+        check_version(str(torch.__version__))
         super().__init__(name, sample)
         self._written: list[Any] = []
         self._copied: list[tuple[Any, Any]] = []  # lazy views to write to, and their stand-ins

@@ -97,6 +97,7 @@ def _register(name: str) -> Any:
     return getattr(torch.ops.soldx, name).default
 
 
+pytorch.check_version(str(torch.__version__))
 _TAGS = (torch.Tag.pt2_compliant_tag,)
 _library = torch.library.Library("soldx", "DEF")
 _OPERATORS = {name: _register(name) for name in NAMES}

@@ -2,7 +2,10 @@
 
 import os
 import signal
+import subprocess
+import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,3 +136,23 @@ def test_chunks_on_the_gpu_stay_there():
     solutions = result.b.compute()
     assert isinstance(solutions, cupy.ndarray)
     assert_close(solutions, np.linalg.solve(A, B))
+
+
+@pytest.mark.host
+def test_with_query_planning():
+    """Dask reads that setting on import."""
+    script = (
+        "import dask.array as da, numpy as np, soldx\n"
+        "from tests.interop.problems import POSV, assert_close, system\n"
+        "a, b = system()\n"
+        "lazy = da.from_array(a, chunks=(5, 3, 6)), da.from_array(b, chunks=(4, 6, 2))\n"
+        "assert hasattr(lazy[0], 'expr')\n"
+        "assert_close(POSV(*lazy).b[2:9].compute(), np.linalg.solve(a, b)[2:9])\n"
+        "assert_close(POSV(a[0], lazy[1]).b.compute(), np.linalg.solve(a[0], b))\n"
+        "assert_close(soldx.linalg.solve(*lazy).compute(), np.linalg.solve(a, b))\n"
+        "assert_close(soldx.linalg.cholesky(lazy[0][0]).compute(), np.linalg.cholesky(a[0]))\n"
+        "assert_close(soldx.fuse(lambda x: 2 * x)(lazy[1]).compute(), 2 * b)"
+    )
+    settings = {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | settings, cwd=root)
