@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import cuda
-from .arrays import HOST, Form, describe, lies_by_rows, span, view_at
+from .arrays import HOST, Form, lies_by_rows, span, view_at
 
 _ALIGNMENT = 256  # of a device allocation
 
@@ -37,16 +37,24 @@ def fetched(result: Any) -> Any:
 
 
 def twin_on_device(value: Any) -> Any:
-    """A copy of a CuPy array with the same strides and alignment."""
-    array = describe(value)
-    assert array is not None
-    if not value.size:
-        return value
-    low, high = span(array.form)
-    memory = cuda.cupy().empty(high - low + _ALIGNMENT, np.uint8)
-    start = memory.data + (array.address + low) % _ALIGNMENT
-    start.copy_from_device_async(value.data + low, high - low)
-    return view_at(start.ptr - low, array.form, memory)
+    """A copy of a CuPy array that has elements, with the same strides and alignment."""
+    original = _spanned_bytes(value)
+    memory = cuda.cupy().empty(original.size + _ALIGNMENT, np.uint8)
+    copy = memory[original.data.ptr % _ALIGNMENT :][: original.size]
+    copy[...] = original
+    form = Form(value.shape, value.strides, value.dtype, value.device.id, 0)
+    return view_at(copy.data.ptr + value.data.ptr - original.data.ptr, form, memory)
+
+
+def has_changed(twin: Any, value: Any) -> bool:
+    """Whether a twin's bytes now differ from its original's. This waits for the device."""
+    return bool((_spanned_bytes(twin) != _spanned_bytes(value)).any())
+
+
+def _spanned_bytes(value: Any) -> Any:
+    low, high = span(Form(value.shape, value.strides, value.dtype, HOST, 0))
+    form = Form((high - low,), (1,), np.dtype(np.uint8), value.device.id, 0)
+    return view_at(value.data.ptr + low, form, value)
 
 
 @contextlib.contextmanager

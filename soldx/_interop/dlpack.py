@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from .. import _forks
 from .._backends import cuda
 from .._call.arrays import HOST, allocating_on_host, describe, view_at
-from .._call.transfer import twin_on_device
+from .._call.transfer import has_changed, twin_on_device
 from .capsules import Export
 from .library import Library
 
@@ -36,6 +37,10 @@ def _hold(views: Sequence[Any], device: int, done: Any) -> None:
 
 class DLPack(Library):
     is_immutable = False
+
+    def __init__(self, name: str, sample: Any) -> None:
+        super().__init__(name, sample)
+        self._twins: list[tuple[Any, Any]] = []  # copies of read-only arrays, and their originals
 
     def device_of(self, value: Any) -> int:
         kind, number = value.__dlpack_device__()
@@ -70,7 +75,14 @@ class DLPack(Library):
 
     def exposed_view(self, value: Any) -> Any:
         view, is_writable = self._exported(value)
-        return view if is_writable or isinstance(view, np.ndarray) else twin_on_device(view)
+        if is_writable or isinstance(view, np.ndarray) or not view.size:
+            return view
+        self._twins.append((twin := twin_on_device(view), view))
+        return twin
+
+    def finish(self) -> None:
+        if self._twins and not cuda.is_capturing() and any(starmap(has_changed, self._twins)):
+            raise ValueError(f"{self.name} wrote to a read-only array, which was left as it was.")
 
     def marks(self, values: Sequence[Any]) -> Any:
         """Only a new export tells where an array is now, and orders its pending work."""
@@ -135,10 +147,17 @@ class Jax(DLPack):
 
     def adopt(self, result: Any) -> Any:
         # JAX computes only on arrays in C order.
+        jax = sys.modules["jax"]
+        dtype = jax.dtypes.canonicalize_dtype(result.dtype)
+        if dtype != result.dtype and dtype.kind in "iu":
+            exact, result = result, result.astype(dtype)
+            if (result != exact).any():
+                raise OverflowError(
+                    f"{self.name}: a result does not fit in JAX's {dtype}. Set jax_enable_x64."
+                )
         packed = result if result.flags.c_contiguous else result.copy(order="C")
         if isinstance(packed, np.ndarray) and not packed.flags.writeable:
             packed = packed.copy()  # its version of DLPack cannot say so
-        jax = sys.modules["jax"]
         array = jax.numpy.from_dlpack(packed)
         # DLPack does not tell JAX's CPU devices apart.
         return array if array.devices() == {self._home} else jax.device_put(array, self._home)

@@ -21,6 +21,8 @@ def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     request, arrays = split(name, args, kwargs)
     for operand, value in zip(request.operands, arrays, strict=True):
         plain.check(operand, value)
+        if isinstance(value, (list, tuple)) and _is_mixed(value):
+            raise TypeError(f"{name}: {operand} is a list of arrays of several libraries.")
     if any(kinds.kind_of(value) == kinds.TORCH for value in arrays):
         from . import torch_operators
 
@@ -31,6 +33,11 @@ def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if kinds.common_kind(name, arrays) == kinds.DASK:
         return request.packaged(_lazily(request, arrays))
     return request.packaged(_interop.call(request.results, arrays, {}, name=name))
+
+
+def _is_mixed(items: Sequence[Any]) -> bool:
+    """Whether another library's array follows a first item that is none."""
+    return not kinds.is_foreign(items) and any(kinds.is_foreign(item) for item in items)
 
 
 def _lazily(request: Call, given: Sequence[Any]) -> Sequence[Any]:

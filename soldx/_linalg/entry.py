@@ -41,10 +41,11 @@ def _any_is_foreign(values: Iterable[Any]) -> bool:
             continue
         if is_foreign(value):
             return True
-        if not isinstance(value, tuple | list):
+        if isinstance(value, tuple | list):
+            if len(value) == 2 and is_foreign(value[1]):  # the pair that lu_solve takes
+                return True
+        elif not hasattr(value, "__dict__"):  # else another instance may differ, as Pointers do
             _familiar.add(type(value))
-        elif len(value) == 2 and is_foreign(value[1]):  # the pair that lu_solve takes
-            return True
     return False
 
 

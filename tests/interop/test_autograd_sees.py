@@ -121,13 +121,35 @@ def test_backward_raises_if_a_saved_tensor_was_written(device, writer):
             loss.backward()
 
 
-@pytest.mark.parametrize("reader", ["descriptor", "list", "fused"])
+@pytest.mark.parametrize("reader", ["descriptor", "list", "fused", "kernel"])
 def test_backward_works_if_a_saved_tensor_was_only_read(device, reader):
     a = torch.tensor(A, device=device)
     loss = ((weight := torch.ones_like(a, requires_grad=True)) * a).sum()
     UNSEEN[reader](a)
     loss.backward()
     assert_close(weight.grad, A)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    ["double* const y, const double* x", "/* const */ double *y, double const* __restrict__ x"],
+)
+def test_only_a_pointer_to_const_promises_not_to_write(device, parameters):
+    code = f"// __global__ void put(const double* y, double* x);\n__global__ void put({parameters})"
+    x, y = (torch.ones(1, dtype=torch.float64, device=device) for _ in range(2))
+    read, written = (torch.ones_like(x, requires_grad=True) * saved for saved in (x, y))
+    soldx.Kernel(code + "{ *y = 2 * *x; }", "put")(1, 1, (y, x))
+    read.backward()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        written.backward()
+
+
+def test_linalg_tells_each_batch_by_its_own_arrays():
+    a = torch.tensor(A)
+    for _ in range(2):
+        assert type(linalg.cholesky(Pointers(list(a)))) is torch.Tensor
+    with pytest.raises(TypeError, match="several libraries"):
+        linalg.cholesky([A[0], a[1]])
 
 
 def test_a_pytorch_that_is_too_old_is_named(monkeypatch):

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from soldx import Pointers
+from soldx import Pointers, fuse
 from soldx._call import caller
 
 from ..support.running import placed
@@ -52,6 +52,14 @@ def test_jax_arrays_are_immutable(jax):
         POTRF(Pointers([a[0]]), overwrite=True)
     assert_close(a, A)
     assert_close(result.a, factored(A))
+
+
+def test_an_integer_that_jax_would_wrap_is_refused(jax):
+    total = fuse(lambda x: x.sum())
+    with jax.enable_x64(False):
+        assert total(jax.numpy.full((2, 4), 2**20)).tolist() == [2**22] * 2
+        with pytest.raises(OverflowError, match="jax_enable_x64"):
+            total(jax.numpy.full((2, 4), 2**30))
 
 
 def test_jax_transforms_are_refused(jax):

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from soldx import Pointers
+from soldx import Kernel, Pointers
 
 from ..support.running import placed
 from .problems import DOUBLE, POTRF, assert_close, factored, system
@@ -63,11 +63,17 @@ def test_a_kernel_reads_a_read_only_array_and_writes_one_with_no_flags():
     assert_close(y, 2 * np.arange(1.0, 5))
 
 
-@pytest.mark.gpu
-def test_a_kernel_never_writes_a_read_only_device_array(jax):  # noqa: F811
-    x, y, z = placed(np.ones(4)), placed(np.zeros(4)), jax.numpy.zeros(4)
-    DOUBLE(1, 4, (x, Frozen(y)))
+def test_a_kernel_never_writes_a_read_only_array(jax):  # noqa: F811
+    y, z = placed(np.zeros(4)), jax.numpy.zeros(4)
+    for x, target in (placed(np.ones(4)), Frozen(y)), (jax.numpy.ones(4), z):
+        with pytest.raises(ValueError, match="read-only"):
+            DOUBLE(1, 4, (x, target))
     assert_close(y, np.zeros(4))
-    if z.device.platform == "gpu":
-        DOUBLE(1, 4, (x, z))
-        assert_close(z + 0, np.zeros(4))
+    assert_close(z + 0, np.zeros(4))
+
+
+def test_a_kernel_reads_a_read_only_array_through_any_pointer():
+    kernel = Kernel("__global__ void last(double* x, double* y) { y[0] = x[6]; }", "last")
+    y = placed(np.zeros(1))
+    kernel(1, 1, (Frozen(placed(np.arange(8.0))[1::2]), y))
+    assert_close(y, np.array([7.0]))
