@@ -69,7 +69,7 @@ class Kernel:
         check_identifier(name, "the kernel's name")
         if not isinstance(code, str):
             raise TypeError(f"code must be CUDA C++ in a string, not {type(code).__name__}")
-        self._code, self._name, self._solvers = code, name, dict(solvers or {})
+        self._name, self._solvers = name, dict(solvers or {})
         for struct, solver in self._solvers.items():
             if not isinstance(solver, Descriptor):
                 raise TypeError(f"solver {struct!r} must be a descriptor, but it is {solver!r}")
@@ -163,7 +163,7 @@ class Kernel:
                 args,
                 keywords,
                 name=self._name,
-                overwritten=writable_arguments(self._code, self._name, len(args)),
+                overwritten=writable_arguments(self._source, self._name, len(args)),
                 by_address=True,
             )
             return None
