@@ -87,3 +87,17 @@ def test_native_loop(rng):
 def test_a_value_without_a_default_is_required():
     with pytest.raises(TypeError, match="code is missing"):
         (Size(3) + Function("flip"))(np.eye(3, dtype=np.float32))
+
+
+@pytest.mark.gpu
+def test_work_for_tensors_never_comes_from_cupys_pool():
+    cupy, torch = pytest.importorskip("cupy"), pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a build of PyTorch for CUDA")
+    solver, a = Size(250) + Function("flip"), torch.randn(2, 250, 250, device="cuda")
+    assert solver.plan.has_outside_scratch
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        for _ in range(3):  # later calls are warm
+            assert torch.equal(solver(a, code=7).a, a.mT)
+    assert pool.total_bytes() == 0

@@ -71,19 +71,6 @@ def test_a_call_on_tensors_leaves_cupys_stream_current(cupy, torch, call):
 
 
 @pytest.mark.gpu
-def test_warm_calls_on_tensors_take_no_scratch_from_cupy(cupy, torch):
-    solver = soldx.Size(130) + soldx.Precision("f64") + soldx.Function("gesvd")
-    solver += soldx.Job("all_vectors", "all_vectors")
-    assert solver.plan.has_outside_scratch
-    a = torch.eye(130, dtype=torch.float64, device="cuda").repeat(2, 1, 1)
-    pool = cupy.cuda.MemoryPool()
-    with cupy.cuda.using_allocator(pool.malloc):
-        for _ in range(3):
-            assert_close(solver(a).s, np.ones((2, 130)))
-        assert pool.total_bytes() == 0
-
-
-@pytest.mark.gpu
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_a_call_on_another_gpu_makes_no_context_on_the_first(cupy, torch, library):
     if torch.cuda.device_count() < 2:
