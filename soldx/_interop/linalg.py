@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _interop
 from .._call import plain
-from . import kinds
+from . import kinds, lending
 from .linalg_calls import Call, split
 
 
@@ -23,16 +23,17 @@ def _call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         plain.check(operand, value)
         if isinstance(value, (list, tuple)) and _is_mixed(value):
             raise TypeError(f"{name}: {operand} is a list of arrays of several libraries.")
-    if any(kinds.kind_of(value) == kinds.TORCH for value in arrays):
+    found = [kinds.kind_of(value) for value in arrays]
+    if kinds.TORCH in found:
         from . import torch_operators
 
         if torch_operators.is_needed(arrays):
             return request.packaged(torch_operators.call(request, arrays))
-    if not any(map(kinds.is_foreign, arrays)):  # only an option was
+    if not any(found):  # only an option was
         return request.run(*arrays)
-    if kinds.common_kind(name, arrays) == kinds.DASK:
+    if (kind := kinds.common_kind(name, arrays)) == kinds.DASK:
         return request.packaged(_lazily(request, arrays))
-    return request.packaged(_interop.call(request.results, arrays, {}, name=name))
+    return request.packaged(lending.call(kind, request.results, arrays, {}, name, (), False))
 
 
 def _is_mixed(items: Sequence[Any]) -> bool:

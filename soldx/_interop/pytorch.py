@@ -159,7 +159,8 @@ class Torch(Library):
             )
         strides = tuple([step * dtype.itemsize for step in tensor.stride()])
         form = Form(tuple(tensor.shape), strides, dtype, self.device_of(tensor), address % 16)
-        end = tensor.storage_offset() * dtype.itemsize + span(form)[1]
+        extent = tensor.nbytes if tensor.is_contiguous() else span(form)[1]
+        end = tensor.storage_offset() * dtype.itemsize + extent
         if tensor.numel() and end > _storage_bytes(tensor):
             raise ValueError(
                 f"{self.name}: a tensor's storage was resized, and no longer holds it."
