@@ -148,6 +148,10 @@ class Spec(Problem):
     blocks_per_cluster: int | None
     tile_size: int | None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached properties, which hold parts of the routine's record."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
     @property
     def architecture(self) -> Architecture:
         return ARCHITECTURES[self.sm or DEFAULT_SM]

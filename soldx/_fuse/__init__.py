@@ -4,7 +4,8 @@ tracer, numpy_functions, control         what a fused function may do, recorded 
 usage, lowering                          which values are held, and the steps that make them
 planning, cost, sharing, placement       the team, the schedules and the memory
 source, emission, expressions, barriers  the kernel's text
-function, call, launch                   arrays in, arrays out
+captures, bytecode, guard                whether a trace still holds
+function, version, call, launch          arrays in, arrays out
 """
 
 from .control import loop, take

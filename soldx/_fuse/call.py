@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._backends import cuda
 from .._call import overlap, pieces, shapes, structure, tape
 from .._call.arrays import HOST, Array, Form, describe, empty, is_aligned
-from . import failures
+from . import device_copies, failures
 from .arguments import Batch, Key
 from .graph import Input
 from .launch import launcher, plan_of
@@ -151,13 +151,9 @@ class Prepared:
         pieces.run_on_copies(compute, native, counts, targets, self._batch.shape, device)
 
     def _captured(self, node: Input) -> Array:
-        """The trace keeps a GPU's copy, since a graph may have captured its address."""
         if (device := self._batch.device) == HOST:
             return _array(node.captured)
-        if (node, device) not in self.trace.on_devices:
-            copy = cuda.cupy().asarray(node.captured, blocking=True)  # any stream may read it
-            self.trace.on_devices.setdefault((node, device), copy)
-        return _array(self.trace.on_devices[node, device])
+        return _array(device_copies.copy_of(self.trace, node, device))
 
     def _form(self, node: Input) -> Form:
         if node.captured is not None:
@@ -211,6 +207,8 @@ class Prepared:
                         f"{trace.name}: the argument {passed[at]} does not fit in int64. Pass it "
                         "as a float or an np.uint64."
                     ) from None
+            if trace.on_devices:
+                device_copies.keep_if_captured(trace)
             launch(arguments)
 
         return run

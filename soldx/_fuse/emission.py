@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,20 +12,13 @@ from .barriers import Barriers
 from .chunks import line_width, run_width
 from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
 from .graph import Node
-from .location import Location
 from .model import FusedPlan
+from .names import comment
 from .sharing import reduction_width, tiling_of
 from .steps import Buffer, Fill, Repeat, Run, Step, Stream, flattened, touched
 from .ufuncs import TYPES
 
-_COMMENT_WIDTH = 90
 _LETTERS = "ijlmnpqr"
-
-
-def _comment(location: Location | None) -> str:
-    """The user's line, less whatever could carry a C++ comment on past its end."""
-    text = re.sub(r"[^ -~]|\\|\?\?", " ", location.text) if location else ""
-    return text[:_COMMENT_WIDTH].strip()
 
 
 class _Contiguity(NamedTuple):
@@ -96,7 +88,7 @@ class Emitter:
                 self._repeat(step)
 
     def _announce(self, node: Node | None) -> None:
-        if node and (text := _comment(node.location)) not in ("", self._last_comment):
+        if node and (text := comment(node.location)) not in ("", self._last_comment):
             self._writer.line("")
             self._writer.line(f"// {text}")
             self._last_comment = text

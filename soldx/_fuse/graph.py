@@ -36,6 +36,10 @@ class Scope:
     faults: list["Node"] = field(default_factory=list)  # each is whether the problem has failed
     risks: dict[Risk, None] = field(default_factory=dict)  # of a function, its loops included
 
+    def __reduce__(self) -> Any:
+        """The faults matter only while it is traced."""
+        return Scope, (self.depth,)
+
 
 ANYWHERE = Scope(-1)  # of what depends on no argument
 

@@ -1,8 +1,7 @@
 """From a trace and the layout of its arrays to a kernel that is ready to launch."""
 
-import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from .._architectures import ARCHITECTURES, DEFAULT_SM, Architecture
 from .._backends import Program, cpu, cuda
@@ -10,19 +9,31 @@ from .._call.launcher import grid_for
 from .._plan.model import ceil_div
 from .layout import Layout
 from .model import FusedPlan
+from .names import kernel_name
 from .planning import on_host, plans
-from .source import fused_source, kernel_name
+from .source import fused_source
 from .tracing import Trace
 
-_REMEMBERED = 256
+_Derive = TypeVar("_Derive", bound=Callable[..., Any])
 
 
-@functools.lru_cache(_REMEMBERED)
+def _kept_with_trace(derive: _Derive) -> _Derive:
+    """A cache that does not outlive the trace, which may hold large constants."""
+
+    def kept(trace: Trace, *others: Any) -> Any:
+        if (key := (derive, *others)) not in trace.derived:
+            trace.derived.setdefault(key, derive(trace, *others))
+        return trace.derived[key]
+
+    return cast(_Derive, kept)
+
+
+@_kept_with_trace
 def _plans(trace: Trace, architecture: Architecture) -> list[FusedPlan]:
     return plans(trace.outputs, architecture)
 
 
-@functools.lru_cache(_REMEMBERED)
+@_kept_with_trace
 def _on_host(trace: Trace) -> FusedPlan:
     return on_host(trace.outputs, ARCHITECTURES[DEFAULT_SM])
 
@@ -36,7 +47,7 @@ def plan_of(trace: Trace, backend: str, device: int, team: int | None = None) ->
     return _on_host(trace) if backend == "cpu" and team is None else found[0]
 
 
-@functools.lru_cache(_REMEMBERED)
+@_kept_with_trace
 def _compiled(
     trace: Trace, layouts: tuple[Layout, ...], backend: str, device: int, team: int | None
 ) -> tuple[FusedPlan, Program]:

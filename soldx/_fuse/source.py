@@ -1,6 +1,5 @@
 """The text of a fused function's kernel."""
 
-import re
 from collections.abc import Sequence
 
 from .._codegen.headers import Headers
@@ -11,19 +10,11 @@ from .expressions import Index, Memory
 from .graph import Node
 from .layout import Layout
 from .model import FusedPlan
+from .names import input_names, kernel_name
 from .placement import packed_strides
 from .steps import Buffer, Fill, flattened
 from .tracing import Trace
 from .ufuncs import TYPES, literal
-
-
-def _identifier(name: str, fallback: str) -> str:
-    """Python's names may hold anything, and only a plain one reaches the text."""
-    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name) else fallback
-
-
-def kernel_name(trace: Trace) -> str:
-    return f"soldx_fused_{_identifier(trace.name, 'function')}"
 
 
 class _Signature:
@@ -69,11 +60,7 @@ def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> st
     its numbers; and the batch.
     """
     signature = _Signature()
-    names: dict[Node, str] = {}
-    given: list[g.Input | g.Number] = [*trace.arrays, *trace.numbers]
-    for at, node in enumerate(given):
-        plain = _identifier(node.name, "")
-        names[node] = f"{plain}_in" if plain else f"in{at}"
+    names = input_names(trace)
     arrays: list[tuple[g.Input | Buffer, str]] = [(node, names[node]) for node in trace.arrays]
     arrays += [(buffer, f"out{at}") for at, buffer in enumerate(plan.program.outputs)]
     for (array, name), layout in zip(arrays, layouts, strict=True):

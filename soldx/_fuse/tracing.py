@@ -1,5 +1,6 @@
 """Runs a function once on stand-ins for one problem, and keeps the graph that it builds."""
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -41,6 +42,12 @@ class Trace:
     fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
     risks: tuple[g.Risk, ...]  # if there are any, the last output is whether a problem failed
     on_devices: dict[tuple[Node, int], Any] = field(default_factory=dict)  # captured constants
+    derived: dict[Any, Any] = field(default_factory=dict)  # plans and kernels
+
+    def __reduce__(self) -> Any:
+        """The nodes go first and in order, so that pickle never follows a long chain of them."""
+        fields = self.name, self.returned, self.outputs, self.arguments, self.fixed_lengths
+        return _unpickled, (self.nodes, *fields, self.risks)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -58,6 +65,10 @@ class Trace:
     def measured(self) -> list[g.Input]:
         """The arrays whose length the kernel takes."""
         return list(dict.fromkeys(node.of for node in self.nodes if isinstance(node, g.Length)))
+
+
+def _unpickled(nodes: list[Node], *fields: Any) -> Trace:
+    return Trace(*fields)
 
 
 def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
@@ -89,4 +100,5 @@ def trace(
         outputs, risks = failures.marked(outputs, scope)
     fixed = (at for at, x in enumerate(given) if isinstance(x, SharedTracer) and x.is_length_fixed)
     lengths = {at: given[at].shape[0] for at in fixed}
-    return Trace(name, returned, outputs, arguments, lengths, risks)
+    outline = structure.rebuilt(returned, itertools.repeat(0))
+    return Trace(name, outline, outputs, arguments, lengths, risks)

@@ -187,6 +187,10 @@ class Routine:
         spelt_out = {name: some or OPTIONS[name].words for name, some in self.options.items()}
         object.__setattr__(self, "options", spelt_out)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, since a record is known by its identity."""
+        return _registered, (self.name,)
+
     def in_call_order(
         self, operands: Sequence[T], values: Sequence[T], work: Sequence[T], public: bool
     ) -> list[T]:
@@ -246,3 +250,9 @@ def square(problem: Problem) -> tuple[int, int]:
 
 def info(meaning: str) -> Operand:
     return Operand("info", "out", lambda p: (), f"0, or {meaning}", element="int", role="status")
+
+
+def _registered(name: str) -> Routine:
+    from . import ROUTINES
+
+    return ROUTINES[name]

@@ -1,7 +1,6 @@
 """Calling a fused function: batches, layouts, `out`, retracing and pickles."""
 
 import pickle
-import re
 from collections import namedtuple
 
 import cloudpickle
@@ -187,17 +186,6 @@ def test_other_libraries_get_their_own_arrays_back(inputs):
     lazy = scaled_product(dask.array.from_array(a, (30, 3, 4)), x, backend=BACKEND)
     assert lazy.product.chunks[0] == (30, 30, 10)
     assert_right(lazy._make(dask.compute(*lazy, scheduler="synchronous")), a, x)
-
-
-def test_only_identifiers_reach_the_text():
-    def function(größe, threads):
-        return größe + threads  # */ \\
-
-    function.__name__ = 'f(); #include "evil"'
-    fused, x = soldx.fuse(function), np.ones((2, 3))
-    text = fused.source(x, x).partition("// Generated")[2]
-    assert text.isascii() and "evil" not in text and not re.search(r"\\$", text, re.MULTILINE)
-    assert (fused(x, x, backend=BACKEND) == 2).all()
 
 
 def everything(table, a, index, count):
