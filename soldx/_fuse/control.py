@@ -102,7 +102,7 @@ def _traced_loop(
     def tree(nodes: Sequence[Node]) -> Any:
         return structure.rebuilt(state, (Tracer(node).copy() for node in nodes))
 
-    starts = structure.leaves(state)
+    starts, passes = structure.leaves(state), operations.cast(count, INDEX)
     settled, carried = list(map(node_of, starts)), dict[storage.Cell, Node]()
     while True:
         initial = [*settled, *carried.values()]
@@ -145,7 +145,7 @@ def _traced_loop(
     node = Loop(
         shape=(),
         dtype=INDEX,
-        args=(operations.cast(count, INDEX), *initial, *outside),
+        args=(passes, *initial, *outside),
         body=scope,
         counter=counter,
         state=tuple(variables),

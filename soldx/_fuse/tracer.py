@@ -7,23 +7,17 @@ from typing import Any, NoReturn, cast
 import numpy as np
 
 from .._spec import Spec
-from . import indexing, memory_rules, operations, python_numbers, routines, scopes, strided, views
+from . import indexing, operations, python_numbers, routines, scopes, strided
 from .constants import constant, plain_array, supported
 from .graph import BOOL, DType, Input, Node, Shape
 from .python_numbers import Operand
-from .storage import View, long_axes
+from .storage import View
 from .watched_shape import WatchedShape
 
 # NumPy's functions, and what stands in for each. numpy_functions/ fills it.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
-_REDUCTIONS: dict[np.ufunc, Any] = {
-    np.add: np.sum,
-    np.multiply: np.prod,
-    np.maximum: np.max,
-    np.minimum: np.min,
-}
-_MAKE_IT_TRACED = (
+MAKE_IT_TRACED = (
     "An array that is to take traced values must be made like one that is, as in "
     "m = np.eye(4, like=x) or np.zeros(3, like=x)."
 )
@@ -37,14 +31,14 @@ def is_traced(value: object) -> bool:
     return isinstance(value, Tracer)
 
 
-def _holds_tracer(value: Any) -> bool:
-    return is_traced(value) or (isinstance(value, list | tuple) and any(map(_holds_tracer, value)))
+def holds_tracer(value: Any) -> bool:
+    return is_traced(value) or (isinstance(value, list | tuple) and any(map(holds_tracer, value)))
 
 
 def node_of(value: Any) -> Node:
     if isinstance(value, Tracer):
         return value.node
-    if _holds_tracer(value):
+    if holds_tracer(value):
         return node_of(FUNCTIONS[np.stack](value))
     if not isinstance(
         value, np.ndarray | np.generic | int | float | complex | list | tuple | range
@@ -60,7 +54,7 @@ def traced(value: Any) -> "Tracer":
     return value if isinstance(value, Tracer) else Tracer(node_of(value))
 
 
-def _operand(value: Any) -> Operand:
+def operand_of(value: Any) -> Operand:
     if isinstance(value, Tracer) and value._number:
         scopes.visible(value._number.node)
         return value._number
@@ -69,22 +63,22 @@ def _operand(value: Any) -> Operand:
     return Operand(node_of(value), is_bool=type(value) is bool)
 
 
-def _is_in_c_order(value: Any) -> bool:
+def is_in_c_order(value: Any) -> bool:
     if isinstance(value, Tracer):
         return not value.view or value.view.is_in_c_order
     if isinstance(value, list | tuple):
-        return all(map(_is_in_c_order, value))
+        return all(map(is_in_c_order, value))
     return not isinstance(value, np.ndarray) or strided.is_in_c_order(value)
 
 
-def _elementwise_result(node: Node, inputs: Sequence[Any]) -> "Tracer":
+def elementwise_result(node: Node, inputs: Sequence[Any]) -> "Tracer":
     """NumPy lays it out like the inputs, and in C order if they disagree."""
-    ordered = [value for value in inputs if _is_in_c_order(value)]
+    ordered = [value for value in inputs if is_in_c_order(value)]
     is_packed = len(ordered) == len(inputs) or node.shape in map(np.shape, ordered)
     return Tracer(node, View.new(node, is_packed) if node.ndim else None)
 
 
-def _new_array(node: Node, is_packed: bool = False) -> "Tracer":
+def new_array(node: Node, is_packed: bool = False) -> "Tracer":
     """Even with no axes, it is no scalar."""
     node = operations.cast(node, node.dtype) if node.is_weak else node
     return Tracer(node, View.new(node, is_packed))
@@ -94,9 +88,9 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., "Tracer
     """Unlike a ufunc, an operator on Python numbers gives a Python number."""
 
     def method(*given: Any) -> "Tracer":
-        operands = list(map(_operand, given[::-1] if reflected else given))
+        operands = list(map(operand_of, given[::-1] if reflected else given))
         found = python_numbers.operator_of(ufunc, operands)
-        result = _elementwise_result(found.node, given)
+        result = elementwise_result(found.node, given)
         result._number = found if found.is_python else None
         return result
 
@@ -121,19 +115,19 @@ def _refusal(message: str) -> Callable[..., NoReturn]:
     return method
 
 
-def _as_tuple(key: Any) -> tuple[Any, ...]:
+def as_tuple(key: Any) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
 def _key(key: Any) -> list[Any]:
-    items = _as_tuple(key)
+    items = as_tuple(key)
     for item in items:
-        if isinstance(item, slice) and _holds_tracer([item.start, item.stop, item.step]):
+        if isinstance(item, slice) and holds_tracer([item.start, item.stop, item.step]):
             raise TypeError(
                 "a slice must have constant bounds. Write x[start + np.arange(length)], or "
                 "soldx.take(x, indices, valid) if the length varies."
             )
-    return [node_of(item) if _holds_tracer(item) else item for item in items]
+    return [node_of(item) if holds_tracer(item) else item for item in items]
 
 
 def _is_basic(item: Any) -> bool:
@@ -145,7 +139,7 @@ def _is_basic(item: Any) -> bool:
 
 def _assigned(value: Any, dtype: DType) -> Node:
     """Converted as by an item assignment."""
-    if not _holds_tracer(value):
+    if not holds_tracer(value):
         node_of(value if np.ndim(value) or type(value) is not int else 0)  # refuses odd types
         converted = np.empty(plain_array(value).shape, dtype)
         converted[...] = value
@@ -154,7 +148,7 @@ def _assigned(value: Any, dtype: DType) -> Node:
         return node_of([Tracer(_assigned(part, dtype)) for part in value])
     if value.dtype.kind == "c" and dtype.kind not in "bc":
         raise TypeError(f"{value.dtype} values do not fit in {dtype}. Take their .real.")
-    return operations.cast(python_numbers.converted(_operand(value), dtype), dtype)
+    return operations.cast(python_numbers.converted(operand_of(value), dtype), dtype)
 
 
 class Tracer:
@@ -238,14 +232,14 @@ class Tracer:
             if copy or not self.view:
                 return self.copy(order)
             return self if order == "K" else Tracer(self.node, self.view.perhaps_copied(self.node))
-        source = python_numbers.converted(_operand(self), dtype)
+        source = python_numbers.converted(operand_of(self), dtype)
         node = operations.elementwise("cast", dtype, source)
         node.is_typed_by_constants = False  # the type is what the user asked for
-        return _new_array(node, self._packs(order)) if self.view else Tracer(node)
+        return new_array(node, self._packs(order)) if self.view else Tracer(node)
 
     def _packs(self, order: Any) -> bool:
         """Whether a copy in this order is sure to lie in C order."""
-        return bool(order == "C" or (order == "K" and _is_in_c_order(self)))
+        return bool(order == "C" or (order == "K" and is_in_c_order(self)))
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
@@ -257,7 +251,7 @@ class Tracer:
         return Tracer(FUNCTIONS[np.ravel](self, order).node)
 
     def copy(self, order: Any = "C") -> "Tracer":
-        return _new_array(self.node, self._packs(order)) if self.view else self
+        return new_array(self.node, self._packs(order)) if self.view else self
 
     def __copy__(self) -> "Tracer":
         return self.copy("K")
@@ -307,20 +301,21 @@ class Tracer:
         node = self._picked(items := _key(key))
         if not node.ndim and not any(item is Ellipsis for item in items):
             return Tracer(node)
-        if not self.view or not all(map(_is_basic, _as_tuple(key))):
-            return _new_array(node)
+        if not self.view or not all(map(_is_basic, as_tuple(key))):
+            return new_array(node)
         if any(isinstance(item, Node) for item in items):
             return Tracer(node, self.view.window(node, items))
         return Tracer(node, self.view.derived(node, self.view.shadow[key]))
 
-    def _memory(self) -> View:
+    def memory(self) -> View:
+        """For an update in place."""
         if not self.view:
             raise TypeError("a scalar cannot be updated in place, as in NumPy. Write x = value.")
         return self.view
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        view, node, items = self._memory(), self.node, _key(key)
-        is_basic = all(map(_is_basic, _as_tuple(key)))
+        view, node, items = self.memory(), self.node, _key(key)
+        is_basic = all(map(_is_basic, as_tuple(key)))
         if is_basic and isinstance(values, Tracer):
             if values.view and values.view.is_part(view, items):
                 view.check_writeable()
@@ -332,9 +327,7 @@ class Tracer:
 
     def __matmul__(self, other: Any) -> "Tracer":
         node = operations.matmul(self.node, node_of(other))
-        return (
-            _new_array(node, is_packed=True) if self.ndim == np.ndim(other) == 2 else Tracer(node)
-        )
+        return new_array(node, is_packed=True) if self.ndim == np.ndim(other) == 2 else Tracer(node)
 
     def __rmatmul__(self, other: Any) -> "Tracer":
         return traced(other) @ self
@@ -377,48 +370,30 @@ class Tracer:
         "a traced value is not a Python integer. For range(count), write soldx.loop(count, ...); "
         "to index a NumPy constant, soldx.take(table, index). A size must come from .shape or "
         "from an enclosing scope, since a number that is an argument is a run-time value. "
-        + _MAKE_IT_TRACED
+        + MAKE_IT_TRACED
     )
     __float__ = __complex__ = item = tolist = _refusal(
         "a traced value is not a Python number. Use NumPy's functions, such as np.sqrt for "
-        f"math.sqrt. {_MAKE_IT_TRACED}"
+        f"math.sqrt. {MAKE_IT_TRACED}"
     )
     __array__ = _refusal(
         "a traced value cannot become a NumPy array. Build arrays with np.stack, index a constant "
-        f"with soldx.take(table, index), and solve with soldx.linalg. {_MAKE_IT_TRACED}"
+        f"with soldx.take(table, index), and solve with soldx.linalg. {MAKE_IT_TRACED}"
     )
 
+    __reduce__ = _refusal("a traced value cannot be pickled.")
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if not (outs := options.pop("out", None)):
-            return _ufunc_result(ufunc, method, inputs, options)
-        is_elementwise = method == "__call__" and not ufunc.signature
-        mask = options.pop("where", True) if is_elementwise else True
-        casting = options.pop("casting", "same_kind") if method == "__call__" else "no"
-        results = _as_tuple(_ufunc_result(ufunc, method, inputs, options))
-        for out, result in zip(outs, results, strict=True):
-            if out is not None:
-                _store(result, out, casting, mask, broadcasts=is_elementwise)
-        given = [result if out is None else out for out, result in zip(outs, results, strict=True)]
-        return tuple(given) if len(given) > 1 else given[0]
+        from .dispatch import call_ufunc  # which is built on this class
+
+        return call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(
         self, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        if function in FUNCTIONS:
-            options = dict(kwargs)
-            out = options.pop("out", None)
-            result = _function_result(function, args, options)
-            if out is not None:  # one of another type would change the type that some compute in
-                _store(result, out, "no", True, broadcasts=False)
-            return result if out is None else out
-        if not _holds_tracer([*args, *kwargs.values()]):  # it was only `like=`
-            made = function(*args, **kwargs)
-            return _new_array(constant(made), made.flags.c_contiguous)
-        if function is np.copyto:
-            return _copy_to(*args, **kwargs)
-        if function.__module__.startswith("numpy.linalg"):
-            raise _unsupported_in_linalg(function.__name__)
-        raise _unsupported(f"np.{function.__name__}")
+        from .dispatch import call_function
+
+        return call_function(function, args, kwargs)
 
     def _record_routine(
         self, spec: Spec, given: Sequence[Any], named: Mapping[str, Any], out: object
@@ -428,112 +403,6 @@ class Tracer:
             raise TypeError("out= has no meaning in a fused function. Use the result.")
         values = {name: value.node if is_traced(value) else value for name, value in named.items()}
         return list(map(Tracer, routines.record(spec, list(map(node_of, given)), values)))
-
-
-def _store(result: Tracer, out: Any, casting: Any, mask: Any, broadcasts: bool) -> None:
-    if not isinstance(out, Tracer):
-        raise TypeError(f"a NumPy array cannot be updated by a traced value. {_MAKE_IT_TRACED}")
-    view, old = out._memory(), out.node
-    if not np.can_cast(result.dtype, out.dtype, casting):
-        raise TypeError(
-            f"a result of {result.dtype} cannot be written in place to an array of {out.dtype}. "
-            "Use .astype on one, or write x = x + y."
-        )
-    if not broadcasts and result.node.shape != old.shape:
-        raise ValueError(f"a result of shape {result.shape} cannot be written to {old.shape}.")
-    new = views.broadcast(operations.cast(result.node, out.dtype), old.shape)
-    if mask is not True:
-        if (mask := node_of(mask)).dtype != BOOL:
-            raise TypeError(f"where must be of bool, not {mask.dtype}.")
-        new = operations.where(views.broadcast(mask, old.shape), new, old)
-    view.write(new)
-
-
-def _copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    if (node := node_of(src)).is_weak:
-        node = operations.promoted([node_of(dst), node])[1]
-    _store(Tracer(node), dst, casting, where, broadcasts=True)
-
-
-def _add_at(array: Any, key: Any, values: Any) -> None:
-    if not isinstance(array, Tracer):
-        raise TypeError(f"a NumPy array cannot be updated by a traced value. {_MAKE_IT_TRACED}")
-    array._memory().write(array.at[key].add(values).node)
-
-
-def _ufunc_result(
-    ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
-) -> Any:
-    if method == "reduce" and ufunc in _REDUCTIONS:
-        return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
-    if method == "outer" and not options:
-        a, b = (_new_array(node_of(value)) for value in inputs)
-        return Tracer(ufunc(a[(..., *[None] * b.ndim)], b).node)
-    if method == "at" and ufunc is np.add:
-        return _add_at(*inputs)
-    if method == "__call__" and ufunc in FUNCTIONS:
-        return FUNCTIONS[ufunc](*inputs, **options)
-    if method != "__call__" or options or ufunc.signature or ufunc.nout > 1:
-        used = f"np.{ufunc.__name__}" + f".{method}" * (method != "__call__")
-        raise _unsupported(used + "".join(f" with {name}=" for name in options))
-    return _elementwise_result(python_numbers.ufunc_of(ufunc, list(map(_operand, inputs))), inputs)
-
-
-def _shadow(value: Any) -> Any:
-    if not isinstance(value, Tracer):
-        return value
-    return value.view.shadow if value.view else value.dtype.type(0)
-
-
-def _viewing(source: Any, result: Tracer, shadow: Any, depends_on_order: bool = False) -> Tracer:
-    """The result of a function that may give a view, which gave `shadow` from the source's."""
-    if not isinstance(shadow, np.ndarray):
-        return Tracer(result.node) if result.view else result
-    if isinstance(source, Tracer) and source.view:
-        return Tracer(node := result.node, source.view.derived(node, shadow, depends_on_order))
-    array = _new_array(result.node)
-    # A view of a constant cannot pass an update on to it.
-    array._memory().is_writeable = isinstance(source, Tracer) and View.allows_writes(shadow)
-    return array
-
-
-def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    """What the function's stand-in gives, in the memory that NumPy would give it."""
-    result, given = FUNCTIONS[function](*args, **options), [*args, *options.values()]
-    first: Any = args[0] if args else next(filter(is_traced, given), None)
-    if function in memory_rules.MAY_VIEW | memory_rules.MAY_VIEW_EACH:
-        shadows = function(*map(_shadow, args), **{n: _shadow(x) for n, x in options.items()})
-        if isinstance(result, Tracer):
-            is_reshaped = function is np.reshape and long_axes(first.shape) != long_axes(
-                result.shape
-            )
-            return _viewing(first, result, shadows, is_reshaped or function is np.ravel)
-        sources = args if function in memory_rules.MAY_VIEW_EACH else [first] * len(result)
-        return type(result)(map(_viewing, sources, result, shadows))
-    if not isinstance(result, Tracer) or (
-        result is first and function in memory_rules.MAY_RETURN_ARGUMENT
-    ):
-        return result
-    if not result.ndim and function not in memory_rules.NEVER_SCALAR:
-        return Tracer(result.node)
-    is_ordered = not any(isinstance(value, str) for value in given) and _is_in_c_order(given)
-    return _new_array(result.node, is_ordered and function in memory_rules.KEEP_C_ORDER)
-
-
-def _unsupported_in_linalg(name: str) -> TypeError:
-    from .. import linalg  # which is built on this package
-
-    if name in linalg.__all__:
-        return TypeError(f"np.linalg.{name} cannot be traced. Use soldx.linalg.{name}.")
-    hint = " For a Hermitian matrix, use its eigh or eigvalsh." * name.startswith("eig")
-    return TypeError(f"np.linalg.{name} cannot be traced, and soldx.linalg has no {name}.{hint}")
-
-
-def _unsupported(call: str) -> TypeError:
-    return TypeError(
-        f"{call} cannot be traced. Write it with the operations that docs/fusion.md lists: "
-        "arithmetic, @, indexing, reductions, np.where, np.stack and soldx.loop."
-    )
 
 
 class _At:

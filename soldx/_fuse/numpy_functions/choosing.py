@@ -10,8 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import constants, indexing, operations
 from ..graph import BOOL, INDEX, Node
-from ..tracer import Tracer, node_of
-from ..tracer import _holds_tracer as holds_tracer
+from ..tracer import Tracer, holds_tracer, node_of
 from .creation import zeros_like
 from .registry import as_array, converted, implements, positions
 from .shapes import along, broadcast_to, diagonal, ravel, size_along
