@@ -36,7 +36,9 @@ def take(
     index = as_array(indices) if holds_tracer(indices) else np.asarray(indices)
     if index.dtype.kind in "biu" or not index.size:  # here True is 1, and not a mask
         index = index.astype(INDEX, copy=False)
-    if mode != "raise" and (length := size_along(a, axis)):
+    if mode != "raise" and index.size:
+        if not (length := size_along(a, axis)):
+            raise IndexError("there is nothing to take from an empty axis.")
         index = index % length if mode == "wrap" else np.clip(index, 0, length - 1)
     return Tracer(along(a, axis, index).node)
 

@@ -132,8 +132,9 @@ def nan_to_num(
             result = where(is_replaced, value, result)
         return result
 
-    kind = x.dtype.kind
-    result = _by_parts(finite, x) if kind == "c" else finite(x) if kind == "f" else Tracer(x.node)
+    if x.dtype.kind not in "fc":
+        return Tracer(x.node) if copy else x
+    result = _by_parts(finite, x) if x.dtype.kind == "c" else finite(x)
     if copy or not x.ndim:
         return result
     x[...] = result

@@ -60,7 +60,7 @@ def inner(a: Tracer, b: Tracer, /) -> Tracer:
 
 @implements(np.dot)
 def dot(a: Tracer, b: Tracer, out: None = None) -> Tracer:
-    return inner(a, moveaxis(b, -2, -1) if b.ndim > 1 else b)
+    return inner(a, moveaxis(b, -2, -1) if a.ndim and b.ndim > 1 else b)
 
 
 @implements(np.cross)

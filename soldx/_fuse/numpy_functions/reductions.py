@@ -31,8 +31,12 @@ def _reduced(operation: str, terms: Tracer, axis: Any, keepdims: bool) -> Tracer
 
 
 def _starting_from(initial: Any, operation: str, result: Tracer) -> Any:
-    if as_array(initial).ndim:
+    if (start := as_array(initial)).ndim:
         raise ValueError("initial must be a scalar.")
+    if not isinstance(initial, Tracer):
+        initial = np.array(initial, result.dtype)  # which refuses what does not fit
+    elif start.dtype.kind in "fc" and not np.can_cast(start.dtype, result.dtype, "same_kind"):
+        raise TypeError(f"initial is {start.dtype}, which does not fit in {result.dtype}.")
     return _UFUNCS[operation](converted(initial, result.dtype), result)
 
 
@@ -185,6 +189,7 @@ def vector_norm(x: Tracer, /, *, axis: Any = None, keepdims: bool = False, ord: 
     if isinstance(ord, str):
         raise ValueError(f"ord={ord!r} is not a norm of vectors.")
     x, ord = converted(x, _inexact(x)), 2 if ord is None else float(ord)
+    axis = axes_of(x, axis)
     if ord == 2:
         return _reduced("norm", x, axis, keepdims)
     sizes = abs(x)

@@ -1,5 +1,6 @@
 """How a function comes to stand in for one of NumPy's, and how it takes its arguments."""
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable
@@ -28,6 +29,7 @@ def implements(*originals: Any) -> Callable[[Function], Function]:
         taken = ", ".join(name for name, kind in kinds.items() if kind is not None)
         title = f"np.{originals[0].__name__} of traced values takes only ({taken})"
 
+        @functools.wraps(function)
         def checked(*args: Any, **kwargs: Any) -> Any:
             try:
                 bound = signature.bind(*args, **kwargs)
