@@ -1,6 +1,7 @@
 // Euclidean norms over the whole exponent range. Squares are summed as they are, and summed again
 // with a scale only if that sum shows the need.
 #pragma once
+#include "core/summation.cuh"
 #include "core/team.cuh"
 #include "core/view.cuh"
 
@@ -55,23 +56,23 @@ __device__ __forceinline__ bool any_team_in_warp(Team, bool needed) {
     return needed;
 }
 
-// The sum of |scale * x(i)|^2 over a vector. Every member gets the same bits.
-template <class Team, class Vector>
+// The sum of |scale * x(i)|^2 over a vector. Every member gets the same bits. IsLong is as for
+// `sum_over`.
+template <bool IsLong = false, class Team, class Vector>
 __device__ __forceinline__ auto sum_of_squares(Team team, Vector x,
                                                Real<typename Vector::Value> scale = 1) {
-  Real<typename Vector::Value> sum = 0;
-  if (team.active) {
-#pragma unroll 4
-    for (int i = team.rank; i < x.rows; i += Team::size) sum = plus_square(sum, x(i) * scale);
-  }
+  using R = Real<typename Vector::Value>;
+  const auto include = [&](R sum, int i) { return plus_square(sum, x(i) * scale); };
+  R sum = 0;
+  if (team.active) sum = sum_over<IsLong>(sum, team.rank, x.rows, Team::size, include);
   return team.reduce(sum, Sum{});
 }
 
 // The 2-norm of a vector. Every member gets the same bits. It is Inf or NaN if an entry is.
-template <class Team, class Vector>
+template <bool IsLong = false, class Team, class Vector>
 __device__ __forceinline__ auto euclidean_norm(Team team, Vector x) {
-  const auto squares = sum_of_squares(team, x);
+  const auto squares = sum_of_squares<IsLong>(team, x);
   if (!any_team_in_warp(team, !is_safe_sum(squares))) return sqrt(squares);
   const auto scale = scale_for_sum(squares);
-  return sqrt(sum_of_squares(team, x, scale)) * (1 / scale);
+  return sqrt(sum_of_squares<IsLong>(team, x, scale)) * (1 / scale);
 }

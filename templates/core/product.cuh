@@ -1,5 +1,6 @@
 // The tile product of blocked updates, on FP64 tensor cores where the plan asks for them.
 #pragma once
+#include "core/summation.cuh"
 #include "core/team.cuh"
 #include "core/view.cuh"
 
@@ -81,19 +82,16 @@ struct Accumulator {
   }
 
   // Adds a * b. Where a has fewer rows or b fewer columns, the last one stands in for the rest, so
-  // that the inner loop needs no guard; those sums are meaningless.
-  template <class A, class B>
+  // that the inner loop needs no guard; those sums are meaningless. Depth bounds a's columns,
+  // where they may make a long sum.
+  template <int Depth = 0, class A, class B>
   __device__ __forceinline__ void add_product(A a, B b) {
-    if constexpr (tensor) {
-      constexpr int steps = sizeof(T) <= 8 ? 4 : 2;  // whose loads are in flight together
-      int k = 0;
-#pragma unroll 1
-      for (; k + 4 * steps <= a.cols; k += 4 * steps) add_on_tensor_cores<steps, false>(a, b, k);
-#pragma unroll 1
-      for (; k < a.cols; k += 4) add_on_tensor_cores<1, true>(a, b, k);
+    // Tensor cores sum in double precision, which drifts later, and have few registers to spare.
+    if constexpr (same_type<Wide, T> && is_long_sum(tensor ? Depth / 16 : Depth)) {
+      add_in_runs<true, (tensor ? 4 : 1) * terms_in_run>(
+          sum, a.cols, [&](int first, int count) { add_terms(a, b, first, first + count); });
     } else {
-#pragma unroll 2
-      for (int k = 0; k < a.cols; ++k) add_outer(a, b, k);
+      add_terms(a, b, 0, a.cols);
     }
   }
 
@@ -111,6 +109,22 @@ struct Accumulator {
   }
 
  private:
+  // `end` is a multiple of 4, or the number of a's columns.
+  template <class A, class B>
+  __device__ __forceinline__ void add_terms(A a, B b, int first, int end) {
+    if constexpr (tensor) {
+      constexpr int steps = sizeof(T) <= 8 ? 4 : 2;  // whose loads are in flight together
+      int k = first;
+#pragma unroll 1
+      for (; k + 4 * steps <= end; k += 4 * steps) add_on_tensor_cores<steps, false>(a, b, k);
+#pragma unroll 1
+      for (; k < end; k += 4) add_on_tensor_cores<1, true>(a, b, k);
+    } else {
+#pragma unroll 2
+      for (int k = first; k < end; ++k) add_outer(a, b, k);
+    }
+  }
+
   template <class A, class B>
   __device__ __forceinline__ void add_outer(A a, B b, int k) {
     T left[rows];
@@ -153,8 +167,9 @@ struct Accumulator {
 
 // c -= a * b in the given part of c, for a team of whole warps. Tiles of Rows x Cols are dealt to
 // the warps in turn, down each column of tiles, starting with warp 0. There is no barrier.
-template <int Rows, int Cols, bool Tensor, Part part = Part::whole, class Team, class C, class A,
-          class B>
+// Depth is as for add_product.
+template <int Rows, int Cols, bool Tensor, Part part = Part::whole, int Depth = 0, class Team,
+          class C, class A, class B>
 __device__ __forceinline__ void subtract_product(Team team, C c, A a, B b) {
   using T = typename C::Value;
   using Sums = Accumulator<T, Rows, Cols, Tensor>;
@@ -174,7 +189,7 @@ __device__ __forceinline__ void subtract_product(Team team, C c, A a, B b) {
     // Starting from -c lets its loads overlap the first of the product's.
     sums.each(
         [&](Wide& x, int i, int j) { x = converted<Wide>(wanted(i, j) ? -target(i, j) : T(0)); });
-    sums.add_product(a.from(top, 0), b.from(0, left));
+    sums.template add_product<Depth>(a.from(top, 0), b.from(0, left));
     sums.each([&](Wide& x, int i, int j) {
       if (wanted(i, j)) target.set(i, j, T(0) - converted<T>(x));
     });

@@ -14,23 +14,28 @@ __device__ __forceinline__ void multiply_by_threads(Team team, A a, B b, Deliver
   // Neighbouring threads take neighbouring columns, and a lone one keeps its own together.
   constexpr int step = Team::size == 1 ? 1 : across;
   [[maybe_unused]] constexpr int unrolled =
-      Team::size == 1 && 1LL * M * N * K <= 4096 ? K : lesser(K, greater(1, 32 / (Rows + Cols)));
+      Team::size == 1 && 1LL * M * N * K <= 4096 && !is_long_sum(K)
+          ? K
+          : lesser(K, greater(1, 32 / (Rows + Cols)));
 #pragma unroll 1
   for (unsigned tile = team.rank; tile < down * across; tile += Team::size) {
     const int top = tile / across * Rows, left = tile % across * (step == 1 ? Cols : 1);
     T sums[Rows][Cols] = {};
+    add_in_runs<is_long_sum(K)>(sums, K, [&](int first, int count) {
 #pragma unroll unrolled
-    for (int k = 0; k < K; ++k) {
-      T column[Rows];
+      for (int k = first; k < first + count; ++k) {
+        T column[Rows];
 #pragma unroll
-      for (int r = 0; r < Rows; ++r) column[r] = -a(M % Rows ? lesser(top + r, M - 1) : top + r, k);
+        for (int r = 0; r < Rows; ++r)
+          column[r] = -a(M % Rows ? lesser(top + r, M - 1) : top + r, k);
 #pragma unroll
-      for (int c = 0; c < Cols; ++c) {
-        const T right = b(k, N % Cols ? lesser(left + c * step, N - 1) : left + c * step);
+        for (int c = 0; c < Cols; ++c) {
+          const T right = b(k, N % Cols ? lesser(left + c * step, N - 1) : left + c * step);
 #pragma unroll
-        for (int r = 0; r < Rows; ++r) sums[r][c] = minus_product(sums[r][c], column[r], right);
+          for (int r = 0; r < Rows; ++r) sums[r][c] = minus_product(sums[r][c], column[r], right);
+        }
       }
-    }
+    });
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
 #pragma unroll
@@ -58,7 +63,7 @@ __device__ __forceinline__ void multiply_by_warps(Team team, A a, B b, Deliver d
     if (dealt++ % Team::warps != team.warp) continue;
     Sums sums(team.lane());
     sums.each([](typename Sums::Wide& x, int, int) { x = typename Sums::Wide(0); });
-    sums.add_product(computed(M, K, a).from(top, 0), computed(K, N, b).from(0, left));
+    sums.template add_product<K>(computed(M, K, a).from(top, 0), computed(K, N, b).from(0, left));
     sums.each([&](typename Sums::Wide& x, int below, int beside) {
       const int i = top + sums.row(0) + below, j = left + sums.col(0) + beside;
       if (i < M && j < N && is_in<part>(i, j)) deliver(i, j, converted<T>(x));

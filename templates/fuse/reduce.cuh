@@ -3,6 +3,7 @@
 // same bits. If Width > 1, the whole warp calls it.
 #pragma once
 #include "core/norm.cuh"
+#include "core/summation.cuh"
 #include "fuse/elementwise.cuh"
 #include "fuse/steps.cuh"
 
@@ -32,10 +33,7 @@ template <class Combine>
 struct Folding {
   template <int Length, int Width, int Unrolled, class Term>
   static __device__ __forceinline__ auto over(int member, Term term) {
-    auto total = term(member);
-#pragma unroll Unrolled
-    for (int round = 1; round < Length / Width; ++round)
-      total = Combine::of(total, term(round * Width + member));
+    auto total = folded<Length / Width, Unrolled>([&](int k) { return term(k * Width + member); });
     if (member < Length % Width) total = Combine::of(total, term(Length / Width * Width + member));
 #pragma unroll
     for (int distance = 1; distance < Width; distance *= 2) {
@@ -49,6 +47,26 @@ struct Folding {
 
  private:
   static constexpr bool is_sum = same_type<Combine, struct Adding>;
+
+  // One lane's terms. A floating sum starts from +0, as NumPy's does, so that it is never -0.
+  template <int Count, int Unrolled, class Term>
+  static __device__ __forceinline__ auto folded(Term term) {
+    using T = decltype(term(0));
+    if constexpr (is_sum && is_inexact<T>) {
+      [[maybe_unused]] constexpr int unrolled = is_long_sum(Count) ? lesser(Unrolled, 8) : Unrolled;
+      T total[1][1] = {{T(0)}};
+      add_in_runs<is_long_sum(Count)>(total, Count, [&](int first, int count) {
+#pragma unroll unrolled
+        for (int k = 0; k < count; ++k) total[0][0] = total[0][0] + term(first + k);
+      });
+      return total[0][0];
+    } else {
+      T total = term(0);
+#pragma unroll Unrolled
+      for (int k = 1; k < Count; ++k) total = Combine::of(total, term(k));
+      return total;
+    }
+  }
 };
 
 struct Adding {

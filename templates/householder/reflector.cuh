@@ -31,29 +31,18 @@ struct Reflector {
   }
 };
 
-template <bool IsLong, class Team, class Vector, class R>
-__device__ __forceinline__ R squares_of_tail(Team team, Vector x, R scale) {
-  if constexpr (IsLong) {
-    const auto include = [&](R sum, int i) { return plus_square(sum, x(i) * scale); };
-    const int end = team.active ? x.rows : 0;
-    return team.reduce(sum_over<true>(R(0), team.rank, end, Team::size, include), Sum{});
-  } else {
-    return sum_of_squares(team, x, scale);
-  }
-}
-
 // LAPACK's larfg: replaces the vector x by the tail, and gives every member beta and tau.
 // It ends with a barrier, so the caller may then overwrite the place that alpha came from.
 // Inf or NaN gives a result that is not finite.
 template <bool IsLong = false, class Team, class T, class Vector>
 __device__ __forceinline__ Reflector<T> make_reflector(Team team, T alpha, Vector x) {
   using R = Real<T>;
-  R tail = squares_of_tail<IsLong>(team, x, R(1)), scale = 1;
+  R tail = sum_of_squares<IsLong>(team, x), scale = 1;
   bool is_identity = false;
   if (any_team_in_warp(team, tail == 0 || !is_safe_sum(plus_square(tail, alpha)))) {
     scale = scale_for_sum(plus_square(tail, alpha));
     is_identity = sum_of_squares(team, x, SquareRange<R>::up) == 0 && imag(alpha) == 0;
-    tail = squares_of_tail<IsLong>(team, x, scale);
+    tail = sum_of_squares<IsLong>(team, x, scale);
   }
   auto h = Reflector<T>::of(alpha * scale, plus_square(tail, alpha * scale));
   h.beta *= 1 / scale;

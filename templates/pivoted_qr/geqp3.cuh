@@ -10,7 +10,7 @@ inline constexpr int current_norm = 0, last_computed_norm = 1;
 
 // Computes the norm of each column j of a for which is_stale(j), which one thread asks once.
 // A warp then takes that column together.
-template <class Team, class A, class Norms, class IsStale>
+template <bool IsLong, class Team, class A, class Norms, class IsStale>
 __device__ __forceinline__ void refresh_norms(Team team, A a, Norms norms, IsStale is_stale) {
 #pragma unroll 1
   for (int first = 0; first + team.warp < a.cols; first += Team::size) {
@@ -20,7 +20,7 @@ __device__ __forceinline__ void refresh_norms(Team team, A a, Norms norms, IsSta
 #pragma unroll 1
     for (; stale != 0; stale &= stale - 1) {
       const int j = first + team.warp + (__ffs(stale) - 1) * Team::warps;
-      const auto norm = euclidean_norm(team.own_warp(), a.col_range(j, 1));
+      const auto norm = euclidean_norm<IsLong>(team.own_warp(), a.col_range(j, 1));
       if (j == own) norms.set(j, current_norm, norm), norms.set(j, last_computed_norm, norm);
     }
   }
@@ -44,10 +44,11 @@ __device__ __forceinline__ bool downdate_norm(Norms norms, int j, T entry) {
 
 template <class Problem, class Schedule, class Team, class A, class Order, class Tau, class Work>
 __device__ __forceinline__ void geqp3(Schedule, Team team, A a, Order jpvt, Tau tau, Work work) {
+  constexpr bool is_long = is_long_for<Team>(Problem::m_size);
   const auto norms = matrix_at<typename A::Value, false>(work.data, a.cols, 2, a.cols);
 #pragma unroll 1
   for (int j = team.rank; j < a.cols; j += Team::size) jpvt.set(j, j + 1);
-  refresh_norms(team, a, norms, [](int) { return true; });
+  refresh_norms<is_long>(team, a, norms, [](int) { return true; });
 
 #pragma unroll 1
   for (int k = 0; k < tau.rows; ++k) {
@@ -57,13 +58,13 @@ __device__ __forceinline__ void geqp3(Schedule, Team team, A a, Order jpvt, Tau 
       swap_rows(team, norms, k, chosen);
       swap_rows(team, jpvt, k, chosen);
     }
-    const auto factor = reflect_column(team, a.block(k, k, a.rows - k, 1));
+    const auto factor = reflect_column<is_long>(team, a.block(k, k, a.rows - k, 1));
     report(team, tau.from(k, 0), factor);
 
     const auto rest = a.from(k, k + 1);
     const auto rest_norms = norms.from(k + 1, 0);
-    apply_reflector(team, a.below_diagonal(k), conj(factor), rest);
-    refresh_norms(team, rest.from(1, 0), rest_norms,
-                  [&](int j) { return !downdate_norm(rest_norms, j, rest(0, j)); });
+    apply_reflector<is_long>(team, a.below_diagonal(k), conj(factor), rest);
+    refresh_norms<is_long>(team, rest.from(1, 0), rest_norms,
+                           [&](int j) { return !downdate_norm(rest_norms, j, rest(0, j)); });
   }
 }

@@ -19,6 +19,6 @@ template <int M, int N, int K, Part part, int Width, int Height, bool Tensor, cl
 __device__ __forceinline__ void add_product(Blocked<Width, Height, Tensor>, Team team, Scale alpha,
                                             A a, B b, C c) {
   const Multiple<A, Scale> negated{a.col_range(0, is_zero(alpha) ? 0 : K), -alpha};
-  subtract_product<Height, Width, Tensor, part>(team, c, negated, b);
+  subtract_product<Height, Width, Tensor, part, K>(team, c, negated, b);
   team.sync();
 }

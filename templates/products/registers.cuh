@@ -73,13 +73,15 @@ __device__ __forceinline__ void add_product(OuterProducts<P, Q, D, Rows, Cols, U
     const Down down{top + p};
     const Across across{left + q};
 
-    OuterSums<T, P, Q, Rows, Cols, part == Part::lower && tiles == 1> sums;
-    sums.each([](T& x, int, int) { x = T(0); });
+    OuterSums<T, P, Q, Rows, Cols, part == Part::lower && tiles == 1> sums{};
     if (!is_zero(alpha)) {
       const auto own_rows = a.from(down.first, share);
       const auto own_cols = b.from(share, across.first);
+      add_in_runs<is_long_sum(K / D)>(sums.sum, K / D, [&](int first, int count) {
 #pragma unroll Unrolled
-      for (int step = 0; step < K / D; ++step) sums.add(down, across, own_rows, own_cols, step * D);
+        for (int step = 0; step < count; ++step)
+          sums.add(down, across, own_rows, own_cols, (first + step) * D);
+      });
       if (share < K % D) sums.add(down, across, own_rows, own_cols, K / D * D);
     }
     sums.each([](T& x, int, int) { x = reduce_lanes<P * Q * D, P * Q>(x, Sum{}); });

@@ -2,6 +2,7 @@
 #pragma once
 #include "core/loops.cuh"
 #include "core/norm.cuh"
+#include "core/summation.cuh"
 
 // A view that reads as beta * c and writes to c. Scale is c's type or its real type.
 template <class C, class Scale, bool RealDiagonal>
@@ -37,9 +38,8 @@ __device__ __forceinline__ void add_product(General, Team team, Scale alpha, A a
   using T = typename C::Value;
   const int depth = is_zero(alpha) ? 0 : K;
   for_each_element<part>(team, c, [&](int i, int j) {
-    T sum = T(0);
-#pragma unroll 4
-    for (int k = 0; k < depth; ++k) sum = minus_product(sum, -a(i, k), b(k, j));
+    const auto include = [&](T sum, int k) { return minus_product(sum, -a(i, k), b(k, j)); };
+    const T sum = sum_over<is_long_sum(K)>(T(0), 0, depth, 1, include);
     c.set(i, j, c(i, j) + sum * alpha);
   });
 }

@@ -25,12 +25,12 @@ __device__ __forceinline__ void factor_by_panels(BlockedQr<Width, Tensor, Panel>
     if (!applies_last && k + Width >= order) break;
 
     const Reflectors<A> v(rest.col_range(0, applies_last ? width : Width), 0);
-    form_gram<Width, Tensor>(team, v, factor);
+    form_gram<M, Width, Tensor>(team, v, factor);
     gram_to_factor<Width>(team, factor, taus);
-    apply_panel<Width, Tensor>(team, v, factor, rest.from(0, v.cols));
+    apply_panel<M, Width, Tensor>(team, v, factor, rest.from(0, v.cols));
     if constexpr (HasSides) {
       const int idle_warp = ceil_div(rest.cols - width, slab_width) % Team::warps;
-      apply_panel<Width, Tensor>(team, v, factor, b.from(k, 0), idle_warp);
+      apply_panel<M, Width, Tensor>(team, v, factor, b.from(k, 0), idle_warp);
     }
     team.sync();
   }

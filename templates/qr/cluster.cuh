@@ -168,8 +168,9 @@ __device__ __forceinline__ auto reflect_across_cluster(Cluster cluster, Band a, 
   return tau;
 }
 
-// Applies the `width` reflectors from number k on to the columns after them.
-template <int Width, bool Tensor, int Workers, class Cluster, class Band>
+// Applies the `width` reflectors from number k on to the columns after them. A band has about M
+// rows.
+template <int M, int Width, bool Tensor, int Workers, class Cluster, class Band>
 __device__ __forceinline__ void apply_across_cluster(Cluster cluster, Band a, int k, int width) {
   using T = typename Band::Value;
   using Projection = Accumulator<T, slab_width, Width, Tensor>;
@@ -179,7 +180,7 @@ __device__ __forceinline__ void apply_across_cluster(Cluster cluster, Band a, in
   const auto c = a.from(k, k + width);
   const auto gram = a.scratch().gram.view(), factor = a.scratch().factor.view();
 
-  if (cluster.is_in_local_team()) form_gram<Width, Tensor>(team, v, gram);
+  if (cluster.is_in_local_team()) form_gram<M, Width, Tensor>(team, v, gram);
   cluster.sync();
   if (cluster.is_in_local_team()) {
     for_each_element<Part::upper>(team, factor, [&](int i, int j) {
@@ -194,7 +195,7 @@ __device__ __forceinline__ void apply_across_cluster(Cluster cluster, Band a, in
     const auto slab = c.col_range(left, lesser(slab_width, c.cols - left));
     if (works) {
       auto* part = a.scratch().projections[team.warp];
-      project_slab<Width, Tensor>(lane, v, slab).each([&](Wide& x, int, int) {
+      project_slab<M, Width, Tensor>(lane, v, slab).each([&](Wide& x, int, int) {
         (*part++)[lane] = converted<T>(x);
       });
     }
@@ -225,7 +226,8 @@ __device__ __forceinline__ void geqrf(QrCluster<Width, Tensor, Ld, Blocks, Worke
       const auto factor = reflect_across_cluster(cluster, a, k + j, width - 1 - j);
       if (cluster.local.rank == 0) tau.set(k + j, a.scratch().taus[j] = factor);
     }
-    if (k + width < N) apply_across_cluster<Width, Tensor, Workers>(cluster, a, k, width);
+    if (k + width < N)
+      apply_across_cluster<Problem::m_size / Blocks, Width, Tensor, Workers>(cluster, a, k, width);
   }
   cluster.sync();  // no block may leave while another still reads its memory
 }

@@ -112,8 +112,9 @@ __device__ __forceinline__ void add_product_chained_on_right(Sums& sums, A a, co
   }
 }
 
-// gram <- V^H * V. The warps share the rows, and add their parts in a fixed order.
-template <int Width, bool Tensor, class Team, class V, class Square>
+// gram <- V^H * V. The warps share the rows, and add their parts in a fixed order. Here and
+// below, M bounds the rows of V.
+template <int M, int Width, bool Tensor, class Team, class V, class Square>
 __device__ __forceinline__ void form_gram(Team team, V v, Square gram) {
   using T = typename V::Value;
   using Sums = Accumulator<T, greater(Width, 16), Width, Tensor>;
@@ -121,7 +122,7 @@ __device__ __forceinline__ void form_gram(Team team, V v, Square gram) {
   auto sums = zero_sums<Sums>(team.lane());
   if (first < v.rows) {
     const auto part = v.row_range(first, lesser(share, v.rows - first));
-    sums.add_product(part.adjoint(), part);
+    sums.template add_product<M / Team::warps>(part.adjoint(), part);
   }
   const auto own = gram.from(sums.row(0), sums.col(0));
 #pragma unroll 1
@@ -159,10 +160,10 @@ __device__ __forceinline__ void gram_to_factor(Team team, Square square, Tau tau
 }
 
 // C^H * V, for a slab of C.
-template <int Width, bool Tensor, class V, class C>
+template <int M, int Width, bool Tensor, class V, class C>
 __device__ __forceinline__ auto project_slab(int lane, V v, C slab) {
   auto sums = zero_sums<Accumulator<typename C::Value, slab_width, Width, Tensor>>(lane);
-  sums.add_product(slab.adjoint(), v);
+  sums.template add_product<M>(slab.adjoint(), v);
   return sums;
 }
 
@@ -201,13 +202,13 @@ __device__ __forceinline__ void update_slab(int lane, const Projection& projecti
 
 // c <- Q^H * c. Slabs are dealt to the warps in turn, starting with `first_warp`. There is no
 // barrier.
-template <int Width, bool Tensor, class Team, class V, class Square, class C>
+template <int M, int Width, bool Tensor, class Team, class V, class Square, class C>
 __device__ __forceinline__ void apply_panel(Team team, V v, Square factor, C c,
                                             int first_warp = 0) {
   const int turn = (team.warp + Team::warps - first_warp) % Team::warps;
 #pragma unroll 1
   for (int left = turn * slab_width; left < c.cols; left += Team::warps * slab_width) {
     const auto slab = c.col_range(left, lesser(slab_width, c.cols - left));
-    update_slab(team.lane(), project_slab<Width, Tensor>(team.lane(), v, slab), v, factor, slab);
+    update_slab(team.lane(), project_slab<M, Width, Tensor>(team.lane(), v, slab), v, factor, slab);
   }
 }

@@ -9,7 +9,7 @@ __device__ __forceinline__ void factor_and_project(General, Team team, A a, Tau 
   factor_qr<M, N>(General{}, team, a, tau);
 #pragma unroll 1
   for (int k = 0; k < a.cols; ++k)
-    apply_reflector(team, a.below_diagonal(k), conj(tau(k)), b.from(k, 0));
+    apply_reflector<is_long_for<Team>(M)>(team, a.below_diagonal(k), conj(tau(k)), b.from(k, 0));
 }
 
 struct Larger {
@@ -67,7 +67,8 @@ __device__ __forceinline__ void least_norm(Schedule schedule, Team team, A a, Ta
   solve_triangular<N, false, Diagonal::general>(schedule, team, r.adjoint(), given);
   for_each_element(team, rest, [&](int i, int j) { rest.set(i, j, T(0)); });
 #pragma unroll 1
-  for (int k = N - 1; k >= 0; --k) apply_reflector(team, a.below_diagonal(k), tau(k), b.from(k, 0));
+  for (int k = N - 1; k >= 0; --k)
+    apply_reflector<is_long_for<Team>(M)>(team, a.below_diagonal(k), tau(k), b.from(k, 0));
   rescale<Part::upper>(team, r, 1 / a_scale);
   rescale(team, b, a_scale / b_scale);
 }

@@ -9,9 +9,9 @@ __device__ __forceinline__ void factor_qr(General, Team team, A a, Tau tau) {
 #pragma unroll 1
   for (int k = 0; k < tau.rows; ++k) {
     const auto rest = a.trailing(k);
-    const auto factor = reflect_column(team, rest.col_range(0, 1));
+    const auto factor = reflect_column<is_long_for<Team>(M)>(team, rest.col_range(0, 1));
     report(team, tau.from(k, 0), factor);
-    apply_reflector(team, a.below_diagonal(k), conj(factor), rest.from(0, 1));
+    apply_reflector<is_long_for<Team>(M)>(team, a.below_diagonal(k), conj(factor), rest.from(0, 1));
   }
 }
 
