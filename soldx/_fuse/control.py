@@ -8,6 +8,7 @@ import numpy as np
 
 from .._call import structure
 from . import indexing, operations, ranges, scopes, storage
+from .captures import guard_of
 from .constants import scalar
 from .graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, reachable
 from .tracer import Tracer, node_of, traced
@@ -53,9 +54,21 @@ def _variable(model: Node, scope: Scope) -> Variable:
     )
 
 
+def _unchanging(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function that is traced once, and stands for any number of calls."""
+    guard = guard_of(function)
+    returned = function(*arguments)
+    if label := guard.changed():
+        raise TypeError(
+            f"a loop's function changes `{label}`, which would happen once and not on each pass. "
+            "Make it part of the state, or an array made with like=x that is updated in place."
+        )
+    return returned
+
+
 def _holds(until: Callable[[Any], Any], state: Any) -> Node:
     with storage.only_reading("until must not update an array in place."):
-        node = node_of(until(state))
+        node = node_of(_unchanging(until, state))
     if node.ndim:
         raise ValueError(f"until must give a scalar, not shape {node.shape}. Use .all() or .any().")
     return operations.cast(node, BOOL)
@@ -113,7 +126,7 @@ def _traced_loop(
             for cell, variable in zip(carried, variables[len(starts) :], strict=True):
                 cell.write(variable)
             given = structure.leaves(before := tree(variables))
-            returned = body(Tracer(counter), before)
+            returned = _unchanging(body, Tracer(counter), before)
             if structure.outline(returned) != structure.outline(state):
                 raise TypeError(
                     f"a loop's body must return the new state, {structure.outline(state)}, but it "

@@ -34,6 +34,7 @@ _REDUCTIONS: dict[np.ufunc, Any] = {
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     if not (outs := options.pop("out", None)):
         return _ufunc_result(ufunc, method, inputs, options)
+    outs = [out if out is None else _updated(out) for out in outs]
     is_elementwise = method == "__call__" and not ufunc.signature
     mask = options.pop("where", True) if is_elementwise else True
     casting = options.pop("casting", "same_kind") if method == "__call__" else "no"

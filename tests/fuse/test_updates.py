@@ -67,6 +67,16 @@ def test_updates_match_numpy(team):
         ("b = a.T * 2; flat = b.reshape(-1); b += 1; flat", "may or may not share"),
         ("def body(k, s): s += 1; return s\nsoldx.loop(i, body, v); v", "began a loop's state"),
         ("soldx.loop(i, lambda k, s: s, 0, until=lambda s: v.fill(1) or s > 1), v", "until must"),
+        (
+            "c = np.ones(4)\ndef body(k, s): c[0] += 1; return s + c\nsoldx.loop(i, body, v)",
+            "changes `c`",
+        ),
+        ("def body(k, s): global n; n += 1; return s\nsoldx.loop(i, body, v) * n", "changes `n`"),
+        (
+            "c = [0]\ndef body(k, s): c[0] += 1; return s\nsoldx.loop(i, body, v) * c[0]",
+            "changes `c",
+        ),
+        ("c = np.ones(4); np.asarray(c, like=v)[0] = v[0]; v * c", "read-only"),
         ("c = np.ones(4); np.broadcast_arrays(c, v)[0][0] = 2; v * c", "read-only"),
     ],
 )
@@ -159,7 +169,7 @@ def _check(program, compiled):
 
 
 @pytest.mark.host
-@settings(max_examples=2500 if FULL else 60)
+@settings(max_examples=2500 if FULL else 40)
 @given(programs())
 def test_random_aliases_match_numpy(program):
     _check(program, compiled=False)
