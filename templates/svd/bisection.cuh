@@ -2,12 +2,12 @@
 // Unlike the QR iteration, this keeps a whole team busy.
 #pragma once
 #include "core/rotation.cuh"
-#include "svd/scaling.cuh"
+#include "svd/bidiagonal.cuh"
 
 struct Bisected {};
 
-// A value is found bit by bit, from the leading bit of its exponent. It lies below 1, and counts as
-// 0 if it is below `least`, which is far below the error of the reduction.
+// A value is found bit by bit, from the leading bit of its exponent. It lies below 1, and cannot be
+// found if it is below `least`, where the products of squares underflow.
 template <class R>
 struct BisectedBits;
 template <>
@@ -27,18 +27,21 @@ struct BisectedBits<double> {
   static __device__ __forceinline__ double value(Bits bits) { return __longlong_as_double(bits); }
 };
 
-// Writes `factor` times the singular values to s, in descending order. d and e, which has room for
-// N entries, are destroyed. Returns 0, or N for Inf or NaN.
+// Writes `factor` times the singular values to s, in descending order. d and e are destroyed, and
+// `squares` has room for 2 N. The first member gets `info`, as from `bidiagonal_svd`.
 template <int N, class Team, class D, class S, class R>
-__device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, R factor) {
+__device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, R factor,
+                                                      R* squares) {
   using Format = BisectedBits<R>;
   constexpr int rounds = ceil_div(N, 4 * Team::size), held = ceil_div(N, rounds * Team::size);
-  const auto size = bidiagonal_size(team, d, e.row_range(0, N - 1));
+  const auto d_squared = matrix_at<R, false>(squares, N, 1, N);
+  const auto e_squared = matrix_at<R, false>(squares + N, N, 1, N);
+  const auto size = bidiagonal_size(team, d, e);
   const R scale = size.to_unit() / 4, back = size.from_unit() * 4;
   for_each_element(team, d, [&](int i, int) {
     const R diagonal = d(i) * scale, above = i + 1 < N ? e(i) * scale : R(0);
-    d.set(i, diagonal * diagonal);
-    e.set(i, above * above);
+    d_squared.set(i, diagonal * diagonal);
+    e_squared.set(i, above * above);
   });
 
 #pragma unroll 1
@@ -62,7 +65,7 @@ __device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, 
       }
 #pragma unroll 8
       for (int i = 0; i < N; ++i) {
-        const R diagonal = d(i), above = e(i);
+        const R diagonal = d_squared(i), above = e_squared(i);
 #pragma unroll
         for (int k = 0; k < held; ++k) {
           const R pivot = (diagonal + carried[k]) + nudge[k];
@@ -81,5 +84,13 @@ __device__ __forceinline__ int bisect_singular_values(Team team, D d, D e, S s, 
     }
   }
   team.sync();
-  return size.is_finite() ? 0 : N;
+  if (!any_team_in_warp(team, s(N - 1) == 0)) return size.is_finite() ? 0 : N;
+
+  // A value was too small to find, which leaves this problem to the QR iteration.
+  Team unfinished = team;
+  unfinished.active = team.active && s(N - 1) == 0;
+  const auto no_factors = singular_factors<false, 0, 0, 0>(d, d, d);
+  const int info = bidiagonal_svd<N>(General{}, unfinished, d, e, no_factors);
+  for_each_element(unfinished, s, [&](int i, int) { s.set(i, d(i) * factor); });
+  return !size.is_finite() ? N : unfinished.active ? info : 0;
 }

@@ -36,7 +36,7 @@ struct TallSvd {
   }
 };
 
-// Reduces A after scaling it to about unit size, and returns the factor that undoes the scaling.
+// Reduces A under its ReductionScale, and returns the factor that undoes the scaling.
 // The reflectors are left in A if Stores. Each schedule has an overload.
 template <int M, int N, bool Stores, class Team, class A, class Out>
 __device__ __forceinline__ auto bidiagonalise_scaled(General, Team team, A a, A, Out out) {
@@ -44,10 +44,10 @@ __device__ __forceinline__ auto bidiagonalise_scaled(General, Team team, A a, A,
   Magnitude<Real<T>> size;
   for_each_element(team, a, [&](int i, int j) { size.include(a(i, j)); });
   size.share(team);
-  const auto scale = size.to_unit();
-  transform(team, a, [&](T x) { return x * scale; });
+  const ReductionScale<Real<T>> scale(size);
+  transform(team, a, [&](T x) { return x * scale.forward; });
   bidiagonalise<M, N>(General{}, team, a, out);
-  return size.from_unit();
+  return scale.back;
 }
 
 // A side that overwrites A comes last.
@@ -93,7 +93,8 @@ __device__ __forceinline__ int tall_svd(SvdPhases<Reducing, Forming, Iterating>,
       reduction_into(d, e.row_range(0, N - 1), work.row_range(0, N), work.row_range(N, N));
   const R back = bidiagonalise_scaled<Svd::m, N, Svd::has_vectors>(Reducing{}, team, a, a, out);
   if constexpr (same_type<Iterating, Bisected>) {
-    return bisect_singular_values<N>(team, d, e, s, back);
+    R* const in_place_of_taus = reinterpret_cast<R*>(work.address(0, 0));
+    return bisect_singular_values<N>(team, out.d, out.e, s, back, in_place_of_taus);
   } else {
     const int info =
         iterate_on_factors<Svd>(Forming{}, Iterating{}, team, a, out, u, v, reals + 2 * N);

@@ -35,10 +35,12 @@ __device__ __forceinline__ auto load_for_jacobi(Team team, Columns& columns, A a
   size.share(team);
   const JacobiScale<Real<T>> scale(size);
   tile.each([&](T& x, int r, int c) {
-    if (r < Columns::own_rows)
+    if (r < Columns::own_rows) {
       x = size.is_finite() ? x * scale.to_unit * scale.lift : T(0);
-    else
+      columns.smallest.include(x);
+    } else {
       x = T(tile.row(r - Columns::own_rows) == tile.col(c));
+    }
   });
   return scale;
 }
@@ -114,12 +116,13 @@ __device__ __forceinline__ void store_vector(const Tile& tile, int c,
 // along the longer ones changes it by no more than that, and leaves V orthonormal at any rank.
 // `finish_left` is called once A and U have been read.
 template <int M, int N, class Grid, class Team, class A, class R, class U, class V, class Finish>
-__device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale, U u, V v,
-                                              Finish finish_left) {
+__device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale,
+                                              Smallest<R> smallest, U u, V v, Finish finish_left) {
   using T = typename A::Value;
   using Columns = JacobiColumns<T, N, N, Grid>;
   constexpr int P = Grid::P, Q = Grid::Q;
   Columns columns(team.rank);
+  columns.smallest = smallest;
   auto& tile = columns.tile;
   tile.each([](T& x, int, int) { x = T(0); });
   // U takes as much of the scale as cannot overflow, so that A is used as it lies.
@@ -163,7 +166,6 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
                                                  S s, U u, [[maybe_unused]] V v) {
   constexpr int held = Columns::held;
   const bool converged = columns.template orthogonalise<PairRotation>(team);
-  const R least = columns.has_seeds ? JacobiRange<R>::seeded : R(0);
   const R unit = scale.size.is_finite() ? R(1) : scale.size.from_unit();
   R length[held];
   int place[held];
@@ -179,7 +181,7 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
   for (int c = 0; c < held; ++c) {
     if (!Grid::writes(team)) break;
     if (columns.tile.p == 0 && place[c] < N)
-      s.set(place[c], scale.undone(length[c] < least ? R(0) : length[c]));
+      s.set(place[c], scale.undone(columns.as_loaded(length[c])));
     const R factor = unit * quick_reciprocal(length[c]);
     store_vector<0, Columns::own_rows>(columns.tile, c, factor, u, place[c]);
     if constexpr (Columns::carried_rows > 0)
@@ -210,11 +212,11 @@ __device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<Grid, Recover
       converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
     } else if constexpr (Svd::has_left && !Svd::left_overwrites) {
       converged = rotate_and_store<N, Grid>(team, columns, scale, s, u, v);
-      converged &= recover_right<M, N, Grid>(team, a, scale, u, v, [] {});
+      converged &= recover_right<M, N, Grid>(team, a, scale, columns.smallest, u, v, [] {});
     } else {
       const auto left = matrix_at<T, true>(work.data, M, N, N);
       converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
-      converged &= recover_right<M, N, Grid>(team, a, scale, left, v, [&] {
+      converged &= recover_right<M, N, Grid>(team, a, scale, columns.smallest, left, v, [&] {
         if constexpr (Svd::has_left) copy(team, left, u);
       });
     }

@@ -4,14 +4,15 @@
 #include "core/tile.cuh"
 #include "core/scaling.cuh"
 #include "svd/reduce.cuh"
+#include "svd/scaling.cuh"
 
 template <int P, int Q>
 struct ReducedInTile {};
 
-// IsUnit promises a matrix of about unit size whose results are wanted only to that size, so that
+// IsScaled promises a matrix under its ReductionScale, so that no sum of squares overflows, and
 // a vector too small to square counts as zero. Each reflector is written to `a` if Stores.
 // M, N, `a` and the steps' numbers include Lead rows and columns of padding, and `out` does not.
-template <int M, int N, int Lead, bool IsUnit, bool Stores, class Team, class Tile, class A,
+template <int M, int N, int Lead, bool IsScaled, bool Stores, class Team, class Tile, class A,
           class Out>
 struct TileReduction {
   using T = typename Tile::Value;
@@ -109,8 +110,8 @@ struct TileReduction {
     bool is_identity = tail == 0 && imag(alpha) == 0;
     R back = 1;
     T head = alpha;
-    if constexpr (IsUnit) {
-      is_identity = is_identity || (squares < SquareRange<R>::low);
+    if constexpr (IsScaled) {
+      is_identity = is_identity || (squares < ReductionScale<R>::least_squares);
     } else if (any_team_in_warp(team, tail == 0 || !is_safe_sum(squares))) {
       const R scale = scale_for_sum(squares);
       const R magnified = total<IsRow>(own_squares<first>(v, SquareRange<R>::up));
@@ -238,9 +239,9 @@ struct TileToReduce : Tile<T, M + Lead, N + Lead, P, Q> {
     this->template load<Lead>(team, a.trailing(-Lead));
   }
 
-  template <bool IsUnit, bool Stores, class Team, class To, class Out>
+  template <bool IsScaled, bool Stores, class Team, class To, class Out>
   __device__ __forceinline__ void reduce(Team team, To reflectors, Out out) {
-    using Reducer = TileReduction<M + Lead, N + Lead, Lead, IsUnit, Stores, Team, Base, To, Out>;
+    using Reducer = TileReduction<M + Lead, N + Lead, Lead, IsScaled, Stores, Team, Base, To, Out>;
     team.sync();
     Reducer{team, *this, reflectors.trailing(-Lead), out}.reduce(
         StepsTo<ceil_div(N + Lead, Reducer::run)>{});
@@ -261,8 +262,8 @@ __device__ __forceinline__ auto bidiagonalise_scaled(ReducedInTile<P, Q>, Team t
   Magnitude<Real<T>> size;
   x.each([&](T& element, int, int) { size.include(element); });
   size.share(team);
-  const auto scale = size.to_unit();
-  x.each([&](T& element, int, int) { element = element * scale; });
+  const ReductionScale<Real<T>> scale(size);
+  x.each([&](T& element, int, int) { element = element * scale.forward; });
   x.template reduce<true, Stores>(team, reflectors, out);
-  return size.from_unit();
+  return scale.back;
 }

@@ -1,4 +1,4 @@
-// The powers of two that bring a bidiagonal matrix to a safe size.
+// The powers of two that bring a matrix to a safe size.
 #pragma once
 #include "core/loops.cuh"
 #include "core/scaling.cuh"
@@ -11,6 +11,43 @@ __device__ __forceinline__ R rough_size(Magnitude<R> size) {
   else
     return __longlong_as_double(static_cast<long long>(size.bits) << 32);
 }
+
+// The smallest of some numbers that is not 0, to at least six digits. Without any, it is huge.
+template <class R>
+struct Smallest {
+  unsigned bits_less_one = 0x7effffff;  // so that 0 counts as the largest
+
+  __device__ __forceinline__ void include(R x) {
+    const unsigned other = (leading_bits(x) & 0x7fffffff) - 1u;
+    bits_less_one = other < bits_less_one ? other : bits_less_one;
+  }
+  __device__ __forceinline__ void include(Complex<R> x) { include(fabs(x.re) + fabs(x.im)); }
+
+  template <class Team>
+  __device__ __forceinline__ void share(Team team) {
+    bits_less_one = team.reduce(int(bits_less_one), Least{});
+  }
+
+  __device__ __forceinline__ R value() const {
+    return rough_size(Magnitude<R>{int(bits_less_one + 1)});
+  }
+};
+
+// Takes a dense matrix as high as sums of its squares allow, which leaves the most room below for
+// its small values. `back` is NaN if it is not finite.
+template <class R>
+struct ReductionScale {
+  static constexpr R top = same_type<R, float> ? 0x1p48 : 0x1p490;
+  static constexpr R least_squares = 0x1p10 * SafeRange<R>::tiny;  // that make a reflector
+  R forward, back;
+
+  __device__ __forceinline__ explicit ReductionScale(Magnitude<R> size) {
+    if (size.is_finite())
+      size.bits = greater(size.bits - leading_bits(top) + leading_bits(R(1)), 0);
+    forward = size.to_unit();
+    back = size.from_unit();
+  }
+};
 
 // Every member gets it.
 template <int Unrolled = 4, class Team, class D, class E>
