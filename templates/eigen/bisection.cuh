@@ -1,9 +1,12 @@
 // All the eigenvalues of a tridiagonal matrix, to within rounding of its size. Each member bisects
 // for a few of them, so nothing is serial and nothing diverges.
 #pragma once
+#include "eigen/ql.cuh"
 #include "eigen/unit_steps.cuh"
 
 struct EigenBisection {};
+
+using OneThread = Team<1, 0>;
 
 // Counts the eigenvalues below a point as the changes of sign among the leading minors, which
 // takes no division. With entries near `size`, and e raised to its rounding error, the minors stay
@@ -52,6 +55,21 @@ __device__ __forceinline__ void advance(SturmSequence<R> (&sequence)[Count],
   }
 }
 
+// Whether a small entry of d lies where the matrix all but splits, as in a graded one. Bisection
+// would lose an eigenvalue that the entries determine well.
+template <class Team, class D, class E, class R>
+__device__ __forceinline__ bool is_graded(Team team, D d, E e, R to_unit) {
+  constexpr R small = 0x1p-8, split = UnitRange<R>::eps * R(0x1p-10);
+  bool is_found = false;
+#pragma unroll 1
+  for (int i = team.rank; i < e.rows; i += Team::size) {
+    const R above = fabs(d(i)) * to_unit, below = fabs(d(i + 1)) * to_unit;
+    const bool is_small = (above > 0 && above < small) || (below > 0 && below < small);
+    is_found |= is_small && fabs(e(i)) * to_unit < split;
+  }
+  return team.reduce(int(!is_found), Least{}) == 0;
+}
+
 // w <- `scale` times the eigenvalues, ascending. d and e are overwritten, and w may be d.
 // Members take the same midpoints until they part ways, so the order is right whatever the
 // rounding.
@@ -61,7 +79,16 @@ __device__ __forceinline__ int bisect_all(Team team, D d, E e, W w, typename D::
   using Sturm = SturmSequence<R>;
   constexpr int Count = ceil_div(N, Team::size), run = 16;
   const auto size = magnitude_of(team, d, e);
+  const bool iterates = is_graded(team, d, e, size.to_unit()) && size.is_finite();
   team.sync();
+  bool converged = true;
+  if (__builtin_expect(iterates && team.active && team.rank == 0, 0)) {
+    converged = implicit_ql(OneThread{}, d, e) == 0;
+    const R factor = converged ? scale : scale * Outcome<R>(size, false, N).scale;
+#pragma unroll 1
+    for (int i = 0; i < N; ++i) w.set(i, d(i) * factor);
+  }
+  team.active &= !iterates;
   transform(team, d, [&](R x) { return x * size.to_unit() * Sturm::size; });
   transform(team, e, [&](R x) {
     const R entry = fmax(fabs(x) * size.to_unit() * Sturm::size, Sturm::least_e);
@@ -94,7 +121,7 @@ __device__ __forceinline__ int bisect_all(Team team, D d, E e, W w, typename D::
   }
 
   team.sync();
-  const Outcome<R> outcome(size, true, N);
+  const Outcome<R> outcome(size, converged, N);
 #pragma unroll
   for (int c = 0; c < Count; ++c) {
     const int j = c * Team::size + team.rank;

@@ -1,15 +1,17 @@
-"""Singular values far below the largest, which the entries determine, on every schedule of gesvd."""
+"""Values far below the largest that the entries determine, on every schedule of gesvd and heev."""
 
 import numpy as np
 import pytest
 
+from soldx import Function, Size
+
 from ..support import matrices as mx
-from ..support.running import FULL, one_of_each_kind, one_of_each_schedule, run
+from ..support.running import FULL, of_dtype, one_of_each_kind, one_of_each_schedule, run
 from .test_svd import gesvd
 
 F32, F64, C64, C128 = mx.DTYPES
 NO, ALL, SOME = "no_vectors", "all_vectors", "some_vectors"
-SOLVERS = [gesvd(3, 3, F32, ALL), gesvd(16, 16, F32, NO), gesvd(9, 6, C128, ALL)]
+SOLVERS = [gesvd(3, 3, F32, ALL), gesvd(16, 16, F32, NO), gesvd(6, 4, C128, ALL)]
 if FULL:
     SOLVERS += [gesvd(4, 4, F64, NO), gesvd(7, 12, C64, SOME), gesvd(40, 36, F64, NO)]
     SOLVERS += [gesvd(33, 33, F32, ALL)]
@@ -56,3 +58,28 @@ def test_small_singular_values_keep_their_digits(solver, plan):
         assert np.abs(u * found.s[:, None] @ vt - a).max() < bound
         assert np.abs(mx.adjoint(u) @ u - np.eye(count)).max() < bound
         assert np.abs(vt @ mx.adjoint(vt) - np.eye(count)).max() < bound
+
+
+HEEV = Size(16) + of_dtype(F32) + Function("heev")
+
+
+@pytest.mark.parametrize("plan", one_of_each_schedule(HEEV), ids=lambda plan: plan.schedule.label)
+def test_a_graded_diagonal_is_its_own_eigenvalues(plan):
+    rng = np.random.default_rng(0)
+    diagonals = [rng.permutation(values) * rng.choice([-1, 1], 16) for values in spectra(16, F32)]
+    a = np.array([mx.gaussian(rng, (16, 16), F32), *map(np.diag, diagonals)], F32)
+    found = run(HEEV, a, plan=plan)
+    assert not found.info.any()
+    np.testing.assert_allclose(found.w[1:], np.sort(diagonals), rtol=1e-6)
+    np.testing.assert_allclose(found.w[0], np.linalg.eigvalsh(a[0]), atol=1e-4)
+
+
+@pytest.mark.skipif(not FULL, reason="it takes hundreds of sweeps")
+def test_jacobi_converges_with_graded_and_repeated_rows():
+    rows = np.random.default_rng(0).standard_normal((24, 24)) * np.geomspace(1, 1e-290, 24)[:, None]
+    a = np.array(
+        [rows, rows[::-1], rows[np.arange(24) // 2 * 2], rows * (np.arange(24) % 2)[:, None]]
+    )
+    found = run(gesvd(24, 24, F64, ALL), a)
+    assert not found.info.any()
+    np.testing.assert_allclose(found.u * found.s[:, None] @ found.vt, a, atol=1e-13)
