@@ -19,7 +19,7 @@ from .operation import (
     square,
     unknown,
 )
-from .routines import for_matrix, routine
+from .routines import for_matrix, routine, triangle
 from .running import run
 
 UNCONVERGED = "the matrix holds NaN or Inf, or the iteration did not converge"
@@ -97,8 +97,13 @@ def _generalised(a: Array, b: Array, lower: bool, vectors: bool, span: _Span, ki
     return _by_index(w, v, vectors, span), info != 0
 
 
+def _read_by_generalised(a: Array, b: Array, lower: bool, *_: Any) -> tuple[Array]:
+    """NaN or Inf in `a` is a failure anyway, but Inf in `b` can give finite eigenvalues."""
+    return (triangle(b, lower),)
+
+
 def _describe_generalised(
-    a: Array, b: Array, lower: bool, vectors: bool, span: _Span, kind: int
+    a: Array, b: Array, lower: bool, vectors: bool, span: _Span, kind: int, check_finite: bool
 ) -> Operation:
     first, second = square(a, b), square(b, a, name="b")
     if first.shape != second.shape:
@@ -109,6 +114,7 @@ def _describe_generalised(
         (lower, vectors, span, int(kind)),
         _results(first.shape[0], first.dtype, vectors, span),
         "b is not positive definite, a matrix holds NaN or Inf, or the iteration did not converge",
+        data_read=_read_by_generalised if check_finite else None,
     )
 
 
@@ -122,6 +128,7 @@ def _eigh(
     indices: Any,
     bounds: Any,
     driver: str | None,
+    check_finite: bool,
     check: bool,
 ) -> Sequence[Array]:
     if not isinstance(UPLO, str):  # SciPy's second argument
@@ -144,7 +151,7 @@ def _eigh(
     if b is None:
         results = run(_describe_standard, (a,), options, check)
     else:
-        results = run(_describe_generalised, (a, b), (*options, kind), check)
+        results = run(_describe_generalised, (a, b), (*options, kind, check_finite), check)
     return _by_value(results, *interval) if interval else results
 
 
@@ -176,7 +183,17 @@ def eigh(
     """
     vectors = not eigvals_only
     results = _eigh(
-        a, UPLO, b, lower, vectors, type, subset_by_index, subset_by_value, driver, check
+        a,
+        UPLO,
+        b,
+        lower,
+        vectors,
+        type,
+        subset_by_index,
+        subset_by_value,
+        driver,
+        check_finite,
+        check,
     )
     return EighResult(*results) if vectors else results[0]
 
@@ -198,7 +215,19 @@ def eigvalsh(
     check: bool = True,
 ) -> Array:
     """The eigenvalues of `eigh`, without the cost of its vectors."""
-    return _eigh(a, UPLO, b, lower, False, type, subset_by_index, subset_by_value, driver, check)[0]
+    return _eigh(
+        a,
+        UPLO,
+        b,
+        lower,
+        False,
+        type,
+        subset_by_index,
+        subset_by_value,
+        driver,
+        check_finite,
+        check,
+    )[0]
 
 
 def _tridiagonal(d: Array, e: Array, vectors: bool, span: _Span) -> Outcome:

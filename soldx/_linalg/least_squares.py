@@ -4,6 +4,8 @@ A matrix is scaled first, since its singular values or their reciprocals may be 
 the answer is not.
 """
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,11 @@ from .eigen import UNCONVERGED
 from .entry import as_array, public
 from .operation import (
     Array,
+    DType,
     Operation,
     Outcome,
     Result,
+    Shape,
     common_dtype,
     matrix,
     right_hand_sides,
@@ -29,6 +33,7 @@ from .scaling import is_zero, normalised, squared_magnitude, times_power_of_two
 from .singular import decomposed
 
 _NUMPY_PINV_CUTOFF = 1e-15
+_DOUBLE_EPS, _LEAST_SINGLE = 2.0**-52, 2.0**-149
 
 
 class _NotGiven:
@@ -36,10 +41,21 @@ class _NotGiven:
         return "<not given>"
 
 
-def _default_cutoff(a: Array, *others: Array) -> float:
-    """Rounding errors reach about this fraction of the largest singular value."""
-    longest: int = max(a.shape[-2:], default=0)
-    return longest * float(np.finfo(common_dtype(a, *others)).eps)
+@functools.lru_cache(maxsize=1024)
+def _rounding(shape: Shape, dtype: DType, hermitian: bool) -> float:
+    """Over the largest singular value, a bound on what rounding makes of one that is 0.
+
+    It is about twice the most that was measured: see docs/linalg.md.
+    """
+    short, long = min(shape, default=0), max((1, *shape))
+    roundings = 6 * math.sqrt(long) if hermitian else 1 + math.sqrt(short) + math.log2(long)
+    return roundings * float(np.finfo(dtype).eps)
+
+
+def _default_cutoff(a: Array, dtype: DType, hermitian: bool, floor: float | None = None) -> float:
+    """Above rounding, and no less than the `floor` that NumPy has in double precision."""
+    floor = floor or max(a.shape[-2:], default=0) * _DOUBLE_EPS
+    return max(_rounding(a.shape[-2:], dtype, bool(hermitian)), floor)
 
 
 def _as_tolerance(value: Any) -> Any:
@@ -109,14 +125,18 @@ def lstsq(
 ) -> tuple[Array, Array, Array, Array]:
     """`(x, residuals, rank, s)`, where x is the shortest vector that minimises `|a @ x - b|`.
 
-    rcond: singular values up to this fraction of the largest count as zero. By default it is
-    max(m, n) times the precision's eps.
+    rcond: singular values up to this fraction of the largest count as zero. By default it lies
+    just above rounding errors, and is at least NumPy's max(m, n) * 2.2e-16.
 
     `residuals` are the squared norms of the misfits. If m <= n or the rank is below n they are
     empty for one problem, and NaN in a batch, inside `fuse`, or on a GPU with `check=False`.
     """
     a, b = as_array(a), as_array(b)
-    cutoff = _default_cutoff(a, b) if rcond is None else _as_tolerance(rcond)
+    cutoff = (
+        _default_cutoff(a, common_dtype(a, b), False) if rcond is None else _as_tolerance(rcond)
+    )
+    if type(cutoff) is float and 0 < cutoff < _LEAST_SINGLE and common_dtype(a, b).char in "fF":
+        cutoff = _LEAST_SINGLE  # it must not round to 0, which asks for eps
     x, residuals, rank, s = run(_describe_lstsq, (a, b, cutoff), (), check)
     if rank.ndim == 0 and not is_traced(rank) and (check or isinstance(rank, np.generic)):
         m, n = a.shape
@@ -150,7 +170,8 @@ def pinv(
     """The Moore-Penrose pseudo-inverse of each matrix.
 
     rcond, rtol: singular values up to this fraction of the largest count as zero. It broadcasts
-    with the batch. The default is 1e-15; in single precision, or with `rtol=None`, max(m, n) * eps.
+    with the batch. The default lies just above rounding errors, and is at least NumPy's 1e-15.
+    `rtol=None` means the default of `matrix_rank`.
     hermitian: read only the lower triangle, and use `eigh`.
     """
     has_rtol = not isinstance(rtol, _NotGiven)
@@ -158,8 +179,8 @@ def pinv(
         raise ValueError("give rcond or rtol, but not both.")
     a = as_array(a)
     if (cutoff := rtol if has_rtol else rcond) is None:
-        # NumPy's fixed cutoff would keep the rounding errors of single precision.
-        cutoff = _default_cutoff(a) if has_rtol or a.dtype.char in "fF" else _NUMPY_PINV_CUTOFF
+        floor = None if has_rtol else _NUMPY_PINV_CUTOFF
+        cutoff = _default_cutoff(a, common_dtype(a), hermitian, floor)
     return run(_describe_pinv, (a, _as_tolerance(cutoff)), (hermitian,), check)[0]
 
 
@@ -190,8 +211,9 @@ def matrix_rank(
 ) -> Array:
     """The number of singular values above `tol`, or above `rtol` times the largest.
 
-    By default `rtol` is max(m, n) * eps. Both broadcast with the batch. An integer cannot be NaN,
-    so with `check=False` and inside `fuse` a failed problem has rank -1.
+    By default `rtol` lies just above rounding errors, and is at least max(m, n) * 2.2e-16. Both
+    broadcast with the batch. An integer cannot be NaN, so with `check=False` and inside `fuse` a
+    failed problem has rank -1.
     """
     if tol is not None and rtol is not None:
         raise ValueError("give tol or rtol, but not both.")
@@ -200,5 +222,5 @@ def matrix_rank(
         is_nonzero = ~is_zero(a).all()
         return int(is_nonzero) if isinstance(a, np.ndarray) else is_nonzero.astype(np.intp)
     if (cutoff := rtol if tol is None else tol) is None:
-        cutoff = _default_cutoff(a)
+        cutoff = _default_cutoff(a, common_dtype(a), hermitian)
     return run(_describe_rank, (a, _as_tolerance(cutoff)), (tol is not None, hermitian), check)[0]

@@ -127,12 +127,12 @@ def _describe_solve(
 def solve(
     a: Array,
     b: Array,
-    lower: bool = False,
-    overwrite_a: bool = False,
-    overwrite_b: bool = False,
-    check_finite: bool = False,
+    lower: bool | None = None,
+    overwrite_a: bool | None = None,
+    overwrite_b: bool | None = None,
+    check_finite: bool | None = None,
     assume_a: str | None = None,
-    transposed: bool = False,
+    transposed: bool | None = None,
     *,
     check: bool = True,
 ) -> Array:
@@ -141,9 +141,13 @@ def solve(
     assume_a: 'gen' (the default), 'pos', 'sym', 'her', or another of SciPy's structures.
     lower: for 'pos', 'sym' and 'her', read the lower triangle instead of the upper.
     transposed: solve `a.mT @ x = b`.
+    check_finite: raise ValueError for NaN or Inf. By default a call that uses any of SciPy's
+    keywords does, as in SciPy, and one without carries them along, as in NumPy.
 
         x = solve(h, g[..., None], assume_a="pos")[..., 0]    # a batch of vectors
     """
+    if check_finite is None:
+        check_finite = (lower, overwrite_a, overwrite_b, assume_a, transposed) != (None,) * 5
     return run(_describe_solve, (a, b), (assume_a, lower, transposed, check_finite), check)[0]
 
 
@@ -255,7 +259,8 @@ def cho_solve(
 
 def _lu_solve(lu: Array, piv: Array, b: Array, transpose: str) -> Outcome:
     columns = as_columns(b, lu)
-    x = for_system("getrs_partial_pivot", columns, transpose=transpose)(lu, piv + 1, columns).b
+    ipiv = piv.astype(np.int32, copy=False) + 1  # what this wraps round is a failure below
+    x = for_system("getrs_partial_pivot", columns, transpose=transpose)(lu, ipiv, columns).b
     failed = is_zero(diagonal(lu)) | (piv < 0) | (piv >= lu.shape[-1])
     return (as_given(x, b, lu),), failed.any(axis=-1)
 
@@ -274,9 +279,10 @@ def _describe_lu_solve(
         raise ValueError(f"piv must have shape (..., {n}), but it has {piv.shape}.")
     if piv.dtype.kind not in "iu" and n:
         raise TypeError(f"piv must hold integers, but it has dtype {piv.dtype}.")
+    integers = np.dtype(np.int32 if np.can_cast(piv.dtype, np.int32) else np.int64)
     return Operation(
         _lu_solve,
-        (factors, Operand("piv", (n,), np.dtype(np.int32)), sides),
+        (factors, Operand("piv", (n,), integers), sides),
         (_transpose_mode(trans, factors),),
         (Result(sides.shape, sides.dtype),),
         "the factors are singular, or piv names no row",

@@ -5,6 +5,7 @@ import pytest
 from numpy.linalg import LinAlgError
 
 from ..support.matrices import gaussian
+from ..support.running import FULL
 from .calling import assert_same, dtypes, quickly_in_steps
 
 N = 3
@@ -69,6 +70,36 @@ def test_single_precision_drops_its_own_rounding_errors(la):
     a = np.outer([1, 3j], [0.1, 0.7, 0.3]).astype(np.complex64)
     assert_same(la.pinv(a), np.linalg.pinv(a, 1e-5))
     assert la.lstsq(a, np.ones((2, 2), np.complex64))[2] == 1
+
+
+@quickly_in_steps
+def test_the_default_cutoff_keeps_what_lies_above_rounding(la):
+    t = np.linspace(0, 1, 2000)
+    a = np.stack([1e-4 * t, np.ones_like(t)], axis=-1).astype(np.float32)
+    b = (t + 1).astype(np.float32)
+    np.testing.assert_allclose(la.lstsq(a, b)[0], [1e4, 1], rtol=1e-3)
+    np.testing.assert_allclose(la.pinv(a) @ b, [1e4, 1], rtol=1e-3)
+    assert la.matrix_rank(a) == 2
+    assert la.matrix_rank(np.outer([0.1, 0.2, 0.3], [1, 3, 7]).astype(np.float32)) == 1
+
+
+@quickly_in_steps
+@pytest.mark.parametrize("hermitian", [True, *[False] * FULL])
+def test_the_default_cutoff_drops_the_null_space_of_a_laplacian(la, hermitian):
+    n = 20
+    distances = np.abs(np.subtract.outer(range(n), range(n)))
+    joined = 1.0 * (distances <= np.arange(1, n)[:, None, None])
+    laplacians = joined.sum(axis=-1, keepdims=True) * np.eye(n) - joined
+    expected = np.linalg.inv(laplacians + 1 / n) - 1 / n
+    assert_same(la.pinv(laplacians, hermitian=hermitian), expected, slack=5000)
+    assert (la.matrix_rank(laplacians, hermitian=hermitian) == n - 1).all()
+
+
+@quickly_in_steps
+def test_a_cutoff_below_single_precisions_range_still_keeps_small_values(la):
+    a = np.diag(np.float32([1, 1e-10, 1e-20]))
+    assert la.lstsq(a, np.ones(3, np.float32), 1e-50)[2] == 3
+    assert la.cond(a) == pytest.approx(1e20, rel=1e-6)
 
 
 @pytest.mark.parametrize("dtype", dtypes(np.float64))

@@ -5,6 +5,8 @@ import pytest
 import scipy.linalg
 from numpy.linalg import LinAlgError
 
+import soldx
+
 from ..support.matrices import adjoint, gaussian
 from ..support.running import ON_GPU
 from . import calling
@@ -158,3 +160,24 @@ def test_a_subnormal_diagonal_is_not_singular(la):
     assert_same(la.solve_triangular(a, 4 * a[0]), np.float32([4, 0, 0]))
     assert_same(la.lu_solve(la.lu_factor(a), 4 * a[0]), np.float32([4, 0, 0]))
     assert la.matrix_rank(a) == 3 and la.matrix_rank(a[0]) == 1
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(2**32, np.int64), (2**63, np.uint64)])
+def test_pivots_are_checked_before_they_are_narrowed(la, offset, dtype):
+    pivots = np.arange(3, dtype=dtype)
+    assert la.lu_solve((np.eye(3), pivots), np.ones(3)).tolist() == [1, 1, 1]
+    with pytest.raises(LinAlgError, match="names no row"):
+        la.lu_solve((np.eye(3), pivots + offset), np.ones(3))
+
+
+def test_a_fused_function_marks_pivots_that_do_not_fit():
+    solved = soldx.fuse(lambda piv, b: soldx.linalg.lu_solve((np.eye(3), piv), b))
+    assert np.isnan(solved(np.arange(3)[None] + 2**32, np.ones((1, 3)))).all()
+
+
+def test_solve_checks_for_nan_if_it_is_called_as_scipys(la):
+    b = np.array([np.nan, 1, 1])
+    with pytest.raises(ValueError, match="NaN or Inf"):
+        la.solve(np.eye(3), b, assume_a="pos")
+    assert np.isnan(la.solve(np.eye(3), b, assume_a="pos", check_finite=False)[0])
+    assert np.isnan(la.solve(np.eye(3), b)[0])
