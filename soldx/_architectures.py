@@ -8,18 +8,24 @@ SCHEDULERS = 4  # in a multiprocessor; each has its own share of the registers
 REGISTERS_PER_SM = 65536
 MAX_REGISTERS = 255  # of one thread
 DEFAULT_SM = 900
+PORTABLE_CLUSTER_BLOCKS = 8
 
 
 @dataclass(frozen=True)
 class Architecture:
     code: int  # 900 for sm_90
     shared_bytes: int  # the most that a block can have
-    fast_fp64: bool  # full-rate FP64, with tensor cores
+    fast_fp64: bool  # full-rate FP64, with tensor cores; core/product.cuh lists the same
     gpu: str = ""  # the model, if this is a device's; saved tuning results are kept by it
 
     @property
     def has_clusters(self) -> bool:
         return self.code >= 900
+
+    @property
+    def cluster_blocks(self) -> int:
+        """The most that are promised. Only data-centre GPUs are documented to take more than 8."""
+        return 16 if 900 <= self.code < 1100 else PORTABLE_CLUSTER_BLOCKS * self.has_clusters
 
     @property
     def target(self) -> str:

@@ -2,12 +2,13 @@
 
 import math
 import operator
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _backends, _interop
+from . import _backends, _interop, _kernel_arguments
 from ._architectures import (
     ARCHITECTURES,
     DEFAULT_SM,
@@ -19,16 +20,19 @@ from ._architectures import (
 from ._backends import Extent, cpu, cuda, nvrtc
 from ._call.arrays import HOST, describe
 from ._call.transfer import mirrored_on_device
+from ._codegen.names import check_identifier
 from ._codegen.signature import writable_arguments
-from ._codegen.solver import check_identifier
 from ._descriptor import Descriptor
 from ._errors import DescriptorError
 from ._operators import SM, BlocksPerCluster
 from ._plan import saved
 
 _MEMORY_TRAITS = ("shared_memory_size", "workspace_size", "tile_size")
-_SCALAR_KINDS = {"b": "i", "i": "i", "u": "i", "f": "f", "c": "s", "V": "s"}
-_KIND_NAMES = {"p": "a pointer", "i": "an integer", "f": "a floating-point number", "s": "a struct"}
+# The start of a variable that outlasts a launch. To take something else for one does no harm.
+_STATE = re.compile(
+    r"\b(?:__device__|__constant__|static)\b"
+    r"(?:__align__\s*\(\w+\)|alignas\s*\(\w+\)|(?!constexpr|__shared__)[^(;={])*[;={\[]"
+)
 
 
 def _extent(role: str, value: int | Sequence[int]) -> Extent:
@@ -37,15 +41,6 @@ def _extent(role: str, value: int | Sequence[int]) -> Extent:
         raise ValueError(f"{role} must be one to three positive integers, but it is {value!r}")
     x, y, z = (*axes, 1, 1)[:3]
     return x, y, z
-
-
-def _scalar(position: int, value: Any) -> Any:
-    """Python's numbers are 8 bytes wide, as in CuPy."""
-    if not isinstance(value, np.generic | bool | int | float | complex):
-        raise TypeError(
-            f"argument {position} must be an array or a number, but it is a {type(value).__name__}"
-        )
-    return np.array(value)[()]
 
 
 class Kernel:
@@ -75,7 +70,9 @@ class Kernel:
                 raise TypeError(f"solver {struct!r} must be a descriptor, but it is {solver!r}")
         texts = [solver.source(struct) for struct, solver in self._solvers.items()]
         self._source = "\n".join([*texts, f'#line 1 "{name}.cu"', code])
-        self._tuning, self._memory = saved.results(), self._memory_traits()
+        self._code = code
+        self._tuning: object = saved.results()
+        self._memory = self._memory_traits()
         self._block = self._agreed("block_dim")
         self._blocks_per_cluster = self._agreed("blocks_per_cluster") or 0
         if blocks_per_cluster is not None:
@@ -89,7 +86,11 @@ class Kernel:
         # Without this, a kernel that lacks __launch_bounds__ could use too many to launch.
         registers = register_limit(math.prod(self._block or (1,)))
         self._flags = [f"--maxrregcount={registers}"] * (registers < MAX_REGISTERS)
-        self._programs: dict[int, Any] = {}  # by device
+        self._programs: dict[int, cpu.Program | cuda.Program] = {}  # by device
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is loaded in this process."""
+        return vars(self) | {"_programs": {}, "_tuning": None}
 
     def _memory_traits(self) -> list[int | None]:
         return [getattr(s, trait, None) for s in self._solvers.values() for trait in _MEMORY_TRAITS]
@@ -140,7 +141,7 @@ class Kernel:
         """Launches it. An array is passed as a pointer to its first element.
 
         Arrays are NumPy's, CuPy's, PyTorch's, JAX's or any with DLPack, and the launch goes on
-        their library's current stream. The kernel must not write to JAX's, which are immutable.
+        their library's current stream. Read-only arrays, such as JAX's, are never written.
         On a GPU, host arrays are copied there and back, and the call waits for them.
         """
         grid, block, shared_mem = (
@@ -163,33 +164,74 @@ class Kernel:
                 args,
                 keywords,
                 name=self._name,
-                overwritten=writable_arguments(self._source, self._name, len(args)),
+                overwritten=writable_arguments(self._code, self._name, len(args)),
                 by_address=True,
             )
             return None
         arrays = {i: array for i, value in enumerate(args) if (array := describe(value))}
-        values = [arrays[i].address if i in arrays else _scalar(i, v) for i, v in enumerate(args)]
         devices = {array.form.device for array in arrays.values()} - {HOST}
         if len(devices) > 1:
             raise ValueError(f"the arrays are on different GPUs: {sorted(devices)}")
-        if _backends.resolve(_backends.requested(backend), bool(devices)) != "cuda":
+        on_gpu = _backends.resolve(_backends.requested(backend), bool(devices)) == "cuda"
+        on_host = {i: array.value for i, array in arrays.items() if array.form.device == HOST}
+        if read_only := self._to_guard(on_host, len(args), on_gpu):
+            with _kernel_arguments.guarded(self._name, read_only) as copies:
+                args = [copies.get(i, value) for i, value in enumerate(args)]
+                return self(
+                    grid, block, args, shared_mem=shared_mem, stream=stream, backend=backend
+                )
+        values = [
+            arrays[i].address if i in arrays else _kernel_arguments.scalar(i, value)
+            for i, value in enumerate(args)
+        ]
+        if not on_gpu:
             if stream is not None:
                 raise ValueError(
                     "stream= applies to the cuda backend, but this launch runs on the CPU"
                 )
             self._check_shared(shared_mem, ARCHITECTURES[DEFAULT_SM])
-            return self._launch_on_cpu(grid, block, values, shared_mem)
+            return self._program(HOST, values).launch(grid, block, values, shared_mem)
 
         device = next(iter(devices)) if devices else cuda.current_device()
         self._check_shared(shared_mem, cuda.architecture(device))
-        on_host = {i: array.value for i, array in arrays.items() if array.form.device == HOST}
         with cuda.using(device, stream):
-            if device not in self._programs:
-                blocks, flags = self._blocks_per_cluster, self._flags
-                self._programs[device] = cuda.load(self._source, self._name, blocks, flags)
+            program = self._program(device, values)
             with mirrored_on_device(on_host) as addresses:
                 values = [addresses.get(i, value) for i, value in enumerate(values)]
-                self._programs[device].launch(grid, block, values, shared_mem)
+                program.launch(grid, block, values, shared_mem)
+
+    def _to_guard(self, on_host: dict[int, Any], count: int, on_gpu: bool) -> dict[int, Any]:
+        """The read-only arrays, even behind pointers to const, since a cast can undo that.
+
+        Such a pointer gets the array itself where a GPU will have a copy anyway, and where the
+        array is a view of a writable argument, whose changes the kernel must see.
+        """
+        writable = [array for array in on_host.values() if array.flags.writeable]
+        return {
+            position: array
+            for position, array in on_host.items()
+            if not array.flags.writeable and array.size
+            if position in writable_arguments(self._code, self._name, count)
+            or not (on_gpu or any(np.may_share_memory(array, other) for other in writable))
+        }
+
+    def _program(self, device: int, values: list[Any]) -> _backends.Program:
+        """Built for the host or the current device, once `values` are seen to suit it."""
+        if device not in self._programs:
+            blocks = self._blocks_per_cluster
+            if device == HOST:
+                has_state = bool(_STATE.search(self._code))
+                self._programs[HOST] = cpu.Program(
+                    self._source, self._name, blocks, has_state=has_state
+                )
+            else:
+                if "SOLDX_SKIP_IF_NOT_APPLICABLE_SM" in self._code:
+                    # As PTX for an older GPU, it would be skipped on the one that it was made for.
+                    nvrtc.check_known(cuda.architecture(device).target)
+                self._programs[device] = cuda.load(self._source, self._name, blocks, self._flags)
+        program = self._programs[device]
+        _kernel_arguments.check(self._name, program.parameters, values)
+        return program
 
     def _check_shape(self, grid: Extent, block: Extent) -> None:
         if self._block not in (None, block):
@@ -211,29 +253,3 @@ class Kernel:
                 f"shared_mem is {shared_mem}, but {architecture.target} allows 0 to "
                 f"{architecture.shared_bytes} bytes"
             )
-
-    def _launch_on_cpu(
-        self, grid: Extent, block: Extent, values: list[Any], shared_mem: int
-    ) -> None:
-        if HOST not in self._programs:
-            self._programs[HOST] = cpu.Program(self._source, self._name, self._blocks_per_cluster)
-        program = self._programs[HOST]
-        if len(values) != len(program.parameters):
-            raise TypeError(
-                f"{self._name} takes {len(program.parameters)} arguments, but got {len(values)}"
-            )
-        for position, (value, wanted) in enumerate(zip(values, program.parameters, strict=True)):
-            kind, size = (
-                ("p", 8)
-                if type(value) is int
-                else (_SCALAR_KINDS.get(value.dtype.kind), value.nbytes)
-            )
-            # As on a GPU, a wide integer passes its low bytes, and may be an address.
-            widened = kind == "i" and wanted.kind in "ip" and size >= wanted.bytes
-            if (kind, size) != wanted and not widened:
-                came = "an array" if kind == "p" else value.dtype
-                raise TypeError(
-                    f"argument {position} of {self._name} is {_KIND_NAMES[wanted.kind]} of "
-                    f"{wanted.bytes} bytes, but got {came}"
-                )
-        program.launch(grid, block, values, shared_mem)

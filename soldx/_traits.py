@@ -257,7 +257,7 @@ class Traits(_OptionTraits):
         )
 
     def is_supported(self, sm: int | None = None) -> bool:
-        """Whether it can run on that architecture; by default its own. Shared memory decides."""
+        """Whether it can run on that architecture; by default its own."""
         spec = self._complete("is_supported")
         architecture = spec.architecture if sm is None else ARCHITECTURES[op.SM(sm).value]
         return spec.execution is None or Embedding(spec, architecture).is_supported

@@ -7,7 +7,7 @@ import os
 import re
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .._codegen.headers import read
 from .._errors import LaunchError
 from .._forks import cached_property
 from .host_compiler import DEVICE_CODE, load_library, unload
+from .parameters import Parameter
 
 _RUNTIME_PARTS = ("interface", "context", "escape", "workers", "fibres", "launch")
 # The optimiser doubles the time of a build, which pays only once a kernel is run for this many.
@@ -43,11 +44,6 @@ class _Launch(ctypes.Structure):
         ("run", ctypes.c_void_p),
         ("error", ctypes.c_char * 1024),
     )
-
-
-class Parameter(NamedTuple):
-    kind: str  # 'p' pointer, 'i' integer, 'f' floating point, 's' struct
-    bytes: int
 
 
 def _with_dynamic_shared(source: str) -> str:
@@ -93,8 +89,18 @@ def _seed() -> int:
 class Program:
     """A kernel on the CPU. A launch returns when it has finished, or when Ctrl-C has stopped it."""
 
-    def __init__(self, source: str, name: str, blocks: int = 0, independent: bool = False) -> None:
-        """`independent` promises that threads never meet, so a plain loop replaces the fibres."""
+    def __init__(
+        self,
+        source: str,
+        name: str,
+        blocks: int = 0,
+        independent: bool = False,
+        has_state: bool = False,
+    ) -> None:
+        """`independent` promises that threads never meet, so a plain loop replaces the fibres.
+
+        With `has_state`, its variables outlast a launch, so one build must serve all launches.
+        """
         self._text = "\n".join(
             [
                 *(read(f"cpu/{part}.h") for part in ("interface", "cuda", "math", "entry")),
@@ -103,14 +109,15 @@ class Program:
                 f"const void* __soldx_entry() {{ return __soldx_entry_of<::{name}>(); }}",
             ]
         )
-        self._name, self._blocks, self._independent = name, max(1, blocks), independent
+        self._name, self._blocks = name, max(1, blocks)
         self._threads_run = 0
         looped = "-O3", "-fno-math-errno", "-DSOLDX_CPU_INDEPENDENT"
-        self._first = _Build(self._text, name, *(looped if independent else ["-O0"]))
+        flags = looped if independent else ["-O1" if has_state else "-O0"]
+        self._first, self._is_final = _Build(self._text, name, *flags), independent or has_state
 
     @cached_property
     def _optimised(self) -> _Build:
-        return self._first if self._independent else _Build(self._text, self._name, "-O1")
+        return self._first if self._is_final else _Build(self._text, self._name, "-O1")
 
     @cached_property
     def parameters(self) -> list[Parameter]:

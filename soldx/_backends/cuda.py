@@ -9,14 +9,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .. import _architectures, _extras
-from .._errors import BackendError
+from .. import _architectures, _extras, _forks
+from .._errors import BackendError, DescriptorError
 from . import nvrtc
+from .parameters import Parameter
 
 # CUfunction_attribute
 _MAX_DYNAMIC_SHARED, _CLUSTER_WIDTH, _CLUSTER_HEIGHT, _CLUSTER_DEPTH = 8, 11, 12, 13
 _NON_PORTABLE_CLUSTER = 14
-_PORTABLE_CLUSTER_BLOCKS = 8
+_INVALID_CLUSTER_SIZE = 912  # CUresult
 
 _forked_after_use = False
 
@@ -27,6 +28,7 @@ scratch_allocator: contextvars.ContextVar[Callable[[int], Any] | None] = context
 
 
 @functools.cache
+@_forks.postponed()  # for the import
 def _obstacle() -> str | None:
     try:  # far quicker than importing CuPy to find that there is no driver
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -171,25 +173,31 @@ def _on_other_device(device: int) -> Iterator[None]:
 def load(source: str, name: str, blocks: int = 0, flags: Sequence[str] = ()) -> "Program":
     """For the current device. `blocks` is the size of its clusters, or 0 for an ordinary launch."""
     device = current_device()
-    binary = nvrtc.compile_kernel(source, name, architecture(device).target, flags)
-    return _loaded(device, binary.code, binary.symbol, blocks)
+    target = nvrtc.target_to_run_on(architecture(device).target)
+    binary = nvrtc.compile_kernel(source, name, target, flags)
+    return _loaded(device, binary.code, binary.symbol, blocks, nvrtc.parameters(binary))
 
 
 @functools.cache
-def _loaded(device: int, code: bytes, symbol: str, blocks: int) -> "Program":
+def _loaded(
+    device: int, code: bytes, symbol: str, blocks: int, parameters: tuple[Parameter, ...]
+) -> "Program":
     """A kernel is never unloaded, since a CUDA graph may have captured it."""
-    return Program(code, symbol, blocks)
+    return Program(code, symbol, blocks, parameters)
 
 
 class Program:
     """A kernel on one device. It is launched on the current stream."""
 
-    def __init__(self, code: bytes, symbol: str, blocks: int) -> None:
+    def __init__(
+        self, code: bytes, symbol: str, blocks: int, parameters: tuple[Parameter, ...]
+    ) -> None:
+        self.parameters, self._blocks = parameters, blocks
         self._module = cupy().cuda.Module()
         self._module.load(code)
         self._function = self._module.get_function(symbol)
         self._shared_limit = 0
-        if blocks > _PORTABLE_CLUSTER_BLOCKS:
+        if blocks > _architectures.PORTABLE_CLUSTER_BLOCKS:
             self._set(_NON_PORTABLE_CLUSTER, 1)
         if blocks and not cupy().cuda.driver.funcGetAttribute(_CLUSTER_WIDTH, self._function.ptr):
             for attribute, extent in (
@@ -200,7 +208,20 @@ class Program:
                 self._set(attribute, extent)
 
     def _set(self, attribute: int, value: int) -> None:
-        cupy().cuda.driver.funcSetAttribute(self._function.ptr, attribute, value)
+        try:
+            cupy().cuda.driver.funcSetAttribute(self._function.ptr, attribute, value)
+        except RuntimeError as error:
+            self._explain(error)
+            raise
+
+    def _explain(self, error: RuntimeError) -> None:
+        """Only the device knows its largest cluster, which varies even within an architecture."""
+        if getattr(error, "status", None) == _INVALID_CLUSTER_SIZE and self._blocks:
+            raise DescriptorError(
+                f"{architecture(current_device()).gpu} cannot run this kernel in clusters of "
+                f"{self._blocks} blocks. Use fewer: {_architectures.PORTABLE_CLUSTER_BLOCKS} is "
+                "the most that all GPUs with clusters allow."
+            ) from error
 
     def launch(
         self,
@@ -212,4 +233,8 @@ class Program:
         if shared_bytes > self._shared_limit:
             self._set(_MAX_DYNAMIC_SHARED, shared_bytes)
             self._shared_limit = shared_bytes
-        self._function(grid, block, tuple(arguments), shared_bytes)
+        try:
+            self._function(grid, block, tuple(arguments), shared_bytes)
+        except RuntimeError as error:
+            self._explain(error)
+            raise

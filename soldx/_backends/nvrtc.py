@@ -9,8 +9,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .. import _cache, _extras
+from .. import _cache, _extras, _forks
 from .._errors import BackendError, CompileError
+from .parameters import Parameter, declared_in_ptx
 
 
 class Resources(NamedTuple):
@@ -23,6 +24,7 @@ class Resources(NamedTuple):
 
 
 @functools.cache
+@_forks.postponed()
 def _binding() -> Any:
     try:
         from cupy_backends.cuda.libs import nvrtc
@@ -36,6 +38,7 @@ def _binding() -> Any:
 
 
 @functools.cache
+@_forks.postponed()
 def version() -> str:
     """Such as '12.9.86'. NVRTC's own call omits the last number, but the PTX it writes has it."""
     nvrtc = _binding()
@@ -53,6 +56,32 @@ def version() -> str:
     return found[1].decode() if found else ".".join(map(str, nvrtc.getVersion()))
 
 
+def _known() -> list[int]:
+    """The architectures that it compiles for, such as 90."""
+    return list(_binding().getSupportedArchs())
+
+
+def check_known(target: str) -> None:
+    code, known = int(target.partition("_")[2]), _known()
+    if code in known:
+        return
+    remedy = (
+        "This GPU is too old for it: install soldx's extra cuda12 in place of cuda13."
+        if code < min(known)
+        else "Upgrade it: pip install -U nvidia-cuda-nvrtc-cu12 for CUDA 12, or nvidia-cuda-nvrtc "
+        "for CUDA 13. The newest architectures need CUDA 13, and soldx's extra cuda13."
+    )
+    raise BackendError(f"NVRTC {version()} cannot compile for {target}. {remedy}")
+
+
+def target_to_run_on(target: str) -> str:
+    """`target` if NVRTC knows it, or else the newest PTX that the GPU's driver can finish."""
+    code = int(target.partition("_")[2])
+    nearest = max((known for known in _known() if known <= code), default=code)
+    return target if nearest == code else f"compute_{nearest}"
+
+
+@_forks.postponed()  # it holds locks of its own
 def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
     nvrtc = _binding()
     program = nvrtc.createProgram(source, "soldx.cu", [], [])
@@ -63,20 +92,30 @@ def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
         except Exception as error:
             log = nvrtc.getProgramLog(program) or error
             raise CompileError(f"NVRTC could not compile {name}:\n{log}") from None
+        symbol, ptx = nvrtc.getLoweredName(program, name), nvrtc.getPTX(program)
+        if not (entry := re.search(rf"\.entry {re.escape(symbol)}\b[^){{]*", ptx.decode())):
+            raise CompileError(f"{name} is not a __global__ function")
+        is_virtual = options[0].startswith("--gpu-architecture=compute")
         # The binding takes the last byte for a string's terminator, and drops it.
-        code = nvrtc.getCUBIN(program) + b"\0"
-        return _cache.Binary(
-            code, nvrtc.getProgramLog(program), nvrtc.getLoweredName(program, name)
-        )
+        code = (ptx if is_virtual else nvrtc.getCUBIN(program)) + b"\0"
+        return _cache.Binary(code, f"{nvrtc.getProgramLog(program)}\n{entry[0]}", symbol)
     finally:
         nvrtc.destroyProgram(program)
 
 
 def compile_kernel(source: str, name: str, target: str, flags: Sequence[str] = ()) -> _cache.Binary:
-    """A cubin that holds kernel `name`, for a target such as 'sm_90'."""
+    """A cubin that holds kernel `name`, for a target such as 'sm_90'; for 'compute_90', PTX.
+
+    Its log ends with the kernel's declaration in PTX.
+    """
+    check_known(target)
     options = [f"--gpu-architecture={target}", "--std=c++17", "--ptxas-options=-v", *flags]
-    toolchain = [f"nvrtc {version()}", *options]
+    toolchain = [f"nvrtc {version()}", "declared", *options]
     return _cache.fetch(name, source, toolchain, lambda: _compile(source, name, options))
+
+
+def parameters(binary: _cache.Binary) -> tuple[Parameter, ...]:
+    return declared_in_ptx(binary.log.rpartition(".entry ")[2])
 
 
 def resources(binary: _cache.Binary) -> Resources:

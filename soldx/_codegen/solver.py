@@ -1,7 +1,6 @@
 """The text of `source()`: a struct with a descriptor's traits and its `execute`."""
 
 import itertools
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from .._plan.model import Plan
 from .._plan.staging import ALIGNMENT
 from .._spec import Argument, Spec
 from .headers import Headers, read
+from .names import check_identifier, check_struct_name
 from .render import (
     cpp,
     element_type,
@@ -22,23 +22,6 @@ from .render import (
 )
 
 _PUBLIC = ("public/io.cuh", "public/shared_memory.cuh", "public/cluster.cuh")
-_KEYWORDS = """
-    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t
-    class compl const const_cast constexpr continue decltype default delete do double dynamic_cast
-    else enum explicit export extern false float for friend goto if inline int long mutable
-    namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
-    reinterpret_cast return short signed sizeof static static_assert static_cast struct switch
-    template this thread_local throw true try typedef typeid typename union unsigned using virtual
-    void volatile wchar_t while xor xor_eq soldx dim3 threadIdx blockIdx blockDim gridDim
-"""
-
-
-def check_identifier(name: object, role: str) -> None:
-    """Names reach generated text, so nothing but an identifier may pass."""
-    if not isinstance(name, str):
-        raise TypeError(f"{role} must be a string, not {type(name).__name__}")
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or name in _KEYWORDS.split():
-        raise ValueError(f"{role} must be a C++ identifier that is not reserved, but got {name!r}")
 
 
 @dataclass(frozen=True)
@@ -165,4 +148,5 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
         views=_entry_arguments(spec, plan, detail),
         shared_memory_formula=_shared_memory_formula(spec, plan),
     )
+    check_struct_name(name, text)
     return "\n".join([*public_types(spec), *map(read, _PUBLIC), headers.text, text])

@@ -89,8 +89,16 @@ class Embedding:
         return ()
 
     @property
+    def _has_too_many_blocks(self) -> bool:
+        """A device that is present answers for itself, at the launch."""
+        blocks = self.spec.blocks_per_cluster or 0
+        return blocks > self.architecture.cluster_blocks and not self.architecture.gpu
+
+    @property
     def is_supported(self) -> bool:
         if self.spec.execution == "cluster" and not self.architecture.has_clusters:
+            return False
+        if self._has_too_many_blocks:
             return False
         return fits(Setting.for_execute(self._in_force, self.architecture), self.plan)
 
@@ -100,6 +108,12 @@ class Embedding:
         target = self.architecture.target
         if self.spec.execution == "cluster" and not self.architecture.has_clusters:
             raise DescriptorError(f"Cluster() needs sm_90 or later, not {target}. Use Block().")
+        if self._has_too_many_blocks:
+            raise DescriptorError(
+                f"{target} is sure to run clusters of at most {self.architecture.cluster_blocks} "
+                f"blocks, not {self.spec.blocks_per_cluster}. Use fewer, or leave SM out and let "
+                "the GPU decide."
+            )
         raise DescriptorError(
             f"{self.spec.routine.name} under {str(self.spec.execution).title()}() needs "
             f"{bytes_needed(self.plan)} bytes of shared memory in each block, and {target} allows "
@@ -113,7 +127,7 @@ class Embedding:
     def _what_would_fit(self) -> str:
         spec = self.spec
         if spec.execution == "cluster":
-            for blocks in range(max(2, self.plan.blocks), 17):
+            for blocks in range(max(2, self.plan.blocks), self.architecture.cluster_blocks + 1):
                 if self._would_fit(
                     freed := replace(spec, blocks_per_cluster=blocks, tile_size=None)
                 ):

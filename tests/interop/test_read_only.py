@@ -63,7 +63,6 @@ def test_a_kernel_reads_a_read_only_array_and_writes_one_with_no_flags():
     assert_close(y, 2 * np.arange(1.0, 5))
 
 
-@pytest.mark.gpu
 def test_a_kernel_never_writes_a_read_only_array(jax):  # noqa: F811
     y, z = placed(np.zeros(4)), jax.numpy.zeros(4)
     for x, target in (placed(np.ones(4)), Frozen(y)), (jax.numpy.ones(4), z):
