@@ -12,8 +12,7 @@ from soldx._backends import cpu, nvrtc
 from soldx._codegen.headers import read
 from soldx._codegen.names import check_identifier
 
-from ..support.running import BACKEND
-from ..support.selection import FULL
+from ..support.running import BACKEND, FULL
 
 CHOLESKY = Size(2) + Precision("f64") + Function("potrf")
 
