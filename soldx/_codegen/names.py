@@ -21,6 +21,7 @@ _MATHEMATICS = """
 """
 _BUILT_INS = r"""
     threadIdx blockIdx blockDim gridDim warpSize dim3 size_t ptrdiff_t clock(_t|64)? std nv
+    libraryPropertyType(_t)?
     (make_)?(u?(char|short|int|long|longlong)|float|double)[1-4](_16a|_32a)?
     l{0,2}abs u?(ll)?(min|max) is(finite|inf|nan) signbit all any ballot d(add|mul|sub)
     (float|u?int|u?ll)2double double2(u?int|u?ll) syncthreads_(and|or|count)

@@ -29,25 +29,25 @@ FILL = "__global__ void fill(int* x) { x[threadIdx.x] = __CUDA_ARCH__; }"
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("code", ARCHITECTURES if FULL else [860, 900])
+@pytest.mark.parametrize("code", ARCHITECTURES if FULL else [860, 900, 1200])
 def test_text_for_any_gpu_uses_fp64_tensor_cores_only_where_they_are_fast(code):
     if code // 10 not in nvrtc._known():
         pytest.skip("this NVRTC does not know it")
-    potrf = Size(96) + Precision("f32") + Function("potrf") + Block()
-    text = potrf.source("S") + "__global__ void run(float* a, int* info) { S::execute(a, info); }"
+    gemm = Size(64, 64, 64) + Precision("f32") + Function("gemm") + Block()
+    text = gemm.source("S") + "__global__ void run(float* a) { S::execute(1, a, a, 0, a + 4096); }"
     ptx = nvrtc.compile_kernel(text, "run", f"compute_{code // 10}").code
     assert (b"mma.sync" in ptx) == ARCHITECTURES[code].fast_fp64
 
 
 @pytest.mark.host
 def test_a_plan_for_tensor_cores_is_right_without_them(rng):
-    qr = Size(96, 64) + Precision("f64") + Function("geqrf") + Block()
+    qr = Size(300, 64) + Precision("f64") + Function("geqrf") + Block()
     text = qr.source("S")
     assert "BlockedQr<" in text.partition("using _Schedule")[2]
     assert "has_tensor_cores = true" in text
     text = text.replace("has_tensor_cores = true", "has_tensor_cores = false")
     kernel = Kernel(text + "__global__ void run(double* a, double* t) { S::execute(a, t); }", "run")
-    a = np.asfortranarray(rng.random((96, 64)))
+    a = np.asfortranarray(rng.random((300, 64)))
     expected = np.linalg.qr(a, "r")
     kernel(1, qr.block_dim, (a, np.zeros(64)), backend="cpu")
     np.testing.assert_allclose(np.triu(a[:64]), expected, atol=1e-13)
