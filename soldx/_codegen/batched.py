@@ -14,6 +14,7 @@ from .render import (
     render,
     value_parameters,
     value_type,
+    work_argument,
 )
 
 Reach = Literal["direct", "addresses", "records"]  # as in core/batch.cuh
@@ -97,9 +98,11 @@ def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Ope
 def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[str]:
     in_use, elements = {operand.name: operand.view for operand in operands}, plan.scratch.elements
     views = [in_use.get(a.name, empty_view(element_type(spec, a), "")) for a in spec.every_argument]
-    work = [f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)"]
+    whole = f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)"
     values = [value.name for value in spec.routine.values]
-    return spec.in_call_order(views, values, work * bool(spec.routine.workspace), public=False)
+    return spec.in_call_order(
+        views, values, work_argument(spec, plan.schedule, whole), public=False
+    )
 
 
 def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:

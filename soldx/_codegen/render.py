@@ -4,7 +4,7 @@ import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._options import OPTIONS
-from .._plan.model import Plan
+from .._plan.model import Plan, Schedule
 from .._spec import Argument, Spec
 from .headers import TEMPLATES, Headers, read
 
@@ -57,6 +57,14 @@ def element_type(spec: Spec, argument: Argument) -> str:
 def empty_view(element: str, detail: str) -> str:
     """What a routine gets for an operand that the options leave out."""
     return f"{detail}matrix_at<{element}, false>(static_cast<{element}*>(nullptr), 0, 0, 0)"
+
+
+def work_argument(spec: Spec, schedule: Schedule, whole: str, detail: str = "") -> list[str]:
+    """If the routine takes `work`: the struct of its regions in `whole`, a view of one column."""
+    workspace = schedule.workspace_for(spec)
+    regions = list(zip(workspace.regions, workspace.starts(spec.dtype), strict=False))
+    text = fill_in("work.jinja", regions=regions, whole=whole, detail=detail) if regions else whole
+    return [text.strip()] * bool(spec.routine.workspace)
 
 
 def value_parameters(spec: Spec, complex_type: str = "Complex") -> list[str]:

@@ -19,6 +19,7 @@ from .render import (
     render,
     value_parameters,
     value_type,
+    work_argument,
 )
 
 _PUBLIC = ("public/io.cuh", "public/shared_memory.cuh", "public/cluster.cuh")
@@ -104,8 +105,9 @@ def _view(spec: Spec, plan: Plan, argument: Argument, detail: str) -> str:
 def _entry_arguments(spec: Spec, plan: Plan, detail: str) -> list[str]:
     views = [_view(spec, plan, argument, detail) for argument in spec.every_argument]
     values, elements = [value.name for value in spec.routine.values], plan.scratch.elements
-    work = [f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)"]
-    return spec.in_call_order(views, values, work * bool(spec.routine.workspace), public=False)
+    whole = f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)"
+    work = work_argument(spec, plan.schedule, whole, detail)
+    return spec.in_call_order(views, values, work, public=False)
 
 
 def _shared_memory_formula(spec: Spec, plan: Plan) -> str:

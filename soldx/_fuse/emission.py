@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from .._codegen.render import cpp, empty_view
+from .._codegen.render import cpp, empty_view, work_argument
 from .._plan.staging import ALIGNMENT
 from . import graph as g
 from .barriers import Barriers
@@ -297,7 +297,7 @@ class Emitter:
         }
         views = [in_use.get(a.name, empty_view(TYPES[a.dtype], "")) for a in spec.every_argument]
         values = [self._writer.element(value, ()) for value in step.call.values]
-        work = [self._view(step.work, False, choice.workspace)] * bool(spec.routine.workspace)
+        work = work_argument(spec, choice.schedule, self._view(step.work, False, choice.workspace))
         problem = self.problem_names[step] = f"Problem{len(self.problem_names)}"
         team, size = "team", choice.schedule.team
         call = f"{spec.routine.entry}<{problem}>({choice.schedule.tag.format(detail='')}{{}}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from .._architectures import REGISTERS_PER_SM, SCHEDULERS, WARP, Architecture
 from .._forks import cached_property
 from .._spec import Argument, Spec
+from .._workspace import Workspace
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -123,10 +124,14 @@ class Schedule:
     static_shared: int = 0  # bytes for each team
     register_cap: int = 0  # for a batched kernel, if more resident blocks are worth a cap
     distribution: Distribution | None = None
-    workspace: int | None = None  # elements of `work` for one problem, if not what the record says
+    workspace: Workspace | None = None  # if not what the record says
     # An operand that is loaded once and stored once, so that it need not lie in memory between.
     streamed: str | None = None
     second_phase: SecondPhase | None = None  # what it needs of the first is left in `work`
+
+    def workspace_for(self, spec: Spec) -> Workspace:
+        stated = spec.routine.workspace
+        return self.workspace or Workspace(tuple(stated(spec)) if stated else ())
 
     @cached_property
     def label(self) -> str:

@@ -78,7 +78,5 @@ def lay_out(
 
 def shared_scratch(setting: Setting, schedule: Schedule, problems: int) -> Scratch:
     spec = setting.spec
-    if spec.routine.workspace is None:
-        return Scratch(0)
-    elements = spec.routine.workspace(spec) if schedule.workspace is None else schedule.workspace
+    elements = schedule.workspace_for(spec).elements(spec.dtype)
     return Scratch(elements, round_up(elements * problems * spec.dtype.itemsize, ALIGNMENT))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._workspace import Region
 from .record import (
     ANY,
     BIDIAGONAL_DEFAULTS,
@@ -52,9 +53,9 @@ def _toeplitz(problem: Problem, noise: Noise) -> tuple[Any, Any, Any]:
     return d, e, d + 2 * e * np.cos(np.pi * np.arange(problem.m, 0, -1) / (problem.m + 1))
 
 
-def _iteration_workspace(order: int, vectors: int) -> int:
-    """Reals for inverse_iteration.cuh: about as many as the vectors have, up to a limit."""
-    return 4 * order * min(max(1, vectors // 4), _MOST_VECTORS_AT_ONCE)
+def _iteration_workspace(order: int, vectors: int) -> list[Region]:
+    """For inverse_iteration.cuh: about as many reals as the vectors have, up to a limit."""
+    return [Region("reals", "real", 4 * order * min(max(1, vectors // 4), _MOST_VECTORS_AT_ONCE))]
 
 
 _DIAGONAL = Operand("d", "in", _length, "n, the diagonal", element="real")
@@ -114,7 +115,9 @@ STEBZ = Routine(
     ),
     values_after=0,
     value_rules=_RANGE_RULES,
-    workspace=lambda p: 2 * p.m * (p.ordering == "entire"),
+    workspace=lambda p: [
+        Region(name, "real", p.m) for name in ("values", "owners") if p.ordering == "entire"
+    ],
 )
 
 STEIN = Routine(
@@ -160,7 +163,7 @@ STEIN = Routine(
     ),
     flops=lambda p: 4 * p.m**3 + 200 * p.m**2,
     rules=(ONE_LENGTH,),
-    workspace=lambda p: _iteration_workspace(p.m, p.m) // (2 if p.is_complex else 1),
+    workspace=lambda p: _iteration_workspace(p.m, p.m),
 )
 
 BDSVDX = Routine(
@@ -202,7 +205,9 @@ BDSVDX = Routine(
         *_RANGE_RULES,
         ValueRule(lambda p, v: p.range != "value" or v["vl"] >= 0, "it needs vl >= 0"),
     ),
-    workspace=lambda p: _iteration_workspace(2 * p.m, p.m) if p.has_vectors else p.m,
+    workspace=lambda p: (
+        _iteration_workspace(2 * p.m, p.m) if p.has_vectors else [Region("reals", "real", p.m)]
+    ),
 )
 
 ROUTINES = (STEBZ, STEIN, BDSVDX)

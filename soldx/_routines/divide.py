@@ -1,5 +1,6 @@
 """Tridiagonal eigenproblems by divide and conquer."""
 
+from .._workspace import Region
 from .record import ONE_LENGTH, Operand, Problem, Routine, info, square, use_under
 
 # These mirror divide/merge.cuh and divide/stedc.cuh.
@@ -8,11 +9,12 @@ _PANEL_HEIGHT = 8
 _EDGE_ROWS = 2
 
 
-def _workspace(problem: Problem) -> int:
-    reals_per_element = 2 if problem.is_complex else 1
+def _workspace(problem: Problem) -> list[Region]:
     rows = _PANEL_HEIGHT if problem.has_vectors and problem.m >= _PANEL_HEIGHT else _EDGE_ROWS
-    panel = rows * (reals_per_element if problem.job == "multiply_vectors" else 1)
-    return (_REALS_PER_COLUMN + panel) // reals_per_element * problem.m
+    panel = Region(
+        "panel", "data" if problem.job == "multiply_vectors" else "real", rows, problem.m
+    )
+    return [Region("merge", "real", _REALS_PER_COLUMN * problem.m), panel]
 
 
 STEDC = Routine(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .._workspace import Region
 from .record import (
     ANY,
     SQUARE,
@@ -180,7 +181,7 @@ HEEV = Routine(
     options={"fill_mode": ANY, "jobu": _IN_PLACE_JOBS},
     rules=(SQUARE,),
     method="hermitian_eigen",
-    workspace=lambda p: 2 * p.m,
+    workspace=lambda p: [Region("tau", "data", p.m - 1), Region("e", "real", p.m - 1)],
 )
 
 _FACTOR = Operand(
@@ -203,7 +204,7 @@ HEGST = Routine(
     flops=lambda p: p.m**3,
     options={"fill_mode": ANY, "eig_type": ANY},
     rules=(SQUARE,),
-    workspace=lambda p: 0,
+    workspace=lambda p: [],
 )
 
 HEGV = replace(

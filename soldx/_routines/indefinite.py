@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .._workspace import Region
 from .record import ANY, RIGHT_HAND_SIDES, SQUARE, Operand, Problem, Routine, Rule, info, square
 
 
@@ -41,7 +42,7 @@ SYTRF = Routine(
     options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="indefinite",
-    workspace=lambda p: 2 * p.m,
+    workspace=lambda p: [Region("panel", "data", p.m, 2)],
 )
 
 LASYF = replace(

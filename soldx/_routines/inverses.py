@@ -66,7 +66,7 @@ GETRI = replace(
     ),
     flops=lambda p: 4 * p.m**3 / 3,
     options={},
-    workspace=lambda p: 0,
+    workspace=lambda p: [],
 )
 
 ROUTINES = (LAUUM, TRTRI, POTRI, GETRI)

@@ -1,5 +1,6 @@
 """QR with column pivoting."""
 
+from .._workspace import Region
 from .qr import GEQRF
 from .record import Operand, Routine
 
@@ -25,7 +26,7 @@ GEQP3 = Routine(
         _TAU,
     ),
     flops=GEQRF.flops,
-    workspace=lambda p: 2 * p.n,
+    workspace=lambda p: [Region("norms", "data", p.n, 2)],
 )
 
 ROUTINES = (GEQP3,)

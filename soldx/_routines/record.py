@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from .._options import OPTIONS, Options
+from .._workspace import Region
 
 Part = Literal["whole", "lower", "upper"]
 Use = Literal["in", "out", "io"]
@@ -159,7 +160,7 @@ class Routine:
     sizes: str  # what m, n and k count
     header: str  # under templates/
     # The C++ function: entry<Problem>(schedule, team, one view per operand). The run-time values,
-    # and then `work` as a view of one column, come last but for `info`.
+    # and then `work` as a struct of its regions, come last but for `info`.
     entry: str
     operands: tuple[Operand, ...]
     # For real data. It serves only to rank plans, so a serial step counts once for each idle lane.
@@ -179,9 +180,8 @@ class Routine:
     # How many operands of `execute` precede the values, or each of them; by default all but `info`.
     values_after: int | tuple[int, ...] | None = None
     value_rules: tuple[ValueRule, ...] = ()
-    # Elements of `work` for one problem, if it takes `work`; a schedule may state its own need.
-    # Not for a routine that runs under Cluster.
-    workspace: Callable[[Problem], int] | None = None
+    # The regions of `work`, if it takes that; a schedule may state its own. Not under Cluster.
+    workspace: Callable[[Problem], Sequence[Region]] | None = None
 
     def __post_init__(self) -> None:
         spelt_out = {name: some or OPTIONS[name].words for name, some in self.options.items()}

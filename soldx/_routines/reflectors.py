@@ -1,5 +1,6 @@
 """Householder reflectors, singly and in blocks."""
 
+from .._workspace import Region
 from .record import (
     ANY,
     ONE_LENGTH,
@@ -116,7 +117,9 @@ LARFB = Routine(
     rules=(REFLECTORS_FIT,),
     uses_k=True,
     method="block_reflector",
-    workspace=lambda p: 2 * p.k * min(_other_extent(p), _PANEL_COLUMNS),
+    workspace=lambda p: [
+        Region("products", "data", 2 * p.k, min(_other_extent(p), _PANEL_COLUMNS))
+    ],
 )
 
 ROUTINES = (LARFG, LARF, LARFT, LARFB)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .._workspace import Region
 from .record import (
     ANY,
     BIDIAGONAL_DEFAULTS,
@@ -323,7 +324,10 @@ GESVD = Routine(
         ),
     ),
     method="svd",
-    workspace=lambda p: (3 if p.is_complex else 4) * _short(p),
+    workspace=lambda p: [
+        Region("taus", "data", _short(p), 2),
+        *(Region(name, "real", _short(p)) for name in ("d", "e")),
+    ],
 )
 
 ROUTINES = (

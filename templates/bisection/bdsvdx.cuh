@@ -2,6 +2,7 @@
 // form. Its eigenvalues are -s and s, and for an upper B its eigenvectors are (v1, u1, v2, u2,
 // ...).
 #pragma once
+#include "core/workspace.cuh"
 #include "bisection/inverse_iteration.cuh"
 #include "bisection/sturm.cuh"
 #include "core/ranking.cuh"
@@ -65,11 +66,12 @@ __device__ __forceinline__ void bdsvdx(General, Team team, D d, E e, Count nsv, 
   report(team, nsv, count);
 
   if (count > 0) {
+    const auto found = work.reals;
     const int blocks = find_eigenvalues(team, t, first, end, R(0),
-                                        [&](int j, R value, int) { work.set(j, value); });
+                                        [&](int j, R value, int) { found.set(j, value); });
 #pragma unroll 1
     for (int j = team.rank; j < count; j += Team::size)
-      s.set(blocks == 1 ? j : sorted_place(work, j, 0, count), work(j) < 0 ? -work(j) : 0);
+      s.set(blocks == 1 ? j : sorted_place(found, j, 0, count), found(j) < 0 ? -found(j) : 0);
     team.sync();
   }
 
@@ -78,7 +80,7 @@ __device__ __forceinline__ void bdsvdx(General, Team team, D d, E e, Count nsv, 
     constexpr bool is_upper = Problem::fill_mode == soldx::fill_mode::upper;
     const Z u = z.row_range(0, n), v = z.row_range(n, n);
     const SingularVectors<Matrix, S, Z> vectors{t, s, is_upper ? v : u, is_upper ? u : v};
-    failures = iterate_inversely(team, vectors, 2 * n, count, ifail, work);
+    failures = iterate_inversely(team, vectors, 2 * n, count, ifail, work.reals);
   }
   report(team, info, is_finite ? failures : 2 * n + 1);
 }

@@ -1,5 +1,6 @@
 // Selected eigenvalues of a symmetric tridiagonal matrix.
 #pragma once
+#include "core/workspace.cuh"
 #include "bisection/sturm.cuh"
 #include "core/ranking.cuh"
 
@@ -43,7 +44,7 @@ __device__ __forceinline__ void stebz(General, Team team, D d, E e, Count nev, B
       iblock.set(j, block);
     });
   } else {
-    const auto values = work.row_range(0, n), owners = work.row_range(n, n);
+    const auto values = work.values, owners = work.owners;
     blocks = find_eigenvalues(team, t, first, end, tolerance, [&](int j, R value, int block) {
       values.set(j, value);
       owners.set(j, R(block));

@@ -2,6 +2,7 @@
 #pragma once
 #include "bisection/inverse_iteration.cuh"
 #include "core/reals.cuh"
+#include "core/workspace.cuh"
 
 template <class Matrix, class W, class BlockOf, class Ends, class Z>
 struct BlockEigenvectors {
@@ -57,5 +58,5 @@ __device__ __forceinline__ void stein(General, Team team, D d, E e, Count nev, W
   using Matrix = SymmetricTridiagonal<D, E>;
   const BlockEigenvectors<Matrix, W, BlockOf, Ends, decltype(real_parts(z))> vectors{
       {d, e}, w, iblock, isplit, real_parts(z)};
-  report(team, info, iterate_inversely(team, vectors, n, count, ifail, as_reals(work)));
+  report(team, info, iterate_inversely(team, vectors, n, count, ifail, work.reals));
 }

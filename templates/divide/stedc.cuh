@@ -1,5 +1,6 @@
 // The symmetric tridiagonal eigenproblem by divide and conquer, from parts of one row upwards.
 #pragma once
+#include "core/workspace.cuh"
 #include "bisection/blocks.cuh"
 #include "core/reals.cuh"
 #include "divide/merge.cuh"
@@ -7,13 +8,14 @@
 
 inline constexpr int merge_panel_height = 8;
 
-// Diagonalises an unreduced block, and calls update(merge, level) after each level. `scratch` has
-// Merge's reals, and then room for two rows.
-template <class Team, class D, class E, class R, class Update>
-__device__ __forceinline__ void divide_and_conquer(Team team, D d, E e, R* scratch, Update update) {
+// Diagonalises an unreduced block, and calls update(merge, level) after each level. `work.panel`
+// has room for two rows of reals, or more.
+template <class Team, class D, class E, class Work, class Update>
+__device__ __forceinline__ void divide_and_conquer(Team team, D d, E e, Work work, Update update) {
+  using R = typename D::Value;
   const int n = d.rows;
-  const Merge<R> merge(scratch, n);
-  const auto panel = matrix_at<R, false>(scratch + Merge<R>::reals_per_column * n, 2, n, 2);
+  const Merge<R> merge(work.merge.data, n);
+  const auto panel = matrix_at<R, false>(real_parts(work.panel).data, 2, n, 2);
   const auto size = magnitude_of(team, d, e);
   const R to_unit = size.to_unit(), from_unit = size.from_unit();
   team.sync();
@@ -35,7 +37,6 @@ __device__ __forceinline__ void divide_and_conquer(Team team, D d, E e, R* scrat
 template <class Problem, class Team, class D, class E, class C, class Work, class Info>
 __device__ __forceinline__ void stedc(General, Team team, D d, E e, C c, Work work, Info info) {
   using R = typename D::Value;
-  using T = typename C::Value;
   constexpr int n = Problem::m_size, height = n < merge_panel_height ? 2 : merge_panel_height;
   constexpr auto job = Problem::job;
   if constexpr (job == soldx::job::all_vectors) set_identity(team, c);
@@ -43,8 +44,6 @@ __device__ __forceinline__ void stedc(General, Team team, D d, E e, C c, Work wo
   report(team, info, is_finite ? 0 : (n + 1) + n);  // rows 1 to n
   if (!is_finite) return;
 
-  R* const scratch = as_reals(work).data;
-  R* const panel = scratch + Merge<R>::reals_per_column * n;
   int blocks = 0;
 #pragma unroll 1
   for (int first = 0, end; first < n; first = end, ++blocks) {
@@ -56,14 +55,13 @@ __device__ __forceinline__ void stedc(General, Team team, D d, E e, C c, Work wo
       if constexpr (job == soldx::job::all_vectors) {
         merge.template update<height, true>(team, level,
                                             real_parts(c).block(first, first, order, order),
-                                            matrix_at<R, false>(panel, height, order, height));
+                                            work.panel.col_range(0, order));
       } else if constexpr (job == soldx::job::multiply_vectors) {
-        const auto elements = reinterpret_cast<decltype(work.data)>(panel);
         merge.template update<height, false>(team, level, c.col_range(first, order),
-                                             matrix_at<T, false>(elements, height, order, height));
+                                             work.panel.col_range(0, order));
       }
     };
-    divide_and_conquer(team, d.row_range(first, order), e.row_range(first, order - 1), scratch,
+    divide_and_conquer(team, d.row_range(first, order), e.row_range(first, order - 1), work,
                        update);
   }
   if (blocks == 1) return;

@@ -1,5 +1,6 @@
 // heev, and its general form.
 #pragma once
+#include "core/workspace.cuh"
 #include "eigen/jobs.cuh"
 #include "eigen/reduction.cuh"
 #include "eigen/unitary.cuh"
@@ -18,17 +19,15 @@ __device__ __forceinline__ auto normalise_lower(Team team, A a) {
 }
 
 // w <- eigenvalues, ascending; a <- eigenvectors, if the Job asks. Returns `info`. Each schedule
-// has an overload. This one needs 2 * n elements of `work`.
+// has an overload.
 template <class Problem, class Team, class A, class W, class Work>
 __device__ __forceinline__ int eigen_hermitian(General, Team team, A a, W w, Work work) {
   using R = typename W::Value;
   constexpr int n = Problem::m_size;
-  const auto tau = work.row_range(0, n - 1);
-  const auto e = matrix_at<R, false>(reinterpret_cast<R*>(work.address(n, 0)), n - 1, 1, n);
   const auto size = normalise_lower(team, reversed_if_upper<Problem>(a));
-  hetrd<Problem>(General{}, team, a, w, e, tau);
-  if constexpr (wants_vectors<Problem>) ungtr<Problem>(General{}, team, a, tau);
-  const int info = implicit_ql(team, w, e, vectors_in<Problem>(a));
+  hetrd<Problem>(General{}, team, a, w, work.e, work.tau);
+  if constexpr (wants_vectors<Problem>) ungtr<Problem>(General{}, team, a, work.tau);
+  const int info = implicit_ql(team, w, work.e, vectors_in<Problem>(a));
   transform(team, w, [&](R x) { return x * size.from_unit(); });
   return size.is_finite() ? info : info_for_not_finite(n);
 }

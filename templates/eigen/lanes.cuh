@@ -6,7 +6,7 @@
 #include "eigen/rows.cuh"
 
 // Held entries of each row are in registers. The reduction needs Bytes of memory: the team's own
-// static shared memory, or if InWork the part of `work` that follows the diagonals.
+// static shared memory, or if InWork `work.room`.
 template <int Held, int Bytes, bool InWork>
 struct TridiagonaliseRows {};
 
@@ -18,15 +18,13 @@ struct alignas(16) ReductionRoom {
 };
 
 template <class Scratch, int Bytes, bool InWork, class Team, class Work>
-__device__ __forceinline__ Scratch& reduction_room([[maybe_unused]] Team team, Work work,
-                                                   int taken) {
+__device__ __forceinline__ Scratch& reduction_room([[maybe_unused]] Team team,
+                                                   [[maybe_unused]] Work work) {
   static_assert(sizeof(Scratch) <= Bytes);
-  char* start = reinterpret_cast<char*>(work.data) + taken;
   if constexpr (InWork)
-    start += -reinterpret_cast<Offset>(start) & 15;
+    return work.room.template as<Scratch>();
   else
-    start = team.template shared<ReductionRoom<Bytes>>().bytes;
-  return *reinterpret_cast<Scratch*>(start);
+    return *reinterpret_cast<Scratch*>(team.template shared<ReductionRoom<Bytes>>().bytes);
 }
 
 // The same rank, which the compiler takes for a new one. It would otherwise compute whatever
@@ -50,24 +48,22 @@ __device__ __forceinline__ int eigen_hermitian(TridiagonaliseRows<Held, Bytes, I
   using Rows = OwnRows<T, N, Team::size, Held>;
   using Scratch = RowScratch<T, N>;
   static_assert(sizeof(Scratch) + (N - Held) * Rows::count * Team::size * sizeof(T) <= Bytes);
-  const Diagonals<Real<T>, N> result(work);
-  auto& scratch = reduction_room<Scratch, Bytes, InWork>(team, work, result.bytes);
+  auto& scratch = reduction_room<Scratch, Bytes, InWork>(team, work);
 
   team.rank = renewed<Team::size>(team.rank);
   Rows rows(team, reinterpret_cast<T*>(&scratch + 1));
   const auto size =
       load_hermitian(team, rows, a.template transposed<upper>().template conjugated<upper>());
   reduce_rows(team, rows, scratch, NoVectors{}, StepsTo<ceil_div(N - 1, phase_length<Rows>)>{});
-  report(team, result.back, size.from_unit());
-  copy(team, scratch.band.diagonal(), result.d);
-  copy(team, scratch.band.off_diagonal(), result.e);
+  report(team, work.back, size.from_unit());
+  copy(team, scratch.band.diagonal(), work.d);
+  copy(team, scratch.band.off_diagonal(), work.e);
   return 0;
 }
 
 template <class Problem, class Team, class A, class W, class Work>
 __device__ __forceinline__ int eigen_hermitian(IterateOnTridiagonal, Team team, A, W w, Work work) {
   constexpr int N = Problem::m_size;
-  const Diagonals<typename W::Value, N> given(work);
-  const int info = eigen_tridiagonal<Problem>(EigenInPlace{}, team, given.d, given.e, NoVectors{});
-  return given.deliver(w) ? info : info_for_not_finite(N);
+  const int info = eigen_tridiagonal<Problem>(EigenInPlace{}, team, work.d, work.e, NoVectors{});
+  return deliver_diagonal<N>(work, w) ? info : info_for_not_finite(N);
 }

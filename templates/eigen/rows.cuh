@@ -1,12 +1,13 @@
 // heev by a team of any size, with whole rows of the matrix, and then of its vectors, in registers.
 #pragma once
+#include "core/workspace.cuh"
 #include "core/chunk.cuh"
 #include "eigen/band.cuh"
 #include "eigen/bisection.cuh"
 
 // Held entries of each row are in registers. Without vectors, the eigenvalues come from bisection
-// if Bisects. Room is the number of elements in `work`.
-template <int Held, bool Bisects, int Room>
+// if Bisects.
+template <int Held, bool Bisects>
 struct EigenRows {};
 
 // A vector that every member reads whole, 16 bytes at a time.
@@ -196,17 +197,17 @@ __device__ __forceinline__ auto load_hermitian(Team team, Rows& a, A lower) {
   return size;
 }
 
-template <class Problem, int Held, bool Bisects, int Room, class Team, class A, class W, class Work>
-__device__ __forceinline__ int eigen_hermitian(EigenRows<Held, Bisects, Room>, Team team, A a, W w,
+template <class Problem, int Held, bool Bisects, class Team, class A, class W, class Work>
+__device__ __forceinline__ int eigen_hermitian(EigenRows<Held, Bisects>, Team team, A a, W w,
                                                Work work) {
   using T = typename A::Value;
   constexpr int N = Problem::m_size;
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
   using Rows = OwnRows<T, N, Team::size, Held>;
   using Scratch = RowScratch<T, N>;
-  static_assert(sizeof(Scratch) + 16 <= (Room - (N - Held) * Rows::count * Team::size) * sizeof(T));
-  char* const start = reinterpret_cast<char*>(work.data);
-  auto& scratch = *reinterpret_cast<Scratch*>(start + (-reinterpret_cast<Offset>(start) & 15));
+  constexpr int overflow = (N - Held) * Rows::count * Team::size;
+  static_assert(sizeof(Scratch) + overflow * sizeof(T) <= decltype(work.room)::bytes);
+  auto& scratch = work.room.template as<Scratch>();
 
   Rows rows(team, reinterpret_cast<T*>(&scratch + 1));
   const auto size =

@@ -32,7 +32,7 @@ struct TileTridiagonalisation {
 
   Team team;
   Exchange& shared;
-  Diagonals<R, N> result;
+  View<R, R, false> d, e;
   Lower a{team.rank};
 
   // Scales it to a size near 1.
@@ -93,13 +93,13 @@ struct TileTridiagonalisation {
     if (a.col(kc) != k) return;
 #pragma unroll
     for (int r = kr; r < rows; ++r) all_u.at(r * P, a.p) = x[r];
-    if (team.active && a.row(kr) == k) result.d.set(k - lead, real(a.slot[kr][kc]));
+    if (team.active && a.row(kr) == k) d.set(k - lead, real(a.slot[kr][kc]));
     if (a.p == (k + 1) % P && k + 1 < length) {
       const T first = a.p == 0 ? x[lesser(kr + 1, rows - 1)] : x[kr];
       const T head = first - T(h.beta(first));
       all_u.at(0, k + 1) = head;
       shared.factor = h.factor(head);
-      if (team.active) result.e.set(k - lead, h.beta(first));
+      if (team.active) e.set(k - lead, h.beta(first));
     }
   }
 
@@ -181,20 +181,18 @@ __device__ __forceinline__ int eigen_hermitian(TridiagonaliseTile<P, Q, Bytes, I
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;
   static_assert(Team::size >= warp_size || !(InWork || Bisects), "an idle team has no `work`");
   using Reduction = TileTridiagonalisation<typename A::Value, N, P, Q, Team>;
-  const Diagonals<R, N> result(work);
-  auto& shared =
-      reduction_room<typename Reduction::Exchange, Bytes, InWork>(team, work, result.bytes);
+  auto& shared = reduction_room<typename Reduction::Exchange, Bytes, InWork>(team, work);
 
   team.rank = renewed<Team::size>(team.rank);
-  Reduction reduction{team, shared, result};
+  Reduction reduction{team, shared, work.d, work.e};
   const auto size = reduction.load(a.template transposed<upper>().template conjugated<upper>());
   reduction.reduce(StepsTo<Reduction::cols>{});
   if constexpr (Bisects) {
     const Outcome<R> outcome(size, true, N);
-    bisect_all<N>(team, result.d, result.e, w, outcome.scale);
+    bisect_all<N>(team, work.d, work.e, w, outcome.scale);
     return outcome.info;
   } else {
-    report(team, result.back, size.from_unit());
+    report(team, work.back, size.from_unit());
     return 0;
   }
 }

@@ -1,6 +1,7 @@
 // Block reflectors in compact form: H(0) ... H(k - 1) = I - V * T * V^H, with T upper triangular.
 // All but the triangular recurrence is matrix products, which a schedule supplies.
 #pragma once
+#include "core/workspace.cuh"
 #include "core/loops.cuh"
 #include "core/norm.cuh"
 #include "householder/storage.cuh"
@@ -87,19 +88,19 @@ __device__ __forceinline__ void form_triangle(Schedule schedule, Team team, V v,
 }
 
 // c <- (I - V * T * V^H) * c, or the adjoint of that times c. It takes as many columns at a time
-// as `work` has room for, at 2k elements each.
+// as `work.products` has, of 2k elements each.
 template <bool Adjoint, class Schedule, class Team, class V, class Triangle, class C, class Work>
 __device__ __forceinline__ void apply_block_reflector(Schedule schedule, Team team, V v, Triangle t,
                                                       C c, Work work) {
   using T = typename C::Value;
-  const int count = v.cols, room = work.rows / (2 * count);
+  const int count = v.cols, room = work.products.cols;
   const auto middle = trapezoid<Adjoint ? Part::lower : Part::upper, false>(
       t.template transposed<Adjoint>().template conjugated<Adjoint>());
 #pragma unroll 1
   for (int left = 0; left < c.cols; left += room) {
     const auto panel = c.col_range(left, c.cols % room == 0 ? room : lesser(room, c.cols - left));
-    const auto projected = matrix_at<T, false>(work.data, count, panel.cols, count, 0);
-    const auto weights = matrix_at<T, false>(work.data, count, panel.cols, count, 1);
+    const auto projected = matrix_at<T, false>(work.products.data, count, panel.cols, count, 0);
+    const auto weights = matrix_at<T, false>(work.products.data, count, panel.cols, count, 1);
     set_to_minus_product<Part::whole>(schedule, team, projected,
                                       trapezoid<Part::upper, true>(v.adjoint()), panel);
     set_to_minus_product<Part::whole>(schedule, team, weights, middle, projected);

@@ -2,6 +2,7 @@
 // anywhere in the rest of the matrix, so that is left alone until the panel ends, and the one or
 // two columns that a step looks at are brought up to date in scratch.
 #pragma once
+#include "core/workspace.cuh"
 #include "core/norm.cuh"
 #include "core/pivot.cuh"
 #include "indefinite/pivots.cuh"
@@ -142,13 +143,11 @@ struct SymmetricOutcome {
 };
 
 // Factors the lower triangle of a until at least `wanted` columns are done, and updates the rest.
-// `work` has room for a panel.
 template <class Schedule, class Team, class A, class Pivots, class Work>
 __device__ __forceinline__ SymmetricOutcome factor_symmetric(Schedule schedule, Team team, A a,
                                                              Pivots pivots, Work work, int wanted) {
-  using T = typename A::Value;
   constexpr int width = symmetric_panel_width<Schedule>;
-  const auto w = matrix_at<T, false>(work.data, a.rows, width, work.rows / width);
+  const auto w = work.panel;
   int first = 0, info = 0;
 #pragma unroll 1
   while (first < wanted) {

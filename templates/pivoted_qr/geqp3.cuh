@@ -2,6 +2,7 @@
 // step, and one is computed afresh when cancellation has taken half its digits (Drmac and
 // Bujanovic).
 #pragma once
+#include "core/workspace.cuh"
 #include "core/pivot.cuh"
 #include "householder/reflector.cuh"
 
@@ -45,7 +46,7 @@ __device__ __forceinline__ bool downdate_norm(Norms norms, int j, T entry) {
 template <class Problem, class Schedule, class Team, class A, class Order, class Tau, class Work>
 __device__ __forceinline__ void geqp3(Schedule, Team team, A a, Order jpvt, Tau tau, Work work) {
   constexpr bool is_long = is_long_for<Team>(Problem::m_size);
-  const auto norms = matrix_at<typename A::Value, false>(work.data, a.cols, 2, a.cols);
+  const auto norms = work.norms;
 #pragma unroll 1
   for (int j = team.rank; j < a.cols; j += Team::size) jpvt.set(j, j + 1);
   refresh_norms<is_long>(team, a, norms, [](int) { return true; });

@@ -1,5 +1,7 @@
 // gesvd: reduce to bidiagonal form, form the factors, and iterate.
 #pragma once
+#include "core/reals.cuh"
+#include "core/workspace.cuh"
 #include "svd/bidiagonal.cuh"
 #include "svd/bisection.cuh"
 #include "svd/factors.cuh"
@@ -71,15 +73,15 @@ __device__ __forceinline__ auto rotated_factors(U u, V v) {
       u.col_range(0, Svd::n), u, v);
 }
 
-// Forms the factors that are wanted, and diagonalises. `spare` is what is left of `work`.
-template <class Svd, class Forming, class Team, class A, class Out, class U, class V, class Spare>
+// Forms the factors that are wanted, and diagonalises.
+template <class Svd, class Forming, class Team, class A, class Out, class U, class V, class Work>
 __device__ __forceinline__ int iterate_on_factors(Forming forming, General, Team team, A a, Out out,
-                                                  U u, V v, Spare*) {
+                                                  U u, V v, Work) {
   form_both_factors<Svd>(forming, team, a, out, u, v);
   return bidiagonal_svd<Svd::n>(General{}, team, out.d, out.e, rotated_factors<Svd>(u, v));
 }
 
-// A = U * S * V^H. `work` starts with tauq, taup, d and e, each of n entries.
+// A = U * S * V^H.
 template <class Svd, class Reducing, class Forming, class Iterating, class Team, class A, class S,
           class U, class V, class Work>
 __device__ __forceinline__ int tall_svd(SvdPhases<Reducing, Forming, Iterating>, Team team, A a,
@@ -87,17 +89,15 @@ __device__ __forceinline__ int tall_svd(SvdPhases<Reducing, Forming, Iterating>,
                                         Work work) {
   using R = typename S::Value;
   constexpr int N = Svd::n;
-  R* const reals = reinterpret_cast<R*>(work.address(2 * N, 0));
-  const auto d = matrix_at<R, false>(reals, N, 1, N), e = matrix_at<R, false>(reals + N, N, 1, N);
-  const auto out =
-      reduction_into(d, e.row_range(0, N - 1), work.row_range(0, N), work.row_range(N, N));
+  const auto d = work.d, e = work.e;
+  const auto tauq = work.taus.col_range(0, 1), taup = work.taus.col_range(1, 1);
+  const auto out = reduction_into(d, e.row_range(0, N - 1), tauq, taup);
   const R back = bidiagonalise_scaled<Svd::m, N, Svd::has_vectors>(Reducing{}, team, a, a, out);
   if constexpr (same_type<Iterating, Bisected>) {
-    R* const in_place_of_taus = reinterpret_cast<R*>(work.address(0, 0));
+    R* const in_place_of_taus = real_parts(work.taus).data;
     return bisect_singular_values<N>(team, out.d, out.e, s, back, in_place_of_taus);
   } else {
-    const int info =
-        iterate_on_factors<Svd>(Forming{}, Iterating{}, team, a, out, u, v, reals + 2 * N);
+    const int info = iterate_on_factors<Svd>(Forming{}, Iterating{}, team, a, out, u, v, work);
     for_each_element(team, s, [&](int i, int) { s.set(i, d(i) * back); });
     return info;
   }

@@ -214,7 +214,7 @@ __device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<Grid, Recover
       converged = rotate_and_store<N, Grid>(team, columns, scale, s, u, v);
       converged &= recover_right<M, N, Grid>(team, a, scale, columns.smallest, u, v, [] {});
     } else {
-      const auto left = matrix_at<T, true>(work.data, M, N, N);
+      const auto left = work.left.transposed();
       converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
       converged &= recover_right<M, N, Grid>(team, a, scale, columns.smallest, left, v, [&] {
         if constexpr (Svd::has_left) copy(team, left, u);

@@ -25,19 +25,16 @@ struct Discarded {
 template <class Svd, class Reducing, class Team, class A, class S, class U, class V, class Work>
 __device__ __forceinline__ int tall_svd(BidiagonaliseOnly<Reducing>, Team team, A a, S, U, V,
                                         Work work) {
-  const Diagonals<typename S::Value, Svd::n> result(work);
   const Discarded<typename A::Value> factors;
-  const auto out = reduction_into(result.d, result.e, factors, factors);
-  report(team, result.back,
-         bidiagonalise_scaled<Svd::m, Svd::n, false>(Reducing{}, team, a, a, out));
+  const auto out = reduction_into(work.d, work.e, factors, factors);
+  report(team, work.back, bidiagonalise_scaled<Svd::m, Svd::n, false>(Reducing{}, team, a, a, out));
   return 0;
 }
 
 template <class Svd, class Iterating, class Team, class A, class S, class U, class V, class Work>
 __device__ __forceinline__ int tall_svd(IterateOnBidiagonal<Iterating>, Team team, A, S s, U u, V v,
                                         Work work) {
-  const Diagonals<typename S::Value, Svd::n> given(work);
   const int info =
-      bidiagonal_svd<Svd::n>(Iterating{}, team, given.d, given.e, rotated_factors<Svd>(u, v));
-  return given.deliver(s) ? info : Svd::n;
+      bidiagonal_svd<Svd::n>(Iterating{}, team, work.d, work.e, rotated_factors<Svd>(u, v));
+  return deliver_diagonal<Svd::n>(work, s) ? info : Svd::n;
 }

@@ -1,4 +1,4 @@
-// The fast phases of gesvd for a team, and the place of the log of rotations in `work`.
+// The fast phases of gesvd for a team.
 #pragma once
 #include "householder/slabs.cuh"
 #include "svd/gesvd.cuh"
@@ -7,13 +7,10 @@
 
 // A factor with storage of its own is formed already turned over.
 template <class Svd, class Forming, int Sweeps, int Rows, class Team, class A, class Out, class U,
-          class V, class R>
+          class V, class Work>
 __device__ __forceinline__ int iterate_on_factors(Forming forming, LoggedSweeps<Sweeps, Rows>,
-                                                  Team team, A a, Out out, U u, V v, R* spare) {
-  using Log = RotationLog<R, Svd::n, Sweeps>;
-  char* const bytes = reinterpret_cast<char*>(spare);
-  Log& log =
-      *reinterpret_cast<Log*>(bytes + (-reinterpret_cast<Offset>(bytes) & (alignof(Log) - 1)));
+                                                  Team team, A a, Out out, U u, V v, Work work) {
+  auto& log = work.log.template as<RotationLog<typename decltype(work.d)::Value, Svd::n, Sweeps>>();
   form_both_factors<Svd>(forming, team, a, out, Svd::left_overwrites ? u : turned(u),
                          Svd::right_overwrites ? v : turned(v));
   if constexpr (Svd::left_overwrites) turn_over(team, u);

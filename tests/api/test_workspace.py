@@ -9,17 +9,18 @@ from soldx import BatchesPerBlock, Block, Function, Size, Thread
 from soldx._codegen import headers
 from soldx._routines import ROUTINES
 from soldx._routines.record import SQUARE, Operand, Routine, RunTimeValue, info, square
+from soldx._workspace import Region, Workspace
 
 from ..support.embedding import execute
 from ..support.running import ON_GPU, one_of_each_kind, run
 
 HEADER = """
 #include "core/loops.cuh"
+#include "core/workspace.cuh"
 template <class Problem, class Team, class A, class Work, class Info>
 __device__ void flip(General, Team team, A a, int code, Work work, Info info) {
-  const auto held = matrix_at<typename A::Value, false>(work.data, a.rows, a.cols, a.rows);
-  copy(team, a, held);
-  copy(team, held.transposed(), a);
+  copy(team, a, work.held);
+  copy(team, work.held.transposed(), a);
   report(team, info, code);
 }
 """
@@ -33,7 +34,7 @@ FLIP = Routine(
     flops=lambda p: p.m**2,
     rules=(SQUARE,),
     values=(RunTimeValue("code", "any integer"),),
-    workspace=lambda p: p.m**2,
+    workspace=lambda p: [Region("held", "data", p.m, p.m)],
 )
 
 
@@ -55,6 +56,15 @@ def check(rng, n, batch, call):
 def test_execute_takes_work_before_info(rng, execution):
     solver = Size(6) + Function("flip") + execution
     check(rng, 6, 6, lambda a, **values: execute(solver, a, **values))
+
+
+def test_regions_are_aligned_and_do_not_meet():
+    regions = Region("r", "real", 3), Region("d", "data", 2, 2, ld=3), Region("s", "room", 20)
+    dtype = np.dtype(np.complex64)
+    assert list(Workspace(regions).starts(dtype)) == [0, 2, 64, 100]
+    assert Workspace(regions).elements(dtype) == 13
+    assert Workspace(regions[:2], is_odd=True).elements(dtype) == 9
+    assert Workspace(regions[:2], unit=16, is_odd=True).elements(dtype) == 10
 
 
 def test_work_counts_in_shared_memory():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from ..._architectures import WARP
+from ..._workspace import Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div
 from ..staging import BANK_BYTES
 
@@ -22,12 +23,11 @@ def swizzled(setting: Setting, tag: str) -> str:
     )
 
 
-def diagonals_workspace(setting: Setting, extra_bytes: int = 0) -> int:
-    """Diagonals (core/diagonals.cuh) and what follows them. An odd count of elements keeps the
-    threads of the second phase in different banks."""
-    spec = setting.spec
-    diagonals = 2 * min(spec.m, spec.n) * spec.real_dtype.itemsize
-    return ceil_div(diagonals + extra_bytes, spec.dtype.itemsize) | 1
+def diagonals_workspace(setting: Setting, room: int = 0) -> Workspace:
+    """What core/diagonals.cuh describes, and perhaps `room` bytes for the reduction."""
+    n = min(setting.spec.m, setting.spec.n)
+    regions = Region("d", "real", n), Region("e", "real", n - 1), Region("back", "real", 1)
+    return Workspace(regions + (Region("room", "room", room),) * bool(room), is_odd=True)
 
 
 def schedules(setting: Setting) -> Iterator[Schedule]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
+from ..._workspace import ROOM_ALIGNMENT, Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from . import tridiagonal_eigen as band
 from . import tridiagonalisation
@@ -29,7 +30,7 @@ def _by_one_thread(setting: Setting) -> Iterator[Schedule]:
         reduction = Work(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         work = total(reduction, band.iteration(setting, 1, n * spec.has_vectors, 0))
         for schedule in band.by_one_thread(setting, held, work):
-            yield replace(schedule, workspace=0)
+            yield replace(schedule, workspace=Workspace(()))
 
 
 def reduction(setting: Setting, team: int, rows: int) -> Work:
@@ -52,7 +53,7 @@ def scratch_bytes(setting: Setting, team: int, held: int) -> int:
     n, itemsize = setting.spec.m, setting.spec.dtype.itemsize
     scratch = 3 * round_up(n * itemsize, 16) + round_up(band.band_bytes(setting), 16)
     overflow = (n - held) * round_up(n, team) * itemsize
-    return (ceil_div(scratch + 16 + overflow, 16) | 1) * 16
+    return (ceil_div(scratch + ROOM_ALIGNMENT + overflow, 16) | 1) * 16
 
 
 def row_registers(setting: Setting, team: int, held: int) -> int:
@@ -62,7 +63,7 @@ def row_registers(setting: Setting, team: int, held: int) -> int:
 def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
     spec, n = setting.spec, setting.spec.m
     rows = ceil_div(n, team)
-    room = scratch_bytes(setting, team, held) // spec.dtype.itemsize
+    room = Region("room", "room", scratch_bytes(setting, team, held) - ROOM_ALIGNMENT)
     turned = rows * spec.has_vectors
     conflicts = 1 if team >= WARP else 2  # teams that share a warp meet in the banks
     in_memory = (1 - held / n) ** 2 * conflicts
@@ -75,13 +76,13 @@ def _by_rows(setting: Setting, team: int, held: int, bisects: bool) -> Schedule:
     return Schedule(
         name="rows_bisection" if bisects else "rows" if held == n else "long_rows",
         parameters=(("team", team), ("held", held)),
-        tag=f"{{detail}}EigenRows<{held}, {str(bisects).lower()}, {room}>",
+        tag=f"{{detail}}EigenRows<{held}, {str(bisects).lower()}>",
         header="eigen/rows.cuh",
         team=team,
         registers=row_registers(setting, team, held),
         work=total(reduction(setting, team, rows), overflowing, ending),
         static_shared=reduction_bytes(setting, team),
-        workspace=room,
+        workspace=Workspace((room,)),
     )
 
 

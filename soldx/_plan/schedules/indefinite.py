@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..._workspace import Region, Workspace
 from ..model import Schedule, Setting, round_up
 from . import blocked
 
@@ -15,4 +16,5 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
             # Each panel reads and writes the rest of the matrix, and each step reads the panel.
             rereads = 2 * schedule.work.rereads + order * order * width / 4
             work = replace(schedule.work, rereads=rereads)
-            yield replace(schedule, work=work, workspace=ld * width)
+            panel = Region("panel", "data", order, width, ld)
+            yield replace(schedule, work=work, workspace=Workspace((panel,)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
+from ..._workspace import Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from .general import reduction_bytes
 from .tile import POWERS
@@ -174,7 +175,7 @@ def _work(columns: _Columns, recovers: bool) -> Work:
     return total(*(work.times(count) for count, work in phases)).times(MEASURED_SHARE)
 
 
-def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
+def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) -> Schedule:
     spec, p, q = columns.setting.spec, columns.p, columns.q
     takes_adjoint = spec.m == spec.n and spec.jobu == "no_vectors"
     patches = {"a": (q, p) if takes_adjoint else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
@@ -191,7 +192,7 @@ def _schedule(columns: _Columns, recovers: bool, workspace: int) -> Schedule:
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
         static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.setting, team),
         register_cap=next((c for c in REGISTER_CAPS if c >= columns.registers), REGISTER_CAPS[-1]),
-        workspace=workspace,
+        workspace=Workspace(regions, is_odd=bool(regions)),
     )
 
 
@@ -231,11 +232,11 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     left, right = (spec.jobu, spec.jobvt) if spec.m >= spec.n else (spec.jobvt, spec.jobu)
     cols = rows if left == "all_vectors" else order
 
-    def best(recovers: bool = False, carried: int = 0, workspace: int = 0) -> Iterator[Schedule]:
+    def best(*regions: Region, recovers: bool = False, carried: int = 0) -> Iterator[Schedule]:
         of_kind = defaultdict(list)
         for columns in _grids(setting, rows, cols, carried):
             kind = columns.deals, columns.is_halved, columns.registers > REGISTER_CAPS[-1]
-            of_kind[kind].append(_schedule(columns, recovers, workspace))
+            of_kind[kind].append(_schedule(columns, recovers, regions))
         for found in of_kind.values():
             for schedule in sorted(found, key=_cost)[:GRIDS_FOR_A_KIND]:
                 yield schedule
@@ -244,8 +245,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
     if right == "no_vectors" or (left == "no_vectors" and rows == order):
         yield from best()
         return
-    # An odd length starts the teams of a warp in different banks.
     has_storage = left in ("all_vectors", "some_vectors")
-    yield from best(recovers=True, workspace=0 if has_storage else rows * order | 1)
+    yield from best(*[Region("left", "data", order, rows)] * (not has_storage), recovers=True)
     if cols == order:
         yield from best(carried=order)

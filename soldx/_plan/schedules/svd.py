@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
+from ..._workspace import Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, general, jacobi_svd, reflection
 from .tile import POWERS
@@ -24,13 +25,9 @@ def _left_columns(setting: Setting) -> int:
     return max(spec.m, spec.n) if is_full else min(spec.m, spec.n)
 
 
-def _scratch(setting: Setting, team: int, log_bytes: int = 0) -> int:
-    """Elements of `work`, padded so that the teams of a warp start in different banks."""
-    spec = setting.spec
-    assert spec.routine.workspace
-    itemsize = spec.dtype.itemsize
-    needed = spec.routine.workspace(spec) * itemsize + log_bytes + 16 * bool(log_bytes)
-    return (ceil_div(needed, 16) | (team < WARP)) * 16 // itemsize
+def _scratch(setting: Setting, team: int, *more: Region) -> Workspace:
+    assert setting.spec.routine.workspace
+    return Workspace((*setting.spec.routine.workspace(setting.spec), *more), 16, team < WARP)
 
 
 def _in_registers(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
@@ -42,7 +39,7 @@ def _in_registers(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
             schedule,
             registers=max(schedule.registers, reducing.registers),
             work=total(schedule.work, *[reducing.work] * (1 + spec.has_vectors)),
-            workspace=0,
+            workspace=Workspace(()),
         )
 
 
@@ -121,7 +118,7 @@ def _phases(setting: Setting, reducing: Schedule) -> Iterator[Schedule]:
         tag=joined(forming.tag, log.tag),
         registers=max(reducing.registers, forming.registers, log.registers),
         work=total(reducing.work, *[forming.work] * len(rotated_rows(setting.spec)), log.work),
-        workspace=_scratch(setting, team, log.bytes),
+        workspace=_scratch(setting, team, Region("log", "room", log.bytes)),
     )
 
 

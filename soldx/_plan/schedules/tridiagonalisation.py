@@ -60,5 +60,5 @@ def schedules(setting: Setting, bisects: bool) -> Iterator[Schedule]:
             work=total(*steps, *[bisection(setting, tile.team)] * bisects),
             patches=(tile.patch,),
             static_shared=room * (not in_work) + reduction_bytes(setting, tile.team),
-            workspace=diagonals_workspace(setting, (room + 16) * in_work),
+            workspace=diagonals_workspace(setting, room * in_work),
         )

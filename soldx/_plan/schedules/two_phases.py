@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
+from ..._workspace import ROOM_ALIGNMENT
 from ..model import Schedule, SecondPhase, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen, tridiagonalisation
 from . import tridiagonal_eigen as band
@@ -33,7 +34,7 @@ def _eigenvalues(setting: Setting) -> Iterator[Schedule]:
                 registers=hermitian_eigen.row_registers(setting, team, held),
                 work=total(LOAD, reduction),
                 static_shared=reduction_bytes(setting, team) + (0 if in_work else room),
-                workspace=diagonals_workspace(setting, room if in_work else 0),
+                workspace=diagonals_workspace(setting, (room - ROOM_ALIGNMENT) * in_work),
                 second_phase=second,
             )
 
