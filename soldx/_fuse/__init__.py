@@ -1,7 +1,7 @@
 """Fusion: NumPy code for one problem becomes one kernel for a batch.
 
 tracer, numpy_functions, control         what a fused function may do, recorded as a graph
-usage, lowering                          which values are held, and the steps that make them
+usage, holding, lowering                 which values are held, and the steps that make them
 planning, cost, sharing, placement       the team, the schedules and the memory
 source, emission, expressions, barriers  the kernel's text
 captures, bytecode, guard                whether a trace still holds

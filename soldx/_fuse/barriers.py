@@ -1,6 +1,5 @@
 """Puts a barrier between two steps only if they touch the same shared memory."""
 
-import itertools
 from collections.abc import Sequence
 
 from .expressions import Writer
@@ -13,28 +12,28 @@ class Barriers:
 
     def __init__(self, plan: FusedPlan, writer: Writer) -> None:
         self._plan, self._writer = plan, writer
-        self._read: set[Buffer] = set()
-        self._written: set[Buffer] = set()
-        self.has_copies = False
+        self._read = self._written = 0  # as Place.parts
+        self._has_arrays = self.has_copies = False
 
-    def _span(self, home: Buffer) -> tuple[int, int]:
-        place = self._plan.placement.places[home]
-        return place.offset, place.offset + place.elements * home.dtype.itemsize
-
-    def _meet(self, some: set[Buffer], others: set[Buffer]) -> bool:
-        pairs = itertools.product(map(self._span, some), map(self._span, others))
-        return any(a[0] < b[1] and b[0] < a[1] for a, b in pairs)
+    def _parts(self, buffers: Sequence[Buffer]) -> int:
+        parts = 0
+        for buffer in buffers:
+            if buffer.kind == "array":
+                parts |= self._plan.placement.places[buffer.home].parts(buffer.dtype)
+        return parts
 
     def before(self, read: Sequence[Buffer], written: Sequence[Buffer]) -> None:
-        reads, writes = ({b.home for b in each if b.kind == "array"} for each in (read, written))
-        if self._meet(reads | writes, self._written) or self._meet(writes, self._read):
+        reads, writes = self._parts(read), self._parts(written)
+        if (reads | writes) & self._written or writes & self._read:
             self.sync()
         self._read |= reads
         self._written |= writes
+        self._has_arrays |= any(buffer.kind == "array" for buffer in (*read, *written))
 
     def sync(self) -> None:
         if self.has_copies:
             self._writer.line("wait_for_copies();")
-        if self._plan.team > 1 and (self._read or self._written):
+        if self._plan.team > 1 and self._has_arrays:
             self._writer.line("team.sync();")
-        self._read, self._written, self.has_copies = set(), set(), False
+        self._read = self._written = 0
+        self._has_arrays = self.has_copies = False

@@ -27,7 +27,7 @@ def works(
     plan: FusedPlan, steps: Sequence[Step], passes: float = 1
 ) -> Iterator[tuple[Work, float]]:
     """Each step's, with the share of the team's warps that do it."""
-    held = set(plan.program.buffers)
+    held = plan.program.buffers
     for step in steps:
         if isinstance(step, Repeat):
             count = step.loop.count

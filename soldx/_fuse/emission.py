@@ -40,6 +40,7 @@ class Emitter:
         self._barriers = Barriers(plan, self._writer)
         self._going: list[str] = []  # for each open loop, whether this problem is still in it
         self._last_comment = ""
+        self._contiguities: dict[tuple[Node, bool], _Contiguity] = {}
         self._if_own = "if (is_own) " * plan.is_lockstep  # guards each store to an output
         self.problem_names: dict[Run, str] = {}
 
@@ -97,6 +98,11 @@ class Emitter:
 
     def _contiguity(self, node: Node, own: bool = False) -> _Contiguity:
         """`own` looks at what the node is computed from, even if it is held."""
+        if (node, own) not in self._contiguities:
+            self._contiguities[node, own] = self._new_contiguity(node, own)
+        return self._contiguities[node, own]
+
+    def _new_contiguity(self, node: Node, own: bool) -> _Contiguity:
         if memory := (self._given if own else self._of_node).get(node):
             strides = zip(memory.strides or (), node.shape, strict=False)
             axis = next((at for at, (step, n) in enumerate(strides) if step == 1 and n > 1), -1)

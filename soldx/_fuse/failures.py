@@ -24,7 +24,9 @@ def fail_if(condition: Node, error: type[Exception], reason: str) -> None:
 
     The problem still runs to its end, so what follows must be safe for any value.
     """
-    scopes.fail_if(operations.reduce("any", condition, range(condition.ndim)), error, reason)
+    if condition.ndim:
+        condition = operations.reduce("any", condition, range(condition.ndim))
+    scopes.fail_if(condition, error, reason)
 
 
 def _mark(dtype: DType) -> Node:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._spec import Argument, Spec
+from . import limits
 from .location import Location, user_location
 
 DType = np.dtype[Any]
@@ -58,7 +59,10 @@ class Node:
     location: Location | None = field(default_factory=user_location)
 
     def __post_init__(self) -> None:
+        if isinstance(self, (Reduce, Product, Call, Loop)):
+            limits.count(limits.PASSES)
         if self.args:
+            limits.count(limits.OPERATIONS)
             self.scope = max((arg.scope for arg in self.args), key=lambda scope: scope.depth)
             self.is_typed_by_constants = all(
                 arg.is_typed_by_constants or arg.dtype == BOOL for arg in self.args

@@ -1,11 +1,13 @@
 """Turns a graph into steps, in the order in which the user wrote them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from . import graph as g
 from .constants import full
 from .graph import Node
+from .holding import accumulations
+from .placement import peak
 from .steps import Buffer, Fill, Program, Repeat, Run, Step, flattened, lifetimes
 from .usage import Pass, Usage, analyse
 
@@ -87,22 +89,19 @@ class _Lowering:
 
 def _ordered(updates: list[Fill]) -> list[Fill]:
     """Each update must read the old state. It goes straight there once no other needs that part."""
-    early, late = [], []
-    while updates:
-        free = (
-            update
-            for update in updates
-            if update.sources.get(update.target, True)
-            and not any(update.target in other.sources for other in updates if other is not update)
-        )
+    early, late, waiting = [], [], dict.fromkeys(updates)
+    readers = Counter(s for update in updates for s in update.sources if s is not update.target)
+    while waiting:
+        free = (u for u in waiting if u.sources.get(u.target, True) and not readers[u.target])
         if step := next(free, None):
-            step.is_update = True
+            step.is_update, state = True, step.target
         else:
-            step = min(updates, key=lambda update: update.target.size)
+            step = min(waiting, key=lambda update: update.target.size)
             state = step.target
             step.target = spare = Buffer(state.shape, state.dtype, step.value.location, state.kind)
             late.append(Fill(state, step.value, step.part, None, {spare: True}, spare, True))
-        updates.remove(step)
+        del waiting[step]
+        readers.subtract(source for source in step.sources if source is not state)
         early.append(step)
     return early + late
 
@@ -116,7 +115,7 @@ def _reuse_in_place(steps: list[Step]) -> None:
         for old in step.sources:
             is_alike = (old.kind, old.shape, old.dtype) == (new.kind, new.shape, new.dtype)
             if is_alike and step.sources[old] and spans[old][1] == at:
-                new.inherits = old
+                new.inherits = old.home
                 break
 
 
@@ -134,9 +133,7 @@ def _pruned(steps: list[Step]) -> list[Step]:
     ]
 
 
-def lower(outputs: Sequence[Node], frugal: bool) -> Program:
-    nodes = g.reachable(outputs)
-    usage = analyse(nodes, outputs, frugal)
+def _lowered(nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage) -> Program:
     lowering = _Lowering(usage)
     for node in nodes:
         lowering.add(node)
@@ -144,3 +141,16 @@ def lower(outputs: Sequence[Node], frugal: bool) -> Program:
     steps = [*lowering.steps, *map(lowering.fill, targets, usage.outputs)]
     _reuse_in_place(steps)
     return Program(_pruned(steps), lowering.buffers, targets)
+
+
+def _peak_bytes(program: Program) -> int:
+    spans = {home: span for home, span in lifetimes(program.steps).items() if home.kind == "array"}
+    return peak(spans, {home: home.size * home.dtype.itemsize for home in spans})[0]
+
+
+def lower(outputs: Sequence[Node], frugal: bool) -> Program:
+    """To hold an accumulation takes a step, so that is done only if it saves memory."""
+    nodes = g.reachable(outputs)
+    options: list[set[Node]] = [set(), *filter(None, [accumulations(nodes, outputs)])]
+    programs = (_lowered(nodes, outputs, analyse(nodes, outputs, frugal, held)) for held in options)
+    return min(programs, key=_peak_bytes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._architectures import WARP, Architecture
+from .._forks import cached_property
 from .._plan.candidates import MAX_STATIC_SHARED
 from .placement import Choice, Placement
 from .steps import Program, Run
@@ -30,7 +31,7 @@ class FusedPlan:
     def is_lockstep(self) -> bool:
         return 1 < self.team < WARP
 
-    @property
+    @cached_property
     def has_arena(self) -> bool:
         """Whether the arrays lie in one region, and are not variables of their own."""
         separate = sum(p.elements * b.dtype.itemsize for b, p in self.placement.places.items())

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._plan.model import Schedule, Setting, round_up
+from .._plan.model import Schedule, Setting, ceil_div, round_up
 from .._plan.staging import ALIGNMENT, lane_patch, padded
-from .graph import Shape
+from .graph import DType, Shape
+from .occupancy import Occupancy, Span, lowest_gap, parts
 from .steps import Buffer, Program, Run, lifetimes
 
 _USUAL_PATCH = 4, 8  # lanes along and across rows, as tensor cores read a factor
+_BEYOND_ANY_DEVICE = 1 << 20  # bytes: more is only measured, for the refusal, and not laid out
 
 
 class Choice(NamedTuple):
@@ -29,12 +31,16 @@ class Place(NamedTuple):
     strides: Shape
     elements: int  # padding included
 
+    def parts(self, dtype: DType) -> int:
+        """A bit for each ALIGNMENT bytes of the region, set where it lies."""
+        return parts(self.offset // ALIGNMENT, ceil_div(self.elements * dtype.itemsize, ALIGNMENT))
+
 
 @dataclass(frozen=True)
 class Placement:
     places: dict[Buffer, Place]  # by home
     bytes: int
-    peak: list[Buffer]  # those that are live when the most is
+    peak: list[Buffer]  # those that are live when the most is, the largest first
 
 
 def packed_strides(shape: Shape) -> Shape:
@@ -60,6 +66,17 @@ def _stored_shapes(
     return shapes
 
 
+def peak(spans: Mapping[Buffer, Span], sizes: Mapping[Buffer, int]) -> tuple[int, int]:
+    """The most that is live at once, and the last step at which it is."""
+    changes = sorted(
+        (at, sign * sizes[home])
+        for home, (first, last) in spans.items()
+        for at, sign in ((first, 1), (last + 1, -1))
+    )
+    totals = itertools.accumulate(change for _, change in changes)
+    return max(zip(totals, (at for at, _ in changes), strict=True), default=(0, 0))
+
+
 def place(program: Program, choices: Mapping[Run, Choice], team: int, pad: bool) -> Placement:
     """The largest first, each at the lowest offset that is free for all its life."""
     spans = {
@@ -69,23 +86,16 @@ def place(program: Program, choices: Mapping[Run, Choice], team: int, pad: bool)
     }
     shapes = _stored_shapes(list(spans), choices, team, pad)
     sizes = {h: round_up(math.prod(shapes[h]) * h.dtype.itemsize, ALIGNMENT) for h in spans}
+    total, when = peak(spans, sizes)
+    is_hopeless = total > _BEYOND_ANY_DEVICE
+    occupancy = Occupancy(max((last for _, last in spans.values()), default=0))
     places: dict[Buffer, Place] = {}
     for home in sorted(spans, key=lambda home: -sizes[home]):
-        first, last = spans[home]
-        rivals = (b for b in places if spans[b][0] <= last and first <= spans[b][1])
-        offset = 0
-        for start, size in sorted((places[b].offset, sizes[b]) for b in rivals):
-            if offset + sizes[home] <= start:
-                break
-            offset = max(offset, start + size)
-        places[home] = Place(offset, packed_strides(shapes[home]), math.prod(shapes[home]))
-
-    changes = sorted(
-        (at, sign * sizes[home])
-        for home, (first, last) in spans.items()
-        for at, sign in ((first, 1), (last + 1, -1))
-    )
-    totals = itertools.accumulate(change for _, change in changes)
-    _, when = max(zip(totals, (at for at, _ in changes), strict=True), default=(0, 0))
-    peak = [home for home in places if spans[home][0] <= when <= spans[home][1] and sizes[home]]
-    return Placement(places, max((places[h].offset + sizes[h] for h in places), default=0), peak)
+        start, count = 0, sizes[home] // ALIGNMENT
+        if not is_hopeless:
+            start = lowest_gap(occupancy.during(spans[home]), count)
+            occupancy.take(spans[home], parts(start, count))
+        strides, elements = packed_strides(shapes[home]), math.prod(shapes[home])
+        places[home] = Place(start * ALIGNMENT, strides, elements)
+    live = [home for home in places if spans[home][0] <= when <= spans[home][1] and sizes[home]]
+    return Placement(places, max([total, *(places[h].offset + sizes[h] for h in places)]), live)

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from .._architectures import WARP, Architecture, register_limit
 from .._plan.candidates import candidates
 from .._plan.choose import TRUST, choose, choose_native
@@ -15,11 +17,14 @@ from . import graph as g
 from .graph import Node
 from .lowering import lower
 from .model import FusedPlan
+from .operations import real_dtype
 from .placement import Choice, place
 from .steps import Program, Run, Stream, flattened
+from .streaming import Streams
 
 TEAMS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 _BLOCK_SIZES = (128, 64, 32)  # for teams within a warp
+_LISTED = 20  # values in a refusal
 
 
 class DoesNotFitError(ValueError):
@@ -57,17 +62,15 @@ def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choic
     return tuple(options)
 
 
-def _stream(program: Program, run: Run, choice: Choice) -> Stream | None:
+def _stream(possible: Streams, run: Run, choice: Choice) -> Stream | None:
     if not choice.is_streamed:
         return None
     names = [argument.name for argument in run.call.spec.arguments]
-    return streaming.possible(
-        program, run, run.operands[names.index(str(choice.schedule.streamed))]
-    )
+    return possible.get((run, run.operands[names.index(str(choice.schedule.streamed))]))
 
 
 def _choose(
-    program: Program, run: Run, architecture: Architecture, team: int, frugal: bool
+    possible: Streams, run: Run, architecture: Architecture, team: int, frugal: bool
 ) -> Choice:
     """The quickest that the team can run, or if `frugal` the one that needs the least memory."""
     options = _options(run.call.spec, architecture, team == 1)
@@ -76,7 +79,7 @@ def _choose(
         choice
         for choice in options
         if choice.schedule.team <= team
-        and (not choice.is_streamed or _stream(program, run, choice))
+        and (not choice.is_streamed or _stream(possible, run, choice))
     ]
     able = able or list(_options(run.call.spec, architecture, alone=True))
 
@@ -96,10 +99,10 @@ def _runs(program: Program) -> list[Run]:
 
 
 def _for_team(program: Program, architecture: Architecture, team: int, frugal: bool) -> FusedPlan:
-    choices = {run: _choose(program, run, architecture, team, frugal) for run in _runs(program)}
-    for run, choice in choices.items():
-        if stream := _stream(program, run, choice):
-            program = streaming.with_stream(program, run, stream)
+    possible = streaming.possible(program)
+    choices = {run: _choose(possible, run, architecture, team, frugal) for run in _runs(program)}
+    streams = {run: s for run, choice in choices.items() if (s := _stream(possible, run, choice))}
+    program = streaming.with_streams(program, streams)
     placement = place(program, choices, team, pad=team > 1 and not frugal)
     is_even = placement.bytes and placement.bytes % (2 * ALIGNMENT) == 0
     if 1 < team < WARP and is_even:  # an odd step puts neighbouring teams in other banks
@@ -112,12 +115,16 @@ def _refusal(plan: FusedPlan) -> DoesNotFitError:
         f"the values that one problem needs at once take {plan.bytes_needed} bytes of shared "
         f"memory, and {plan.architecture.target} allows {plan.architecture.shared_bytes}:"
     ]
-    for buffer in plan.placement.peak:
+    for buffer in plan.placement.peak[:_LISTED]:
         count = plan.placement.places[buffer].elements
         kind = f"{buffer.dtype}{list(buffer.shape)}" if buffer.shape else "a routine's scratch"
         origin = f", at {buffer.location}" if buffer.location else ""
         lines.append(f"  {count * buffer.dtype.itemsize:>8} bytes: {kind}{origin}")
-    lines.append("Use smaller sizes or single precision, or split the function in two.")
+    if unlisted := plan.placement.peak[_LISTED:]:
+        lines.append(f"  and {len(unlisted)} more, none of them larger")
+    has_doubles = any(real_dtype(buffer.dtype) == np.float64 for buffer in plan.placement.peak)
+    narrower = " or single precision" * has_doubles
+    lines.append(f"Use smaller sizes{narrower}, or split the function in two.")
     return DoesNotFitError("\n".join(lines))
 
 

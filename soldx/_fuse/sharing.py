@@ -30,14 +30,16 @@ class Tally(NamedTuple):
     far: float  # loads from global memory
 
 
-def tally(value: Node, held: Container[Node], driver: Node | None = None) -> Tally:
-    """It stops at `driver`, and at what is held."""
+def tally(
+    value: Node, held: Container[Node], driver: Node | None = None, made: Node | None = None
+) -> Tally:
+    """It stops at `driver`, and at what is held, but for the value being `made`."""
     operations = near = far = 0
     seen = set(pending := [value])
     while pending:
         if (node := pending.pop()) is driver:
             continue
-        if node in held:
+        if node in held and node is not made:
             near += bool(node.ndim)
         elif isinstance(node, g.Input):
             far += 1
@@ -108,13 +110,12 @@ def tiling_of(step: Fill, team: int, architecture: Architecture, is_host: bool =
     return tiling(shape, dtype, step.part, team, architecture.fast_fp64, is_host)
 
 
-def work_of(step: Fill, held: set[Node], team: int, architecture: Architecture) -> Work:
+def work_of(step: Fill, held: Container[Node], team: int, architecture: Architecture) -> Work:
     """What one warp does, in instructions."""
-    is_own = step.copied is None and step.value in held
-    driver, held = step.driver, held - {step.value} if is_own else held
+    driver, made = step.driver, step.value if step.copied is None else None
     share = 1 if step.part == "whole" else 0.6
     # Pairs of an expression and how many times a thread evaluates it.
-    passes = [(tally(step.value, held, driver), ceil_div(step.target.size, team) * share)]
+    passes = [(tally(step.value, held, driver, made), ceil_div(step.target.size, team) * share)]
     multiplies = shuffles = 0.0
     if isinstance(driver, g.Reduce):
         width = reduction_width(driver, team, False)

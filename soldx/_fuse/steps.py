@@ -19,14 +19,11 @@ class Buffer:
     dtype: DType
     location: Location | None
     kind: Literal["array", "scalar", "output"] = "array"
-    inherits: "Buffer | None" = None  # the one whose place it takes, element by element
+    inherits: "Buffer | None" = None  # the home whose place it takes, element by element
 
     @property
     def home(self) -> "Buffer":
-        buffer = self
-        while buffer.inherits:
-            buffer = buffer.inherits
-        return buffer
+        return self.inherits or self
 
     @property
     def size(self) -> int:
@@ -79,14 +76,15 @@ def touched(step: Step) -> list[Buffer]:
 def lifetimes(steps: Sequence[Step]) -> dict[Buffer, tuple[int, int]]:
     """For each home, its first and last step, counting through `flattened`."""
     spans: dict[Buffer, tuple[int, int]] = {}
-    loops = []
+    loops: list[tuple[int, int]] = []  # those that are open
     for at, step in enumerate(flattened(steps)):
+        loops = [(start, end) for start, end in loops if at < end]
         if isinstance(step, Repeat):
             loops.append((at, at + 1 + sum(1 for _ in flattened(step.body))))
         for home in (buffer.home for buffer in touched(step)):
             first, last = spans.get(home, (at, at))
             # What a loop takes from outside, it needs again in its next pass, so it outlives it.
-            ends = (end for start, end in loops if first < start <= at < end)
+            ends = (end for start, end in loops if first < start)
             spans[home] = first, max(last, at, *ends)
     return spans
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._call import structure
 from .._forks import cached_property
-from . import failures, numpy_functions, scopes  # noqa: F401 (numpy_functions registers them)
+from . import failures, limits, numpy_functions, scopes  # noqa: F401 (numpy_functions registers them)
 from . import graph as g
 from .constants import supported
 from .graph import DType, Node, Shape
@@ -88,7 +88,7 @@ def trace(
 ) -> Trace:
     """The first `positional` arguments are passed by position, and the others by name."""
     name = str(getattr(function, "__name__", ""))
-    with scopes.entered(nested=False) as scope:
+    with limits.enforced(), scopes.entered(nested=False) as scope:
         given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
         arguments = {x.table: at for at, x in enumerate(given) if isinstance(x, Tracer)}
         named = dict(zip(names[positional:], given[positional:], strict=True))

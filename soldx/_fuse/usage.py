@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from .._routines.record import Part
 from . import graph as g
 from .graph import Node
+from .holding import branching
 from .ufuncs import FORMULAS
 
 _WORTH_HOLDING = 6  # instructions for an element, if it is read more than once
@@ -66,13 +67,16 @@ class Usage:
 class _Analysis:
     """Walks from the results back, so that all of a node's readers are settled before it."""
 
-    def __init__(self, nodes: Sequence[Node], frugal: bool, whole: set[Node]) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], frugal: bool, whole: set[Node], held: set[Node]
+    ) -> None:
         self.usage = Usage()
         self._frugal, self._whole = frugal, whole
         # How often each element is computed for each reader. A reader is a pass, if it reads each
         # element just for the one in the same place, and else the node that moves elements about.
         self._readers: dict[Node, dict[object, float]] = defaultdict(dict)
-        self._needed: set[Node] = set()  # where it lies, by a routine or a loop
+        self._needed = set(held)  # where it lies, by a routine or a loop
+        self._branching = branching(nodes)
         self._result_parts: dict[tuple[Node, int], Part] = {}
         self._costs: dict[Node, int] = {}
         depths: dict[Node, int] = {}
@@ -123,11 +127,14 @@ class _Analysis:
             if isinstance(reader, Pass) and not reader.value.ndim and not others:
                 return reader.scope is not node.scope and not isinstance(node, LEAVES)
             return not isinstance(node, LEAVES)
+        if self._frugal and node.size * node.dtype.itemsize > _FRUGAL_BYTES:
+            return False
+        if node in self._branching:  # unless its one reader stores just that
+            reader, *others = self._readers[node]
+            return bool(others) or not isinstance(reader, Pass) or reader.value is not node
         if isinstance(node, g.Remap | g.Reshape) or self._costs[node] < _WORTH_HOLDING:
             return False
-        is_large = node.size * node.dtype.itemsize > _FRUGAL_BYTES
-        is_spared = self._frugal and is_large
-        return sum(self._readers[node].values()) > 1.5 and not is_spared
+        return sum(self._readers[node].values()) > 1.5
 
     def visit(self, node: Node) -> None:
         if isinstance(node, g.Call):
@@ -183,11 +190,11 @@ class _Analysis:
             self.usage.updates[variable] = self.start(loop.updates[position], loop.body, part)
 
 
-def analyse(nodes: Sequence[Node], outputs: Sequence[Node], frugal: bool) -> Usage:
-    """`frugal` computes large values again rather than holding them."""
+def analyse(nodes: Sequence[Node], outputs: Sequence[Node], frugal: bool, held: set[Node]) -> Usage:
+    """`frugal` computes large values again rather than holding them. Those in `held` are held."""
     whole: set[Node] = set()  # loop variables of which the body reads more than what follows does
     while True:
-        known, analysis = len(whole), _Analysis(nodes, frugal, whole)
+        known, analysis = len(whole), _Analysis(nodes, frugal, whole, held)
         analysis.usage.outputs = [analysis.start(output, g.Scope()) for output in outputs]
         for node in reversed(nodes):
             analysis.visit(node)
