@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 OPERATIONS, PASSES = "operations", "products, reductions, routines and loops"
-LIMITS = {OPERATIONS: 30_000, PASSES: 2_000}
+LIMITS = {OPERATIONS: 20_000, PASSES: 2_000}
 
 _counts: ContextVar[Counter[str] | None] = ContextVar("counts", default=None)
 

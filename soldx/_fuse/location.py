@@ -1,11 +1,14 @@
 """Finds the user's own line behind whatever is being traced."""
 
+import functools
 import linecache
 import sys
 import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
+
+_TRACING = f"{__package__}.tracing"
 
 
 class Location(NamedTuple):
@@ -20,17 +23,19 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}{f': {self.text}' if self.text else ''}"
 
 
-def _is_users(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] not in ("soldx", "numpy")
+@functools.cache
+def _is_users(module: object) -> bool:
+    return str(module).partition(".")[0] not in ("soldx", "numpy")
 
 
 def user_location() -> Location | None:
     """The innermost line that is running outside soldx and NumPy."""
-    for frame, line in traceback.walk_stack(sys._getframe(1)):
-        if frame.f_globals.get("__name__") == f"{__package__}.tracing":
-            break  # the line that called the function says nothing about one of its values
-        if _is_users(frame):
-            return Location(frame.f_code.co_filename, line)
+    frame: FrameType | None = sys._getframe(1)
+    # The line that called the function says nothing about one of its values.
+    while frame and (module := frame.f_globals.get("__name__")) != _TRACING:
+        if _is_users(module):
+            return Location(frame.f_code.co_filename, frame.f_lineno)
+        frame = frame.f_back
     return None
 
 
@@ -42,7 +47,7 @@ def run_traced(function: Callable[..., Any], args: list[Any], kwargs: dict[str, 
         lines = [
             Location(frame.f_code.co_filename, line)
             for frame, line in traceback.walk_tb(error.__traceback__)
-            if _is_users(frame)
+            if _is_users(frame.f_globals.get("__name__"))
         ]
         if lines and len(error.args) == 1 and str(error) == error.args[0]:
             error.args = (f"{error}\n  at {lines[-1]}",)

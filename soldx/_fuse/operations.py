@@ -30,8 +30,9 @@ def elementwise(operation: str, dtype: DType, *args: Node, is_weak: bool = False
             f"np.{operation} of {args[0].dtype} cannot be traced. Write it with arithmetic, "
             "np.where and the common ufuncs."
         )
-    shape = views.common_shape(*args)
-    args = tuple(views.broadcast(arg, shape) if arg.ndim else arg for arg in args)
+    shapes = {arg.shape for arg in args if arg.ndim} or {()}
+    shape = shapes.pop() if len(shapes) == 1 else views.common_shape(*args)
+    args = tuple(arg if arg.shape in (shape, ()) else views.broadcast(arg, shape) for arg in args)
     return Elementwise(shape=shape, dtype=dtype, args=args, operation=operation, is_weak=is_weak)
 
 

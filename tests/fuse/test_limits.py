@@ -30,7 +30,7 @@ def unrolled(step, count):
 
 
 @pytest.mark.parametrize(
-    ("step", "words"), [(lambda a, x: a @ x, "2,000 products"), (lambda a, x: -x, "30,000 op")]
+    ("step", "words"), [(lambda a, x: a @ x, "2,000 products"), (lambda a, x: -x, "20,000 op")]
 )
 def test_an_endless_trace_is_refused(step, words):
     with pytest.raises(ValueError, match=rf"(?s)at most {words}.*soldx.loop.*test_limits.py"):
@@ -95,7 +95,8 @@ def test_work_grows_in_proportion(name, monkeypatch):
 
 @pytest.mark.host
 def test_a_long_chain_needs_no_recursion():
-    assert soldx.fuse(unrolled(lambda a, x: x + a, 3000)).source(A, A).count("a_in[") == 3000
+    text = soldx.fuse(unrolled(lambda a, x: x + a, 3000)).source(A, A)
+    assert text.count("a_in[") == 3000
 
 
 ACCUMULATIONS = [
