@@ -7,12 +7,14 @@ functions met on the way are searched likewise. To watch too much costs only a n
 
 import array
 import collections
+import contextvars
 import functools
 import importlib.util
 import inspect
 import operator
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import (
     BuiltinMethodType,
@@ -73,6 +75,8 @@ def _is_array(value: object) -> bool:
 
 
 def _own_attributes(value: object) -> Any:
+    if isinstance(value, threading.local):
+        return vars(value)
     try:
         return object.__getattribute__(value, "__dict__")
     except AttributeError:
@@ -140,6 +144,8 @@ class _Search:
             self.use(label, [value.fget])
         elif isinstance(value, functools.cached_property):
             self.use(label, [value.func])
+        elif isinstance(value, contextvars.ContextVar):
+            self.use(label, [self._read(label, contextvars.ContextVar.get, value, _ABSENT)])
         elif isinstance(value, tuple | frozenset):
             self.use(label, value)
         elif isinstance(value, _MAPPINGS):
@@ -154,7 +160,7 @@ class _Search:
     def _object(self, label: str, value: Any) -> None:
         own = _own_attributes(value)
         if "__wrapped__" in own:  # as by a fused function, or a decorator
-            self.use(label, [own["__wrapped__"]])
+            self.use(label, [own["__wrapped__"], own.get("registry")])  # that of singledispatch
         elif callable(value) and not isinstance(value, type | FunctionType):
             self._method(label, type(value).__call__, value)
         if isinstance(value, ModuleType | type):
@@ -230,7 +236,7 @@ class _Search:
         reads, space = reads_of(code), function.__globals__
         for variable, is_global, steps in reads.paths:
             if is_global:
-                value = self._read(variable, dict.get, space, variable, _ABSENT)
+                value = self._global(space, variable)
             elif variable in cells:
                 value = self._read(variable, getattr, cells[variable], "cell_contents")
             else:
@@ -245,11 +251,17 @@ class _Search:
             self.use("self", [first])
         if variables & {"globals", "eval"}:
             for word in reads.attributes & space.keys():
-                self.use(word, [self._read(word, dict.get, space, word, _ABSENT)])
+                self.use(word, [self._global(space, word)])
         for module in reads.imports:
             if module[0] != "." or space.get("__package__"):
                 module = importlib.util.resolve_name(module, space.get("__package__"))
                 self.use(module, map(sys.modules.get, (module, module.partition(".")[0])))
+
+    def _global(self, space: dict[str, Any], name: str) -> Any:
+        """A builtin gives a bool, and is watched for a global that would hide it."""
+        return self._read(
+            name, operator.getitem if name in space else operator.contains, space, name
+        )
 
     def _follow(self, label: str, value: Any, steps: Sequence[str | Item]) -> None:
         for step in steps:

@@ -20,7 +20,7 @@ from tests.support.running import BACKEND, fetched, placed
 X = np.ones((2, 3))
 
 PRELUDE = """
-import collections, dataclasses, functools, os, types, numpy as np, soldx
+import collections, contextvars, dataclasses, functools, threading, types, numpy as np, soldx
 class Base:
     rate = 2.0
     def __init__(self): self.dt, self.step = 2.0, 0
@@ -50,6 +50,8 @@ def closure():
 dt, model, base, slots = 2.0, Model(), Base(), Slots()
 settings = {"scale": 2.0, "step": 0, "inner": [types.SimpleNamespace(dt=2.0, step=0)]}
 small, large, items = np.full(3, 2.0), np.full((300, 300), 2.0), [2.0, 2.0, 2.0]
+local = threading.local(); local.dt = 2.0
+dispatched = functools.singledispatch(abs); dispatched.register(float, helper)
 module = types.ModuleType("config"); module.dt = 2.0; module.step = 0
 """
 
@@ -97,6 +99,10 @@ CHANGES = [
     ("functools.partial(lambda given, x: x * given.dt, model)", "model.dt = 3.0"),
     ("(g := functools.partial(lambda x, k: x * k, k=2.0))", "g.keywords['k'] = 3.0"),
     ("(p := np.poly1d([2.0])) is None or (lambda x: x * p(1))", "p.coeffs[0] = 3.0"),
+    ("(v := contextvars.ContextVar('v')) and (lambda x: x * v.get(2.0))", "v.set(3.0)"),
+    ("lambda x: passed(x, local)", "local.dt = 3.0"),
+    ("lambda x: x * dispatched(1.0)", "dt = 3.0"),
+    ("lambda x: x * abs(2.0)", "abs = lambda k: 3.0"),
     ("(q := collections.deque([2.0])) and (lambda x: x * q[0])", "q.appendleft(3.0)"),
 ]
 
