@@ -1,5 +1,6 @@
 """What all operators share, and the checks of their values."""
 
+import contextlib
 import operator
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, get_args
@@ -66,15 +67,12 @@ class Operator(BaseModel):
         """Its arguments, so that a pickle outlives changes to pydantic's state."""
         return type(self), tuple(self._written())
 
-    def _defaults(self) -> tuple[object, ...]:
-        """What each argument would be if it were left out; None for one that is required."""
-        return ()
-
     def _written(self) -> list[object]:
         """The arguments, less those at the end that could be left out."""
-        values, defaults = [value for _, value in self], self._defaults()
-        while defaults and values[-1] == defaults[len(values) - 1]:
-            values.pop()
+        values = [value for _, value in self]
+        with contextlib.suppress(DescriptorError):  # fewer may be no valid operator
+            while len(values) > 1 and type(self)(*values[:-1]) == self:
+                values.pop()
         return values
 
     def __repr__(self) -> str:

@@ -14,22 +14,9 @@ from ._options import *  # noqa: F403 (stored pickles look for every operator he
 from ._routines import ROUTINES
 
 __all__ = [
-    "SM",
-    "Arrangement",
-    "BatchesPerBlock",
-    "Block",
-    "BlockDim",
-    "BlocksPerCluster",
-    "Cluster",
-    "Function",
-    "LeadingDimension",
-    "Operator",
-    "Precision",
-    "Size",
-    "Thread",
-    "TileSize",
-    "Type",
-]
+    "SM", "Arrangement", "BatchesPerBlock", "Block", "BlockDim", "BlocksPerCluster", "Cluster",
+    "Function", "LeadingDimension", "Operator", "Precision", "Size", "Thread", "TileSize", "Type",
+]  # fmt: skip
 
 MAX_BLOCK_DEPTH = 64  # CUDA's limit on blockDim.z
 
@@ -75,9 +62,6 @@ class Size(Operator):
 
     def __init__(self, m: int, n: int | None = None, k: int = 1) -> None:
         super().__init__(m=m, n=m if n is None else n, k=k)
-
-    def _defaults(self) -> tuple[object, ...]:
-        return None, self.m, 1
 
 
 class Function(Operator):
@@ -141,9 +125,6 @@ class Arrangement(Operator):
     ) -> None:
         super().__init__(a=a, b=a if b is None else b, c=a if c is None else c)
 
-    def _defaults(self) -> tuple[object, ...]:
-        return None, self.a, self.a
-
 
 class LeadingDimension(Operator):
     """The leading dimension of each matrix handed to `execute`. By default there is no padding.
@@ -158,9 +139,6 @@ class LeadingDimension(Operator):
 
     def __init__(self, lda: int, ldb: int | None = None, ldc: int | None = None) -> None:
         super().__init__(lda=lda, ldb=lda if ldb is None else ldb, ldc=lda if ldc is None else ldc)
-
-    def _defaults(self) -> tuple[object, ...]:
-        return None, self.lda, self.lda
 
 
 class SM(Operator):
@@ -191,15 +169,12 @@ class BlockDim(Operator):
     def __init__(self, x: int, y: int = 1, z: int = 1) -> None:
         super().__init__(x=x, y=y, z=z)
 
-    def _defaults(self) -> tuple[object, ...]:
-        return None, 1, 1
-
     @model_validator(mode="after")
     def _check_total(self) -> Self:
         if not WARP <= (threads := math.prod((self.x, self.y, self.z))) <= MAX_THREADS:
             raise ValueError(
-                f"{self!r} is {threads} threads. Give {WARP} to {MAX_THREADS} in all, "
-                "or use Thread() for one thread per problem."
+                f"{self.x} x {self.y} x {self.z} is {threads} threads. Give {WARP} to "
+                f"{MAX_THREADS} in all, or use Thread() for one thread per problem."
             )
         return self
 

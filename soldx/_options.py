@@ -6,19 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from ._operator_base import MAX_DIMENSION, Operator, between, one_of
 
 __all__ = [
-    "Diag",
-    "Direct",
-    "EigType",
-    "FillMode",
-    "Job",
-    "Order",
-    "Pivot",
-    "Range",
-    "Side",
-    "Storev",
-    "TransposeMode",
-    "Vectors",
-]
+    "Diag", "Direct", "EigType", "FillMode", "Job", "Order", "Pivot", "Range", "Side", "Storev",
+    "TransposeMode", "Vectors",
+]  # fmt: skip
 
 # An argument is typed as one of these or as `str`: editors offer the words, and a type checker
 # still accepts another letter case or a variable. The first word is the default.
@@ -119,9 +109,6 @@ class TransposeMode(Option):
         """The same as `value`."""
         return self.value
 
-    def _defaults(self) -> tuple[object, ...]:
-        return None, "non_transposed"
-
 
 class Direct(Option):
     """The order of reflectors or rotations in a product: 'forward' (the default) or 'backward'.
@@ -175,9 +162,6 @@ class Job(Option):
 
     def __init__(self, jobu: _Jobs | str, jobvt: _Jobs | str | None = None) -> None:
         super().__init__(jobu=jobu, jobvt=jobu if jobvt is None else jobvt)
-
-    def _defaults(self) -> tuple[object, ...]:
-        return None, self.jobu
 
 
 class EigType(Option):
@@ -234,9 +218,6 @@ class Vectors(Option):
 
     def __init__(self, nv: int = 0, nu: int = 0, nc: int = 0) -> None:
         super().__init__(nv=nv, nu=nu, nc=nc)
-
-    def _defaults(self) -> tuple[object, ...]:
-        return None, 0, 0
 
 
 class Row(NamedTuple):
