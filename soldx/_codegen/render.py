@@ -3,6 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .. import _forks
 from .._options import OPTIONS
 from .._plan.model import Plan, Schedule
 from .._spec import Argument, Spec
@@ -90,7 +91,8 @@ def _environment() -> "jinja2.Environment":
 
 
 def fill_in(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+    with _forks.postponed():  # Jinja's import and its cache of templates hold locks
+        return _environment().get_template(template).render(**values)
 
 
 def problem_members(spec: Spec) -> str:
