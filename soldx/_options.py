@@ -1,7 +1,7 @@
 """The options, which only some routines take. Each is an operator, and a row of `Options`."""
 
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from ._operator_base import MAX_DIMENSION, Operator, between, one_of
 
@@ -220,25 +220,28 @@ class Vectors(Option):
         super().__init__(nv=nv, nu=nu, nc=nc)
 
 
-class Row(NamedTuple):
+@dataclass(frozen=True)
+class Row:
     operator: type[Option]
-    position: int  # among the operator's arguments
-    words: tuple[Any, ...]  # its values; none for a count
-    traits: tuple[str, ...]  # its names on a descriptor and in C++; the first names its enum
-    header: str  # under templates/public, with that enum
-    in_every_struct: bool  # even of routines that do not take it
+    position: int = 0  # among the operator's arguments
+    traits: tuple[str, ...] = ()  # its names on a descriptor and in C++, if not its field's
+    header: str = "types"  # under templates/public, with its enum
+    in_every_struct: bool = False  # even of routines that do not take it
+
+    @property
+    def words(self) -> tuple[Any, ...]:
+        """Its values; none for a count."""
+        return get_args(list(self.operator.model_fields.values())[self.position].annotation)
+
+    @property
+    def enumeration(self) -> str:
+        """In C++, it has the first name of the operator's first argument."""
+        return next((r.traits or [f])[0] for f, r in OPTIONS.items() if r.operator is self.operator)
 
 
-def _from(
-    operator: type[Option],
-    position: int = 0,
-    traits: tuple[str, ...] = (),
-    header: str = "types",
-    in_every_struct: bool = False,
-) -> Any:
-    words = get_args(list(operator.model_fields.values())[position].annotation)
-    row = Row(operator, position, words, traits, header, in_every_struct)
-    return field(default=words[0] if words else 0, metadata={"row": row})
+def _from(operator: type[Option], position: int = 0, **more: Any) -> Any:
+    row = Row(operator, position, **more)
+    return field(default=row.words[0] if row.words else 0, metadata={"row": row})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -263,7 +266,4 @@ class Options:
     nc: int = _from(Vectors, 2)
 
 
-OPTIONS: dict[str, Row] = {
-    f.name: f.metadata["row"]._replace(traits=f.metadata["row"].traits or (f.name,))
-    for f in fields(Options)
-}
+OPTIONS: dict[str, Row] = {each.name: each.metadata["row"] for each in fields(Options)}

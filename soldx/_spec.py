@@ -1,7 +1,7 @@
 """A validated description with every default filled in. It says what, never how."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
@@ -17,7 +17,6 @@ from ._routines.record import Operand, Part, Problem, Routine, Use, settled
 DEFAULT_BLOCKS_PER_CLUSTER = 2
 
 Kind = TypeVar("Kind", bound=op.Operator)
-Item = TypeVar("Item")
 
 
 class Stated:
@@ -214,12 +213,6 @@ class Spec(Problem):
         matrices = iter([*ignored, *(a for a in self.every_argument if a.is_matrix)])
         stated = zip("abc", self.arrangements, self.leading_dimensions, strict=True)
         return tuple(Slot(letter, order, next(matrices, None), ld) for letter, order, ld in stated)
-
-    def in_call_order(
-        self, operands: Sequence[Item], values: Sequence[Item], work: Sequence[Item], public: bool
-    ) -> list[Item]:
-        """As the routine's own, with an item for each of `every_argument`."""
-        return self.routine.in_call_order(operands, values, work, public)
 
     def slot_of(self, argument: Argument) -> Slot | None:
         return next((slot for slot in self.slots if slot.matrix is argument), None)

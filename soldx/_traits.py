@@ -40,6 +40,8 @@ def forget_plans() -> None:
 class _Trait(Generic[T]):
     """A read-only attribute, made in one line."""
 
+    _name = ""
+
     def __init__(self, read: Callable[["Traits", str], T], doc: str) -> None:
         self._read, self.__doc__ = read, doc
 
@@ -99,25 +101,13 @@ def _runs_under(kind: type[op.Execution]) -> _Trait[bool]:
     return _Trait(lambda traits, _: traits._stated[kind] is not None, f"Has {kind.__name__}().")
 
 
-def _same_as(other: str) -> _Trait[DType]:
-    return _Trait(lambda traits, _: getattr(traits, other), f"The same as {other}.")
-
-
-if TYPE_CHECKING:
-    _OptionTraits = Options
+if TYPE_CHECKING:  # each option's trait is added below the class
+    _Base = Options
 else:
-    _OptionTraits = type(
-        "_OptionTraits",
-        (),
-        {
-            trait: _given(row.operator, getattr(Options, field), row.position, field)
-            for field, row in OPTIONS.items()
-            for trait in row.traits
-        },
-    )
+    _Base = object
 
 
-class Traits(_OptionTraits):
+class Traits(_Base):
     _stated: Stated
     _spec: Spec | None
 
@@ -180,7 +170,7 @@ class Traits(_OptionTraits):
     k_size: _Trait[int] = _required(op.Size, "k")
     precision = _given(op.Precision, "f32")
     type = _given(op.Type, "real")
-    job: _Trait[str]  # each option has a trait, and these are not named as its field
+    job: _Trait[str]  # these two are not named as their fields of Options
     order: _Trait[str]
     sm = _given(op.SM, DEFAULT_SM)
     a_arrangement = _given(op.Arrangement, "col_major")
@@ -203,16 +193,9 @@ class Traits(_OptionTraits):
         """CUDA's name for the element type."""
         return _CUDA_TYPES[self.dtype.char]
 
-    @property
-    def status_type(self) -> DType:
-        """The NumPy dtype of `info`."""
-        return np.dtype(np.int32)
-
-    a_data_type = _same_as("dtype")
-    b_data_type = _same_as("dtype")
-    x_data_type = _same_as("dtype")
-    b_precision = _same_as("a_precision")
-    x_precision = _same_as("a_precision")
+    status_type = _Trait(lambda *_: np.dtype(np.int32), "The NumPy dtype of `info`.")
+    a_data_type = b_data_type = x_data_type = dtype
+    b_precision = x_precision = a_precision
     b_cuda_data_type = x_cuda_data_type = a_cuda_data_type
 
     lda = _of_slot(0, "ld", "The leading dimension of the first matrix.")
@@ -261,3 +244,8 @@ class Traits(_OptionTraits):
         spec = self._complete("is_supported")
         architecture = spec.architecture if sm is None else ARCHITECTURES[op.SM(sm).value]
         return spec.execution is None or Embedding(spec, architecture).is_supported
+
+
+for _field, _row in OPTIONS.items():
+    for _name in _row.traits or [_field]:
+        setattr(Traits, _name, _given(_row.operator, vars(Options)[_field], _row.position, _field))

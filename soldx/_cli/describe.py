@@ -17,9 +17,8 @@ def _options(routine: Routine) -> Rows:
     found: dict[str, list[str]] = {}
     for field, values in routine.options.items():
         ordered = sorted(values, key=lambda value: value != routine.defaults.get(field))
-        found.setdefault(OPTIONS[field].operator.__name__, []).append(
-            "|".join(map(str, ordered)) or field
-        )
+        kind = OPTIONS[field].operator.__name__
+        found.setdefault(kind, []).append("|".join(map(str, ordered)) or field)
     return [(operator, ", ".join(arguments)) for operator, arguments in found.items()]
 
 

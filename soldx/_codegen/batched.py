@@ -100,9 +100,8 @@ def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[s
     views = [in_use.get(a.name, empty_view(element_type(spec, a), "")) for a in spec.every_argument]
     whole = f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)"
     values = [value.name for value in spec.routine.values]
-    return spec.in_call_order(
-        views, values, work_argument(spec, plan.schedule, whole), public=False
-    )
+    work = work_argument(spec, plan.schedule, whole)
+    return spec.routine.in_call_order(views, values, work, public=False)
 
 
 def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:

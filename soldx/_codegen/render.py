@@ -1,10 +1,10 @@
 """What the two kinds of generated text have in common."""
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from .. import _forks
-from .._options import OPTIONS
+from .._options import OPTIONS, Row
 from .._plan.model import Plan, Schedule
 from .._spec import Argument, Spec
 from .headers import TEMPLATES, Headers, read
@@ -13,28 +13,15 @@ if TYPE_CHECKING:
     import jinja2
 
 
-class _Constant(NamedTuple):
-    """A member of a problem in C++."""
-
-    name: str
-    field: str  # of Problem
-    enumeration: str  # if its value is a word
-    header: str  # under public/
-
-
-def _constants(spec: Spec) -> list[_Constant]:
-    enumerations = {row.operator: row.traits[0] for row in OPTIONS.values() if not row.position}
-    return [
-        _Constant(name, field, enumerations[row.operator], row.header)
-        for field, row in OPTIONS.items()
-        if row.in_every_struct or field in spec.routine.options
-        for name in row.traits
-    ]
+def _constants(spec: Spec) -> dict[str, Row]:
+    """The options that are members of a problem in C++."""
+    taken = spec.routine.options
+    return {field: row for field, row in OPTIONS.items() if row.in_every_struct or field in taken}
 
 
 def public_types(spec: Spec) -> list[str]:
     """The texts that define the types of a problem's members."""
-    headers = dict.fromkeys(constant.header for constant in _constants(spec))
+    headers = dict.fromkeys(row.header for row in _constants(spec).values())
     return [read(f"public/{header}.cuh") for header in headers]
 
 

@@ -69,7 +69,9 @@ def _signature(
     )
     values = [[(parameter, value.name)] for parameter, value in declared]
     work = [pointer("work", "data", is_written=True)] if spec.routine.workspace else []
-    pairs = list(itertools.chain(*spec.in_call_order(operands, values, [work], public=True)))
+    pairs = list(
+        itertools.chain(*spec.routine.in_call_order(operands, values, [work], public=True))
+    )
     return _Signature(type_names, [p for p, _ in pairs if p], [name for _, name in pairs])
 
 
@@ -107,7 +109,7 @@ def _entry_arguments(spec: Spec, plan: Plan, detail: str) -> list[str]:
     values, elements = [value.name for value in spec.routine.values], plan.scratch.elements
     whole = f"{detail}matrix_at<_Value, false>(work, {elements}, 1, {elements}, problem)"
     work = work_argument(spec, plan.schedule, whole, detail)
-    return spec.in_call_order(views, values, work, public=False)
+    return spec.routine.in_call_order(views, values, work, public=False)
 
 
 def _shared_memory_formula(spec: Spec, plan: Plan) -> str:

@@ -13,15 +13,14 @@ from .record import (
     acted_on,
     info,
     square,
+    taus,
     use_under,
 )
 
 _HERMITIAN = "n x n, Hermitian, in FillMode's triangle"
 _D = Operand("d", "out", lambda p: (p.m,), "n, the diagonal of T", element="real")
 _E = Operand("e", "out", lambda p: (p.m - 1,), "n - 1, the off-diagonal of T", element="real")
-_TAU = Operand(
-    "tau", "out", lambda p: (p.m - 1,), "n - 1 factors of the reflectors", role="reflector_factors"
-)
+_TAU = taus("tau", "out", lambda p: (p.m - 1,), "n - 1 factors of the reflectors")
 _Q = "Q = H(1) ... H(n - 1) (lower) or H(n - 1) ... H(1) (upper)"
 
 
@@ -86,13 +85,7 @@ UNMTR = Routine(
         Operand(
             "a", "in", lambda p: (p.order, p.order), "q x q, as hetrd left it", triangular=True
         ),
-        Operand(
-            "tau",
-            "in",
-            lambda p: (p.order - 1,),
-            "q - 1 factors of the reflectors",
-            role="reflector_factors",
-        ),
+        taus("tau", "in", lambda p: (p.order - 1,), "q - 1 factors of the reflectors"),
         acted_on("c"),
     ),
     flops=lambda p: 2 * p.m * p.n * p.order,

@@ -33,10 +33,10 @@ GEMM = Routine(
         Operand(
             "b",
             "in",
-            lambda p: _factor(p.k, p.n, p.is_b_transposed),
+            lambda p: _factor(p.k, p.n, p.transpose_b != "non_transposed"),
             "k x n, or n x k if it is transposed",
             may_be_vector=True,
-            mirrored=lambda p: p.is_b_transposed,
+            mirrored=lambda p: p.transpose_b != "non_transposed",
             scaled_by="alpha",
         ),
         Operand("c", "io", lambda p: (p.m, p.n), "m x n", may_be_vector=True, scaled_by="beta"),

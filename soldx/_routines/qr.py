@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .record import ANY, UNTRANSPOSED, ClusterSupport, Operand, Problem, Routine
+from .record import ANY, UNTRANSPOSED, ClusterSupport, Operand, Problem, Routine, taus
 
 
 def _factor_flops(problem: Problem) -> float:
@@ -14,13 +14,7 @@ def _matrix(result: str) -> Operand:
     return Operand("a", "io", lambda p: (p.m, p.n), f"m x n; replaced by {result}")
 
 
-_TAU = Operand(
-    "tau",
-    "out",
-    lambda p: (min(p.m, p.n),),
-    "min(m, n) factors of the reflectors",
-    role="reflector_factors",
-)
+_TAU = taus("tau", "out", lambda p: (min(p.m, p.n),), "min(m, n) factors of the reflectors")
 
 GEQRF = Routine(
     name="geqrf",

@@ -56,14 +56,6 @@ class Problem(Options):
         return self.transpose != "non_transposed"
 
     @property
-    def is_b_transposed(self) -> bool:
-        return self.transpose_b != "non_transposed"
-
-    @property
-    def is_backward(self) -> bool:
-        return self.direct == "backward"
-
-    @property
     def is_row_wise(self) -> bool:
         return self.storev == "row_wise"
 
@@ -246,6 +238,10 @@ RIGHT_HAND_SIDES = Operand(
 
 def square(problem: Problem) -> tuple[int, int]:
     return problem.m, problem.m
+
+
+def taus(name: str, use: Use, shape: Callable[[Problem], tuple[int, ...]], doc: str) -> Operand:
+    return Operand(name, use, shape, doc, role="reflector_factors")
 
 
 def info(meaning: str) -> Operand:

@@ -9,6 +9,7 @@ from .record import (
     Problem,
     Routine,
     acted_on,
+    taus,
 )
 
 _PANEL_COLUMNS = 64  # that larfb takes at a time
@@ -24,7 +25,7 @@ LARFG = Routine(
     operands=(
         Operand("alpha", "io", lambda p: (), "a scalar; replaced by beta"),
         Operand("x", "io", lambda p: (p.m - 1,), "n - 1; replaced by v", has_increment=True),
-        Operand("tau", "out", lambda p: (), "a scalar", role="reflector_factors"),
+        taus("tau", "out", lambda p: (), "a scalar"),
     ),
     flops=lambda p: 3 * p.m,
     rules=(ONE_LENGTH,),
@@ -46,9 +47,7 @@ LARF = Routine(
             "m (left) or n (right), with no implicit 1",
             has_increment=True,
         ),
-        Operand(
-            "tau", "in", lambda p: (), "a scalar; 0 leaves A as it is", role="reflector_factors"
-        ),
+        taus("tau", "in", lambda p: (), "a scalar; 0 leaves A as it is"),
         acted_on("a"),
     ),
     flops=lambda p: 4 * p.m * p.n,
@@ -82,9 +81,7 @@ LARFT = Routine(
     entry="larft",
     operands=(
         _reflectors("n"),
-        Operand(
-            "tau", "in", lambda p: (p.k,), "k factors of the reflectors", role="reflector_factors"
-        ),
+        taus("tau", "in", lambda p: (p.k,), "k factors of the reflectors"),
         Operand(
             "t",
             "out",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .record import ANY, REFLECTORS_FIT, Operand, Problem, Routine, Rule, acted_on
+from .record import ANY, REFLECTORS_FIT, Operand, Problem, Routine, Rule, acted_on, taus
 
 
 class _Factorisation(NamedTuple):
@@ -28,9 +28,7 @@ _FACTORISATIONS = (
     _Factorisation("lq", "l2", "H(k)' ... H(1)'", "first", row_wise=True),
     _Factorisation("ql", "2l", "H(k) ... H(1)", "last"),
 )
-_TAU = Operand(
-    "tau", "in", lambda p: (p.k,), "k factors of the reflectors", role="reflector_factors"
-)
+_TAU = taus("tau", "in", lambda p: (p.k,), "k factors of the reflectors")
 _TALL = Rule(lambda p: p.m >= p.n >= p.k, "forms n columns from k reflectors, so needs m >= n >= k")
 _WIDE = Rule(lambda p: p.n >= p.m >= p.k, "forms m rows from k reflectors, so needs n >= m >= k")
 

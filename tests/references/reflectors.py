@@ -43,12 +43,12 @@ def _triangle(spec, v, tau):
 
 
 def _fill(spec):
-    return "lower" if spec.is_backward else "upper"
+    return "lower" if spec.direct == "backward" else "upper"
 
 
 def _make_larft(spec, rng, batch):
     return reflectors(
-        rng, batch, spec.order, spec.k, spec.dtype, spec.is_row_wise, spec.is_backward
+        rng, batch, spec.order, spec.k, spec.dtype, spec.is_row_wise, spec.direct == "backward"
     )
 
 

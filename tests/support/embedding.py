@@ -104,7 +104,7 @@ def kernel_text(solver, extra_ld=0, in_global=False, inc=1, **values):
             else "work + group * S::workspace_size"
         )
     passed = filter(
-        None, spec.in_call_order(passed, [*map(str, values.values())], work, public=True)
+        None, spec.routine.in_call_order(passed, [*map(str, values.values())], work, public=True)
     )
     return "\n".join(
         [
