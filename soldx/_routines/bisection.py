@@ -141,7 +141,7 @@ STEIN = Routine(
             "w",
             "in",
             _length,
-            "n; the first nev are the eigenvalues, which must ascend within each block",
+            "n; the first nev are the eigenvalues, in any order",
             element="real",
             sample=lambda p, noise: _toeplitz(p, noise)[2],
         ),

@@ -190,6 +190,18 @@ def test_input_that_is_not_finite_fails_alone():
     assert list(triplets.info) == [9, 0, 9, 9] and list(triplets.nsv) == [0, 4, 0, 0]
 
 
+def test_stein_takes_eigenvalues_in_any_order():
+    d, e = np.array([[2.0, 2, 2, 2], [1, 1, 1, 1]]), np.array([[1.0, 1, 1], [1e-9, 1e-12, 1e-9]])
+    found = call("stebz", d, e)
+    found.w[:] = found.w[:, [2, 0, 3, 1]]
+    result = stein_after(found, d, e)
+    assert not result.info.any()
+    for diagonal, beside, w, z in zip(d, e, found.w, result.z, strict=True):
+        t = np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1)
+        np.testing.assert_allclose(t @ z, z * w, atol=1e-14)
+        np.testing.assert_allclose(z.T @ z, np.eye(4), atol=1e-14)
+
+
 def test_stein_lists_the_vectors_that_it_cannot_find():
     d, e = np.tile([2.0, 2, 5, 7], (5, 1)), np.tile([1.0, 0, 1], (5, 1))
     found = call("stebz", d, e)
