@@ -30,6 +30,9 @@ _REDUCTIONS: dict[np.ufunc, Any] = {
     np.minimum: np.min,
 }
 
+# Functions that give their arguments one type, and the first position that takes part.
+_PROMOTED_FROM: dict[Any, int] = {np.where: 1, np.clip: 0, np.result_type: 0}
+
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     if not (outs := options.pop("out", None)):
@@ -50,7 +53,7 @@ def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if function in FUNCTIONS:
         options = dict(kwargs)
         out = options.pop("out", None)
-        result = _function_result(function, args, options)
+        result = _function_result(function, _promotable(function, args), options)
         if out is not None:  # one of another type would change the type that some compute in
             _store(result, out, "no", True, broadcasts=False)
         return result if out is None else out
@@ -61,6 +64,21 @@ def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     if function.__module__.startswith("numpy.linalg"):
         raise _unsupported_in_linalg(function.__name__)
     raise _unsupported(f"np.{function.__name__}")
+
+
+def _promotable(function: Any, args: Sequence[Any]) -> Sequence[Any]:
+    """Among floats, a Python integer that may be no int64 goes as the float that it will become."""
+    if (start := _PROMOTED_FROM.get(function)) is None:
+        return args
+    dtypes = [getattr(value, "dtype", BOOL) for value in args[start:]]
+    if not any(isinstance(dtype, np.dtype) and dtype.kind in "fc" for dtype in dtypes):
+        return args
+
+    def as_float(value: Any) -> Any:
+        is_lost = isinstance(value, Tracer) and value.is_python_number and operand_of(value).is_lost
+        return value * 1.0 if is_lost else value
+
+    return [*args[:start], *map(as_float, args[start:])]
 
 
 def _made_like(made: np.ndarray[Any, Any], given: Sequence[Any]) -> Tracer:

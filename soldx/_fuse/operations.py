@@ -134,9 +134,9 @@ def apply(ufunc: np.ufunc, *args: Node, is_weak: bool = False) -> Node:
             args = args[::-1]
         taken[1] = dtype if args[1].dtype.kind == "c" else real_dtype(dtype)
     if name == "power" and isinstance(exponent := args[1], Constant) and not exponent.ndim:
-        if dtype.kind in "iu" and exponent.value < 0:
+        if dtype.kind in "iu" and exponent.value < 0 and args[0].size:
             raise ValueError("integers to negative integer powers are not allowed.")
-        if simple := _SIMPLE_POWERS.get(exponent.value.item()):
+        if args[0].size and (simple := _SIMPLE_POWERS.get(exponent.value.item())):
             name, args = simple, args[:1]
     if name == "power" and dtype.kind == "i" and 0 not in views.common_shape(*args):
         fail_if_negative(args[1], "an integer is raised to a negative integer power")

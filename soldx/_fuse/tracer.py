@@ -174,6 +174,10 @@ class Tracer:
         return scopes.visible(self.view.read()) if self.view else node
 
     @property
+    def is_python_number(self) -> bool:
+        return self._node.is_weak or self._number is not None
+
+    @property
     def shape(self) -> Shape:
         return self._node.shape
 
@@ -316,11 +320,14 @@ class Tracer:
     def __setitem__(self, key: Any, values: Any) -> None:
         view, node, items = self.memory(), self.node, _key(key)
         is_basic = all(map(_is_basic, as_tuple(key)))
+        is_element = len(items) == self.ndim and not any(map(indexing.is_spacer, items))
+        if is_basic and is_element and np.ndim(traced(values) if holds_tracer(values) else values):
+            raise ValueError("one element cannot be set to an array. Index that, too.")
         if is_basic and isinstance(values, Tracer):
             if values.view and values.view.is_part(view, items):
                 view.check_writeable()
                 return
-            is_numpy_scalar = not values.view and not values._node.is_weak
+            is_numpy_scalar = not values.view and not values.is_python_number
             if is_numpy_scalar and self.dtype.kind == "i" and values.dtype.kind in "iuf":
                 operations.fail_unless_held(values.node, self.dtype)  # an array would wrap round
         view.write(indexing.updated(node, items, _assigned(values, self.dtype), add=False))
@@ -331,6 +338,11 @@ class Tracer:
 
     def __rmatmul__(self, other: Any) -> "Tracer":
         return traced(other) @ self
+
+    def __pow__(self, other: Any) -> Any:
+        if self.view and self.dtype == BOOL and type(other) is int and other == 2:
+            return np.square(self)  # as NumPy does, and its type differs from np.power's
+        return _operator(np.power)(self, other)
 
     def __divmod__(self, other: Any) -> tuple["Tracer", "Tracer"]:
         return self // other, self % other
@@ -344,7 +356,7 @@ class Tracer:
     __truediv__, __rtruediv__ = _operators(np.divide)
     __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
     __mod__, __rmod__ = _operators(np.remainder)
-    __pow__, __rpow__ = _operators(np.power)
+    __rpow__ = _operator(np.power, reflected=True)
     __and__, __rand__ = _operators(np.bitwise_and)
     __or__, __ror__ = _operators(np.bitwise_or)
     __xor__, __rxor__ = _operators(np.bitwise_xor)

@@ -19,6 +19,7 @@ def test_ints_keep_their_value_where_they_meet_floats():
         *("x * (1 << 30 * n) / 2**90", "x * (n / 2**70)", "x * n**-1", "x * ((n > 0) + (n > 1))"),
         "soldx.loop(70, lambda i, s: s + x / 2**i, 0 * x)",
         "soldx.loop(3, lambda i, s: s / 2, 1) * x",
+        *("np.where(x > 0, 10**-n, x)", "np.clip(x, 10**-n, 1)", "x[0] = 10**-n; x", "(x > 0)**2"),
         *("np.clip(u, 0, 253 + n)", "np.clip(u, 0, 256)", "u < 100 * n", "u > -n", "w > -n"),
         *(
             "w == 2**63",

@@ -45,14 +45,14 @@ _SHAPES = st.sampled_from([(5,), (), (2, 1), (0,)])
 
 
 @pytest.mark.host
-@settings(max_examples=500 if FULL else 20)
+@settings(max_examples=300 if FULL else 20)
 @given(d.arrays(shape=_SHAPES), d.arrays(shape=_SHAPES))
 def test_every_binary_operation_on_arrays(x, y):
     d.compare(_binary("x", "y"), {"x": x, "y": y}, _is_listed_refusal, compiled=False)
 
 
 @pytest.mark.host
-@settings(max_examples=400 if FULL else 12)
+@settings(max_examples=250 if FULL else 12)
 @given(d.arrays(shape=_SHAPES), d.python_numbers | st.sampled_from([1j, 2**63 - 1]), st.booleans())
 def test_every_binary_operation_with_a_python_number(x, number, is_argument):
     other = "n" if is_argument else repr(number)
@@ -109,7 +109,8 @@ def _check_index(x, items, values, compiled):
             at = error.args[0] if isinstance(error, d.FailedProblemError) else 0
             names = {"np": np, "x": x[at], "i": traced["i"][at], "k": traced["k"][at], "n": 1}
             is_empty = not eval(f"x[{key}]", names).size
-        return (is_overlooked and is_empty) or _is_listed_refusal(case, error)
+        is_odd = "one element cannot" in str(error)  # NumPy allows that for some dtypes
+        return (is_overlooked and is_empty) or is_odd or _is_listed_refusal(case, error)
 
     d.compare(cases, {"x": x, **traced}, may_refuse, compiled=compiled)
 

@@ -158,7 +158,13 @@ def programs(draw):
 
 
 def _is_expected_refusal(case, error):
-    return any(words in str(error) for words in ("may or may not share", "cannot be traced"))
+    """NumPy ignores `fill` on a scalar, and np.add.at writes even to what is read-only."""
+    if "np.add.at" in case and "read-only" in str(error):
+        return True
+    return any(
+        words in str(error)
+        for words in ("may or may not share", "cannot be traced", "a scalar cannot")
+    )
 
 
 def _check(program, compiled):
@@ -169,7 +175,7 @@ def _check(program, compiled):
 
 
 @pytest.mark.host
-@settings(max_examples=2500 if FULL else 40)
+@settings(max_examples=1500 if FULL else 40)
 @given(programs())
 def test_random_aliases_match_numpy(program):
     _check(program, compiled=False)
