@@ -21,8 +21,8 @@ _MOST_PASSES = 2**48  # which no loop lives to reach
 def take(table: Any, indices: Any, valid: Any = True) -> Any:
     """`table[indices]` where `valid` holds. Elsewhere it gives zeros, and reads nothing.
 
-    In a fused function, a valid index that is negative or too large makes the problem's floating
-    results NaN. Outside one it takes NumPy arrays, and such an index raises IndexError.
+    In a fused function, a valid index that is negative or too large fails the problem, whose
+    results are then NaN or -1. Outside one it takes NumPy arrays, and raises IndexError.
 
     >>> take(np.array([10, 20, 30]), np.array([2, 99]), np.array([True, False]))
     array([30,  0])

@@ -198,6 +198,7 @@ __device__ __forceinline__ Complex<R> divide(Complex<R> a, R b) {
 template <class R>
 __device__ __forceinline__ Complex<R> divide(Complex<R> a, Complex<R> b) {
   if (b.im == 0) return divide(a, b.re);
+  if (!::isfinite(b.re) && !::isfinite(b.im)) return {not_a_number<R>(), not_a_number<R>()};
   return isinf(b) ? a * R(0) : Divisor<Complex<R>>(b).divide(a);
 }
 
@@ -211,6 +212,8 @@ __device__ __forceinline__ R modulus_scale(Complex<R> z) {
 
 template <class R>
 __device__ __forceinline__ Complex<R> sign(Complex<R> z) {
+  if (::isinf(z.re) != ::isinf(z.im))
+    return ::isinf(z.re) ? Complex<R>(sign(z.re), 0) : Complex<R>(0, sign(z.im));
   z = z * modulus_scale(z);
   const R size = hypot(z.re, z.im);
   return size == 0 ? Complex<R>(0) : divide(z, size);
@@ -227,6 +230,7 @@ __device__ __forceinline__ Complex<R> sqrt(Complex<R> z) {
 
 template <class R>
 __device__ __forceinline__ Complex<R> exp(Complex<R> z) {
+  if (z.re == -infinity<R>() && !::isfinite(z.im)) return Complex<R>(0);
   const R size = ::exp(z.re);
   return {size * ::cos(z.im), z.im == 0 ? z.im : size * ::sin(z.im)};
 }
