@@ -13,6 +13,8 @@ from .operations import apply, cast, where
 
 Item = int | slice | Node | None
 
+_BAD_INDEX = "an index is negative or too large"
+
 
 def _position(index: Any, axis: int, extent: int) -> Any:
     """Constant indices count from the end if they are negative, as in NumPy."""
@@ -46,7 +48,11 @@ def _checked(table: Node, indices: Sequence[Node], wanted: Node) -> Node:
     for axis, index in enumerate(indices):
         valid = apply(np.logical_and, valid, _in_range(table, axis, index))
     bad = apply(np.not_equal, valid, wanted)
-    failures.fail_if(bad, IndexError, "an index is negative or too large")
+    if not bad.size and not wanted.ndim:  # NumPy checks a scalar even beside an empty array
+        tests = [_in_range(table, at, index) for at, index in enumerate(indices) if not index.ndim]
+        for inside in tests:
+            failures.fail_if(apply(np.greater, wanted, inside), IndexError, _BAD_INDEX)
+    failures.fail_if(bad, IndexError, _BAD_INDEX)
     return valid
 
 

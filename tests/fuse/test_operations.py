@@ -209,7 +209,7 @@ def test_an_index_out_of_range_spoils_only_its_problem(rng, team):
     for found, before in zip(floating, good, strict=False):
         assert np.isnan(found[1:5]).all()
         np.testing.assert_array_equal(found[[0, 5, 6, 7]], before[[0, 5, 6, 7]])
-    np.testing.assert_array_equal(sums, index.sum(1))
+    np.testing.assert_array_equal(sums, [index[0].sum(), *[-1] * 4, *index[5:].sum(1)])
 
 
 def test_a_large_constant_is_a_table(rng):

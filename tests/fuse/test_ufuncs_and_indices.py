@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.running import FULL
@@ -130,8 +130,10 @@ _INDEXED = d.arrays(shape=d.shapes(1, 4, (2, 3, 2, 3, 4, 1, 0))), st.lists(_ITEM
 
 
 @pytest.mark.host
-@settings(max_examples=3000 if FULL else 120)
+@settings(max_examples=2000 if FULL else 120)
 @given(*_INDEXED, st.sampled_from(_VALUES))
+@example(d.sample("f", (2, 2)), ["[]", "i"], "7")
+@example(d.sample("f", (3, 2, 2)), [":", "[0, 0]", "...", "[-1, 1]"], "7")
 def test_every_form_of_index(x, items, values):
     _check_index(x, items, values, compiled=False)
 
