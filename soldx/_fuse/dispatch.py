@@ -126,7 +126,9 @@ def _ufunc_result(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
     if method == "reduce" and ufunc in _REDUCTIONS:
-        return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
+        # np.sum of a constant comes here if its `where` is traced, so it must not be called again.
+        given = {name: x for name, x in options.items() if name != "dtype" or x is not None}
+        return _function_result(_REDUCTIONS[ufunc], inputs, {"axis": 0, **given})
     if method == "outer" and not options:
         a, b = (new_array(node_of(value)) for value in inputs)
         return Tracer(ufunc(a[(..., *[None] * b.ndim)], b).node)

@@ -162,7 +162,7 @@ def _spread(
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
-    if correction is not None and ddof != 0:
+    if correction is not None and (isinstance(ddof, Tracer) or ddof != 0):
         raise ValueError("give ddof or correction, but not both.")
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         raise TypeError(f"a variance in {np.dtype(dtype)} cannot be traced. Give a floating dtype.")
