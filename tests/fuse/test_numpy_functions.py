@@ -27,6 +27,7 @@ LIMITS = re.compile(
     | initial\ is\ (float|complex)
     | give\ ddof\ or\ correction
     | index\ [-\d\[\]\s]+\ is\ out\ of\ bounds  # which NumPy overlooks if the result is empty
+    | nothing\ to\ take  # the same
     | a\ scalar\ cannot\ be\ updated  # where NumPy makes an array of a Python number
     | destination\ is\ read-only  # a view of a constant, or a broadcast
     | multiple\ values\ for\ argument\ 'out'  # NumPy's x.all has a dtype before it
