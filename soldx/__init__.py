@@ -14,6 +14,7 @@ from . import _forks
 from ._backends import default_backend as default_backend
 from ._call.pointers import Pointers as Pointers
 from ._descriptor import Descriptor as Descriptor
+from ._descriptor import Result as Result
 from ._errors import BackendError as BackendError
 from ._errors import CompileError as CompileError
 from ._errors import DescriptorError as DescriptorError

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import _files
-from ._codegen.headers import IS_CHECKOUT, TEMPLATES
+from ._system.templates import IS_CHECKOUT, TEMPLATES
 
 SOURCE, BINARY, FACTS = FILES = "source.cu", "binary", "facts.json"
 PARTIAL = ".partial-"  # begins the name of a folder in which an entry is being made

@@ -1,14 +1,15 @@
 """Your own CUDA kernel, with solvers embedded in it, on any backend."""
 
+import functools
 import math
 import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _backends, _interop, _kernel_arguments
+from . import _backends, _kernel_arguments
 from ._architectures import (
     ARCHITECTURES,
     DEFAULT_SM,
@@ -17,9 +18,12 @@ from ._architectures import (
     Architecture,
     register_limit,
 )
+from ._arrays.forms import HOST, describe
+from ._arrays.transfer import mirrored_on_device
 from ._backends import Extent, cpu, cuda, nvrtc
-from ._call.arrays import HOST, describe
-from ._call.transfer import mirrored_on_device
+from ._backends.arguments import Arguments
+from ._call import kinds, taking
+from ._call.adapters import library_for
 from ._codegen.names import check_identifier
 from ._codegen.signature import writable_arguments
 from ._descriptor import Descriptor
@@ -153,21 +157,11 @@ class Kernel:
         self._check_shape(grid, block)
         if not isinstance(args, tuple | list):
             raise TypeError(f"args must be a tuple, not {type(args).__name__}")
-        if any(map(_interop.is_foreign, args)):
-
-            def launch(*views: Any, **keywords: Any) -> None:
-                self(grid, block, views, **keywords)
-
-            keywords = {"shared_mem": shared_mem, "stream": stream, "backend": backend}
-            _interop.call(
-                launch,
-                args,
-                keywords,
-                name=self._name,
-                overwritten=writable_arguments(self._code, self._name, len(args)),
-                by_address=True,
-            )
-            return None
+        again = functools.partial(
+            self, grid, block, shared_mem=shared_mem, stream=stream, backend=backend
+        )
+        if any(map(kinds.of_array, args)):
+            return self._on_views(kinds.among(self._name, args), args, stream, again)
         arrays = {i: array for i, value in enumerate(args) if (array := describe(value))}
         devices = {array.form.device for array in arrays.values()} - {HOST}
         if len(devices) > 1:
@@ -176,10 +170,7 @@ class Kernel:
         on_host = {i: array.value for i, array in arrays.items() if array.form.device == HOST}
         if read_only := self._to_guard(on_host, len(args), on_gpu):
             with _kernel_arguments.guarded(self._name, read_only) as copies:
-                args = [copies.get(i, value) for i, value in enumerate(args)]
-                return self(
-                    grid, block, args, shared_mem=shared_mem, stream=stream, backend=backend
-                )
+                return again([copies.get(i, value) for i, value in enumerate(args)])
         values = [
             arrays[i].address if i in arrays else _kernel_arguments.scalar(i, value)
             for i, value in enumerate(args)
@@ -190,15 +181,35 @@ class Kernel:
                     "stream= applies to the cuda backend, but this launch runs on the CPU"
                 )
             self._check_shared(shared_mem, ARCHITECTURES[DEFAULT_SM])
-            return self._program(HOST, values).launch(grid, block, values, shared_mem)
+            packed = Arguments(values)
+            return self._program(HOST, values).launch(grid, block, shared_mem, packed.address)
 
         device = next(iter(devices)) if devices else cuda.current_device()
         self._check_shared(shared_mem, cuda.architecture(device))
         with cuda.using(device, stream):
             program = self._program(device, values)
             with mirrored_on_device(on_host) as addresses:
-                values = [addresses.get(i, value) for i, value in enumerate(values)]
-                program.launch(grid, block, values, shared_mem)
+                packed = Arguments([addresses.get(i, value) for i, value in enumerate(values)])
+                program.launch(grid, block, shared_mem, packed.address, cuda.current_stream())
+
+    def _on_views(
+        self, kind: str, args: Sequence[Any], stream: Any, launch: Callable[[list[Any]], None]
+    ) -> None:
+        """Launches on NumPy or CuPy arrays over another library's."""
+        library = library_for(kind, self._name)
+        written = writable_arguments(self._code, self._name, len(args))
+
+        def run() -> None:
+            with library.on_device(taking.device_among(library, args), stream):
+                launch(
+                    [
+                        library.exposed(x, at in written) if kinds.of_array(x) else x
+                        for at, x in enumerate(args)
+                    ]
+                )
+                library.finished([])
+
+        library.unrecorded(run)
 
     def _to_guard(self, on_host: dict[int, Any], count: int, on_gpu: bool) -> dict[int, Any]:
         """The read-only arrays, even behind pointers to const, since a cast can undo that.

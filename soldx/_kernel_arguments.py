@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays.forms import HOST, Form, view_at
 from ._backends.parameters import Parameter
-from ._call.arrays import HOST, Form, view_at
 
 _SCALAR_KINDS = {"b": "i", "i": "i", "u": "i", "f": "f", "c": "s", "V": "s"}
 _KIND_NAMES = {

@@ -1,8 +1,7 @@
 """Where a kernel runs: on a GPU, or as the same text on the CPU."""
 
 import os
-from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from .._errors import suggestion
 from . import cuda
@@ -16,9 +15,9 @@ class Program(Protocol):
     """A kernel that is ready to run."""
 
     def launch(
-        self, grid: Extent, block: Extent, arguments: Sequence[Any], shared_bytes: int
+        self, grid: Extent, block: Extent, shared_bytes: int, arguments: int, stream: int = 0
     ) -> None:
-        """An argument is an int (8 bytes), a NumPy value as it lies, or on a GPU a CuPy array."""
+        """`arguments` is the address of a table of `Arguments`, and `stream` a GPU's handle."""
 
 
 def requested(backend: str | None) -> str | None:

@@ -6,15 +6,11 @@ import math
 import os
 import re
 import weakref
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from .._builders import usable_cores
-from .._codegen.headers import read
 from .._errors import LaunchError
 from .._forks import cached_property
+from .._system.templates import read
 from .host_compiler import DEVICE_CODE, load_library, unload
 from .parameters import Parameter
 
@@ -129,11 +125,10 @@ class Program:
         self,
         grid: tuple[int, int, int],
         block: tuple[int, int, int],
-        arguments: Sequence[Any],
         shared_bytes: int,
+        arguments: int,
+        stream: int = 0,
     ) -> None:
-        values = [np.array(a, np.int64 if isinstance(a, int) else None) for a in arguments]
-        addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         self._threads_run += math.prod(grid) * math.prod(block)
         build = self._first if self._threads_run < _FIBRES_WORTH_OPTIMISING else self._optimised
         launch = _Launch(
@@ -143,7 +138,7 @@ class Program:
             shared_bytes,
             _seed(),
             usable_cores(),
-            ctypes.addressof(addresses),
+            arguments,
             build.entry,
         )
         runtime, pointer = _runtime(), ctypes.byref(launch)

@@ -1,12 +1,11 @@
 """Loads and launches kernels through CuPy, which is imported only when a GPU is wanted."""
 
 import contextlib
-import contextvars
 import ctypes
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import _architectures, _extras, _forks
@@ -20,11 +19,7 @@ _NON_PORTABLE_CLUSTER = 14
 _INVALID_CLUSTER_SIZE = 912  # CUresult
 
 _forked_after_use = False
-
-# If set, `scratch` uses it in place of CuPy's current allocator, which is slower to switch.
-scratch_allocator: contextvars.ContextVar[Callable[[int], Any] | None] = contextvars.ContextVar(
-    "scratch_allocator", default=None
-)
+_contexts: dict[int, int] = {}  # of the devices that were used
 
 
 @functools.cache
@@ -80,6 +75,11 @@ def current_device() -> int:
     return int(cupy().cuda.runtime.getDevice())
 
 
+def is_current(device: int) -> bool:
+    """Whether this thread can launch there as it is. If not, `using` makes it so."""
+    return bool(cupy().cuda.driver.ctxGetCurrent() == _contexts.get(device))
+
+
 @functools.cache
 def architecture(device: int) -> _architectures.Architecture:
     handle = cupy().cuda.Device(device)
@@ -109,22 +109,26 @@ def stream_at(device: int, handle: int) -> Any:
         return as_stream(handle) if handle else cupy().cuda.Stream.null
 
 
-def is_capturing() -> bool:
-    """Whether work on the current stream goes into a CUDA graph."""
-    return bool(cupy().cuda.get_current_stream().is_capturing())
+def current_stream() -> int:
+    """The handle of CuPy's."""
+    return int(cupy().cuda.get_current_stream().ptr)
+
+
+def is_capturing(stream: int) -> bool:
+    """Whether work on the stream with that handle goes into a CUDA graph."""
+    return bool(stream and cupy().cuda.runtime.streamIsCapturing(stream))
 
 
 @contextlib.contextmanager
 def scratch(size: int) -> Iterator[int]:
     """The address of `size` bytes, for the launches made on the current stream in the block."""
     library = cupy().cuda
-    if not is_capturing():
+    if not is_capturing(stream := current_stream()):
         # A pool reuses freed memory only on the same stream, so it may go before the kernel ends.
-        memory = (scratch_allocator.get() or library.alloc)(size)
+        memory = library.alloc(size)
         yield memory.ptr
         return
     # A graph outlives the call and runs on any stream, so it gets nodes that allocate and free.
-    stream = library.get_current_stream().ptr
     address = library.runtime.mallocAsync(size, stream)
     try:
         yield address
@@ -143,7 +147,7 @@ class _Handle:
 @contextlib.contextmanager
 def using(device: int, stream: Any) -> Iterator[None]:
     """Makes allocations, copies and launches go to that device, and to `stream` if it is given."""
-    with contextlib.nullcontext() if device == current_device() else _on_other_device(device):
+    with contextlib.nullcontext() if is_current(device) else _on_device(device):
         if stream is None:
             yield
             return
@@ -157,15 +161,17 @@ def using(device: int, stream: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _on_other_device(device: int) -> Iterator[None]:
+def _on_device(device: int) -> Iterator[None]:
     """Setting a device makes a context there, so the way back is through the old context."""
     runtime, driver = cupy().cuda.runtime, cupy().cuda.driver
     previous, context = runtime.getDevice(), driver.ctxGetCurrent()
     runtime.setDevice(device)
+    _contexts[device] = driver.ctxGetCurrent()
     try:
         yield
     finally:
-        driver.ctxSetCurrent(context)
+        if context or previous != device:  # else a new thread has just met its own device
+            driver.ctxSetCurrent(context)
         if runtime.getDevice() != previous:
             runtime.setDevice(previous)
 
@@ -187,7 +193,7 @@ def _loaded(
 
 
 class Program:
-    """A kernel on one device. It is launched on the current stream."""
+    """A kernel on one device, which must be the current one when it is launched."""
 
     def __init__(
         self, code: bytes, symbol: str, blocks: int, parameters: tuple[Parameter, ...]
@@ -196,6 +202,7 @@ class Program:
         self._module = cupy().cuda.Module()
         self._module.load(code)
         self._function = self._module.get_function(symbol)
+        self._handle, self._launch = self._function.ptr, cupy().cuda.driver.launchKernel
         self._shared_limit = 0
         if blocks > _architectures.PORTABLE_CLUSTER_BLOCKS:
             self._set(_NON_PORTABLE_CLUSTER, 1)
@@ -227,14 +234,15 @@ class Program:
         self,
         grid: tuple[int, int, int],
         block: tuple[int, int, int],
-        arguments: Sequence[Any],
         shared_bytes: int,
+        arguments: int,
+        stream: int = 0,
     ) -> None:
         if shared_bytes > self._shared_limit:
             self._set(_MAX_DYNAMIC_SHARED, shared_bytes)
             self._shared_limit = shared_bytes
         try:
-            self._function(grid, block, tuple(arguments), shared_bytes)
+            self._launch(self._handle, *grid, *block, shared_bytes, stream, arguments, 0)
         except RuntimeError as error:
             self._explain(error)
             raise

@@ -1,1 +1,8 @@
-"""The batched call: arrays in, one launch, arrays out."""
+"""From an operation and arrays of any library to launches.
+
+operation          what a front end offers
+bind, kinds        which library's arrays came
+adapters/          what that library does with the operation: lend its memory, record it or defer it
+call, taking       arrays in, arrays out
+prepared, runner   the checks and the launches, made once for arrays of given forms
+"""

@@ -3,18 +3,19 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._architectures import ARCHITECTURES, DEFAULT_SM
+from .._arrays.forms import HOST
 from .._backends import Program, cpu, cuda
+from .._backends.arguments import POINTER_BYTES, Arguments
 from .._builders import builders
 from .._plan.launches import (
-    SCRATCH_ALIGNMENT,
     Address,
-    Extent,
     KernelText,
     Launch,
     Number,
@@ -23,7 +24,12 @@ from .._plan.launches import (
     Target,
     pack_scratch,
 )
-from .arrays import HOST, as_struct
+
+# A CUDA graph reads the tables of the launches that it captured for as long as it lives.
+_captured: set[Table] = set()
+# Copies of tables that are gone. A kernel may still read one, so they go with the next upload,
+# which waits for the GPU anyway.
+_retired: list[Any] = []
 
 
 def target_of(backend: str, device: int) -> Target:
@@ -34,7 +40,7 @@ def target_of(backend: str, device: int) -> Target:
 
 
 @functools.lru_cache(512)
-def _program(kernel: KernelText, device: int) -> Program:
+def program_of(kernel: KernelText, device: int) -> Program:
     if device == HOST:
         return cpu.Program(kernel.source, kernel.name, kernel.cluster, kernel.is_independent)
     with cuda.using(device, None):
@@ -43,79 +49,93 @@ def _program(kernel: KernelText, device: int) -> Program:
 
 def _programs(kernels: set[KernelText], device: int) -> dict[KernelText, Program]:
     if len(kernels) <= 1:
-        return {kernel: _program(kernel, device) for kernel in kernels}
+        return {kernel: program_of(kernel, device) for kernel in kernels}
     with builders() as pool:
-        built = pool.map(functools.partial(_program, device=device), kernels)
+        built = pool.map(functools.partial(program_of, device=device), kernels)
         return dict(zip(kernels, built, strict=True))
 
 
-@contextlib.contextmanager
-def _scratch(size: int, device: int) -> Iterator[int]:
+def _address_of(table: Table, device: int) -> int:
     if device == HOST:
-        memory = np.empty(size + SCRATCH_ALIGNMENT, np.uint8)
-        yield memory.ctypes.data + -memory.ctypes.data % SCRATCH_ALIGNMENT
-    else:
-        with cuda.scratch(size) as address:
-            yield address
+        return int(table.array.ctypes.data)
+    if device not in table.on_devices:
+        for _ in range(len(_retired)):
+            with contextlib.suppress(IndexError):  # another thread took it
+                retired = _retired.pop()
+                retired.device.synchronize()
+        copy = cuda.cupy().asarray(table.array, blocking=True)  # any stream may read it
+        weakref.finalize(table, _retired.append, table.on_devices.setdefault(device, copy))
+    return int(table.on_devices[device].data.ptr)
 
 
-class _Step(NamedTuple):
-    program: Program
-    grid: Extent
-    block: Extent
-    shared_bytes: int
-    arguments: list[Any]  # with gaps
-    addresses: list[tuple[int, int, int, tuple[int, ...]]]  # gap, position, offset and words
-    numbers: list[tuple[int, int, Any]]  # gap, position and type
+class _Gaps(NamedTuple):
+    """The packed arguments of all the launches, and where a call's values go in them."""
+
+    arguments: Arguments
+    addresses: list[tuple[int, int, int]]  # the word, the value's position, and an offset
+    numbers: list[tuple[Any, int]]  # the cell, and the value's position
 
 
 class Runner:
-    """On a GPU, it launches on the current stream, and `device` must be the current one."""
+    """On a GPU, `device` must be the current one, both when it is made and when it is called."""
 
     def __init__(self, launches: Sequence[Launch], device: int) -> None:
         self._device = device
-        self._offsets, self.scratch_bytes = pack_scratch(launches)
-        self._tables: dict[Table, Any] = {}
-        programs = _programs({launch.kernel for launch in launches}, device)
-        self._steps = [self._step(launch, programs[launch.kernel]) for launch in launches]
+        self._offsets, size = pack_scratch(launches)
+        self.scratch_bytes = max(size, bool(self._offsets))
+        self._arguments = [argument for launch in launches for argument in launch.arguments]
+        buffers = (argument.buffer for argument in self._arguments if isinstance(argument, Address))
+        self._tables = {b: _address_of(b, device) for b in buffers if isinstance(b, Table)}
+        programs, first = _programs({launch.kernel for launch in launches}, device), 0
+        self._steps = []
+        for kernel, grid, threads, shared_bytes, arguments, _ in launches:
+            self._steps.append((programs[kernel], grid, (threads, 1, 1), shared_bytes, first))
+            first += POINTER_BYTES * len(arguments)
+        self._idle: list[_Gaps] = []  # each thread that calls at once needs its own
 
-    def _address_of(self, table: Table) -> int:
-        if self._device == HOST:
-            return int(self._tables.setdefault(table, table.array).ctypes.data)
-        if table not in self._tables:  # any stream may read it
-            self._tables[table] = cuda.cupy().asarray(table.array, blocking=True)
-        return int(self._tables[table].data.ptr)
-
-    def _step(self, launch: Launch, program: Program) -> _Step:
-        block = launch.threads, 1, 1
-        step = _Step(program, launch.grid, block, launch.shared_bytes, [*launch.arguments], [], [])
-        for gap, argument in enumerate(launch.arguments):
+    def _gaps(self) -> _Gaps:
+        values, addresses, numbers = list(self._arguments), [], []
+        for index, argument in enumerate(self._arguments):
             if isinstance(argument, Number):
-                step.numbers.append((gap, argument.position, argument.dtype.type))
+                values[index] = np.zeros((), argument.dtype)
+                numbers.append((index, argument))
             elif isinstance(argument, Address):
                 buffer, offset, words = argument
                 if isinstance(buffer, Table):
-                    address = self._address_of(buffer) + offset
-                    step.arguments[gap] = as_struct(address, *words) if words else address
+                    offset += self._tables[buffer]
                 elif isinstance(buffer, Scratch):
-                    step.addresses.append((gap, -1, self._offsets[buffer] + offset, words))
+                    addresses.append((index, -1, self._offsets[buffer] + offset))
                 else:
-                    step.addresses.append((gap, buffer, offset, words))
-        return step
+                    addresses.append((index, buffer, offset))
+                values[index] = np.array([offset, *words], np.int64)
+        packed = Arguments(values)
+        return _Gaps(
+            packed,
+            [(packed.first_word[index], position, offset) for index, position, offset in addresses],
+            [(packed.cell(index, number.dtype), number.position) for index, number in numbers],
+        )
 
-    def __call__(self, values: list[Any]) -> None:
-        """`values` are a call's, with each array's address in its place."""
-        if not self._offsets:
-            return self._launch(values)
-        with _scratch(self.scratch_bytes, self._device) as address:
-            self._launch([*values, address])
-
-    def _launch(self, values: list[Any]) -> None:
-        for program, grid, block, shared_bytes, template, addresses, numbers in self._steps:
-            arguments = template.copy()
-            for gap, position, offset, words in addresses:
-                address = values[position] + offset
-                arguments[gap] = as_struct(address, *words) if words else address
-            for gap, position, kind in numbers:
-                arguments[gap] = kind(values[position])
-            program.launch(grid, block, arguments, shared_bytes)
+    def __call__(self, values: Sequence[Any], stream: int = 0) -> None:
+        """`values` are a call's, with each array's address in its place. If there is scratch, its
+        address comes last."""
+        if self._tables and self._device != HOST and cuda.is_capturing(stream):
+            _captured.update(self._tables)
+        try:
+            gaps = self._idle.pop()
+        except IndexError:
+            gaps = self._gaps()
+        packed, addresses, numbers = gaps
+        words, table = packed.words, packed.address
+        for word, position, offset in addresses:
+            words[word] = values[position] + offset
+        for cell, position in numbers:
+            try:
+                cell[()] = values[position]
+            except OverflowError:
+                raise OverflowError(
+                    f"the argument {values[position]} does not fit in {cell.dtype}. Pass it as a "
+                    "float or an np.uint64."
+                ) from None
+        for program, grid, block, shared_bytes, first in self._steps:
+            program.launch(grid, block, shared_bytes, table + first, stream)
+        self._idle.append(gaps)

@@ -1,7 +1,6 @@
 """`soldx build`."""
 
 import functools
-import itertools
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
@@ -9,46 +8,42 @@ from typing import Any
 
 from .. import _backends, _cache, _cache_folder
 from .._architectures import ARCHITECTURES, Architecture
+from .._arrays.forms import HOST, Form
+from .._arrays.layout import element_strides
 from .._backends import cpu, cuda, nvrtc
 from .._builders import builders
-from .._call import shapes
-from .._call.arrays import HOST, Form, describe, empty
-from .._call.launcher import launcher, plan_for
-from .._codegen.batched import Access, batched_source, kernel_name
+from .._call.prepared import Prepared
+from .._call.runner import program_of, target_of
 from .._descriptor import Descriptor
+from .._descriptor.operation import RoutineCall
 from .._errors import CompileError, DescriptorError
 from .._operators import SM
 from .._plan.estimate import MAX_FEW
+from .._plan.launches import KernelText, Target
 from .._progress import Progress
 from .._spec import Spec
 from .output import amount
 from .parse import read
 
 ORDERS = ("rows", "columns")
+_FILLS_A_GPU, _PROCESSORS = 1 << 20, 132  # problems; and multiprocessors, as in an H100
 
 
-def _form(shape: tuple[int, ...], dtype: Any, by_columns: bool) -> Form:
-    array = describe(empty(shape, dtype, by_columns, HOST))
-    assert array is not None
-    return array.form
-
-
-def _calls(spec: Spec, order: str) -> Iterator[tuple[Access, ...]]:
-    """How a call on packed arrays reaches them: with new results, and in place."""
-    inputs = {
-        a.name: _form((2, *a.shape), a.dtype, a.is_matrix and order == "columns")
-        for a in spec.arguments
-        if a.is_read
-    }
-    found = shapes.infer(spec, tuple(inputs.values()))
-    for in_place in False, True:
-        accesses = []
-        for argument in spec.arguments:
-            forms = [inputs[argument.name]] if argument.is_read else []
-            if argument.is_written and not (in_place and forms):
-                forms.insert(0, _form(*found.results[argument.name]))
-            accesses.append(Access(*(shapes.lay(argument, form, found)[0] for form in forms)))
-        yield tuple(accesses)
+def _kernels(spec: Spec, order: str, target: Target) -> Iterator[KernelText]:
+    """Of calls on packed arrays, with new results and in place. Plans may differ by the batch."""
+    call, numbers = RoutineCall(spec), [float] * len(spec.routine.values)
+    for batch in _FILLS_A_GPU, MAX_FEW + 1, 2:
+        inputs = []
+        for argument in call.read:
+            shape, size = (batch, *argument.shape), argument.dtype.itemsize
+            steps = element_strides(shape, argument.is_matrix and order == "columns")
+            inputs.append(
+                Form(shape, tuple(size * step for step in steps), argument.dtype, HOST, 0)
+            )
+        prepared = Prepared(call, "emulate", [*inputs, *numbers])
+        in_place = sum(1 << position for position, _ in prepared.replacing)
+        for launch in *prepared.launches(target), *prepared.launches(target, None, in_place):
+            yield launch.kernel
 
 
 def _architectures(spec: Spec, chosen: list[int] | None) -> list[Architecture]:
@@ -62,18 +57,15 @@ def _architectures(spec: Spec, chosen: list[int] | None) -> list[Architecture]:
 def _jobs(spec: Spec, backend: str, options: Namespace) -> dict[Any, Callable[[], object]]:
     """By what makes them distinct. Planning is done here, so that its errors come at once."""
     jobs: dict[Any, Callable[[], object]] = {}
-    calls = (call for order in options.order or ORDERS for call in _calls(spec, order))
-    for accesses, batch in itertools.product(calls, (None, MAX_FEW + 1, 1)):  # plans may differ
-        by_rows = tuple(access.by_rows for access in accesses)
+    for order in options.order or ORDERS:
         if backend != "cuda":
-            plan = plan_for(spec, spec.architecture, by_rows, batch)
-            job: Any = spec, accesses, backend, HOST, None, batch
-            jobs[spec, accesses, backend == "emulate" and plan] = functools.partial(launcher, *job)
+            for kernel in _kernels(spec, order, target_of(backend, HOST)):
+                jobs[kernel] = functools.partial(program_of, kernel, HOST)
             continue
         for architecture in _architectures(spec, options.sm):
-            source = batched_source(spec, plan_for(spec, architecture, by_rows, batch), accesses)
-            job = source, kernel_name(spec), architecture.target
-            jobs[job] = functools.partial(nvrtc.compile_kernel, *job)
+            for kernel in _kernels(spec, order, Target(backend, architecture, _PROCESSORS)):
+                job = kernel.source, kernel.name, architecture.target
+                jobs[job] = functools.partial(nvrtc.compile_kernel, *job)
     return jobs
 
 

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
+from .._descriptor.summary import Rows, sections
 from .._errors import BackendError
 from .._operators import Function
 from .._options import OPTIONS
 from .._routines import FAMILIES, ROUTINES, title
 from .._routines.record import Routine
-from .._summary import Rows, sections
 from .output import print_rows
 from .parse import read
 

@@ -1,8 +1,9 @@
 """The kernel of a batched call, specialised on how its arrays lie."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from .._arrays.layout import ALIGNMENT, Layout
 from .._plan.model import Plan, Stage
 from .._spec import Argument, Spec
 from .headers import Headers
@@ -16,18 +17,6 @@ from .render import (
     value_type,
     work_argument,
 )
-
-Reach = Literal["direct", "addresses", "records"]  # as in core/batch.cuh
-
-
-class Layout(NamedTuple):
-    """What a kernel knows of an array when it is compiled. Other strides are run-time values."""
-
-    by_rows: bool = False
-    rank: int = 0  # of the batch; 0 for a packed array, which needs no strides
-    aligned: bool = True  # to 16 bytes, if it is packed
-    compact: bool = True  # each matrix is packed in itself
-    reach: Reach = "direct"
 
 
 class Access(NamedTuple):
@@ -67,7 +56,7 @@ def _array_type(spec: Spec, argument: Argument, layout: Layout, written: bool) -
     stored = f"{'' if written else 'const '}{element_type(spec, argument)}"
     head = f"{stored}, {argument.rows}, {argument.cols}, {cpp(layout.by_rows)}"
     if layout.rank == 0:
-        return f"PackedArray<{head}, {cpp(layout.aligned)}>"
+        return f"PackedArray<{head}, {cpp(layout.alignment == ALIGNMENT)}>"
     return f"StridedArray<{head}, {cpp(layout.compact)}, Reach::{layout.reach}, {layout.rank}>"
 
 

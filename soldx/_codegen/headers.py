@@ -1,21 +1,12 @@
-"""Reads templates/ and inlines its C++ headers, so that emitted text includes nothing."""
+"""Inlines C++ headers, so that emitted text includes nothing."""
 
 import functools
 import hashlib
 import re
-from pathlib import Path
 
-_PACKAGE = Path(__file__).parent.parent
-# Inside the package in a wheel, and beside it in a checkout.
-IS_CHECKOUT = not (_PACKAGE / "templates").is_dir()
-TEMPLATES = (_PACKAGE.parent if IS_CHECKOUT else _PACKAGE) / "templates"
+from .._system.templates import read
 
 _INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
-
-
-@functools.cache
-def read(name: str) -> str:
-    return (TEMPLATES / name).read_text(encoding="utf-8")
 
 
 @functools.cache

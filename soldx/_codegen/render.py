@@ -7,7 +7,8 @@ from .. import _forks
 from .._options import OPTIONS, Row
 from .._plan.model import Plan, Schedule
 from .._spec import Argument, Spec
-from .headers import TEMPLATES, Headers, read
+from .._system.templates import TEMPLATES, read
+from .headers import Headers
 
 if TYPE_CHECKING:
     import jinja2

@@ -8,7 +8,8 @@ from .._plan.embedding import Embedding
 from .._plan.model import Plan
 from .._plan.staging import ALIGNMENT
 from .._spec import Argument, Spec
-from .headers import Headers, read
+from .._system.templates import read
+from .headers import Headers
 from .names import check_identifier, check_struct_name
 from .render import (
     cpp,

@@ -5,7 +5,7 @@ usage, holding, lowering                 which values are held, and the steps th
 planning, cost, sharing, placement       the team, the schedules and the memory
 source, emission, expressions, barriers  the kernel's text
 captures, bytecode, guard                whether a trace still holds
-function, version, call, launch          arrays in, arrays out
+function, version, operation, launches   what the call is handed
 """
 
 from .control import loop, take

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._call import structure
+from .._arrays import trees
 from . import indexing, operations, ranges, scopes, storage
 from .captures import guard_of
 from .constants import scalar
@@ -113,9 +113,9 @@ def _traced_loop(
     known. Those arrays are carried from pass to pass behind the state."""
 
     def tree(nodes: Sequence[Node]) -> Any:
-        return structure.rebuilt(state, (Tracer(node).copy() for node in nodes))
+        return trees.rebuilt(state, (Tracer(node).copy() for node in nodes))
 
-    starts, passes = structure.leaves(state), operations.cast(count, INDEX)
+    starts, passes = trees.leaves(state), operations.cast(count, INDEX)
     settled, carried = list(map(node_of, starts)), dict[storage.Cell, Node]()
     while True:
         initial = [*settled, *carried.values()]
@@ -125,14 +125,14 @@ def _traced_loop(
             variables = [_variable(node, scope) for node in initial]
             for cell, variable in zip(carried, variables[len(starts) :], strict=True):
                 cell.write(variable)
-            given = structure.leaves(before := tree(variables))
+            given = trees.leaves(before := tree(variables))
             returned = _unchanging(body, Tracer(counter), before)
-            if structure.outline(returned) != structure.outline(state):
+            if trees.outline(returned) != trees.outline(state):
                 raise TypeError(
-                    f"a loop's body must return the new state, {structure.outline(state)}, but it "
-                    f"returns {structure.outline(returned)}."
+                    f"a loop's body must return the new state, {trees.outline(state)}, but it "
+                    f"returns {trees.outline(returned)}."
                 )
-            updates = list(map(node_of, structure.leaves(returned)))
+            updates = list(map(node_of, trees.leaves(returned)))
             settled = list(map(_settled, settled, updates))
             updates += [cell.node for cell in carried]
             updated = storage.undo_outer_updates(scope)
@@ -180,10 +180,8 @@ def _traced_loop(
 
 def _private(state: Any) -> Any:
     """As a traced loop sees it: each array is a copy in C order, and one with no axes a scalar."""
-    parts = structure.leaves(state)
-    return structure.rebuilt(
-        state, (x.copy()[()] if isinstance(x, np.ndarray) else x for x in parts)
-    )
+    parts = trees.leaves(state)
+    return trees.rebuilt(state, (x.copy()[()] if isinstance(x, np.ndarray) else x for x in parts))
 
 
 def loop(

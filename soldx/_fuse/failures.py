@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .._call import transfer
 from . import operations, scopes
 from .constants import scalar
 from .graph import DType, Node, Risk, Scope
@@ -48,13 +47,11 @@ def marked(results: Sequence[Node], scope: Scope) -> tuple[list[Node], tuple[Ris
     return [*outputs, failed], tuple(scope.risks)
 
 
-def raise_if_any(name: str, risks: Sequence[Risk], failed: Any) -> None:
-    """`failed` has an element for each problem. On a GPU, this waits for it."""
-    if not (failed := transfer.fetched(failed)).any():
-        return
+def error_for(name: str, risks: Sequence[Risk], failed: np.ndarray[Any, Any]) -> Exception:
+    """`failed` has an element for each problem."""
     first = list(map(int, np.unravel_index(failed.argmax(), failed.shape)))
     which = f"{failed.sum()} of {failed.size} problems failed, first {first}" if first else "failed"
     causes = [f"{r.reason}{f', at {r.location}' if r.location else ''}" for r in risks[:_LISTED]]
     causes += ["the like on a later line"] * (len(risks) > _LISTED)
     error = risks[0].error if len({risk.error for risk in risks}) == 1 else ValueError
-    raise error(f"{name}: {which}: " + "\n  or ".join(causes))
+    return error(f"{name}: {which}: " + "\n  or ".join(causes))

@@ -7,29 +7,37 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
+from .._arrays.forms import HOST
+from .._backends import cuda
+from .._call.bind import bind
+from .._call.operation import Options
+from .._call.preview import preview
+from .._call.runner import target_of
 from .._errors import suggestion
 from .._forks import Lock
-from . import device_copies
-from .version import Names, Options, Version
+from .._plan.launches import Launches
+from . import scopes
+from .operation import Arguments, FusedCall, Settings
+from .tracer import Tracer
+from .version import Version
 
 _OWN_KEYWORDS = ("out", "stream", "backend")
 _GATHERING = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
+_STATIC = str, bool, type(None)  # arguments that are traced once for each value
 _QUIET_CHANGES = 7  # of captured values, before a warning
 
 
 class Fused:
-    """A function of one problem, run on a whole batch as one kernel. Make one with `soldx.fuse`."""
+    """A function of one problem, run on a whole batch. Make one with `soldx.fuse`."""
 
     def __init__(
         self,
         function: Callable[..., Any],
         shared: Iterable[str] = (),
         batch_dims: int = 1,
-        problem_axes: Sequence[int] | None = None,
         team: int | None = None,
     ) -> None:
-        """`problem_axes` counts the trailing axes of each argument, in place of `batch_dims`.
-        `team` forces a candidate plan, for tests and benchmarks."""
+        """`team` forces a candidate plan, for tests and benchmarks."""
         if not callable(function):
             raise TypeError(f"fuse takes a function, not {function!r}. Write fuse(shared=...).")
         if isinstance(batch_dims, bool) or not isinstance(batch_dims, int) or batch_dims < 0:
@@ -38,7 +46,7 @@ class Fused:
         self._function = function
         self._name = str(getattr(function, "__name__", "a fused function"))
         shared = (shared,) if isinstance(shared, str) else tuple(shared)
-        self._options = Options(self._name, shared, batch_dims, problem_axes, team)
+        self._settings = Settings(self._name, shared, batch_dims, team)
         self._read_signature()
         self._tracing, self._changes = Lock(), 0
         self._version: Version | None = None
@@ -46,7 +54,7 @@ class Fused:
     def _read_signature(self) -> None:
         signature = inspect.signature(self._function)
         parameters = signature.parameters
-        for name in self._options.shared:
+        for name in self._settings.shared:
             if name not in parameters:
                 hint = suggestion(name, list(parameters)) if parameters else ""
                 raise ValueError(f"shared names {name!r}, which {self._name} does not take. {hint}")
@@ -56,7 +64,7 @@ class Fused:
             raise ValueError(f"{name}= belongs to the fused call. Rename it in {self._name}.")
         by_position = [p.name for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._signature = signature
-        self._plain: Names = tuple(by_position), len(by_position)
+        self._plain = Arguments(tuple(by_position), len(by_position))
         self._plain_count = len(parameters) if len(by_position) == len(parameters) else -1
 
     def _renewed(self) -> Version:
@@ -67,16 +75,14 @@ class Fused:
             if old and changed is None:
                 return old
             stale = old.traces if old else []
-            for trace in stale:
-                device_copies.release(trace)
             self._read_signature()
-            self._version = new = Version(self._function, self._options, self._tracing, {})
+            self._version = new = Version(self._function, self._settings, self._tracing, {})
             self._changes += bool(stale)
         if stale and self._changes > _QUIET_CHANGES:
             warnings.warn(
                 f"{self._name} is compiled again and again, since what it captures keeps changing: "
                 f"{changed}. Pass that as an argument, named in fuse(shared=...) if an array.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return new
 
@@ -87,20 +93,20 @@ class Fused:
         module, name = getattr(self, "__module__", ""), getattr(self, "__qualname__", "")
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
             return name
-        return _unpickle, (self._function, *self._options[1:4])
+        return Fused, (self._function, self._settings.shared, self._settings.batch_dims)
 
-    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Names, list[Any]]:
+    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Arguments, list[Any]]:
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{self._name}{self._signature}: {error}") from None
         bound.apply_defaults()
-        named, count = self._plain
+        named, count, _ = self._plain
         extra = (f"argument {at}" for at in range(count, len(bound.args)))
-        if repeated := set(named) & set(bound.kwargs) & set(self._options.shared):
+        if repeated := set(named) & set(bound.kwargs) & set(self._settings.shared):
             raise TypeError(f"{self._name}: {min(repeated)} is shared, and names two arguments.")
         names = (*named, *extra, *bound.kwargs)
-        return (names, len(bound.args)), [*bound.args, *bound.kwargs.values()]
+        return Arguments(names, len(bound.args)), [*bound.args, *bound.kwargs.values()]
 
     def __call__(
         self,
@@ -111,32 +117,45 @@ class Fused:
         backend: str | None = None,
         **kwargs: Any,
     ) -> Any:
-        """Runs the function on every problem of a batch, in one launch.
+        """Runs the function on every problem of a batch.
 
         out: an earlier result to write into, so that nothing is allocated.
         stream: the CUDA stream; by default the current one.
         backend: 'cuda', 'cpu' or 'emulate'; by default SOLDX_BACKEND, else the GPU if there is one.
         """
-        version = self._version
+        operation, values = self._operation(args, kwargs)
+        if scopes.is_tracing():
+            return Tracer._record(operation, values, Options(out))
+        return bind(operation, values, Options(out, False, stream, backend))
+
+    def _operation(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[FusedCall, Sequence[Any]]:
+        version, arguments = self._version, self._plain
         if version is None or version.guard.changed() is not None:
-            version = self._renewed()
+            version, arguments = self._renewed(), self._plain
         if kwargs or len(args) != self._plain_count:
-            return version.call(*self._bind(args, kwargs), out, stream, backend)
-        return version.call(self._plain, args, out, stream, backend)
+            arguments, args = self._bind(args, kwargs)
+        if static := [(at, x) for at, x in enumerate(args) if isinstance(x, _STATIC)]:
+            arguments = arguments._replace(static=tuple(static))
+            args = [x for x in args if not isinstance(x, _STATIC)]
+        return version.operation(arguments), args
+
+    def plan(self, /, *args: Any, **kwargs: Any) -> Launches:
+        """The launches for arguments like these, on the current GPU or else on an H100.
+
+        It is for printing: its text and fields may change in any release.
+        """
+        place = ("cuda", cuda.current_device()) if cuda.is_available() else ("emulate", HOST)
+        return preview(*self._operation(args, kwargs), target_of(*place))
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
-        """The kernel's CUDA C++ on an H100, for arguments like these. It needs no GPU.
+        """The CUDA C++ of each kernel on an H100, for arguments like these. It needs no GPU.
 
         It is for reading: its parameters and launch shape may change in any release.
         """
-        return self._renewed().source(*self._bind(args, kwargs))
-
-
-def _unpickle(
-    function: Callable[..., Any], shared: Any, batch_dims: int, problem_axes: Any
-) -> Fused:
-    """Stored pickles name this function: it must keep its place and its arguments."""
-    return Fused(function, shared, batch_dims, problem_axes)
+        launches = preview(*self._operation(args, kwargs), target_of("emulate", HOST))
+        return "\n".join(dict.fromkeys(launch.kernel.source for launch in launches))
 
 
 @overload

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-_TRACING = f"{__package__}.tracing"
+_TRACING = "soldx._fuse.tracing"
 
 
 class Location(NamedTuple):

@@ -1,14 +1,15 @@
 """The text of a fused function's kernel."""
 
+import math
 from collections.abc import Sequence
 
+from .._arrays.layout import Layout, element_strides
 from .._codegen.headers import Headers
 from .._codegen.render import fill_in, problem_members, public_types
 from . import graph as g
 from .emission import Emitter
 from .expressions import Index, Memory
 from .graph import Node
-from .layout import Layout
 from .model import FusedPlan
 from .names import input_names, kernel_name
 from .placement import packed_strides
@@ -27,19 +28,32 @@ class _Signature:
 
     def add_array(self, array: g.Input | Buffer, name: str, layout: Layout) -> None:
         kind = "const " * isinstance(array, g.Input) + TYPES[array.dtype]
-        self.parameters.append(f"{kind}* const __restrict__ {name}_all")
-        start = f"{name}_all" + f" + problem * {layout.step}" * bool(layout.step)
+        is_direct, size = layout.reach == "direct", math.prod(array.shape)
+        self.parameters.append(
+            f"{kind if is_direct else 'const Offset'}* const __restrict__ {name}_all"
+        )
+        step = 0 if layout.rank or layout.is_broadcast else size
+        start = f"{name}_all" + f" + problem * {step}" * bool(step)
         if layout.rank:
             self.parameters.append(f"const BatchAxes<{layout.rank}> {name}_axes")
             start += f" + {name}_axes.offset_of(problem)"
-        if layout.alignment > array.dtype.itemsize:
-            start = f"aligned_to<{layout.alignment}>({start})"
+        if not is_direct:
+            self.lines.append(f"  const Offset* const {name}_entry = {start};")
+            start = f"reinterpret_cast<{kind}*>({name}_entry[0])"
+        alignment = math.gcd(layout.alignment, step * array.dtype.itemsize)
+        if alignment > array.dtype.itemsize:
+            start = f"aligned_to<{alignment}>({start})"
         self.lines.append(f"  [[maybe_unused]] {kind}* const {name} = {start};")
-        strides: Sequence[Index] | None = layout.strides
-        if strides is None:
-            self.parameters.append(f"const Strides<{len(array.shape)}> {name}_strides")
-            strides = [f"{name}_strides.along[{axis}]" for axis in range(len(array.shape))]
-        self.memories[array] = Memory(name, strides, layout.alignment)
+        axes = range(len(array.shape))
+        strides: Sequence[Index]
+        if layout.compact:
+            strides = element_strides(array.shape, not layout.by_rows)
+        elif layout.reach == "records":
+            strides = [f"{name}_entry[{1 + axis}]" for axis in axes]
+        else:
+            self.parameters.append(f"const Strides<{len(axes)}> {name}_strides")
+            strides = [f"{name}_strides.along[{axis}]" for axis in axes]
+        self.memories[array] = Memory(name, strides, alignment)
 
 
 def _headers(plan: FusedPlan) -> Headers:

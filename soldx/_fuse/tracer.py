@@ -6,7 +6,8 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from .._spec import Spec
+from .._call.operation import Options
+from .._descriptor.operation import RoutineCall
 from . import indexing, operations, python_numbers, routines, scopes, strided
 from .constants import constant, plain_array, supported
 from .graph import BOOL, DType, Input, Node, Shape
@@ -407,14 +408,16 @@ class Tracer:
 
         return call_function(function, args, kwargs)
 
-    def _record_routine(
-        self, spec: Spec, given: Sequence[Any], named: Mapping[str, Any], out: object
-    ) -> list["Tracer"]:
-        """A descriptor hands over its call."""
-        if out is not None:
+    @staticmethod
+    def _record(operation: Any, values: Sequence[Any], options: Options) -> Any:
+        """`bind` hands over an operation. All but a descriptor's are written in array code."""
+        if options.out is not None:
             raise TypeError("out= has no meaning in a fused function. Use the result.")
-        values = {name: value.node if is_traced(value) else value for name, value in named.items()}
-        return list(map(Tracer, routines.record(spec, list(map(node_of, given)), values)))
+        if not isinstance(operation, RoutineCall):
+            return operation.inlined(values)
+        count = len(operation.read)
+        numbers = [value.node if is_traced(value) else value for value in values[count:]]
+        return routines.record(operation, list(map(node_of, values[:count])), numbers, Tracer)
 
 
 class _At:

@@ -5,25 +5,16 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._call import structure
+from .._arrays import trees
+from .._call.operation import ArrayKind, NumberKind
 from .._forks import cached_property
+from .._plan.memo import Memo
 from . import failures, limits, numpy_functions, scopes  # noqa: F401 (numpy_functions registers them)
 from . import graph as g
 from .constants import supported
-from .graph import DType, Node, Shape
+from .graph import Node
 from .location import run_traced
 from .tracer import SharedTracer, Tracer, node_of
-
-
-class ArrayKind(NamedTuple):
-    shape: Shape  # of one problem
-    dtype: DType
-    is_shared: bool
-
-
-class NumberKind(NamedTuple):
-    dtype: DType
-    is_weak: bool
 
 
 class StaticKind(NamedTuple):
@@ -38,11 +29,10 @@ class Trace:
     name: str
     returned: Any  # the structure of the result
     outputs: list[Node]
-    arguments: dict[Node, int]  # each with its position in the call
+    arguments: dict[Node, int]  # each with its position among those that are not static
     fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
     risks: tuple[g.Risk, ...]  # if there are any, the last output is whether a problem failed
-    on_devices: dict[tuple[Node, int], Any] = field(default_factory=dict)  # captured constants
-    derived: dict[Any, Any] = field(default_factory=dict)  # plans and kernels
+    derived: Memo[Any] = field(default_factory=Memo)  # plans and kernels
 
     def __reduce__(self) -> Any:
         """The nodes go first and in order, so that pickle never follows a long chain of them."""
@@ -90,15 +80,15 @@ def trace(
     name = str(getattr(function, "__name__", ""))
     with limits.enforced(), scopes.entered(nested=False) as scope:
         given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
-        arguments = {x.table: at for at, x in enumerate(given) if isinstance(x, Tracer)}
+        arguments = {x.table: at for at, x in enumerate(x for x in given if isinstance(x, Tracer))}
         named = dict(zip(names[positional:], given[positional:], strict=True))
         returned = run_traced(function, given[:positional], named)
-        if not (outputs := list(map(node_of, structure.leaves(returned)))):
+        if not (outputs := list(map(node_of, trees.leaves(returned)))):
             raise TypeError(
                 f"{name or 'a fused function'} must return an array or a tuple of them."
             )
         outputs, risks = failures.marked(outputs, scope)
     fixed = (at for at, x in enumerate(given) if isinstance(x, SharedTracer) and x.is_length_fixed)
     lengths = {at: given[at].shape[0] for at in fixed}
-    outline = structure.rebuilt(returned, itertools.repeat(0))
+    outline = trees.rebuilt(returned, itertools.repeat(0))
     return Trace(name, outline, outputs, arguments, lengths, risks)

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from .._fuse import real_dtype
-from .entry import public
-from .operation import Array, Operation, Outcome, Result, matrix, square
-from .running import run
+from .calls import MATRIX, public, run
+from .recipes import Array, Outcome, Recipe, Returned, matrix, square
 from .scaling import normalised, squared_magnitude, times_power_of_two
 from .singular import decomposed
 from .systems import inverse
@@ -43,7 +42,7 @@ def _cond(a: Array, p: _Order) -> Outcome:
     return (np.where(has_nan, np.nan, np.where(np.isnan(ratio), np.inf, ratio)),), failed
 
 
-def _describe_cond(x: Array, p: _Order | None) -> Operation:
+def _describe_cond(x: Array, p: _Order | None) -> Recipe:
     order = 2 if p is None else p
     if order not in _ORDERS:
         raise ValueError(f"p must be None, 1, -1, 2, -2, inf, -inf, 'fro' or 'nuc', not {p!r}.")
@@ -52,14 +51,14 @@ def _describe_cond(x: Array, p: _Order | None) -> Operation:
     if 0 in operand.shape:
         raise LinAlgError(f"a matrix of shape {operand.shape} has no condition number.")
     failure = "the matrix holds NaN, or the iteration did not converge" if is_spectral else ""
-    result = Result((), real_dtype(operand.dtype))
-    return Operation(_cond, (operand,), (order,), (result,), failure)
+    result = Returned((), real_dtype(operand.dtype))
+    return Recipe(_cond, (operand,), (order,), (result,), failure)
 
 
-@public
+@public(_describe_cond, x=MATRIX)
 def cond(x: Array, p: _Order | None = None, *, check: bool = True) -> Array:
     """The condition number of each matrix, which is infinite or huge for a singular one.
 
     p: the norm, as for `numpy.linalg.norm`: None or 2, -2, 1, -1, inf, -inf, 'fro' or 'nuc'.
     """
-    return run(_describe_cond, (x,), (p,), check)[0]
+    return run(cond, x=x, p=p, check=check)[0]

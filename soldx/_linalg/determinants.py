@@ -6,11 +6,10 @@ import numpy as np
 from numpy.linalg._linalg import SlogdetResult
 
 from .._fuse import real_dtype
-from .entry import public
-from .operation import Array, Operation, Outcome, Result, square
+from .calls import MATRIX, public, run
+from .recipes import Array, Outcome, Recipe, Returned, square
 from .routines import diagonal, for_matrix
-from .running import run
-from .scaling import exponent, is_flushed, magnitude, times, times_power_of_two
+from .scaling import exponent, magnitude, times_power_of_two
 
 # A product of this many mantissas, each below sqrt(8), is finite in single precision.
 _FACTORS_AT_ONCE = 64
@@ -27,7 +26,7 @@ def _levelled(a: Array) -> tuple[Array, Array]:
     top = int(np.finfo(a.dtype).maxexp)
     is_tiny = magnitude(a).max(axis=-2) < 2.0 ** (-top // 4)
     columns = np.where(is_tiny, -top // 2, 0)
-    a = times(a, np.where(is_tiny, 2.0 ** (top // 2), 1).astype(real_dtype(a.dtype))[..., None, :])
+    a = a * np.where(is_tiny, 2.0 ** (top // 2), 1).astype(real_dtype(a.dtype))[..., None, :]
     rows = exponent(magnitude(a).max(axis=-1))
     is_extreme = (np.abs(rows) > top // 4).any(axis=-1, keepdims=True)
     rows = np.where(is_extreme, rows - (top - _HEADROOM), 0)
@@ -36,7 +35,7 @@ def _levelled(a: Array) -> tuple[Array, Array]:
 
 def _split(x: Array) -> tuple[Array, Array]:
     """(m, e) such that x = m 2^e, and m's magnitude is in [1, 2)."""
-    if x.dtype.kind == "f" and not is_flushed(x):
+    if x.dtype.kind == "f":
         half, power = np.frexp(x)
         return 2 * half, power - 1
     power = exponent(magnitude(x))
@@ -64,15 +63,15 @@ def _det(a: Array) -> Outcome:
     return (times_power_of_two(mantissa + 0, power),), None  # adding 0 turns -0 into 0
 
 
-def _describe_det(a: Array) -> Operation:
+def _describe_det(a: Array) -> Recipe:
     operand = square(a)
-    return Operation(_det, (operand,), (), (Result((), operand.dtype, 1),))
+    return Recipe(_det, (operand,), (), (Returned((), operand.dtype, 1),))
 
 
-@public
+@public(_describe_det, a=MATRIX)
 def det(a: Array, *, check: bool = True) -> Array:
     """The determinant of each matrix. It overflows or underflows only if its value does."""
-    return run(_describe_det, (a,), (), check)[0]
+    return run(det, a=a, check=check)[0]
 
 
 def _slogdet(a: Array) -> Outcome:
@@ -83,13 +82,13 @@ def _slogdet(a: Array) -> Outcome:
     return (np.where(size == 0, 0, direction), logarithm), None
 
 
-def _describe_slogdet(a: Array) -> Operation:
+def _describe_slogdet(a: Array) -> Recipe:
     operand = square(a)
-    results = Result((), operand.dtype, 1), Result((), real_dtype(operand.dtype))
-    return Operation(_slogdet, (operand,), (), results)
+    results = Returned((), operand.dtype, 1), Returned((), real_dtype(operand.dtype))
+    return Recipe(_slogdet, (operand,), (), results)
 
 
-@public
+@public(_describe_slogdet, a=MATRIX)
 def slogdet(a: Array, *, check: bool = True) -> SlogdetResult:
     """`(sign, logabsdet)` of each determinant. A singular matrix gives `(0, -inf)`."""
-    return SlogdetResult(*run(_describe_slogdet, (a,), (), check))
+    return SlogdetResult(*run(slogdet, a=a, check=check))

@@ -1,26 +1,27 @@
 """Hermitian eigenproblems."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.linalg._linalg import EighResult
 
-from .._fuse import is_traced, real_dtype
-from .entry import public
-from .operation import (
+from .._call.bind import fetched
+from .._fuse import real_dtype
+from .calls import MATRIX, VECTOR, Takes, public, run
+from .recipes import (
     Array,
     DType,
     Operand,
-    Operation,
     Outcome,
-    Result,
+    Recipe,
+    Returned,
     common_dtype,
     square,
     unknown,
 )
 from .routines import for_matrix, routine, triangle
-from .running import run
 
 UNCONVERGED = "the matrix holds NaN or Inf, or the iteration did not converge"
 
@@ -53,12 +54,12 @@ def _interval(name: str, bounds: Any) -> tuple[float, float]:
     return low, high
 
 
-def _results(n: int, dtype: DType, vectors: bool, span: _Span) -> tuple[Result, ...]:
+def _results(n: int, dtype: DType, vectors: bool, span: _Span) -> tuple[Returned, ...]:
     first, last = span or (0, n - 1)
     if span and not 0 <= first <= last < n:
         raise ValueError(f"indices need 0 <= first <= last < {n}, but they are {span}.")
-    w = Result((last + 1 - first,), real_dtype(dtype))
-    return (w, Result((n, *w.shape), dtype)) if vectors else (w,)
+    w = Returned((last + 1 - first,), real_dtype(dtype))
+    return (w, Returned((n, *w.shape), dtype)) if vectors else (w,)
 
 
 def _by_index(w: Array, v: Array, vectors: bool, span: _Span) -> tuple[Array, ...]:
@@ -67,14 +68,14 @@ def _by_index(w: Array, v: Array, vectors: bool, span: _Span) -> tuple[Array, ..
 
 
 def _by_value(results: Sequence[Array], low: float, high: float) -> list[Array]:
-    w = results[0]
-    if w.ndim > 1 or is_traced(w):
+    if results[0].ndim > 1 or (w := fetched(results[0])) is None:
         raise ValueError(
             "a selection by value has a length that depends on the data, so it cannot be batched "
             "or fused. Select by index, or use the stebz descriptor."
         )
-    is_wanted = ~((w <= low) | (w > high))  # NaN stays, as the mark of a failure
-    return [x[..., is_wanted] for x in results]
+    # NaN stays, as the mark of a failure.
+    first, end = int(np.count_nonzero(w <= low)), len(w) - int(np.count_nonzero(w > high))
+    return [x[..., first:end] for x in results]
 
 
 def _job(vectors: bool) -> str:
@@ -86,10 +87,10 @@ def hermitian_eigen(a: Array, lower: bool, vectors: bool, span: _Span = None) ->
     return _by_index(w, v, vectors, span), info != 0
 
 
-def _describe_standard(a: Array, lower: bool, vectors: bool, span: _Span) -> Operation:
+def _describe_standard(a: Array, lower: bool, vectors: bool, span: _Span) -> Recipe:
     operand = square(a)
     results = _results(operand.shape[0], operand.dtype, vectors, span)
-    return Operation(hermitian_eigen, (operand,), (lower, vectors, span), results, UNCONVERGED)
+    return Recipe(hermitian_eigen, (operand,), (lower, vectors, span), results, UNCONVERGED)
 
 
 def _generalised(a: Array, b: Array, lower: bool, vectors: bool, span: _Span, kind: int) -> Outcome:
@@ -104,11 +105,11 @@ def _read_by_generalised(a: Array, b: Array, lower: bool, *_: Any) -> tuple[Arra
 
 def _describe_generalised(
     a: Array, b: Array, lower: bool, vectors: bool, span: _Span, kind: int, check_finite: bool
-) -> Operation:
+) -> Recipe:
     first, second = square(a, b), square(b, a, name="b")
     if first.shape != second.shape:
-        raise ValueError(f"a and b must have one order, but have shapes {a.shape} and {b.shape}.")
-    return Operation(
+        raise ValueError(f"a and b must have one order, but they end in {a.shape} and {b.shape}.")
+    return Recipe(
         _generalised,
         (first, second),
         (lower, vectors, span, int(kind)),
@@ -118,44 +119,50 @@ def _describe_generalised(
     )
 
 
-def _eigh(
+def _describe_eigh(
     a: Array,
-    UPLO: Any,
     b: Array | None,
+    UPLO: str,
     lower: bool | None,
-    vectors: bool,
-    kind: int,
-    indices: Any,
-    bounds: Any,
+    type: int,
+    subset_by_index: Any,
     driver: str | None,
     check_finite: bool,
-    check: bool,
+    eigvals_only: bool = True,
+) -> Recipe:
+    if UPLO not in ("L", "l", "U", "u"):
+        raise ValueError(f"UPLO must be 'L' or 'U', but it is {UPLO!r}.")
+    if lower and UPLO in "Uu":
+        raise ValueError("UPLO='U' contradicts lower=True. Give one of them.")
+    if type not in (1, 2, 3):
+        raise ValueError(f"type must be 1, 2 or 3, but it is {type!r}.")
+    if driver is not None and driver not in _DENSE_DRIVERS:
+        raise unknown("driver", driver, _DENSE_DRIVERS)
+    span = None if subset_by_index is None else _span("subset_by_index", subset_by_index)
+    options = UPLO in "Ll" if lower is None else bool(lower), not eigvals_only, span
+    if b is None:
+        return _describe_standard(a, *options)
+    return _describe_generalised(a, b, *options, type, check_finite)
+
+
+def _run_eigh(
+    function: Callable[..., Any], a: Array, UPLO: Any, b: Array | None, bounds: Any, **options: Any
 ) -> Sequence[Array]:
     if not isinstance(UPLO, str):  # SciPy's second argument
         if b is not None:
             raise TypeError("b was given twice: as the second argument, and by name.")
         UPLO, b = "L", UPLO
-    if UPLO not in ("L", "l", "U", "u"):
-        raise ValueError(f"UPLO must be 'L' or 'U', but it is {UPLO!r}.")
-    if lower and UPLO in "Uu":
-        raise ValueError("UPLO='U' contradicts lower=True. Give one of them.")
-    if kind not in (1, 2, 3):
-        raise ValueError(f"type must be 1, 2 or 3, but it is {kind!r}.")
-    if driver is not None and driver not in _DENSE_DRIVERS:
-        raise unknown("driver", driver, _DENSE_DRIVERS)
-    if indices is not None and bounds is not None:
+    if options["subset_by_index"] is not None and bounds is not None:
         raise ValueError("give subset_by_index or subset_by_value, but not both.")
-    span = None if indices is None else _span("subset_by_index", indices)
     interval = None if bounds is None else _interval("subset_by_value", bounds)
-    options = UPLO in "Ll" if lower is None else bool(lower), vectors, span
-    if b is None:
-        results = run(_describe_standard, (a,), options, check)
-    else:
-        results = run(_describe_generalised, (a, b), (*options, kind, check_finite), check)
+    results: Sequence[Array] = run(function, a=a, b=b, UPLO=UPLO, **options)
     return _by_value(results, *interval) if interval else results
 
 
-@public
+_PENCIL = {"a": MATRIX, "b": Takes(2, is_optional=True)}
+
+
+@public(_describe_eigh, **_PENCIL)
 def eigh(
     a: Array,
     UPLO: Any = "L",
@@ -181,24 +188,18 @@ def eigh(
 
         normals = eigh(covariances).eigenvectors[..., 0]
     """
-    vectors = not eigvals_only
-    results = _eigh(
-        a,
-        UPLO,
-        b,
-        lower,
-        vectors,
-        type,
-        subset_by_index,
-        subset_by_value,
-        driver,
-        check_finite,
-        check,
-    )
-    return EighResult(*results) if vectors else results[0]
+    options: dict[str, Any] = {
+        "lower": lower,
+        "type": type,
+        "subset_by_index": subset_by_index,
+        "driver": driver,
+    }
+    options |= {"check_finite": check_finite, "eigvals_only": eigvals_only, "check": check}
+    results = _run_eigh(eigh, a, UPLO, b, subset_by_value, **options)
+    return results[0] if eigvals_only else EighResult(*results)
 
 
-@public
+@public(_describe_eigh, **_PENCIL)
 def eigvalsh(
     a: Array,
     UPLO: Any = "L",
@@ -215,19 +216,14 @@ def eigvalsh(
     check: bool = True,
 ) -> Array:
     """The eigenvalues of `eigh`, without the cost of its vectors."""
-    return _eigh(
-        a,
-        UPLO,
-        b,
-        lower,
-        False,
-        type,
-        subset_by_index,
-        subset_by_value,
-        driver,
-        check_finite,
-        check,
-    )[0]
+    options: dict[str, Any] = {
+        "lower": lower,
+        "type": type,
+        "subset_by_index": subset_by_index,
+        "driver": driver,
+    }
+    options |= {"check_finite": check_finite, "check": check}
+    return _run_eigh(eigvalsh, a, UPLO, b, subset_by_value, **options)[0]
 
 
 def _tridiagonal(d: Array, e: Array, vectors: bool, span: _Span) -> Outcome:
@@ -236,22 +232,34 @@ def _tridiagonal(d: Array, e: Array, vectors: bool, span: _Span) -> Outcome:
     return _by_index(w, v, vectors, span), info != 0
 
 
-def _describe_tridiagonal(d: Array, e: Array, vectors: bool, span: _Span) -> Operation:
+def _selection(select: str | int) -> str:
+    if (
+        selection := _SELECTIONS.get(select.lower() if isinstance(select, str) else select)
+    ) is None:
+        raise unknown("select", select, ("a", "v", "i"))
+    return selection
+
+
+def _describe_tridiagonal(
+    d: Array, e: Array, eigvals_only: bool, select: str | int, select_range: Any
+) -> Recipe:
+    vectors = not eigvals_only
+    span = _span("select_range", select_range) if _selection(select) == "index" else None
     dtype = common_dtype(d, e)
     if dtype.kind == "c":
         raise TypeError(f"d and e must be real, but they have dtypes {d.dtype} and {e.dtype}.")
     if not d.ndim or e.shape[-1:] != (d.shape[-1] - 1,):
         raise ValueError(
             "d and e must have shapes (..., n) and (..., n - 1), "
-            f"but they have {d.shape} and {e.shape}."
+            f"but they end in {d.shape} and {e.shape}."
         )
     n = d.shape[-1]
     operands = Operand("d", (n,), dtype), Operand("e", (n - 1,), dtype)
     results = _results(n, dtype, vectors, span)
-    return Operation(_tridiagonal, operands, (vectors, span), results, UNCONVERGED)
+    return Recipe(_tridiagonal, operands, (vectors, span), results, UNCONVERGED)
 
 
-@public
+@public(_describe_tridiagonal, d=VECTOR, e=VECTOR)
 def eigh_tridiagonal(
     d: Array,
     e: Array,
@@ -269,13 +277,10 @@ def eigh_tridiagonal(
     select: 'a' for all; 'i' for the indices from `select_range[0]` to `select_range[1]`; 'v' for
     the values in (`select_range[0]`, `select_range[1]`], only for one matrix, outside `fuse`.
     """
-    selection = _SELECTIONS.get(select.lower() if isinstance(select, str) else select)
-    if selection is None:
-        raise unknown("select", select, ("a", "v", "i"))
     if lapack_driver not in _TRIDIAGONAL_DRIVERS:
         raise unknown("lapack_driver", lapack_driver, _TRIDIAGONAL_DRIVERS)
-    span = _span("select_range", select_range) if selection == "index" else None
-    interval = _interval("select_range", select_range) if selection == "value" else None
-    results = run(_describe_tridiagonal, (d, e), (not eigvals_only, span), check)
+    interval = _interval("select_range", select_range) if _selection(select) == "value" else None
+    options = {"select": select, "select_range": None if interval else select_range}
+    results = run(eigh_tridiagonal, d=d, e=e, eigvals_only=eigvals_only, **options, check=check)
     results = _by_value(results, *interval) if interval else results
     return results[0] if eigvals_only else tuple(results)

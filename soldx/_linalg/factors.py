@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.linalg._linalg import QRResult
 
-from .entry import public
-from .operation import Array, Operation, Outcome, Result, matrix, square, unknown
+from .calls import MATRIX, public, run
+from .recipes import Array, Outcome, Recipe, Returned, matrix, square, unknown
 from .routines import for_matrix, routine, triangle, with_zero_columns
-from .running import run
 
 _INDEFINITE = "the matrix is not positive definite"
 _MODES = ("reduced", "complete", "r", "raw")
@@ -26,29 +25,29 @@ def _cholesky(a: Array, lower: bool) -> Outcome:
     return (triangle(factor, lower),), failed
 
 
-def _describe_cholesky(a: Array, upper: bool) -> Operation:
+def _describe_cholesky(a: Array, upper: bool) -> Recipe:
     operand = square(a)
-    factor = Result(operand.shape, operand.dtype)
-    return Operation(_cholesky, (operand,), (not upper,), (factor,), _INDEFINITE)
+    factor = Returned(operand.shape, operand.dtype)
+    return Recipe(_cholesky, (operand,), (not upper,), (factor,), _INDEFINITE)
 
 
-@public
+@public(_describe_cholesky, a=MATRIX)
 def cholesky(a: Array, /, *, upper: bool = False, check: bool = True) -> Array:
     """L such that `a = L @ L.mT.conj()`, from the lower triangle; or U, from the upper."""
-    return run(_describe_cholesky, (a,), (upper,), check)[0]
+    return run(cholesky, a=a, upper=upper, check=check)[0]
 
 
 def _read_by_cho_factor(a: Array, lower: bool) -> tuple[Array]:
     return (triangle(a, lower),)
 
 
-def _describe_cho_factor(a: Array, lower: bool, check_finite: bool) -> Operation:
+def _describe_cho_factor(a: Array, lower: bool, check_finite: bool) -> Recipe:
     return _describe_cholesky(a, not lower)._replace(
         core=_cho_factor, data_read=_read_by_cho_factor if check_finite else None
     )
 
 
-@public
+@public(_describe_cho_factor, a=MATRIX)
 def cho_factor(
     a: Array,
     lower: bool = False,
@@ -58,7 +57,7 @@ def cho_factor(
     check: bool = True,
 ) -> tuple[Array, bool]:
     """`(c, lower)` for `cho_solve`. One triangle of `c` is the Cholesky factor."""
-    return run(_describe_cho_factor, (a,), (lower, check_finite), check)[0], lower
+    return run(cho_factor, a=a, lower=lower, check_finite=check_finite, check=check)[0], lower
 
 
 def _lu_factor(a: Array) -> Outcome:
@@ -70,20 +69,23 @@ def _read_by_lu_factor(a: Array) -> tuple[Array]:
     return (a,)
 
 
-def _describe_lu_factor(a: Array, check_finite: bool) -> Operation:
+def _describe_lu_factor(a: Array, check_finite: bool) -> Recipe:
     operand = matrix(a)
-    return Operation(
+    return Recipe(
         _lu_factor,
         (operand,),
         (),
-        (Result(operand.shape, operand.dtype), Result((min(operand.shape),), np.dtype(np.int32))),
+        (
+            Returned(operand.shape, operand.dtype),
+            Returned((min(operand.shape),), np.dtype(np.int32)),
+        ),
         "the matrix is singular",
         only_warns=True,
         data_read=_read_by_lu_factor if check_finite else None,
     )
 
 
-@public
+@public(_describe_lu_factor, a=MATRIX)
 def lu_factor(
     a: Array, overwrite_a: bool = False, check_finite: bool = True, *, check: bool = True
 ) -> tuple[Array, Array]:
@@ -91,7 +93,7 @@ def lu_factor(
 
     As in SciPy, a singular matrix is factored, with a warning. It is `lu_solve` that fails on it.
     """
-    lu, piv = run(_describe_lu_factor, (a,), (check_finite,), check)
+    lu, piv = run(lu_factor, a=a, check_finite=check_finite, check=check)
     return lu, piv
 
 
@@ -111,20 +113,20 @@ def _qr(a: Array, mode: str) -> Outcome:
     return (q, r), None
 
 
-def _describe_qr(a: Array, mode: str) -> Operation:
-    operand = matrix(a)
+def _describe_qr(a: Array, mode: str) -> Recipe:
+    operand, mode = matrix(a), _DEPRECATED_MODES.get(mode, mode)
     (m, n), dtype = operand.shape, operand.dtype
     inner = m if mode == "complete" else min(m, n)
-    q, r = Result((m, inner), dtype, "identity"), Result((inner, n), dtype)
+    q, r = Returned((m, inner), dtype, "identity"), Returned((inner, n), dtype)
     results = {
         "r": (r,),
-        "raw": (Result((n, m), dtype), Result((inner,), dtype)),
-        "economic": (Result((m, n), dtype),),
+        "raw": (Returned((n, m), dtype), Returned((inner,), dtype)),
+        "economic": (Returned((m, n), dtype),),
     }
-    return Operation(_qr, (operand,), (mode,), results.get(mode, (q, r)))
+    return Recipe(_qr, (operand,), (mode,), results.get(mode, (q, r)))
 
 
-@public
+@public(_describe_qr, a=MATRIX)
 def qr(a: Array, mode: str = "reduced", *, check: bool = True) -> Any:
     """`a = Q @ R`, with Q orthonormal and R upper triangular.
 
@@ -134,9 +136,8 @@ def qr(a: Array, mode: str = "reduced", *, check: bool = True) -> Any:
     if mode not in _MODES:
         if mode not in _DEPRECATED_MODES:
             raise unknown("mode", mode, _MODES)
-        warnings.warn(f"qr's mode {mode!r} is deprecated in NumPy.", DeprecationWarning, 3)
-        mode = _DEPRECATED_MODES[mode]
-    results = run(_describe_qr, (a,), (mode,), check)
-    if mode in ("reduced", "complete"):
+        warnings.warn(f"qr's mode {mode!r} is deprecated in NumPy.", DeprecationWarning, 2)
+    results = run(qr, a=a, mode=mode, check=check)
+    if _DEPRECATED_MODES.get(mode, mode) in ("reduced", "complete"):
         return QRResult(*results)
     return tuple(results) if mode == "raw" else results[0]

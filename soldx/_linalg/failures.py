@@ -7,51 +7,41 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from .operation import Array, Operation
+from .recipes import Array, Recipe
 
 _FAILED, _NOT_FINITE = 1, 2
-# Up to this many statuses, one copy from the GPU is quicker than a reduction and a smaller copy.
-_FEW = 1 << 14
 
 
-def has_status(operation: Operation) -> bool:
-    return bool(operation.failure or operation.data_read)
+def has_status(recipe: Recipe) -> bool:
+    return bool(recipe.failure or recipe.data_read)
 
 
 def marked(result: Array, failed: Array) -> Array:
     """NaN, or -1 among integers, in the problems that failed."""
-    if isinstance(failed, np.ndarray | np.generic) and not failed.any():
-        return result
     new_axes = (None,) * (result.ndim - failed.ndim)
     return np.where(failed[(..., *new_axes)], -1 if result.dtype.kind == "i" else np.nan, result)
 
 
-def status(operation: Operation, operands: Sequence[Array], failed: Array | None) -> Array:
+def status(recipe: Recipe, operands: Sequence[Array], failed: Array | None) -> Array:
     """An int32 for each problem, which is 0 if all is well."""
     code: Array = 0 if failed is None else failed.astype(np.int32) * _FAILED
-    if operation.data_read:
-        batch_axes = operands[0].ndim - len(operation.operands[0].shape)
-        for data in operation.data_read(*operands, *operation.options):
+    if recipe.data_read:
+        batch_axes = operands[0].ndim - len(recipe.operands[0].shape)
+        for data in recipe.data_read(*operands, *recipe.options):
             is_finite = np.isfinite(data).all(axis=tuple(range(batch_axes - data.ndim, 0)))
             code = code | (~is_finite).astype(np.int32) * _NOT_FINITE
     return code
 
 
-def report(operation: Operation, codes: Array) -> None:
-    """Waits for the statuses, and raises or warns if any is not 0."""
-    if not isinstance(codes, np.ndarray | np.generic):
-        if codes.size > _FEW and not codes.any():
-            return
-        codes = codes.get()
-    if not np.count_nonzero(codes):
-        return
+def report(recipe: Recipe, codes: Array) -> None:
+    """Raises or warns, given statuses that are not all 0."""
     if (codes >= _NOT_FINITE).any():
         raise ValueError(
             f"{_located('the input holds NaN or Inf', codes >= _NOT_FINITE)} "
             "check_finite=False lets them through."
         )
-    message = _located(operation.failure, codes != 0)
-    if not operation.only_warns:
+    message = _located(recipe.failure, codes != 0)
+    if not recipe.only_warns:
         raise LinAlgError(f"{message} With check=False, such a problem's results are NaN.")
     # Whoever filters SciPy's warning has imported it.
     category = getattr(sys.modules.get("scipy.linalg"), "LinAlgWarning", RuntimeWarning)

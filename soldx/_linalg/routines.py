@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._descriptor import Descriptor
-from .._fuse import is_traced, real_dtype
+from .._fuse import real_dtype
 from .._operators import Function, Precision, Size, Type
 from .._options import Diag, EigType, FillMode, Job, TransposeMode
-from .operation import Array, DType, Shape
+from .recipes import Array, DType, Shape
 
 _OPERATORS: dict[str, Any] = {
     "lower": lambda lower: FillMode("lower" if lower else "upper"),
@@ -44,21 +44,12 @@ def adjoint(a: Array) -> Array:
     return a.mT.conj() if a.dtype.kind == "c" else a.mT
 
 
-def product(a: Array, b: Array) -> Array:
-    """Never through NumPy's BLAS or CuPy's cuBLAS, which need not be installed."""
-    if is_traced(a) or is_traced(b):
-        return a @ b
-    (m, k), n = a.shape[-2:], b.shape[-1]
-    c = np.empty_like(a, shape=(*a.shape[:-1], n), order="C")
-    return routine("gemm", a.dtype, (m, n, k))(a, b, c, overwrite=True).c
-
-
 def diagonal(a: Array) -> Array:
     return np.diagonal(a, axis1=-2, axis2=-1)
 
 
 def is_on_diagonal(a: Array) -> Array:
-    """A mask for one square matrix. CuPy refuses np.eye(like=), which passes it `device`."""
+    """A mask for one square matrix."""
     positions = np.arange(a.shape[-1], like=a)
     return positions[:, None] == positions
 

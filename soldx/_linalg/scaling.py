@@ -1,47 +1,17 @@
 """Exact scaling by powers of two, which keeps cores right over the whole exponent range."""
 
-import functools
-import inspect
-from collections.abc import Callable
-
 import numpy as np
 
-from .._fuse import Fused, real_dtype
-from .entry import is_on_gpu
-from .operation import Array
+from .._fuse import real_dtype
+from .recipes import Array
 
 # Factors in a power of two. Together they span from the least subnormal to overflow.
 _PARTS = 3
 
 
-def is_flushed(x: Array) -> bool:
-    """CuPy's own kernels take single-precision subnormals for zero. soldx's do not."""
-    return is_on_gpu(x) and real_dtype(x.dtype) == np.float32
-
-
-@functools.cache
-def _as_kernel(elementwise: Callable[..., Array]) -> Fused:
-    return Fused(elementwise, problem_axes=[0] * len(inspect.signature(elementwise).parameters))
-
-
-def _double_magnitude(x: Array) -> Array:
-    return magnitude(x).astype(np.float64)
-
-
 def magnitude(x: Array) -> Array:
-    """Within a factor of sqrt(2) of |x|, and finite if x is. It may have more precision than x."""
-    if is_flushed(x):
-        return _as_kernel(_double_magnitude)(x)
+    """Within a factor of sqrt(2) of |x|, and finite if x is."""
     return np.maximum(np.abs(x.real), np.abs(x.imag)) if x.dtype.kind == "c" else np.abs(x)
-
-
-def is_zero(x: Array) -> Array:
-    return (magnitude(x) if is_flushed(x) else x) == 0
-
-
-def times(x: Array, factor: Array) -> Array:
-    """For a real factor of x's precision."""
-    return _as_kernel(times)(x, factor) if is_flushed(x) else x * factor
 
 
 def exponent(size: Array) -> Array:
@@ -51,8 +21,6 @@ def exponent(size: Array) -> Array:
 
 def times_power_of_two(x: Array, power: Array) -> Array:
     """np.ldexp, but also for complex x, and with few calls of it if `power` is broadcast."""
-    if is_flushed(x):
-        return _as_kernel(times_power_of_two)(x, power)
     real = real_dtype(x.dtype)
     most = _PARTS * -int(np.finfo(real).minexp)
     power = np.minimum(np.maximum(power, -most), most)

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.linalg._linalg import SVDResult
 
 from .._fuse import real_dtype
+from .calls import MATRIX, public, run
 from .eigen import UNCONVERGED, hermitian_eigen
-from .entry import public
-from .operation import Array, Operation, Outcome, Result, matrix, square
+from .recipes import Array, Outcome, Recipe, Returned, matrix, square
 from .routines import adjoint, for_matrix
-from .running import run
 
 
 def _general(a: Array, job: str) -> Outcome:
@@ -45,14 +44,14 @@ def _sorted_hermitian(a: Array, job: str) -> Outcome:
     ), failed
 
 
-def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bool) -> Operation:
+def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bool) -> Recipe:
     operand = square(a) if hermitian else matrix(a)
     (m, n), dtype, short = operand.shape, operand.dtype, min(operand.shape)
-    u = Result((m, m if full_matrices else short), dtype, "identity")
-    s = Result((short,), real_dtype(dtype))
-    vh = Result((n if full_matrices else short, n), dtype, "identity")
+    u = Returned((m, m if full_matrices else short), dtype, "identity")
+    s = Returned((short,), real_dtype(dtype))
+    vh = Returned((n if full_matrices else short, n), dtype, "identity")
     job = "all_vectors" if full_matrices or m == n else "some_vectors"
-    return Operation(
+    return Recipe(
         _sorted_hermitian if hermitian else _general,
         (operand,),
         (job if compute_uv else "no_vectors",),
@@ -61,7 +60,7 @@ def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bo
     )
 
 
-@public
+@public(_describe_svd, a=MATRIX)
 def svd(
     a: Array,
     full_matrices: bool = True,
@@ -76,11 +75,18 @@ def svd(
     compute_uv: if false, return S alone.
     hermitian: read only the lower triangle, and use `eigh`.
     """
-    results = run(_describe_svd, (a,), (full_matrices, compute_uv, hermitian), check)
+    results = run(
+        svd,
+        a=a,
+        full_matrices=full_matrices,
+        compute_uv=compute_uv,
+        hermitian=hermitian,
+        check=check,
+    )
     return SVDResult(*results) if compute_uv else results[0]
 
 
-@public
+@public(lambda x: _describe_svd(x, False, False, False), x=MATRIX)
 def svdvals(x: Array, /, *, check: bool = True) -> Array:
     """The singular values of each matrix, descending."""
-    return run(_describe_svd, (x,), (False, False, False), check)[0]
+    return run(svdvals, x=x, check=check)[0]

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .entry import public
-from .operation import (
+from .calls import MATRIX, VECTOR, public, run
+from .recipes import (
     Array,
     Operand,
-    Operation,
     Outcome,
-    Result,
+    Recipe,
+    Returned,
     right_hand_sides,
     square,
     unknown,
@@ -25,8 +25,6 @@ from .routines import (
     is_on_diagonal,
     triangle,
 )
-from .running import run
-from .scaling import is_zero
 
 _SINGULAR = "the matrix is singular"
 _STRUCTURES = (
@@ -56,7 +54,7 @@ def _transpose_mode(trans: int | str, a: Operand) -> str:
 
 
 def _has_zero_diagonal(a: Array) -> Array:
-    return is_zero(diagonal(a)).any(axis=-1)
+    return (diagonal(a) == 0).any(axis=-1)
 
 
 def _by_lu(a: Array, b: Array) -> tuple[Array, Array]:
@@ -105,7 +103,7 @@ def _solve(a: Array, b: Array, structure: str, lower: bool, transposed: bool) ->
 
 def _describe_solve(
     a: Array, b: Array, assume_a: str | None, lower: bool, transposed: bool, check_finite: bool
-) -> Operation:
+) -> Recipe:
     if assume_a is not None and assume_a not in _STRUCTURES:
         raise unknown("assume_a", assume_a, _STRUCTURES)
     structure = _MEANINGS.get(assume_a) or str(assume_a)
@@ -113,17 +111,17 @@ def _describe_solve(
         lower = structure.startswith("lower")
     system = square(a, b)
     sides = right_hand_sides(b, system)
-    return Operation(
+    return Recipe(
         _solve,
         (system, sides),
         (structure, bool(lower), bool(transposed)),
-        (Result(sides.shape, sides.dtype),),
+        (Returned(sides.shape, sides.dtype),),
         "the matrix is not positive definite" if structure == "pos" else _SINGULAR,
         data_read=_read_by_solve if check_finite else None,
     )
 
 
-@public
+@public(_describe_solve, a=MATRIX, b=MATRIX)
 def solve(
     a: Array,
     b: Array,
@@ -148,7 +146,8 @@ def solve(
     """
     if check_finite is None:
         check_finite = (lower, overwrite_a, overwrite_b, assume_a, transposed) != (None,) * 5
-    return run(_describe_solve, (a, b), (assume_a, lower, transposed, check_finite), check)[0]
+    options = {"assume_a": assume_a, "lower": lower, "transposed": transposed}
+    return run(solve, a=a, b=b, **options, check_finite=check_finite, check=check)[0]
 
 
 def inverse(a: Array) -> Outcome:
@@ -157,15 +156,15 @@ def inverse(a: Array) -> Outcome:
     return (x,), failed
 
 
-def _describe_inv(a: Array) -> Operation:
+def _describe_inv(a: Array) -> Recipe:
     system = square(a)
-    return Operation(inverse, (system,), (), (Result(system.shape, system.dtype),), _SINGULAR)
+    return Recipe(inverse, (system,), (), (Returned(system.shape, system.dtype),), _SINGULAR)
 
 
-@public
+@public(_describe_inv, a=MATRIX)
 def inv(a: Array, *, check: bool = True) -> Array:
     """The inverse of each matrix."""
-    return run(_describe_inv, (a,), (), check)[0]
+    return run(inv, a=a, check=check)[0]
 
 
 def _solve_triangular(a: Array, b: Array, transpose: str, lower: bool, unit: bool) -> Outcome:
@@ -181,21 +180,21 @@ def _read_by_solve_triangular(
 
 
 def _describe_solve_triangular(
-    a: Array, b: Array, trans: int | str, lower: bool, unit: bool, check_finite: bool
-) -> Operation:
-    system = square(a, b)
+    a: Array, b: Array, trans: int | str, lower: bool, unit_diagonal: bool, check_finite: bool
+) -> Recipe:
+    system, unit = square(a, b), bool(unit_diagonal)
     sides = right_hand_sides(b, system)
-    return Operation(
+    return Recipe(
         _solve_triangular,
         (system, sides),
-        (_transpose_mode(trans, system), bool(lower), bool(unit)),
-        (Result(sides.shape, sides.dtype),),
+        (_transpose_mode(trans, system), bool(lower), unit),
+        (Returned(sides.shape, sides.dtype),),
         "" if unit else _SINGULAR,
         data_read=_read_by_solve_triangular if check_finite else None,
     )
 
 
-@public
+@public(_describe_solve_triangular, a=MATRIX, b=MATRIX)
 def solve_triangular(
     a: Array,
     b: Array,
@@ -212,8 +211,8 @@ def solve_triangular(
     trans: 0 or 'N' for `a`, 1 or 'T' for its transpose, 2 or 'C' for its conjugate transpose.
     unit_diagonal: take the diagonal to be ones, without reading it.
     """
-    options = trans, lower, unit_diagonal, check_finite
-    return run(_describe_solve_triangular, (a, b), options, check)[0]
+    options = {"trans": trans, "lower": lower, "unit_diagonal": unit_diagonal}
+    return run(solve_triangular, a=a, b=b, **options, check_finite=check_finite, check=check)[0]
 
 
 def _cho_solve(c: Array, b: Array, lower: bool) -> Outcome:
@@ -226,20 +225,20 @@ def _read_by_cho_solve(c: Array, b: Array, lower: bool) -> tuple[Array, Array]:
     return triangle(c, lower), b
 
 
-def _describe_cho_solve(c: Array, b: Array, lower: bool, check_finite: bool) -> Operation:
+def _describe_cho_solve(c: Array, b: Array, lower: bool, check_finite: bool) -> Recipe:
     factor = square(c, b, name="c")
     sides = right_hand_sides(b, factor)
-    return Operation(
+    return Recipe(
         _cho_solve,
         (factor, sides),
         (bool(lower),),
-        (Result(sides.shape, sides.dtype),),
+        (Returned(sides.shape, sides.dtype),),
         "the factor is singular",
         data_read=_read_by_cho_solve if check_finite else None,
     )
 
 
-@public
+@public(_describe_cho_solve, c=MATRIX, b=MATRIX)
 def cho_solve(
     c_and_lower: tuple[Array, Any],
     b: Array,
@@ -254,14 +253,14 @@ def cho_solve(
         if lower.any() != lower.all() and lower.size:
             raise ValueError("lower must be the same for every problem.")
         lower = bool(lower.any())
-    return run(_describe_cho_solve, (c, b), (lower, check_finite), check)[0]
+    return run(cho_solve, c=c, b=b, lower=lower, check_finite=check_finite, check=check)[0]
 
 
 def _lu_solve(lu: Array, piv: Array, b: Array, transpose: str) -> Outcome:
     columns = as_columns(b, lu)
     ipiv = piv.astype(np.int32, copy=False) + 1  # what this wraps round is a failure below
     x = for_system("getrs_partial_pivot", columns, transpose=transpose)(lu, ipiv, columns).b
-    failed = is_zero(diagonal(lu)) | (piv < 0) | (piv >= lu.shape[-1])
+    failed = (diagonal(lu) == 0) | (piv < 0) | (piv >= lu.shape[-1])
     return (as_given(x, b, lu),), failed.any(axis=-1)
 
 
@@ -271,26 +270,26 @@ def _read_by_lu_solve(lu: Array, piv: Array, b: Array, transpose: str) -> tuple[
 
 def _describe_lu_solve(
     lu: Array, piv: Array, b: Array, trans: int | str, check_finite: bool
-) -> Operation:
+) -> Recipe:
     factors = square(lu, b, name="lu")
     sides = right_hand_sides(b, factors)
     n = factors.shape[0]
     if piv.shape[-1:] != (n,):
-        raise ValueError(f"piv must have shape (..., {n}), but it has {piv.shape}.")
+        raise ValueError(f"piv must have shape (..., {n}), but it ends in {piv.shape}.")
     if piv.dtype.kind not in "iu" and n:
         raise TypeError(f"piv must hold integers, but it has dtype {piv.dtype}.")
     integers = np.dtype(np.int32 if np.can_cast(piv.dtype, np.int32) else np.int64)
-    return Operation(
+    return Recipe(
         _lu_solve,
         (factors, Operand("piv", (n,), integers), sides),
         (_transpose_mode(trans, factors),),
-        (Result(sides.shape, sides.dtype),),
+        (Returned(sides.shape, sides.dtype),),
         "the factors are singular, or piv names no row",
         data_read=_read_by_lu_solve if check_finite else None,
     )
 
 
-@public
+@public(_describe_lu_solve, lu=MATRIX, piv=VECTOR, b=MATRIX)
 def lu_solve(
     lu_and_piv: tuple[Array, Array],
     b: Array,
@@ -302,4 +301,6 @@ def lu_solve(
 ) -> Array:
     """Solves `op(a) @ x = b`, given `lu_factor(a)`. `trans` is as for `solve_triangular`."""
     lu, piv = lu_and_piv
-    return run(_describe_lu_solve, (lu, piv, b), (trans, check_finite), check)[0]
+    return run(lu_solve, lu=lu, piv=piv, b=b, trans=trans, check_finite=check_finite, check=check)[
+        0
+    ]

@@ -7,6 +7,7 @@ from .._architectures import ARCHITECTURES, DEFAULT_SM
 from .._spec import Spec
 from . import estimate, saved, table
 from .candidates import bytes_needed, candidates, every_plan
+from .memo import remembered
 from .model import Plan, Setting
 
 # A plan that won in another case, or on another GPU, is trusted unless the estimate is this sure.
@@ -40,7 +41,7 @@ def _timed(setting: Setting, plans: list[Plan]) -> Plan | None:
     return None
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered(1024)
 def choose(setting: Setting, in_one_phase: bool = False) -> Plan:
     """The fastest plan known. If none fits in shared memory, the one that comes closest."""
     plans = [p for p in candidates(setting) if not (in_one_phase and p.schedule.second_phase)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._architectures import Architecture
-from .._call.arrays import Form
+from .._arrays.forms import Form
 from .model import ceil_div, round_up
 
 _MAX_GRID_WIDTH = 2**31 - 1
@@ -46,6 +46,7 @@ class Table:
     """Read-only data that is known when the launches are planned."""
 
     array: np.ndarray[Any, Any] = field(repr=False)
+    on_devices: dict[int, Any] = field(default_factory=dict, repr=False)  # copies, made on use
 
 
 # An int is a position among a call's values: its inputs, and then its results.

@@ -164,7 +164,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Scratch:
+class WorkArea:
     """`work`: in shared memory after the stages, or else in memory that the launch provides."""
 
     elements: int  # for each problem
@@ -177,14 +177,14 @@ class Plan:
     threads: int
     problems: int  # for each block
     stages: tuple[Stage, ...] = ()
-    scratch: Scratch = Scratch(0)
+    scratch: WorkArea = WorkArea(0)
 
     @property
     def has_outside_scratch(self) -> bool:
         return self.scratch.elements > 0 and not self.scratch.shared_bytes
 
     def with_outside_scratch(self) -> "Plan":
-        return replace(self, scratch=Scratch(self.scratch.elements))
+        return replace(self, scratch=WorkArea(self.scratch.elements))
 
     @property
     def is_cluster(self) -> bool:

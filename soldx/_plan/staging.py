@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._architectures import WARP
 from .._spec import Argument
-from .model import Schedule, Scratch, Setting, Stage, round_up
+from .model import Schedule, Setting, Stage, WorkArea, round_up
 
 ALIGNMENT = 16  # bytes; also the widest copy
 BANK_BYTES = 128  # what shared memory serves at once
@@ -76,7 +76,7 @@ def lay_out(
     return tuple(stages)
 
 
-def shared_scratch(setting: Setting, schedule: Schedule, problems: int) -> Scratch:
+def shared_scratch(setting: Setting, schedule: Schedule, problems: int) -> WorkArea:
     spec = setting.spec
     elements = schedule.workspace_for(spec).elements(spec.dtype)
-    return Scratch(elements, round_up(elements * problems * spec.dtype.itemsize, ALIGNMENT))
+    return WorkArea(elements, round_up(elements * problems * spec.dtype.itemsize, ALIGNMENT))

@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import _backends
 from .._architectures import Architecture
+from .._arrays.layout import Layout
 from .._backends import cpu, cuda, nvrtc
-from .._codegen.batched import Access, Layout, batched_source, kernel_name
+from .._codegen.batched import Access, batched_source, kernel_name
 from .._plan.estimate import LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM
 from .._plan.model import Plan, Setting
 from .._spec import Spec

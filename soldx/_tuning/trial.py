@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._call.caller import Caller
+from .._call.operation import Options
+from .._descriptor.operation import RoutineCall
 from .._plan.candidates import every_plan
 from .._plan.estimate import FEW
 from .._plan.model import Plan, Setting
@@ -83,8 +84,8 @@ class Trial:
                 arrays[argument.name] = bench.arrays.zeros(shape, argument.dtype).swapaxes(1, 2)
             else:
                 arrays[argument.name] = bench.arrays.zeros((count, *argument.shape), argument.dtype)
-        caller, out = Caller(spec, plan), tuple(map(arrays.get, spec.result_fields))
-        return lambda: caller(inputs, self._values, overwrite=True, out=out, backend=bench.backend)
+        caller, out = RoutineCall(spec, plan), tuple(map(arrays.get, spec.result_fields))
+        return lambda: caller(inputs, self._values, Options(out, True, None, bench.backend))
 
     def _comparable(self, argument: Argument, array: Any) -> Any:
         """What all correct plans agree on, on the host."""

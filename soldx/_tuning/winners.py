@@ -8,16 +8,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .._architectures import ARCHITECTURES, Architecture
-from .._call.caller import _shared_caller
 from .._descriptor import Descriptor
 from .._errors import DescriptorError, suggestion
 from .._plan import saved
 from .._plan.choose import choose
 from .._plan.embedding import Embedding
+from .._plan.memo import forget
 from .._plan.model import Setting
 from .._progress import Progress
 from .._spec import Spec
-from .._traits import forget_plans
 from .bench import bench_for
 from .report import Report, Winner
 from .search import FAILED, Findings, search
@@ -94,9 +93,7 @@ def _check_saving(settings: Iterable[Setting]) -> None:
 def replan() -> None:
     """Reads the saved results again, and drops all that was planned without them."""
     saved.results.cache_clear()
-    choose.cache_clear()
-    _shared_caller.cache_clear()
-    forget_plans()
+    forget()
 
 
 def _winner(use: str, case: Findings, earlier: str, save: bool) -> Winner:

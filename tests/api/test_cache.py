@@ -16,7 +16,7 @@ import pytest
 
 from soldx import Function, Size, _cache, _cache_folder
 from soldx._backends import host_compiler, nvrtc
-from soldx._call import launcher
+from soldx._call.runner import program_of
 from soldx._codegen import render
 
 pytestmark = pytest.mark.host
@@ -100,7 +100,7 @@ def test_a_damaged_entry_is_rebuilt_once(folder, file, damage):
 def test_an_unwritable_folder_warns_once_and_work_goes_on(folder):
     folder.write_text("a file is in the way")
     compiler = Compiler()
-    launcher.built.cache_clear()
+    program_of.cache_clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         compiler.fetch()

@@ -7,7 +7,7 @@ import pytest
 
 from soldx import Arrangement, Function, LeadingDimension, Pointers, Precision, Size
 from soldx._backends import cuda
-from soldx._call import launcher
+from soldx._plan import launches
 
 from ..references.cholesky import definite
 from ..support import matrices as mx
@@ -192,7 +192,7 @@ def test_results_pickle(a):
 
 
 def test_a_grid_too_wide_for_one_axis(monkeypatch, rng):
-    monkeypatch.setattr(launcher, "_MAX_GRID_WIDTH", 2)
+    monkeypatch.setattr(launches, "_MAX_GRID_WIDTH", 2)
     a = definite(rng, 1100, N, np.float64)
     assert_close((POTRF + Arrangement("col_major"))(placed(a), backend=BACKEND).a, factored(a))
 

@@ -15,6 +15,7 @@ import pytest
 import soldx
 from soldx import BackendError, Kernel, LaunchError
 from soldx._backends import cpu, host_compiler
+from soldx._backends.arguments import Arguments
 
 pytestmark = pytest.mark.host
 
@@ -95,7 +96,8 @@ def test_two_long_threads_of_one_block_get_two_cores():
       x[2 + threadIdx.x] = x[1 - threadIdx.x];
     }"""
     x = np.zeros(4, np.int32)
-    cpu.Program(text, "run", independent=True).launch((1, 1, 1), (2, 1, 1), [x.ctypes.data], 0)
+    packed = Arguments([x.ctypes.data])
+    cpu.Program(text, "run", independent=True).launch((1, 1, 1), (2, 1, 1), 0, packed.address)
     assert x.all()
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from soldx import Block, Function, Kernel, Precision, Size, Thread, _kernel_arguments
 from soldx._backends import cpu, nvrtc
-from soldx._codegen.headers import read
 from soldx._codegen.names import check_identifier
+from soldx._system.templates import read
 
 from ..support.running import BACKEND, FULL
 

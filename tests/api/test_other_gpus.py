@@ -90,4 +90,4 @@ def test_the_device_refuses_a_cluster_that_is_too_large():
     if not cuda.architecture(cuda.current_device()).has_clusters:
         pytest.skip("this GPU has no clusters")
     with pytest.raises(DescriptorError, match="clusters of 24 blocks"):
-        cuda.load("__global__ void idle() {}", "idle", 24).launch((24, 1, 1), (32, 1, 1), (), 0)
+        cuda.load("__global__ void idle() {}", "idle", 24).launch((24, 1, 1), (32, 1, 1), 0, 0)

@@ -12,7 +12,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import soldx
-from soldx._call.structure import leaves
+from soldx._arrays.trees import leaves
 from soldx._fuse import graph, tracing
 from soldx._fuse.ufuncs import TYPES
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soldx._call.structure import leaves
+from soldx._arrays.trees import leaves
 from soldx._fuse import Fused
 from tests.support.running import BACKEND, fetched, placed
 

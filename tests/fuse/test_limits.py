@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import soldx
+from soldx._call.runner import target_of
 from soldx._fuse import Fused, tracing
-from soldx._fuse.launch import plan_of
+from soldx._fuse.launches import plan_of
 from soldx._fuse.occupancy import Occupancy, lowest_gap, parts
 
 from .support import check
@@ -112,7 +113,7 @@ def test_an_unrolled_accumulation_holds_no_more_for_more_steps(step, rng):
     def held(count):
         kinds = [tracing.ArrayKind((32, 32), A.dtype, False)] * 2
         trace = tracing.trace(unrolled(step, count), ["a", "x"], kinds, 2)
-        return plan_of(trace, "cpu", -1).placement.bytes / (32 * 32 * 8)
+        return plan_of(trace, target_of("cpu", -1)).placement.bytes / (32 * 32 * 8)
 
     assert held(30) == held(5) <= 4
     check(unrolled(step, 4), *rng.standard_normal((2, 5, 6, 6)), team=32)

@@ -8,8 +8,9 @@ import pytest
 import soldx
 from soldx import Block, BlockDim, FillMode, Function, Precision, Range, Size
 from soldx._backends import nvrtc
-from soldx._codegen.headers import TEMPLATES, Headers, read
+from soldx._codegen.headers import Headers
 from soldx._fuse import Fused
+from soldx._system.templates import TEMPLATES, read
 from tests.references import REFERENCES
 from tests.support import grid
 from tests.support.running import BACKEND, FULL, fetched, placed

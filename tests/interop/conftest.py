@@ -1,5 +1,7 @@
 import pytest
 
+from soldx._call.runner import Runner
+
 from ..support.running import ON_GPU
 
 
@@ -11,3 +13,16 @@ def device(request):
         if not torch.cuda.is_available():
             pytest.skip("needs a build of PyTorch for CUDA")
     return request.param
+
+
+@pytest.fixture
+def launched_on(monkeypatch):
+    """The addresses that launches are given."""
+    seen, launch = set(), Runner.__call__
+
+    def recording(runner, values, *others):
+        seen.update(values)
+        launch(runner, values, *others)
+
+    monkeypatch.setattr(Runner, "__call__", recording)
+    return seen

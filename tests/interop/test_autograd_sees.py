@@ -1,5 +1,9 @@
 """PyTorch's autograd, tracers and modes see what a call does, or the call is refused."""
 
+import importlib
+import runpy
+import sys
+
 import numpy as np
 import pytest
 
@@ -153,9 +157,11 @@ def test_linalg_tells_each_batch_by_its_own_arrays():
 
 
 def test_a_pytorch_that_is_too_old_is_named(monkeypatch):
+    adapter = "soldx._call.adapters.torch_tensors"
+    monkeypatch.delitem(sys.modules, importlib.import_module(adapter).__name__)
     monkeypatch.setattr(torch, "__version__", "2.4.1+cu121")
     with pytest.raises(ImportError, match=r"needs PyTorch 2\.5 or later .* this is 2\.4\.1"):
-        POTRF(list(torch.tensor(A)))
+        runpy.run_module(adapter)
     for version in "2.5.0a0+872d972", "2.10.0":
         monkeypatch.setattr(torch, "__version__", version)
-        assert_close(POTRF(list(torch.tensor(A))).a, factored(A))
+        assert "Torch" in runpy.run_module(adapter)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from soldx import Pointers, fuse
-from soldx._call import caller
 
 from ..support.running import placed
 from .problems import DOUBLE, POSV, POTRF, N, assert_close, factored, system
@@ -33,13 +32,11 @@ def test_jax_arrays_give_jax_arrays(jax):
     assert info.shape == () and POTRF(a[:0]).a.shape == (0, N, N)
 
 
-def test_jax_arrays_are_not_copied_in_or_out(jax, monkeypatch):
-    seen, describe = [], caller.describe
-    monkeypatch.setattr(caller, "describe", lambda x: seen.append(describe(x)) or seen[-1])
+def test_jax_arrays_are_not_copied_in_or_out(jax, launched_on):
     for count in range(2, 10):  # so that no allocation is aligned by luck
         a = jax.device_put(A[:count])
         addresses = {x.unsafe_buffer_pointer() for x in (a, *POTRF(a))}
-        assert addresses <= {array.address for array in seen if array}
+        assert addresses <= launched_on
 
 
 def test_jax_arrays_are_immutable(jax):

@@ -54,7 +54,7 @@ def test_dask_gives_every_chunk_the_whole_of_a_shared_array():
 
 def test_a_worker_loads_a_function_once_for_all_its_chunks():
     pytest.importorskip("dask.array")
-    from soldx._interop.chunked import _OnChunks
+    from soldx._call.adapters.dask_chunks import _OnChunks
 
-    sent = pickle.dumps(_OnChunks(soldx.fuse(lambda x: 2 * x), {}, {}))
-    assert pickle.loads(sent).function is pickle.loads(sent).function
+    sent = pickle.dumps(_OnChunks(soldx.fuse(lambda x: 2 * x)._operation([1], {})[0], {}, None))
+    assert pickle.loads(sent).operation is pickle.loads(sent).operation

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from soldx import linalg
-from soldx._interop import lending
+from soldx._call import taking
 
 from ..references.cholesky import definite
 from ..support.running import FULL
@@ -91,7 +91,7 @@ def test_a_warm_unchecked_call_on_tensors_repeats_its_launch(device, monkeypatch
     monkeypatch.setenv("SOLDX_BACKEND", device)
     a, b = torch.tensor(A, device=device), torch.tensor(B, device=device)
     linalg.solve(a, b, check=False)
-    monkeypatch.setattr(lending, "call", lambda *arguments: pytest.fail("took the general way"))
+    monkeypatch.setattr(taking, "inputs", lambda *arguments: pytest.fail("took the general way"))
     assert_close(linalg.solve(b, a, check=False), np.linalg.solve(B, A))
     assert linalg.solve(0 * a, b, check=False).isnan().all()
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from soldx import BackendError, Function, Precision, Size
+from soldx._arrays import pieces, transfer
 from soldx._backends import cuda
-from soldx._call import pieces, transfer
-from soldx._call.caller import Caller
+from soldx._call.operation import Options
+from soldx._descriptor.operation import RoutineCall
 
 from ..support.running import by_columns, placed
 from .problems import POSV, POTRF, N, assert_close, factored, system
@@ -101,15 +102,15 @@ def test_a_graph_owns_the_work_of_its_calls(rng):
     solver = Size(24) + Precision("f64") + Function("geqp3")
     plan = solver.plan.with_outside_scratch()
     assert plan.has_outside_scratch
-    call, inputs = Caller(solver._spec, plan), [placed(by_columns(rng.random((500, 24, 24))))]
-    result = call(inputs, {})
+    call, inputs = RoutineCall(solver._spec, plan), [placed(by_columns(rng.random((500, 24, 24))))]
+    result = call(inputs, {}, Options())
     expected = result.a.get()
     result.a.fill(0)
     cupy.cuda.Device().synchronize()
     pool = cupy.cuda.MemoryPool()
     with cupy.cuda.Stream(non_blocking=True) as stream, cupy.cuda.using_allocator(pool.malloc):
         stream.begin_capture()
-        call(inputs, {}, out=result)
+        call(inputs, {}, Options(out=result))
         graph = stream.end_capture()
         assert pool.total_bytes() == 0
         graph.launch(), graph.launch()

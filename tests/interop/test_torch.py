@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from soldx import Pointers, _interop
-from soldx._call import caller
-from soldx._interop import lending
+from soldx import Pointers
+from soldx._call import taking
 
 from .problems import COMPLEX_POTRF, DOUBLE, POSV, POTRF, N, assert_close, factored, system
 
@@ -43,18 +42,17 @@ def test_one_problem_none_and_column_order(put):
     assert_close(factor, factored(A))
 
 
-def test_the_kernel_gets_the_tensors_own_memory(put, monkeypatch):
-    seen, describe = [], caller.describe
-    monkeypatch.setattr(caller, "describe", lambda x: seen.append(describe(x)) or seen[-1])
-    a = put(A[:7])  # a shape of its own, so that the call is not a warm one
+def test_the_kernel_gets_the_tensors_own_memory(put, device, monkeypatch, launched_on):
+    monkeypatch.setenv("SOLDX_BACKEND", device)
+    a = put(A[:7])
     result = POTRF(a)
-    assert {x.data_ptr() for x in (a, *result)} <= {array.address for array in seen if array}
+    assert {x.data_ptr() for x in (a, *result)} <= launched_on
 
 
 def test_a_warm_call_repeats_its_launch_without_views(put, device, monkeypatch):
     monkeypatch.setenv("SOLDX_BACKEND", device)
     POSV(put(A), put(B))
-    monkeypatch.setattr(lending, "call", lambda *arguments: pytest.fail("took the general way"))
+    monkeypatch.setattr(taking, "inputs", lambda *arguments: pytest.fail("took the general way"))
     first, second = POSV(put(2 * A), put(B)), POSV(put(-A), put(B))
     assert first._fields == ("a", "b", "info") and not first.info.any() and second.info.all()
     assert_close(first.b, np.linalg.solve(2 * A, B))
@@ -70,7 +68,7 @@ def test_a_warm_call_that_writes_is_checked_as_the_first_was(put, device, monkey
         POTRF(memory[:12], out=result._replace(a=memory[11:23]))
     with pytest.raises(ValueError, match="immutable"):
         POTRF(_in_inference_mode(put(A)), overwrite=True)
-    monkeypatch.setattr(lending, "call", lambda *arguments: pytest.fail("took the general way"))
+    monkeypatch.setattr(taking, "inputs", lambda *arguments: pytest.fail("took the general way"))
     version, a = result.a._version, put(3 * A)
     assert POTRF(put(2 * A), out=result).a is result.a and result.a._version > version
     assert POTRF(a, overwrite=True).a is a and a._version
@@ -89,19 +87,6 @@ def test_a_warm_call_is_not_mistaken_for_another(put, monkeypatch):
     monkeypatch.setenv("SOLDX_BACKEND", "gpu")
     with pytest.raises(ValueError, match="SOLDX_BACKEND is 'gpu'"):
         POTRF(a)
-
-
-def test_more_than_one_launch_is_not_repeated(put):
-    def twice(a):
-        return POTRF(POTRF(a).a).a
-
-    def scaled(a):
-        return 2 * POTRF(a).a
-
-    for function, expected in (twice, np.eye(N) * 2), (scaled, np.eye(N) * 8):
-        for _ in range(2):
-            a = put(np.eye(N) * 16)
-            assert_close(_interop.call(function, [a], {}, name="f", identity=function), expected)
 
 
 def test_numpy_arrays_may_go_with_tensors():

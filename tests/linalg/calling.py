@@ -8,9 +8,9 @@ from soldx import linalg
 from ..support.matrices import DTYPES, adjoint, gaussian
 from ..support.running import FULL, ON_GPU, fetched, placed
 
-ROUTES = ["one launch", "steps", *["emulated"] * (FULL and not ON_GPU)]
-# For a grid of options: in steps they share their kernels.
-quickly_in_steps = pytest.mark.parametrize("la", ROUTES if FULL else ["steps"], indirect=True)
+ROUTES = ["default", *["emulated"] * (not ON_GPU)]
+# For a grid of options, each of which is a kernel: an emulated one is the quicker to build.
+by_one_route = pytest.mark.parametrize("la", ROUTES if FULL else ROUTES[-1:], indirect=True)
 
 
 def _each(convert, value):

@@ -6,7 +6,7 @@ from numpy.linalg import LinAlgError
 
 from ..support.matrices import gaussian
 from ..support.running import FULL
-from .calling import assert_same, dtypes, quickly_in_steps
+from .calling import assert_same, by_one_route, dtypes
 
 N = 3
 TALL = np.array([[3.0, 1], [1, -2], [0, 3], [2, 2]])
@@ -72,7 +72,7 @@ def test_single_precision_drops_its_own_rounding_errors(la):
     assert la.lstsq(a, np.ones((2, 2), np.complex64))[2] == 1
 
 
-@quickly_in_steps
+@by_one_route
 def test_the_default_cutoff_keeps_what_lies_above_rounding(la):
     t = np.linspace(0, 1, 2000)
     a = np.stack([1e-4 * t, np.ones_like(t)], axis=-1).astype(np.float32)
@@ -83,7 +83,7 @@ def test_the_default_cutoff_keeps_what_lies_above_rounding(la):
     assert la.matrix_rank(np.outer([0.1, 0.2, 0.3], [1, 3, 7]).astype(np.float32)) == 1
 
 
-@quickly_in_steps
+@by_one_route
 @pytest.mark.parametrize("hermitian", [True, *[False] * FULL])
 def test_the_default_cutoff_drops_the_null_space_of_a_laplacian(la, hermitian):
     n = 20
@@ -95,7 +95,7 @@ def test_the_default_cutoff_drops_the_null_space_of_a_laplacian(la, hermitian):
     assert (la.matrix_rank(laplacians, hermitian=hermitian) == n - 1).all()
 
 
-@quickly_in_steps
+@by_one_route
 def test_a_cutoff_below_single_precisions_range_still_keeps_small_values(la):
     a = np.diag(np.float32([1, 1e-10, 1e-20]))
     assert la.lstsq(a, np.ones(3, np.float32), 1e-50)[2] == 3
@@ -122,7 +122,7 @@ def test_the_whole_exponent_range(la, dtype):
     assert la.cond(np.diag([far, 1, 1]).astype(dtype), "fro") == pytest.approx(far * 2**0.5)
 
 
-@quickly_in_steps
+@by_one_route
 @pytest.mark.parametrize("p", [None, -2, 1, -np.inf, "fro", "nuc"])
 def test_cond(la, rng, p):
     a = gaussian(rng, (5, N, N), np.float64)

@@ -15,6 +15,7 @@ from soldx import linalg
 
 from ..support.matrices import adjoint, gaussian
 from ..support.running import FULL
+from .calling import ROUTES
 
 pytestmark = pytest.mark.host
 
@@ -185,7 +186,7 @@ def test_every_function_is_drawn():
     assert {*CALLS, "LinAlgError"} == set(linalg.__all__)
 
 
-@pytest.mark.parametrize("la", ["steps"], indirect=True)
+@pytest.mark.parametrize("la", ROUTES[-1:], indirect=True)
 @pytest.mark.parametrize("name", CALLS)
 @settings(
     max_examples=400 if FULL else 15,

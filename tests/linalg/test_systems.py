@@ -10,7 +10,7 @@ import soldx
 from ..support.matrices import adjoint, gaussian
 from ..support.running import ON_GPU
 from . import calling
-from .calling import assert_same, dtypes, positive_definite, quickly_in_steps, with_nan_beyond
+from .calling import assert_same, by_one_route, dtypes, positive_definite, with_nan_beyond
 
 N = 3
 
@@ -50,7 +50,7 @@ STRUCTURES = {
 }
 
 
-@quickly_in_steps
+@by_one_route
 @pytest.mark.parametrize("dtype", dtypes(np.complex128))
 @pytest.mark.parametrize("assume_a", STRUCTURES)
 def test_solve_reads_only_what_its_structure_has(la, rng, assume_a, dtype):
@@ -138,7 +138,7 @@ def test_numpys_names_carry_nan_along_and_scipys_refuse_it(la, system):
     assert caught.type is ValueError
 
 
-@quickly_in_steps
+@by_one_route
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [(s, d) for s, quick in [((4, 2), np.complex64), ((2, 4), np.float64)] for d in dtypes(quick)],
@@ -154,7 +154,7 @@ def test_qr_in_every_mode(la, rng, shape, dtype):
     assert sum(warning.filename == caller for warning in caught) == 2
 
 
-@quickly_in_steps
+@by_one_route
 def test_a_subnormal_diagonal_is_not_singular(la):
     a = np.eye(3, dtype=np.float32) * np.float32(2.0**-140)
     assert_same(la.solve_triangular(a, 4 * a[0]), np.float32([4, 0, 0]))

@@ -9,10 +9,11 @@ from soldx import Kernel, LeadingDimension, Thread
 from soldx._architectures import ARCHITECTURES
 from soldx._backends import nvrtc
 from soldx._codegen.batched import Access, Layout, batched_source, kernel_name
-from soldx._codegen.headers import TEMPLATES, _closure
+from soldx._codegen.headers import _closure
 from soldx._plan.candidates import candidates
 from soldx._plan.model import Setting
 from soldx._routines import ROUTINES
+from soldx._system.templates import TEMPLATES
 
 from ..references import REFERENCES
 from ..support import grid

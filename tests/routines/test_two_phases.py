@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from soldx import BatchesPerBlock, Block, BlockDim, FillMode, Function, Size
-from soldx._call.launcher import plan_for
+from soldx._descriptor.launches import plan_for
 from soldx._fuse.planning import _embedded, _options
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose

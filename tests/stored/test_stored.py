@@ -47,9 +47,8 @@ def test_operators_keep_their_attributes():
     assert (size.m, size.n, size.k, stored["FillMode"].value) == (6, 4, 2, "upper")
 
 
-def test_a_descriptor_and_a_fused_function_run():
+def test_a_descriptor_runs():
     assert_close(dict(opened("descriptors"))[DESCRIPTORS[-1]](A, B).b, np.linalg.solve(A, B))
-    assert_close(opened("fused")(A, B[0]), A @ B[0])
 
 
 def test_results():

@@ -7,7 +7,6 @@ Run it once for a release, and never change what it wrote: test_stored.py opens 
 
 import itertools
 import math
-import operator
 import os
 import pickle
 import time
@@ -161,7 +160,6 @@ def main():
         "operators": [(text, evaluated(text)) for text in OPERATORS],
         "descriptors": [(text, evaluated(text)) for text in DESCRIPTORS],
         "results": results(),
-        "fused": soldx.fuse(operator.matmul, shared=["b"]),
         "report": tuned(),
     }
     for name, value in stored.items():

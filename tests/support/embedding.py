@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from soldx import Kernel
-from soldx._call.caller import result_maker
+from soldx import Kernel, Result
 
 from .running import BACKEND
 
@@ -152,7 +151,7 @@ def execute(solver, *inputs, extra_ld=0, in_global=False, inc=1, **values):
             results[argument.name] = view.copy()
             view[...] = _values_within(original, memory, view)
         assert memory.tobytes() == original.tobytes(), f"{argument.name}: a stray write"
-    return result_maker(spec)(results.values())
+    return Result({name: results.get(name) for name in spec.result_fields})
 
 
 def _values_within(original, memory, view):

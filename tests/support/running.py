@@ -6,7 +6,8 @@ import numpy as np
 
 from soldx import Precision, Type, default_backend
 from soldx._backends import cuda
-from soldx._call.caller import Caller
+from soldx._call.operation import Options
+from soldx._descriptor.operation import RoutineCall
 from soldx._plan.candidates import candidates
 from soldx._plan.model import Setting
 
@@ -43,7 +44,9 @@ def run(solver, *inputs, plan=None, overwrite=False, **values):
     """`plan` forces a candidate."""
     arrays = [placed(np.asarray(a)) for a in inputs]
     if plan:
-        result = Caller(solver._spec, plan)(arrays, values, overwrite, backend=BACKEND)
+        result = RoutineCall(solver._spec, plan)(
+            arrays, values, Options(None, overwrite, None, BACKEND)
+        )
     else:
         result = solver(*arrays, overwrite=overwrite, backend=BACKEND, **values)
     return result._make(map(fetched, result))

@@ -12,7 +12,7 @@ import pytest
 import soldx
 from soldx import SM, Block, Function, Job, Size, _cache, _cache_folder
 from soldx._backends import cpu, cuda, nvrtc
-from soldx._call import launcher
+from soldx._call.runner import program_of
 from soldx._cli import main
 from soldx._errors import BackendError, CompileError
 from soldx._plan.estimate import MAX_FEW
@@ -185,10 +185,10 @@ def test_build_for_other_architectures(run, compiled):
 
 
 def test_build_for_the_cpu_leaves_a_call_nothing_to_compile(run, folder):
-    launcher.built.cache_clear()
+    program_of.cache_clear()
     run("build", solver := Size(1) + Function("potrf"), "--backend", "cpu", "-j", 2)
     built = set(folder.iterdir())
-    launcher.built.cache_clear()
+    program_of.cache_clear()
     assert solver(np.full((1, 1), 9, "f4"), backend="cpu").a == 3
     assert set(folder.iterdir()) == built
 
@@ -227,7 +227,7 @@ def test_doctor_fails_only_if_nothing_can_run(run, monkeypatch, capsys):
     assert "ok  trial" in run("doctor")
     monkeypatch.setenv("SOLDX_BACKEND", "cpu")
     monkeypatch.setenv("CXX", "no-such-compiler")
-    launcher.built.cache_clear()
+    program_of.cache_clear()
     assert main(["doctor"]) == 1
     text = " ".join(capsys.readouterr().out.split())
     assert "no C++" in text and "no trial" in text and "Install g++" in text

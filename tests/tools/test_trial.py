@@ -7,7 +7,8 @@ import pytest
 
 import soldx
 from soldx import Arrangement, Block, Cluster, Diag, FillMode, Function, Job, Size, Thread
-from soldx._call import values
+from soldx._descriptor import values
+from soldx._descriptor.operation import RoutineCall
 from soldx._errors import BackendError
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
@@ -49,8 +50,9 @@ def test_every_routine_has_inputs_and_values(name):
         for argument, array in zip(read, samples.inputs(varied, 3), strict=True):
             assert (array.shape, array.dtype) == ((3, *argument.shape), argument.dtype)
             assert np.isfinite(array).all()
-        arrays = [soldx._call.arrays.describe(a) for a in samples.inputs(varied, 1)]
-        values.checked(varied, samples.values(varied), arrays)
+        shapes = [array.shape[1:] for array in samples.inputs(varied, 1)]
+        numbers = values.checked(varied, samples.values(varied))
+        values.check_lengths(varied, shapes, [*shapes, *numbers])
 
 
 @pytest.mark.host
@@ -94,18 +96,18 @@ def test_the_batch_outgrows_the_cache_and_fits_in_memory():
 def test_a_plan_that_is_wrong_or_writes_nothing_fails_its_check(monkeypatch):
     setting, trial = trial_of(SMALL)
     assert trial.nanoseconds(choose(setting)) > 0
-    call = soldx._call.caller.Caller.__call__
+    call = RoutineCall.__call__
 
     def slightly_wrong(*arguments, **options):
         result = call(*arguments, **options)
         result.a[:, 1, 0] += 0.01
         return result
 
-    def idle(*_, out, **__):
-        return soldx._call.caller.result_type(("a", "info"))(*out)
+    def idle(self, inputs, named, options):
+        return soldx.Result(dict(zip(("a", "info"), options.out, strict=True)))
 
     for fault in slightly_wrong, idle:
-        monkeypatch.setattr(soldx._call.caller.Caller, "__call__", fault)
+        monkeypatch.setattr(RoutineCall, "__call__", fault)
         with pytest.raises(WrongResultError, match="a differs"):
             trial.nanoseconds(choose(setting))
 

@@ -29,7 +29,7 @@ from soldx import (
 )
 from soldx._backends import cpu
 from soldx._cache import Binary
-from soldx._call import launcher
+from soldx._descriptor.launches import plan_for
 from soldx._plan import saved
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
@@ -81,7 +81,7 @@ def test_warm_descriptors_take_up_the_winners(install_gpu, monkeypatch):
         solver(a, backend="emulate")
     assert launched[0] == launched[1] != launched[2] == launched[3]
     spec = twins[0]._spec
-    assert launcher.plan_for(spec, spec.architecture, (True, False)).label == winners["rows"]
+    assert plan_for(spec, spec.architecture, (True, False)).label == winners["rows"]
 
 
 def test_a_kernel_does_not_launch_with_memory_sized_for_another_plan(install_gpu):

@@ -1,0 +1,1 @@
+"""Arrays as memory: their forms, layouts, overlaps and copies. It knows NumPy and CuPy alone."""

@@ -1,0 +1,128 @@
+"""The one call on arrays that have memory. All checks come before anything is written."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _backends
+from .._arrays import pieces
+from .._arrays.forms import HOST, Array, describe
+from .._backends import cuda
+from . import status, taking
+from .library import Library
+from .operation import Operation, Options
+from .prepared import Prepared, Way, prepared_for
+
+
+def call(library: Library, operation: Operation, values: Sequence[Any], options: Options) -> Any:
+    inputs: list[Any] = list(map(library.describe, values))
+    if options.stream is None and (None not in inputs or taking.numbers(operation, values, inputs)):
+        prepared = _prepared(operation, inputs, options)
+        if prepared.device == HOST or cuda.is_current(prepared.device):
+            return _run(library, prepared, values, inputs, options)
+    device = taking.device_among(library, values)
+    with placed(library, device, options):
+        inputs = taking.inputs(library, operation, values, device)
+        return _run(library, _prepared(operation, inputs, options), values, inputs, options)
+
+
+def _prepared(operation: Operation, inputs: Sequence[Array], options: Options) -> Prepared:
+    backend = _backends.requested(options.backend)
+    return prepared_for(operation, backend, [array.form for array in inputs])
+
+
+def placed(library: Library, device: int, options: Options) -> Any:
+    """A context in which the device is current, and the stream if one is given."""
+    if device != HOST or options.stream is None:
+        return library.on_device(device, options.stream)
+    if (backend := _backends.resolve(_backends.requested(options.backend), False)) != "cuda":
+        raise ValueError(f"stream= applies to the cuda backend, but this call runs on {backend}")
+    return cuda.using(cuda.current_device(), options.stream)
+
+
+def _run(
+    library: Library,
+    prepared: Prepared,
+    values: Sequence[Any],
+    inputs: list[Array],
+    options: Options,
+) -> Any:
+    computation = prepared.computation
+    if computation.check_numbers:
+        computation.check_numbers(values)
+    if computation.waiting_advice and prepared.backend == "cuda":
+        status.refuse_capture(library, prepared)
+    if options.out is None and not options.overwrite:
+        way, results = prepared.to_new_results(), list(map(library.empty, prepared.new_forms))
+    else:
+        results = written = _given_results(library, prepared, inputs, options)
+        if None in results:
+            written, pairs = (
+                list(filter(None, results)),
+                zip(results, prepared.new_forms, strict=True),
+            )
+            results = [result or library.empty(form) for result, form in pairs]
+        way = prepared.to_given_results(inputs, results)
+        library.will_write(written)
+    _launch(library, prepared, way, inputs, results)
+    if computation.waiting_advice:
+        statuses = results.pop()
+        returned = library.finished(results)
+        status.report(library, computation, statuses)
+        return computation.packaged(returned)
+    return computation.packaged(library.finished(results))
+
+
+def _given_results(
+    library: Library, prepared: Prepared, inputs: list[Array], options: Options
+) -> list[Any]:
+    """None for each that must be new."""
+    computation, name = prepared.computation, prepared.operation.name
+    results: list[Any] = [None] * len(prepared.new_forms)
+    if options.out is not None:
+        given = computation.unpacked(options.out)
+        results[: len(given)] = [
+            library.describe(value) or taking.result(library, f"out{output.name}", value)
+            for value, output in zip(given, computation.outputs, strict=False)
+        ]
+    for position, origin in prepared.replacing if options.overwrite else ():
+        source, result = inputs[origin], results[position]
+        if result and not taking.is_same(result, source):
+            title = computation.outputs[position].name
+            raise ValueError(
+                f"{name}: overwrite=True writes to {prepared.operation.parameters[origin].name}, "
+                f"but out{title} is another array"
+            )
+        results[position] = source
+    return results
+
+
+def _launch(
+    library: Library, prepared: Prepared, way: Way, inputs: list[Array], results: list[Array]
+) -> None:
+    if not (runner := way.runner):
+        return _launch_on_copies(prepared, inputs, results)
+    words = [array.address for array in inputs + results]
+    stream = 0 if prepared.device == HOST else library.stream(prepared.device)
+    if not runner.scratch_bytes:
+        return runner(words, stream)
+    with library.scratch(runner.scratch_bytes, prepared.device) as address:
+        runner([*words, address], stream)
+
+
+def _launch_on_copies(prepared: Prepared, inputs: list[Array], results: list[Array]) -> None:
+    library, device = Library(prepared.operation.name), prepared.device_of_copies
+    positions = [at for at, array in enumerate(inputs) if not isinstance(array.form, type)]
+
+    def compute(copies: list[Any]) -> list[Any]:
+        given: list[Any] = inputs.copy()
+        for at, copy in zip(positions, copies, strict=True):
+            given[at] = describe(copy)
+        piece = prepared_for(prepared.operation, prepared.backend, [array.form for array in given])
+        way, made = piece.to_new_results(), list(map(library.empty, piece.new_forms))
+        _launch(library, piece, way, given, made)
+        return [array.value for array in made]
+
+    arrays, counts = [inputs[at] for at in positions], [prepared.batch_axes[at] for at in positions]
+    with contextlib.nullcontext() if device == HOST else cuda.using(device, None):
+        pieces.run_on_copies(compute, arrays, counts, results, prepared.batch, device)

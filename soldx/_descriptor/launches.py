@@ -1,0 +1,88 @@
+"""A routine's own plan, as launches on arrays that lie in any way."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._architectures import MAX_THREADS, Architecture
+from .._arrays.forms import Shape
+from .._arrays.layout import lay
+from .._codegen.batched import Access, batched_source, kernel_name
+from .._plan.choose import choose, choose_for_batch, choose_native
+from .._plan.embedding import Embedding
+from .._plan.launches import Address, KernelText, Launch, Place, Scratch, Target, grid_for
+from .._plan.model import Plan, Setting, ceil_div
+from .._spec import Spec
+
+_RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
+_MAX_POOL_BYTES = 1 << 30  # unless one block alone needs more
+
+
+class Ends(NamedTuple):
+    """Where an operand is read from, and written to. For work in place, both are the same."""
+
+    source: Place | None
+    target: Place | None
+    axes: int  # of one problem in both, which for a single column may be 1
+
+
+def plan_for(
+    spec: Spec, architecture: Architecture, by_rows: tuple[bool, ...], batch: int | None = None
+) -> Plan:
+    """The plan of a batched call on a GPU, by default for a batch that fills it."""
+    if spec.execution:
+        Embedding(spec, architecture).require_support()
+    setting = Setting(spec, architecture, by_rows)
+    return choose_for_batch(setting, batch) if batch else choose(setting)
+
+
+@functools.lru_cache(maxsize=512)
+def kernel_of(spec: Spec, plan: Plan, accesses: tuple[Access, ...], is_loop: bool) -> KernelText:
+    source = batched_source(spec, plan, accesses)
+    return KernelText(source, kernel_name(spec), plan.blocks * plan.is_cluster, is_loop)
+
+
+def _arrays(
+    spec: Spec, operands: Mapping[str, Ends], batch: Shape
+) -> tuple[tuple[Access, ...], list[Address]]:
+    """What the kernel is compiled for, and the PackedArray or StridedArray for each array."""
+    accesses, addresses = [], []
+    for argument in spec.arguments:
+        source, target, axes = operands[argument.name]
+        layouts = []
+        for buffer, form, offset in dict.fromkeys(filter(None, (source, target))):
+            layout, (within, between) = lay(form, axes, batch, not argument.operand.length)
+            words = (*(*within, 0, 0)[:2], *between) if layout.rank else ()
+            addresses.append(Address(buffer, offset, words))
+            layouts.append(layout)
+        accesses.append(Access(*reversed(layouts)))
+    return tuple(accesses), addresses
+
+
+def routine_launches(
+    spec: Spec,
+    operands: Mapping[str, Ends],
+    numbers: Sequence[Any],
+    batch: Shape,
+    target: Target,
+    forced: Plan | None = None,
+) -> list[Launch]:
+    """`numbers` are the run-time values, as a launch takes them. The batch is not empty."""
+    (accesses, addresses), count = _arrays(spec, operands, batch), math.prod(batch)
+    by_rows = tuple(access.by_rows for access in accesses)
+    if is_loop := target.backend == "cpu" and spec.execution in (None, "thread") and not forced:
+        plan = choose_native(spec, by_rows).with_outside_scratch()
+    else:
+        is_emulated = target.backend != "cuda" and spec.sm is not None
+        architecture = spec.architecture if is_emulated else target.architecture
+        plan = forced or plan_for(spec, architecture, by_rows, count)
+    groups, pool = ceil_div(count, plan.problems), []
+    if plan.has_outside_scratch:  # no more blocks than can be resident, with `work` for each
+        each = plan.scratch.elements * spec.dtype.itemsize
+        resident = target.processors * (_RESIDENT_THREADS // plan.threads)
+        groups = min(groups, resident, max(1, _MAX_POOL_BYTES // (plan.problems * each)))
+        pool.append(Address(Scratch("work", min(count, groups * plan.problems) * each)))
+    kernel, grid = kernel_of(spec, plan, accesses, is_loop), grid_for(groups, plan.blocks)
+    arguments = *addresses, *numbers, *pool, count
+    return [Launch(kernel, grid, plan.threads, plan.shared_bytes, arguments, plan.label)]

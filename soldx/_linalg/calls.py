@@ -1,0 +1,153 @@
+"""A call of `soldx.linalg`, as an operation.
+
+PyTorch's compiler traces the public functions, `run` and `Call`, so they keep to plain Python.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from .._arrays.forms import Shape
+from .._call.bind import bind
+from .._call.operation import RESTORERS, Kind, Parameter, Stored
+from .._plan.memo import Memo
+from . import computations
+from .recipes import Array, Recipe
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_HASHABLE = bool, int, float, str, type(None)
+
+
+class Takes(NamedTuple):
+    """What a parameter takes that is no option."""
+
+    axes: int  # of one problem, at most
+    is_optional: bool = False
+
+
+MATRIX, VECTOR, TOLERANCE = Takes(2), Takes(1), Takes(0, is_optional=True)
+
+
+class _NotGiven:
+    def __repr__(self) -> str:
+        return "<not given>"
+
+
+NOT_GIVEN: Any = _NotGiven()  # a default that differs from None
+
+
+class _Record(NamedTuple):
+    describe: Callable[..., Recipe]
+    operands: Mapping[str, Takes]
+
+
+_RECORDS: dict[str, _Record] = {}
+_memo: Memo[Any] = Memo(1024)
+
+
+def public(describe: Callable[..., Recipe], **operands: Takes) -> Callable[[_Function], _Function]:
+    """Makes a function of `soldx.linalg`, which passes its arguments to `run` by their names.
+
+    `describe` takes the same arguments but `check`, with the kind of each array in its place.
+    """
+
+    def register(function: _Function) -> _Function:
+        function.__module__ = "soldx.linalg"  # pickles name it
+        _RECORDS[function.__name__] = _Record(describe, operands)
+        RESTORERS[function.__name__] = functools.partial(_restored, function)
+        return function
+
+    return register
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    operands: tuple[str, ...]  # the parameters that its values go to
+    options: tuple[tuple[str, Any], ...]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        takes = _RECORDS[self.name].operands
+        tolerances = [(name, takes[name].axes == 0) for name in self.operands]
+        return [
+            Parameter(name, takes_numbers=is_one, follows=is_one) for name, is_one in tolerances
+        ]
+
+    @property
+    def memo(self) -> Memo[Any]:
+        return _memo
+
+    def stored(self) -> Stored:
+        return Stored(self.name, dict(self.options))
+
+    def batch_axes(self, shapes: Sequence[Shape]) -> list[int]:
+        takes, pairs = _RECORDS[self.name].operands, zip(self.operands, shapes, strict=True)
+        return [max(0, len(shape) - takes[name].axes) for name, shape in pairs]
+
+    def computation(self, kinds: tuple[Kind, ...]) -> computations.RecipeComputation:
+        arguments = dict(self.options) | dict(zip(self.operands, kinds, strict=True))
+        check = bool(arguments.pop("check"))
+        return computations.RecipeComputation(
+            _RECORDS[self.name].describe(**arguments), kinds, check
+        )
+
+    def inlined(self, values: Sequence[Any]) -> Sequence[Array]:
+        return computations.inlined(self, values)
+
+    def option(self, name: str) -> Any:
+        return dict(self.options).get(name)
+
+    def run(self, *arrays: Any, **options: Any) -> Any:
+        """Calls the public function again, with other arrays and some other options."""
+        return self.function(*arrays, **dict(self.options) | options)
+
+    def require_gradient(self) -> None:
+        from . import gradients
+
+        gradients.require(self)
+
+    def backward(self, arrays: Any, results: Any, incoming: Any) -> list[Any]:
+        from . import gradients
+
+        return gradients.backward(self, arrays, results, incoming)
+
+
+def _hashable(option: Any) -> Any:
+    option = option.tolist() if hasattr(option, "tolist") else option
+    return (
+        tuple([_hashable(x) for x in option])
+        if isinstance(option, (list, tuple, range))
+        else option
+    )
+
+
+def _split(function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[Call, list[Any]]:
+    takes, operands, values, options = _RECORDS[function.__name__].operands, [], [], []
+    for name, value in arguments.items():
+        if value is NOT_GIVEN:
+            continue
+        if name in takes and (value is not None or not takes[name].is_optional):
+            operands.append(name)
+            values.append(value)
+        else:
+            options.append((name, value if type(value) in _HASHABLE else _hashable(value)))
+    return Call(function, tuple(operands), tuple(options)), values
+
+
+def run(function: Callable[..., Any], /, **arguments: Any) -> Any:
+    """The list of a public function's results. Its operands come in the order of its recipe's."""
+    return bind(*_split(function, arguments))
+
+
+def _restored(function: Callable[..., Any], stored: Mapping[str, Any]) -> tuple[Call, list[Any]]:
+    """A stored call may leave arguments to their defaults, and hold some that have no effect."""
+    given = {name: p.default for name, p in inspect.signature(function).parameters.items()} | {
+        **stored
+    }
+    wanted = [*inspect.signature(_RECORDS[function.__name__].describe).parameters, "check"]
+    return _split(function, {name: given[name] for name in wanted if name in given})

@@ -1,0 +1,102 @@
+"""A recipe as a fused function: of its own, or within the one being traced."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays.forms import Shape
+from .._call.operation import Computation, Kind, Operation, Output, signature
+from .._fuse.constants import supported
+from .._fuse.launches import launches
+from .._fuse.tracer import traced
+from .._fuse.tracing import Trace, trace
+from .._plan.launches import Launch, Place, Target
+from . import failures
+from .recipes import Array, Operand, Recipe, Returned
+
+_REMEMBERED = 512  # traces
+
+
+def _fitted(operand: Operand, array: Array, batch: Shape) -> Array:
+    """With the operand's dtype and the whole batch's axes, as cores expect."""
+    array = array if array.dtype == operand.dtype else array.astype(operand.dtype)
+    shape = (*batch, *operand.shape)
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def _blank(result: Returned, batch: Shape) -> Array:
+    is_identity = result.if_empty == "identity"
+    value = np.eye(result.shape[0], result.shape[1]) if is_identity else result.if_empty
+    return np.broadcast_to(traced(np.array(value, result.dtype)), (*batch, *result.shape))
+
+
+def _is_blank(recipe: Recipe) -> bool:
+    """Whether there is nothing to compute."""
+    return 0 in recipe.operands[0].shape and not recipe.runs_if_empty
+
+
+def _evaluated(
+    recipe: Recipe, batch: Shape, check: bool, arrays: Sequence[Array]
+) -> Sequence[Array]:
+    """The results. With `check` the statuses follow them, and without it failures are marked."""
+    if 0 in batch or _is_blank(recipe):
+        return [_blank(result, batch) for result in recipe.results]
+    given = iter(arrays)
+    operands = [
+        _fitted(each, next(given) if each.constant is None else traced(each.constant), batch)
+        for each in recipe.operands
+    ]
+    with np.errstate(all="ignore"):
+        results, failed = recipe.core(*operands, *recipe.options)
+        if check:
+            return *results, failures.status(recipe, operands, failed)
+        if failed is None or recipe.only_warns:
+            return results
+        return [failures.marked(result, failed) for result in results]
+
+
+@functools.lru_cache(_REMEMBERED)
+def _trace(recipe: Recipe, kinds: tuple[Kind, ...], check: bool) -> Trace:
+    def function(*tracers: Array) -> tuple[Array, ...]:
+        return tuple(_evaluated(recipe, (), check, tracers))
+
+    # The kernel and its parameters are named after these.
+    function.__name__ = f"linalg_{recipe.core.__name__.strip('_')}"
+    names = [operand.name for operand in recipe.operands if operand.constant is None]
+    traceable = [kind._replace(dtype=supported(kind.dtype)) for kind in kinds]
+    return trace(function, names, traceable, len(names))
+
+
+class RecipeComputation(Computation):
+    """It is traced only for its launches, so its results' shapes cost nothing."""
+
+    def __init__(self, recipe: Recipe, kinds: tuple[Kind, ...], check: bool) -> None:
+        self.recipe, self._kinds = recipe, kinds
+        self._check = check and failures.has_status(recipe) and not _is_blank(recipe)
+        self._has_scalars = not all(result.shape for result in recipe.results)
+        outputs = [Output(f"[{at}]", r.shape, r.dtype) for at, r in enumerate(recipe.results)]
+        self.outputs = outputs + [Output("", (), np.dtype(np.int32))] * self._check
+        self.waiting_advice = "Pass check=False." * self._check
+
+    def launches(
+        self, places: Sequence[Place | None], batch: Shape, target: Target
+    ) -> list[Launch]:
+        return launches(_trace(self.recipe, self._kinds, self._check), places, batch, target)
+
+    def report(self, statuses: np.ndarray[Any, Any]) -> None:
+        failures.report(self.recipe, statuses)
+
+    def packaged(self, results: list[Any]) -> list[Any]:
+        """As in NumPy, one problem's numbers are scalars."""
+        if not self._has_scalars:
+            return results
+        return [x[()] if type(x) is np.ndarray and not x.ndim else x for x in results]
+
+
+def inlined(call: Operation, values: Sequence[Any]) -> Sequence[Array]:
+    tracers = list(map(traced, values))
+    computation, _, batch = signature(call, tracers)
+    assert isinstance(computation, RecipeComputation)
+    return _evaluated(computation.recipe, batch, False, tracers)
