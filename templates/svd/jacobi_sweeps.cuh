@@ -9,21 +9,21 @@
 // What comes of seeds is shorter than `seeded`.
 //
 // Seeds would drown a matrix's own tiny entries. One that has any is lifted instead, and goes on in
-// the wide range, where only the sums themselves need be normal.
+// the wide range, where only a sum and its rounding error need be normal.
 template <class R, bool IsWide = false>
 struct JacobiRange {
   static constexpr bool is_single = same_type<R, float>;
   static constexpr R top = 0x1p20;
   static constexpr R shortest =
-      IsWide ? (is_single ? 0x1p-60 : 0x1p-508) : (is_single ? 0x1p-18 : 0x1p-90);
+      IsWide ? (is_single ? 0x1p-50 : 0x1p-483) : (is_single ? 0x1p-18 : 0x1p-90);
   static constexpr R seed = 32 * shortest, seeded = 16 * seed;
 
   // The power of two that takes a matrix of so many entries into the wide range. Its smallest entry
   // gets as much room below it as its largest had, and no more, since columns that are only
   // rounding errors take sweeps to shrink through that room.
   static __device__ __forceinline__ R lift(int entries, R smallest) {
-    R most = is_single ? 0x1p37 : 0x1p485;
-    for (; entries > 1; entries /= 2) most /= 2;
+    R most = is_single ? 0x1p40 : 0x1p488;
+    for (; entries > 1; entries /= 16) most /= 8;
     constexpr R wanted = JacobiRange<R, true>::shortest * (top / JacobiRange<R>::shortest);
     return fmin(most, wanted * normaliser(smallest));
   }

@@ -26,7 +26,7 @@ every_schedule = pytest.mark.parametrize(
 
 
 def spectra(count, dtype):
-    least = 1e-30 if np.finfo(dtype).bits == 32 else 1e-290
+    least = 1e-26 if np.finfo(dtype).bits == 32 else 1e-280
     for small in 1e-10, 2.0**-40, 1e-20, least:
         yield np.geomspace(1, small, count)
         yield np.r_[np.ones(count - 1), small]
