@@ -14,11 +14,11 @@ from peers.surveys import NAMED
 
 import soldx
 from soldx._architectures import ARCHITECTURES, Architecture
-from soldx._files import replace_text
 from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._plan.model import Setting
-from soldx._progress import Progress
+from soldx._system.files import replace_text
+from soldx._system.progress import Progress
 from soldx._tuning.bench import Gpu
 from soldx._tuning.search import FAILED, Findings, build_ahead, search
 from soldx._tuning.winners import USES, setting_for

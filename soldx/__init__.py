@@ -10,7 +10,6 @@ A descriptor becomes CUDA C++ made for exactly that problem:
 import importlib as _importlib
 import typing as _typing
 
-from . import _forks
 from ._backends import default_backend as default_backend
 from ._call.pointers import Pointers as Pointers
 from ._descriptor import Descriptor as Descriptor
@@ -22,6 +21,7 @@ from ._errors import LaunchError as LaunchError
 from ._kernel import Kernel as Kernel
 from ._operators import *  # noqa: F403
 from ._options import *  # noqa: F403
+from ._system import forks
 from ._tuning import tune as tune
 
 if _typing.TYPE_CHECKING:
@@ -44,7 +44,7 @@ if not _typing.TYPE_CHECKING:  # which goes by the imports, and would accept any
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
 
-    @_forks.postponed()  # a child could not finish another thread's import
+    @forks.postponed()  # a child could not finish another thread's import
     def __getattr__(name: str) -> object:
         if name == "linalg":
             return _importlib.import_module(".linalg", __name__)

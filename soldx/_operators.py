@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, model_validator
 from ._architectures import ARCHITECTURES, MAX_THREADS, WARP
 from ._errors import DescriptorError, listed
 from ._function_names import FunctionName
-from ._operator_base import MAX_DIMENSION, Operator, between, one_of, spelt, whole_number
 from ._options import *  # noqa: F403 (stored pickles look for every operator here)
+from ._options.operator import MAX_DIMENSION, Operator, between, one_of, spelt, whole_number
 from ._routines import ROUTINES
 
 __all__ = [

@@ -12,7 +12,7 @@ import numpy as np
 
 import soldx
 from soldx._fuse import Fused
-from soldx._fuse.planning import TEAMS
+from soldx._fuse.plan.planning import TEAMS
 
 from . import libraries
 from .jobs import JOBS, Job

@@ -7,9 +7,9 @@ import os
 import re
 import weakref
 
-from .._builders import usable_cores
 from .._errors import LaunchError
-from .._forks import cached_property
+from .._system.compile_pool import usable_cores
+from .._system.forks import cached_property
 from .._system.templates import read
 from .host_compiler import DEVICE_CODE, load_library, unload
 from .parameters import Parameter

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .. import _architectures, _extras, _forks
+from .. import _architectures
 from .._errors import BackendError, DescriptorError
+from .._system import extras, forks
 from . import nvrtc
 from .parameters import Parameter
 
@@ -23,7 +24,7 @@ _contexts: dict[int, int] = {}  # of the devices that were used
 
 
 @functools.cache
-@_forks.postponed()  # for the import
+@forks.postponed()  # for the import
 def _obstacle() -> str | None:
     try:  # far quicker than importing CuPy to find that there is no driver
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -32,7 +33,7 @@ def _obstacle() -> str | None:
     try:
         import cupy
     except Exception as error:  # beside another CUDA's packages it fails in several ways
-        return f"CuPy could not be imported ({_extras.conflict() or error})"
+        return f"CuPy could not be imported ({extras.conflict() or error})"
     try:
         return None if cupy.cuda.runtime.getDeviceCount() else "no GPU is visible"
     except cupy.cuda.runtime.CUDARuntimeError as error:
@@ -54,7 +55,7 @@ def cupy() -> Any:
         )
     if obstacle := _obstacle():
         raise BackendError(
-            f"the cuda backend is not available: {obstacle}. {_extras.advice()} "
+            f"the cuda backend is not available: {obstacle}. {extras.advice()} "
             "Without a GPU, use backend='cpu'."
         )
     return sys.modules["cupy"]

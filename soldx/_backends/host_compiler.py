@@ -14,8 +14,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .. import _cache, _forks
 from .._errors import BackendError, CompileError
+from .._system import forks
+from . import cache
 
 _FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-w")
 # Device code has no use for the C++ library, which takes the linker a third as long to read as the
@@ -36,7 +37,7 @@ _INSTALL = "Install g++ or clang++ (on Debian or Ubuntu: apt install g++), or na
 def _run(command: Sequence[str], folder: str | None = None) -> tuple[int, str]:
     """Its status, and all that it printed."""
     try:
-        with _forks.postponed():  # or a child would keep the pipes open, and we would wait for it
+        with forks.postponed():  # or a child would keep the pipes open, and we would wait for it
             process = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -113,10 +114,10 @@ def _build(command: Sequence[str], source: str) -> tuple[bytes | None, str]:
         return made.read_bytes() if status == 0 and made.exists() else None, log
 
 
-def _compile(command: Sequence[str], source: str, name: str) -> _cache.Binary:
+def _compile(command: Sequence[str], source: str, name: str) -> cache.Binary:
     code, log = _build(command, source)
     if code:
-        return _cache.Binary(code)
+        return cache.Binary(code)
     if not _build(command, _TRIAL)[0]:
         raise _unusable(f"{command[0]} cannot build a library", log)
     raise CompileError(
@@ -128,7 +129,7 @@ def _compile(command: Sequence[str], source: str, name: str) -> _cache.Binary:
 def load_library(source: str, name: str, flags: Sequence[str]) -> ctypes.CDLL:
     compiler, version = _find(os.environ.get("CXX") or None, os.environ.get("PATH"))
     command = [*compiler, *_FLAGS, *flags]
-    binary = _cache.fetch(
+    binary = cache.fetch(
         name, source, [version, *command[1:]], lambda: _compile(command, source, name)
     )
     if binary.path:

@@ -9,8 +9,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .. import _cache, _extras, _forks
 from .._errors import BackendError, CompileError
+from .._system import extras, forks
+from . import cache
 from .parameters import Parameter, declared_in_ptx
 
 
@@ -24,7 +25,7 @@ class Resources(NamedTuple):
 
 
 @functools.cache
-@_forks.postponed()
+@forks.postponed()
 def _binding() -> Any:
     try:
         from cupy_backends.cuda.libs import nvrtc
@@ -32,13 +33,13 @@ def _binding() -> Any:
         nvrtc.getVersion()
     except Exception as error:  # a missing library surfaces as any of several types
         raise BackendError(
-            f"compiling for a GPU needs CuPy and NVRTC ({error}). {_extras.advice()}"
+            f"compiling for a GPU needs CuPy and NVRTC ({error}). {extras.advice()}"
         ) from error
     return nvrtc
 
 
 @functools.cache
-@_forks.postponed()
+@forks.postponed()
 def version() -> str:
     """Such as '12.9.86'. NVRTC's own call omits the last number, but the PTX it writes has it."""
     nvrtc = _binding()
@@ -49,7 +50,7 @@ def version() -> str:
     except Exception as error:
         log = nvrtc.getProgramLog(program) or error
         raise BackendError(
-            f"NVRTC is installed but cannot compile ({log}). {_extras.advice()}"
+            f"NVRTC is installed but cannot compile ({log}). {extras.advice()}"
         ) from error
     finally:
         nvrtc.destroyProgram(program)
@@ -81,8 +82,8 @@ def target_to_run_on(target: str) -> str:
     return target if nearest == code else f"compute_{nearest}"
 
 
-@_forks.postponed()  # it holds locks of its own
-def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
+@forks.postponed()  # it holds locks of its own
+def _compile(source: str, name: str, options: list[str]) -> cache.Binary:
     nvrtc = _binding()
     program = nvrtc.createProgram(source, "soldx.cu", [], [])
     try:
@@ -98,12 +99,12 @@ def _compile(source: str, name: str, options: list[str]) -> _cache.Binary:
         is_virtual = options[0].startswith("--gpu-architecture=compute")
         # The binding takes the last byte for a string's terminator, and drops it.
         code = (ptx if is_virtual else nvrtc.getCUBIN(program)) + b"\0"
-        return _cache.Binary(code, f"{nvrtc.getProgramLog(program)}\n{entry[0]}", symbol)
+        return cache.Binary(code, f"{nvrtc.getProgramLog(program)}\n{entry[0]}", symbol)
     finally:
         nvrtc.destroyProgram(program)
 
 
-def compile_kernel(source: str, name: str, target: str, flags: Sequence[str] = ()) -> _cache.Binary:
+def compile_kernel(source: str, name: str, target: str, flags: Sequence[str] = ()) -> cache.Binary:
     """A cubin that holds kernel `name`, for a target such as 'sm_90'; for 'compute_90', PTX.
 
     Its log ends with the kernel's declaration in PTX.
@@ -111,14 +112,14 @@ def compile_kernel(source: str, name: str, target: str, flags: Sequence[str] = (
     check_known(target)
     options = [f"--gpu-architecture={target}", "--std=c++17", "--ptxas-options=-v", *flags]
     toolchain = [f"nvrtc {version()}", "declared", *options]
-    return _cache.fetch(name, source, toolchain, lambda: _compile(source, name, options))
+    return cache.fetch(name, source, toolchain, lambda: _compile(source, name, options))
 
 
-def parameters(binary: _cache.Binary) -> tuple[Parameter, ...]:
+def parameters(binary: cache.Binary) -> tuple[Parameter, ...]:
     return declared_in_ptx(binary.log.rpartition(".entry ")[2])
 
 
-def resources(binary: _cache.Binary) -> Resources:
+def resources(binary: cache.Binary) -> Resources:
     report = binary.log.partition(f"Compiling entry function '{binary.symbol}'")[2]
     report = report.partition("Compiling entry function")[0]
 

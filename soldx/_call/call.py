@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _backends
-from .._arrays import pieces
+from .._arrays import host_batches
 from .._arrays.forms import HOST, Array, describe
 from .._backends import cuda
 from . import status, taking
@@ -125,4 +125,4 @@ def _launch_on_copies(prepared: Prepared, inputs: list[Array], results: list[Arr
 
     arrays, counts = [inputs[at] for at in positions], [prepared.batch_axes[at] for at in positions]
     with contextlib.nullcontext() if device == HOST else cuda.using(device, None):
-        pieces.run_on_copies(compute, arrays, counts, results, prepared.batch, device)
+        host_batches.run_on_copies(compute, arrays, counts, results, prepared.batch, device)

@@ -13,7 +13,6 @@ from .._architectures import ARCHITECTURES, DEFAULT_SM
 from .._arrays.forms import HOST
 from .._backends import Program, cpu, cuda
 from .._backends.arguments import POINTER_BYTES, Arguments
-from .._builders import builders
 from .._plan.launches import (
     Address,
     KernelText,
@@ -24,6 +23,7 @@ from .._plan.launches import (
     Target,
     pack_scratch,
 )
+from .._system.compile_pool import builders
 
 # A CUDA graph reads the tables of the launches that it captured for as long as it lives.
 _captured: set[Table] = set()

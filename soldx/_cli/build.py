@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
 from typing import Any
 
-from .. import _backends, _cache, _cache_folder
+from .. import _backends
 from .._architectures import ARCHITECTURES, Architecture
 from .._arrays.forms import HOST, Form
 from .._arrays.layout import element_strides
-from .._backends import cpu, cuda, nvrtc
-from .._builders import builders
+from .._backends import cache, cache_folder, cpu, cuda, nvrtc
 from .._call.prepared import Prepared
 from .._call.runner import program_of, target_of
 from .._descriptor import Descriptor
@@ -20,8 +19,9 @@ from .._errors import CompileError, DescriptorError
 from .._operators import SM
 from .._plan.estimate import MAX_FEW
 from .._plan.launches import KernelText, Target
-from .._progress import Progress
 from .._spec import Spec
+from .._system.compile_pool import builders
+from .._system.progress import Progress
 from .output import amount
 from .parse import read
 
@@ -72,7 +72,7 @@ def _jobs(spec: Spec, backend: str, options: Namespace) -> dict[Any, Callable[[]
 def build(options: Namespace) -> None:
     """Compile batched calls into the cache ahead of time. It needs no GPU."""
     descriptors = [item.descriptor for item in read(options.descriptors)]
-    backend, limit = _backends.requested(options.backend) or "cuda", _cache_folder.limit()
+    backend, limit = _backends.requested(options.backend) or "cuda", cache_folder.limit()
     if backend == "cuda":
         nvrtc.version()
     elif options.sm:
@@ -86,7 +86,7 @@ def build(options: Namespace) -> None:
         jobs |= {key: (descriptor, job) for key, job in found.items()}
 
     failures = {}
-    earlier = _cache.requested()
+    earlier = cache.requested()
     with Progress("building", not options.quiet) as progress, builders(options.jobs) as pool:
         progress.expect(len(jobs))
         futures = {pool.submit(job): descriptor for descriptor, job in jobs.values()}
@@ -100,8 +100,8 @@ def build(options: Namespace) -> None:
             cpu._runtime()  # which runs the kernels
     if failures:
         raise CompileError("\n".join(failures.values()))
-    folder = _cache_folder.folder()
-    if lost := sum(not _cache.is_stored(entry) for entry in _cache.requested() - earlier):
+    folder = cache_folder.folder()
+    if lost := sum(not cache.is_stored(entry) for entry in cache.requested() - earlier):
         raise OSError(
             f"{lost} kernel(s) did not stay in {folder}. It must be writable, and they must fit in "
             f"SOLDX_CACHE_SIZE, which is {amount(limit)}."

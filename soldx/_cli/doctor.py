@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import __version__, _backends, _cache_folder, _extras
-from .._backends import cuda, host_compiler, nvrtc
+from .. import __version__, _backends
+from .._backends import cache_folder, cuda, host_compiler, nvrtc
 from .._errors import BackendError
 from .._operators import Function, Size
 from .._plan import saved
+from .._system import extras
 from . import cache
 from .output import print_rows
 
@@ -23,9 +24,9 @@ def _listed(versions: dict[str, str]) -> str:
 
 
 def _cupy() -> str:
-    builds = _extras.cupy_builds()
-    if fault := _extras.conflict() if builds else "not installed, and only a GPU needs it":
-        raise BackendError(f"{fault}. {_extras.advice()}")
+    builds = extras.cupy_builds()
+    if fault := extras.conflict() if builds else "not installed, and only a GPU needs it":
+        raise BackendError(f"{fault}. {extras.advice()}")
     return _listed(builds)
 
 
@@ -40,10 +41,10 @@ def _host_compiler() -> str:
 
 
 def _cache() -> str:
-    size, folder = cache.size(), _cache_folder.folder()
+    size, folder = cache.size(), cache_folder.folder()
     try:
-        if _cache_folder.is_default():
-            _cache_folder.make_private(folder)
+        if cache_folder.is_default():
+            cache_folder.make_private(folder)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
@@ -68,7 +69,7 @@ def doctor(options: Namespace) -> None:
             f"{platform.python_version()} on {platform.system()} {platform.machine()}"
         ),
         "packages": lambda: _listed(
-            _extras.installed("numpy", "pydantic", "jinja2", "torch", "jax", "dask", "distributed")
+            extras.installed("numpy", "pydantic", "jinja2", "torch", "jax", "dask", "distributed")
         ),
         "CuPy": _cupy,
         "NVRTC": nvrtc.version,

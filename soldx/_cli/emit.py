@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from .._files import replace_text
+from .._system.files import replace_text
 from .parse import Item, read
 
 # With a digest of the rest, it is a header's first line. Later releases must know it too.

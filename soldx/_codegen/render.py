@@ -3,10 +3,10 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
-from .. import _forks
 from .._options import OPTIONS, Row
 from .._plan.model import Plan, Schedule
 from .._spec import Argument, Spec
+from .._system import forks
 from .._system.templates import TEMPLATES, read
 from .headers import Headers
 
@@ -79,7 +79,7 @@ def _environment() -> "jinja2.Environment":
 
 
 def fill_in(template: str, **values: Any) -> str:
-    with _forks.postponed():  # Jinja's import and its cache of templates hold locks
+    with forks.postponed():  # Jinja's import and its cache of templates hold locks
         return _environment().get_template(template).render(**values)
 
 

@@ -10,7 +10,7 @@ from .._codegen.batched import Access, batched_source, kernel_name
 from .._codegen.solver import solver_source
 from .._options import Option
 from .._plan.model import Plan
-from .._rules import LAUNCH_OPERATORS, combine
+from .._spec.rules import LAUNCH_OPERATORS, combine
 from .launches import plan_for
 from .traits import Traits
 

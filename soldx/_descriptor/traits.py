@@ -10,13 +10,18 @@ import numpy as np
 from .. import _operators as op
 from .._architectures import ARCHITECTURES, DEFAULT_SM
 from .._errors import DescriptorError, MissingTraitError, listed
-from .._forks import cached_property
 from .._options import OPTIONS, Options
 from .._plan.embedding import Embedding
 from .._plan.memo import Memo
 from .._routines import ROUTINES
-from .._rules import LAUNCH_OPERATORS, executions_taking, leading_dimension_conflict, size_conflict
 from .._spec import Spec, Stated
+from .._spec.rules import (
+    LAUNCH_OPERATORS,
+    executions_taking,
+    leading_dimension_conflict,
+    size_conflict,
+)
+from .._system.forks import cached_property
 from .operation import RoutineCall
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ captures, bytecode, guard                whether a trace still holds
 function, version, operation, launches   what the call is handed
 """
 
-from .control import loop, take
 from .function import Fused, fuse
-from .operations import real_dtype
-from .planning import DoesNotFitError
-from .tracer import is_traced
+from .ir.operations import real_dtype
+from .plan.planning import DoesNotFitError
+from .trace.control import loop, take
+from .trace.tracer import is_traced
 
 __all__ = ["DoesNotFitError", "Fused", "fuse", "is_traced", "loop", "real_dtype", "take"]

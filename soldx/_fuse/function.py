@@ -14,11 +14,11 @@ from .._call.operation import Options
 from .._call.preview import preview
 from .._call.runner import target_of
 from .._errors import suggestion
-from .._forks import Lock
 from .._plan.launches import Launches
-from . import scopes
+from .._system.forks import Lock
+from .ir import scopes
 from .operation import Arguments, FusedCall, Settings
-from .tracer import Tracer
+from .trace.tracer import Tracer
 from .version import Version
 
 _OWN_KEYWORDS = ("out", "stream", "backend")

@@ -11,12 +11,12 @@ from .._arrays.forms import Form, Shape, described
 from .._arrays.layout import Layout, is_by_columns, lay
 from .._plan.launches import Address, KernelText, Launch, Number, Place, Table, Target, grid_for
 from .._plan.model import ceil_div
-from .graph import Input
-from .model import FusedPlan
-from .names import kernel_name
-from .planning import on_host, plans
-from .source import fused_source
-from .tracing import Trace
+from .emit.names import kernel_name
+from .emit.source import fused_source
+from .ir.graph import Input
+from .plan.model import FusedPlan
+from .plan.planning import on_host, plans
+from .trace.recording import Trace
 
 _Derive = TypeVar("_Derive", bound=Callable[..., Any])
 

@@ -11,10 +11,10 @@ from .._arrays.forms import Shape
 from .._call.operation import Computation, Kind, Output, Parameter
 from .._plan.launches import Launch, Place, Target
 from .._plan.memo import Memo
-from . import failures
-from .constants import supported
+from .ir import failures
+from .ir.constants import supported
 from .launches import launches
-from .tracing import StaticKind, Trace
+from .trace.recording import StaticKind, Trace
 
 _SHARE_IT = " Name any argument that has no batch axes in fuse(shared=...)."
 

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 from .._arrays import trees
 from .._arrays.forms import describe
 from .._call.operation import ArrayKind
-from .._forks import Lock
-from .captures import guard_of
+from .._system.forks import Lock
+from .guards.captures import guard_of
 from .operation import Arguments, FusedCall, Settings
-from .tracer import is_traced, traced
-from .tracing import Kind, Trace, trace
+from .trace.recording import Kind, Trace, trace
+from .trace.tracer import is_traced, traced
 
 _REMEMBERED = 256  # sets of static arguments
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._arrays.forms import Shape
 from .._call.operation import Computation, Kind, Operation, Output, signature
-from .._fuse.constants import supported
+from .._fuse.ir.constants import supported
 from .._fuse.launches import launches
-from .._fuse.tracer import traced
-from .._fuse.tracing import Trace, trace
+from .._fuse.trace.recording import Trace, trace
+from .._fuse.trace.tracer import traced
 from .._plan.launches import Launch, Place, Target
 from . import failures
 from .recipes import Array, Operand, Recipe, Returned

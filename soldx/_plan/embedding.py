@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from .._architectures import Architecture
 from .._errors import DescriptorError
-from .._forks import cached_property
 from .._spec import Spec
+from .._system.forks import cached_property
 from .candidates import bytes_needed, fits
 from .choose import choose
 from .model import Plan, Setting

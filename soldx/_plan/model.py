@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from .._architectures import REGISTERS_PER_SM, SCHEDULERS, WARP, Architecture
-from .._forks import cached_property
+from .._routines.workspace import Workspace
 from .._spec import Argument, Spec
-from .._workspace import Workspace
+from .._system.forks import cached_property
 
 
 def ceil_div(a: int, b: int) -> int:

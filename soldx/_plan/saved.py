@@ -13,8 +13,8 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import _files
 from .._routines.record import Problem
+from .._system import files
 from . import table
 from .model import Setting
 
@@ -41,7 +41,7 @@ class UnreadableError(ValueError):
 
 
 def folder() -> Path:
-    return _files.named_by("SOLDX_TUNING_DIR") or _files.user_data() / "tuning"
+    return files.named_by("SOLDX_TUNING_DIR") or files.user_data() / "tuning"
 
 
 def case_of(setting: Setting) -> str:
@@ -120,7 +120,7 @@ def save(setting: Setting, label: str, nanoseconds: float, time: float) -> Path:
     result = Result(*key, *place, label, float(nanoseconds), float(time))
     check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    _files.replace_text(path, json.dumps({"format": FORMAT, **result._asdict()}, indent=1) + "\n")
+    files.replace_text(path, json.dumps({"format": FORMAT, **result._asdict()}, indent=1) + "\n")
     return path
 
 

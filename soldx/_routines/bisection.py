@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._workspace import Region
 from .record import (
     ANY,
     BIDIAGONAL_DEFAULTS,
@@ -20,6 +19,7 @@ from .record import (
     square,
     use_under,
 )
+from .workspace import Region
 
 _BISECTION_FLOPS = 600  # for each row and value: a division and two products, for each bit
 _MOST_VECTORS_AT_ONCE = 16

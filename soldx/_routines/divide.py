@@ -1,7 +1,7 @@
 """Tridiagonal eigenproblems by divide and conquer."""
 
-from .._workspace import Region
 from .record import ONE_LENGTH, Operand, Problem, Routine, info, square, use_under
+from .workspace import Region
 
 # These mirror divide/merge.cuh and divide/stedc.cuh.
 _REALS_PER_COLUMN = 10

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from .._workspace import Region
 from .record import (
     ANY,
     SQUARE,
@@ -16,6 +15,7 @@ from .record import (
     taus,
     use_under,
 )
+from .workspace import Region
 
 _HERMITIAN = "n x n, Hermitian, in FillMode's triangle"
 _D = Operand("d", "out", lambda p: (p.m,), "n, the diagonal of T", element="real")

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from .._workspace import Region
 from .record import ANY, RIGHT_HAND_SIDES, SQUARE, Operand, Problem, Routine, Rule, info, square
+from .workspace import Region
 
 
 def _partial_flops(problem: Problem) -> float:

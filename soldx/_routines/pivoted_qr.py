@@ -1,8 +1,8 @@
 """QR with column pivoting."""
 
-from .._workspace import Region
 from .qr import GEQRF
 from .record import Operand, Routine
+from .workspace import Region
 
 _MATRIX, _TAU = GEQRF.operands
 

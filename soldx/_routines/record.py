@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from .._options import OPTIONS, Options
-from .._workspace import Region
+from .workspace import Region
 
 Part = Literal["whole", "lower", "upper"]
 Use = Literal["in", "out", "io"]

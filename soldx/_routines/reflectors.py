@@ -1,6 +1,5 @@
 """Householder reflectors, singly and in blocks."""
 
-from .._workspace import Region
 from .record import (
     ANY,
     ONE_LENGTH,
@@ -11,6 +10,7 @@ from .record import (
     acted_on,
     taus,
 )
+from .workspace import Region
 
 _PANEL_COLUMNS = 64  # that larfb takes at a time
 

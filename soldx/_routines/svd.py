@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from .._workspace import Region
 from .record import (
     ANY,
     BIDIAGONAL_DEFAULTS,
@@ -18,6 +17,7 @@ from .record import (
     taus,
     use_under,
 )
+from .workspace import Region
 
 
 def _short(p: Problem) -> int:

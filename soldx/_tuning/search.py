@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
-from .._builders import builders
 from .._errors import CompileError, LaunchError
 from .._plan import estimate
 from .._plan.candidates import candidates
 from .._plan.choose import choose
 from .._plan.model import Plan, Setting
-from .._progress import Progress
+from .._system.compile_pool import builders
+from .._system.progress import Progress
 from .bench import Bench, build_for_gpu
 from .trial import Trial, WrongResultError, reference_plan, runnable
 

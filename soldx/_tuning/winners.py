@@ -15,8 +15,8 @@ from .._plan.choose import choose
 from .._plan.embedding import Embedding
 from .._plan.memo import forget
 from .._plan.model import Setting
-from .._progress import Progress
 from .._spec import Spec
+from .._system.progress import Progress
 from .bench import bench_for
 from .report import Report, Winner
 from .search import FAILED, Findings, search

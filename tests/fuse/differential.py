@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 import soldx
 from soldx._arrays.trees import leaves
-from soldx._fuse import graph, tracing
-from soldx._fuse.ufuncs import TYPES
+from soldx._fuse.ir import graph
+from soldx._fuse.ir.ufuncs import TYPES
+from soldx._fuse.trace import recording
 
 from .interpreter import interpret
 from .support import run
@@ -81,10 +82,10 @@ def _stacked(results):
 
 def _kind(value):
     if type(value) is bool:
-        return tracing.StaticKind(value)
+        return recording.StaticKind(value)
     if isinstance(value, np.ndarray):
-        return tracing.ArrayKind(value.shape[1:], value.dtype, False)
-    return tracing.NumberKind(np.dtype(type(value)), type(value) in (int, float, complex))
+        return recording.ArrayKind(value.shape[1:], value.dtype, False)
+    return recording.NumberKind(np.dtype(type(value)), type(value) in (int, float, complex))
 
 
 def _together(functions, names):
@@ -183,7 +184,9 @@ def differences(cases, arguments, compiled=True, team=None, ulps=64, signed_zero
         for case in cases:
             function = _function_of(case)
             expected[case] = [_outcome(function, problem) for problem in _problems(arguments)]
-            trace = _outcome(tracing.trace, _together([function], names), names, kinds, len(names))
+            trace = _outcome(
+                recording.trace, _together([function], names), names, kinds, len(names)
+            )
             if not isinstance(trace, Exception):
                 accepted[case] = function, trace
             elif not any(isinstance(each, Exception) for each in expected[case]):

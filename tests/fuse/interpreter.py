@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from soldx._fuse import graph as g
+from soldx._fuse.ir import graph as g
 
 _ELEMENTWISE = {
     "cast": lambda x: x,

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import soldx
-from soldx._fuse.captures import guard_of
+from soldx._fuse.guards.captures import guard_of
 from tests.support.running import BACKEND, fetched, placed
 
 X = np.ones((2, 3))

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import soldx
 from soldx._call.runner import target_of
-from soldx._fuse import Fused, tracing
+from soldx._fuse import Fused
 from soldx._fuse.launches import plan_of
-from soldx._fuse.occupancy import Occupancy, lowest_gap, parts
+from soldx._fuse.plan.occupancy import Occupancy, lowest_gap, parts
+from soldx._fuse.trace import recording
 
 from .support import check
 
@@ -88,7 +89,7 @@ def lines_run(action):
 @pytest.mark.host
 @pytest.mark.parametrize("name", LONG)
 def test_work_grows_in_proportion(name, monkeypatch):
-    monkeypatch.setattr("soldx._fuse.planning.TEAMS", (32,))
+    monkeypatch.setattr("soldx._fuse.plan.planning.TEAMS", (32,))
     soldx.fuse(LONG[name](1)).source(A, A)  # which fills the caches
     few, many = (lines_run(lambda n=n: soldx.fuse(LONG[name](n)).source(A, A)) for n in (70, 210))
     assert many < 3.5 * few
@@ -111,8 +112,8 @@ ACCUMULATIONS = [
 @pytest.mark.parametrize("step", ACCUMULATIONS)
 def test_an_unrolled_accumulation_holds_no_more_for_more_steps(step, rng):
     def held(count):
-        kinds = [tracing.ArrayKind((32, 32), A.dtype, False)] * 2
-        trace = tracing.trace(unrolled(step, count), ["a", "x"], kinds, 2)
+        kinds = [recording.ArrayKind((32, 32), A.dtype, False)] * 2
+        trace = recording.trace(unrolled(step, count), ["a", "x"], kinds, 2)
         return plan_of(trace, target_of("cpu", -1)).placement.bytes / (32 * 32 * 8)
 
     assert held(30) == held(5) <= 4

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from soldx._fuse.tracer import FUNCTIONS
+from soldx._fuse.trace.tracer import FUNCTIONS
 from tests.support.running import FULL
 
 from . import differential as d

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import soldx
-from soldx._fuse.ufuncs import FORMULAS
+from soldx._fuse.ir.ufuncs import FORMULAS
 
 from .support import assert_same, check, run
 

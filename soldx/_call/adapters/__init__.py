@@ -7,7 +7,7 @@ imported until one of its arrays is met.
 import importlib
 import sys
 
-from ... import _forks
+from ..._system import forks
 from .. import kinds
 from ..library import Library
 
@@ -24,7 +24,7 @@ _MODULES = {
 def loaded(module: str) -> str:
     """Its key in `sys.modules`. An import statement would take a tenth of a warm call."""
     if (name := f"{__name__}.{module}") not in _imported:
-        with _forks.postponed():
+        with forks.postponed():
             _imported.add(importlib.import_module(name).__name__)
     return name
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ... import _forks
 from ..._arrays import forms, transfer
 from ..._arrays.forms import HOST, Array, Form
 from ..._backends import cuda
+from ..._system import forks
 from .. import kinds
 from ..call import call
 from ..library import Library
@@ -28,7 +28,7 @@ def _keeper() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "soldx-release")
 
 
-_forks.in_child(_keeper.cache_clear)
+forks.in_child(_keeper.cache_clear)
 
 
 def _hold(views: Sequence[Any], device: int, done: Any) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from ..._architectures import WARP
-from ..._workspace import Region, Workspace
+from ..._routines.workspace import Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div
 from ..staging import BANK_BYTES
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
-from ..._workspace import ROOM_ALIGNMENT, Region, Workspace
+from ..._routines.workspace import ROOM_ALIGNMENT, Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from . import tridiagonal_eigen as band
 from . import tridiagonalisation

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..._workspace import Region, Workspace
+from ..._routines.workspace import Region, Workspace
 from ..model import Schedule, Setting, round_up
 from . import blocked
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
-from ..._workspace import Region, Workspace
+from ..._routines.workspace import Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div, round_up, total
 from .general import reduction_bytes
 from .tile import POWERS

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
-from ..._workspace import Region, Workspace
+from ..._routines.workspace import Region, Workspace
 from ..model import Schedule, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, general, jacobi_svd, reflection
 from .tile import POWERS

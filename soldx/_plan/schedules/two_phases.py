@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._architectures import WARP
-from ..._workspace import ROOM_ALIGNMENT
+from ..._routines.workspace import ROOM_ALIGNMENT
 from ..model import Schedule, SecondPhase, Setting, Work, ceil_div, total
 from . import bidiagonal_qr, bidiagonalisation, hermitian_eigen, tridiagonalisation
 from . import tridiagonal_eigen as band

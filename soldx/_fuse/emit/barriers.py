@@ -1,0 +1,39 @@
+"""Puts a barrier between two steps only if they touch the same shared memory."""
+
+from collections.abc import Sequence
+
+from ..plan.model import FusedPlan
+from ..plan.steps import Buffer
+from .expressions import Writer
+
+
+class Barriers:
+    """Tracks what a team has read and written in shared memory since it last met."""
+
+    def __init__(self, plan: FusedPlan, writer: Writer) -> None:
+        self._plan, self._writer = plan, writer
+        self._read = self._written = 0  # as Place.parts
+        self._has_arrays = self.has_copies = False
+
+    def _parts(self, buffers: Sequence[Buffer]) -> int:
+        parts = 0
+        for buffer in buffers:
+            if buffer.kind == "array":
+                parts |= self._plan.placement.places[buffer.home].parts(buffer.dtype)
+        return parts
+
+    def before(self, read: Sequence[Buffer], written: Sequence[Buffer]) -> None:
+        reads, writes = self._parts(read), self._parts(written)
+        if (reads | writes) & self._written or writes & self._read:
+            self.sync()
+        self._read |= reads
+        self._written |= writes
+        self._has_arrays |= any(buffer.kind == "array" for buffer in (*read, *written))
+
+    def sync(self) -> None:
+        if self.has_copies:
+            self._writer.line("wait_for_copies();")
+        if self._plan.team > 1 and self._has_arrays:
+            self._writer.line("team.sync();")
+        self._read = self._written = 0
+        self._has_arrays = self.has_copies = False

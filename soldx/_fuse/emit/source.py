@@ -1,0 +1,111 @@
+"""The text of a fused function's kernel."""
+
+import math
+from collections.abc import Sequence
+
+from ..._arrays.layout import Layout, element_strides
+from ..._codegen.headers import Headers
+from ..._codegen.render import fill_in, problem_members, public_types
+from ..ir import graph as g
+from ..ir.graph import Node
+from ..ir.ufuncs import TYPES, literal
+from ..plan.model import FusedPlan
+from ..plan.placement import packed_strides
+from ..plan.steps import Buffer, Fill, flattened
+from ..trace.recording import Trace
+from .emission import Emitter
+from .expressions import Index, Memory
+from .names import input_names, kernel_name
+
+
+class _Signature:
+    """The kernel's parameters, and the lines that find this problem in them."""
+
+    def __init__(self) -> None:
+        self.parameters: list[str] = []
+        self.lines: list[str] = []
+        self.memories: dict[Node | Buffer, Memory] = {}
+
+    def add_array(self, array: g.Input | Buffer, name: str, layout: Layout) -> None:
+        kind = "const " * isinstance(array, g.Input) + TYPES[array.dtype]
+        is_direct, size = layout.reach == "direct", math.prod(array.shape)
+        self.parameters.append(
+            f"{kind if is_direct else 'const Offset'}* const __restrict__ {name}_all"
+        )
+        step = 0 if layout.rank or layout.is_broadcast else size
+        start = f"{name}_all" + f" + problem * {step}" * bool(step)
+        if layout.rank:
+            self.parameters.append(f"const BatchAxes<{layout.rank}> {name}_axes")
+            start += f" + {name}_axes.offset_of(problem)"
+        if not is_direct:
+            self.lines.append(f"  const Offset* const {name}_entry = {start};")
+            start = f"reinterpret_cast<{kind}*>({name}_entry[0])"
+        alignment = math.gcd(layout.alignment, step * array.dtype.itemsize)
+        if alignment > array.dtype.itemsize:
+            start = f"aligned_to<{alignment}>({start})"
+        self.lines.append(f"  [[maybe_unused]] {kind}* const {name} = {start};")
+        axes = range(len(array.shape))
+        strides: Sequence[Index]
+        if layout.compact:
+            strides = element_strides(array.shape, not layout.by_rows)
+        elif layout.reach == "records":
+            strides = [f"{name}_entry[{1 + axis}]" for axis in axes]
+        else:
+            self.parameters.append(f"const Strides<{len(axes)}> {name}_strides")
+            strides = [f"{name}_strides.along[{axis}]" for axis in axes]
+        self.memories[array] = Memory(name, strides, alignment)
+
+
+def _headers(plan: FusedPlan) -> Headers:
+    drivers = {type(s.driver) for s in flattened(plan.program.steps) if isinstance(s, Fill)}
+    names = ["core/norm.cuh", "fuse/elementwise.cuh", "fuse/steps.cuh"]
+    names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
+    names += ["fuse/multiply.cuh"] * (g.Product in drivers)
+    names += ["fuse/computed.cuh"] * bool(plan.program.streams)
+    for run, choice in plan.choices.items():
+        names += [run.call.spec.routine.header, choice.schedule.header]
+    return Headers(*names)
+
+
+def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> str:
+    """`layouts` are those of the trace's arrays, and then of its outputs.
+
+    The kernel takes each of them with its run-time values; the lengths that the trace asks for;
+    its numbers; and the batch.
+    """
+    signature = _Signature()
+    names = input_names(trace)
+    arrays: list[tuple[g.Input | Buffer, str]] = [(node, names[node]) for node in trace.arrays]
+    arrays += [(buffer, f"out{at}") for at, buffer in enumerate(plan.program.outputs)]
+    for (array, name), layout in zip(arrays, layouts, strict=True):
+        signature.add_array(array, name, layout)
+    signature.parameters += [f"const Offset {names[table]}_length" for table in trace.measured]
+    signature.parameters += [f"const {TYPES[n.dtype]} {names[n]}" for n in trace.numbers]
+
+    memories, tables = signature.memories, list[str]()
+    for each in trace.nodes:
+        if isinstance(each, g.Number):
+            memories[each] = Memory(names[each], None)
+        elif isinstance(each, g.Length):
+            memories[each] = Memory(f"{names[each.of]}_length", None)
+        elif isinstance(each, g.Constant) and each.ndim:
+            memories[each] = Memory(name := f"table{len(tables)}", packed_strides(each.shape))
+            values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
+            tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
+
+    emitter, headers = Emitter(plan, memories), _headers(plan)
+    body = "\n".join([*signature.lines, *emitter.body()])
+    text = fill_in(
+        "fused.cu.jinja",
+        kernel=kernel_name(trace),
+        plan=plan,
+        detail=headers.namespace,
+        problems=[
+            (name, problem_members(run.call.spec)) for run, name in emitter.problem_names.items()
+        ],
+        tables=tables,
+        parameters=signature.parameters,
+        body=body,
+    )
+    types = dict.fromkeys(text for run in plan.choices for text in public_types(run.call.spec))
+    return "\n".join([*types, headers.text, text])

@@ -1,0 +1,225 @@
+"""The typed graph of one problem. A node says what a value is, never where or when it is made."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._spec import Argument, Spec
+from . import limits
+from .location import Location, user_location
+
+DType = np.dtype[Any]
+Shape = tuple[int, ...]
+
+BOOL, INDEX = np.dtype(np.bool_), np.dtype(np.int64)
+_MAX_ELEMENTS = 2**31 - 1  # a kernel indexes one problem's values with an int
+
+_numbers = itertools.count()
+
+
+class Risk(NamedTuple):
+    """A way in which a problem can fail at run time."""
+
+    error: type[Exception]
+    reason: str
+    location: Location | None
+
+
+@dataclass(eq=False)
+class Scope:
+    """A function's body, or a loop's."""
+
+    depth: int = 0
+    faults: list["Node"] = field(default_factory=list)  # each is whether the problem has failed
+    risks: dict[Risk, None] = field(default_factory=dict)  # of a function, its loops included
+
+    def __reduce__(self) -> Any:
+        """The faults matter only while it is traced."""
+        return Scope, (self.depth,)
+
+
+ANYWHERE = Scope(-1)  # of what depends on no argument
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Node:
+    shape: Shape
+    dtype: DType
+    args: tuple["Node", ...] = ()
+    is_weak: bool = False  # it promotes as a Python number does
+    # Its dtype owes nothing to the arrays that the function was called with.
+    is_typed_by_constants: bool = True
+    # The outermost that has its arguments, so that what a loop does not change is made once.
+    scope: Scope = ANYWHERE
+    number: int = field(default_factory=_numbers.__next__)  # larger than its arguments'
+    location: Location | None = field(default_factory=user_location)
+
+    def __post_init__(self) -> None:
+        if isinstance(self, (Reduce, Product, Call, Loop)):
+            limits.count(limits.PASSES)
+        if self.args:
+            limits.count(limits.OPERATIONS)
+            self.scope = max((arg.scope for arg in self.args), key=lambda scope: scope.depth)
+            self.is_typed_by_constants = all(
+                arg.is_typed_by_constants or arg.dtype == BOOL for arg in self.args
+            )
+            if self.size > _MAX_ELEMENTS:
+                raise ValueError(f"a value of shape {self.shape} is too large for one problem.")
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Input(Node):
+    """An array in global memory: an argument, or else the large constant `captured`."""
+
+    name: str
+    is_shared: bool
+    captured: np.ndarray[Any, Any] | None = None
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Number(Node):
+    """An argument that is passed by value."""
+
+    name: str
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Length(Node):
+    """Of the first axis of a shared array, at run time."""
+
+    of: Input
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Constant(Node):
+    """A scalar, or a small table of finite reals."""
+
+    value: np.ndarray[Any, Any]
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Positions(Node):
+    """The vector 0, 1, 2, ..."""
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Elementwise(Node):
+    """Each argument is a scalar, or has this shape."""
+
+    operation: str
+
+
+Coordinate = tuple[int, tuple[tuple[int, int], ...]]  # an offset, and pairs of axis and step
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Remap(Node):
+    """A slice, transpose, diagonal or broadcast: each coordinate of the argument is affine."""
+
+    coordinates: tuple[Coordinate, ...]
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Reshape(Node):
+    """The same elements in C order."""
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Concatenate(Node):
+    axis: int
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Gather(Node):
+    """Of `table, valid, *indices`: table[indices] where valid, and else zero with nothing read.
+
+    `valid` and the indices have one shape, and the indices are in range wherever `valid` holds.
+    """
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Reduce(Node):
+    """Over the argument's last axis, which is not empty."""
+
+    operation: str
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Product(Node):
+    """Of two matrices of this dtype, neither of them empty."""
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Call(Node):
+    """A routine. Its arguments are the operands that it reads, and then its run-time values."""
+
+    spec: Spec
+
+    @property
+    def inputs(self) -> list[tuple[Argument, Node]]:
+        return list(zip((a for a in self.spec.arguments if a.is_read), self.args, strict=False))
+
+    @property
+    def values(self) -> tuple[Node, ...]:
+        return self.args[len(self.inputs) :]
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Variable(Node):
+    """A loop's counter or a part of its state, as the body sees it."""
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Loop(Node):
+    """Its arguments are the count, the initial state, and what the body takes from outside."""
+
+    body: Scope
+    counter: Variable
+    state: tuple[Variable, ...]
+    updates: tuple[Node, ...]
+    stop: Variable | None  # the part of the state that ends the loop early
+
+    @property
+    def count(self) -> Node:
+        return self.args[0]
+
+    @property
+    def initial(self) -> tuple[Node, ...]:
+        return self.args[1 : 1 + len(self.state)]
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Result(Node):
+    """Of a call, by position among its spec's arguments; or of a loop, by position in its state."""
+
+    position: int
+
+
+def _dependencies(node: Node) -> Iterator[Node]:
+    yield from node.args
+    if isinstance(node, Loop):
+        yield from (node.counter, *node.state, *node.updates)
+    if isinstance(node, Length):
+        yield node.of
+
+
+def reachable(roots: Iterable[Node], depth: int = ANYWHERE.depth) -> list[Node]:
+    """All that `roots` need, in the order made. It does not look behind nodes outside `depth`."""
+    found = set(pending := list(roots))
+    while pending:
+        if (node := pending.pop()).scope.depth >= depth:
+            pending += (new := set(_dependencies(node)) - found)
+            found |= new
+    return sorted(found, key=lambda node: node.number)

@@ -1,0 +1,156 @@
+"""Turns a graph into steps, in the order in which the user wrote them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ..ir import graph as g
+from ..ir.constants import full
+from ..ir.graph import Node
+from .holding import accumulations
+from .placement import peak
+from .steps import Buffer, Fill, Program, Repeat, Run, Step, flattened, lifetimes
+from .usage import Pass, Usage, analyse
+
+
+def _buffer_for(node: Node) -> Buffer:
+    return Buffer(node.shape, node.dtype, node.location, "array" if node.ndim else "scalar")
+
+
+class _Lowering:
+    def __init__(self, usage: Usage) -> None:
+        self._usage = usage
+        self.buffers: dict[Node, Buffer] = {}
+        self._results: dict[Node, list[Buffer]] = {}
+        self._bodies: dict[g.Scope, list[Step]] = defaultdict(list)
+        self.steps: list[Step] = []
+
+    def _steps_in(self, scope: g.Scope) -> list[Step]:
+        return self._bodies[scope] if scope.depth > 0 else self.steps
+
+    def _sources(self, value: Node) -> dict[Buffer, bool]:
+        sources: dict[Buffer, bool] = {}
+        seen = set(pending := [(value, True)])
+        while pending:
+            node, in_place = pending.pop()
+            if buffer := self.buffers.get(node):
+                sources[buffer] = in_place and sources.get(buffer, True)
+            elif node.size:
+                keeps = in_place and isinstance(node, g.Elementwise)
+                args = [(arg, keeps and arg.shape == node.shape) for arg in node.args]
+                pending += [pair for pair in args if pair not in seen]
+                seen.update(args)
+        return sources
+
+    def fill(self, target: Buffer, started: Pass) -> Fill:
+        value = started.value
+        sources, copied = self._sources(value), self.buffers.get(value)
+        return Fill(target, value, started.part, started.driver, sources, copied)
+
+    def add(self, node: Node) -> None:
+        steps = self._steps_in(node.scope)
+        if isinstance(node, g.Call):
+            self._add_call(node, steps)
+        elif isinstance(node, g.Loop):
+            self._add_loop(node, steps)
+        elif isinstance(node, g.Result):
+            self.buffers[node] = found = self._results[node.args[0]][node.position]
+            if found.kind == "array" and not node.ndim:
+                self.buffers[node] = _buffer_for(node)
+                steps.append(Fill(self.buffers[node], node, sources={found: True}, copied=found))
+        elif isinstance(node, g.Variable):
+            self.buffers[node] = _buffer_for(node)
+        elif held := self._usage.held.get(node):
+            steps.append(step := self.fill(_buffer_for(node), held))
+            self.buffers[node] = step.target
+
+    def _add_call(self, call: g.Call, steps: list[Step]) -> None:
+        inputs = {argument.name: node for argument, node in call.inputs}
+        operands = []
+        for position, argument in enumerate(call.spec.arguments):
+            given = inputs.get(argument.name)
+            buffer = Buffer(given.shape if given else argument.shape, argument.dtype, call.location)
+            if started := self._usage.operands.get((call, position)):
+                steps.append(self.fill(buffer, started))
+            elif given:
+                buffer = self.buffers[given]
+            elif argument.operand.zero_filled:
+                steps.append(Fill(buffer, full(buffer.shape, 0, buffer.dtype)))
+            operands.append(buffer)
+        steps.append(Run(call, operands, Buffer((), call.spec.dtype, call.location)))
+        self._results[call] = operands
+
+    def _add_loop(self, loop: g.Loop, steps: list[Step]) -> None:
+        self._results[loop] = [self.buffers[variable] for variable in loop.state]
+        steps += [self.fill(self.buffers[v], self._usage.initial[v]) for v in loop.state]
+        updates = [self.fill(self.buffers[v], self._usage.updates[v]) for v in loop.state]
+        body = self._bodies.pop(loop.body, [])
+        steps.append(Repeat(loop, [*body, *_ordered([u for u in updates if u.copied != u.target])]))
+
+
+def _ordered(updates: list[Fill]) -> list[Fill]:
+    """Each update must read the old state. It goes straight there once no other needs that part."""
+    early, late, waiting = [], [], dict.fromkeys(updates)
+    readers = Counter(s for update in updates for s in update.sources if s is not update.target)
+    while waiting:
+        free = (u for u in waiting if u.sources.get(u.target, True) and not readers[u.target])
+        if step := next(free, None):
+            step.is_update, state = True, step.target
+        else:
+            step = min(waiting, key=lambda update: update.target.size)
+            state = step.target
+            step.target = spare = Buffer(state.shape, state.dtype, step.value.location, state.kind)
+            late.append(Fill(state, step.value, step.part, None, {spare: True}, spare, True))
+        del waiting[step]
+        readers.subtract(source for source in step.sources if source is not state)
+        early.append(step)
+    return early + late
+
+
+def _reuse_in_place(steps: list[Step]) -> None:
+    """A new array takes the place of one that it is made from, if nothing needs that afterwards."""
+    spans = lifetimes(steps)
+    for at, step in enumerate(flattened(steps)):
+        if not isinstance(step, Fill) or step.is_update or (new := step.target).kind != "array":
+            continue
+        for old in step.sources:
+            is_alike = (old.kind, old.shape, old.dtype) == (new.kind, new.shape, new.dtype)
+            if is_alike and step.sources[old] and spans[old][1] == at:
+                new.inherits = old.home
+                break
+
+
+def _is_idle(step: Step) -> bool:
+    if not isinstance(step, Fill):
+        return False
+    return not step.target.size or bool(step.copied and step.copied.home is step.target.home)
+
+
+def _pruned(steps: list[Step]) -> list[Step]:
+    return [
+        Repeat(step.loop, _pruned(step.body)) if isinstance(step, Repeat) else step
+        for step in steps
+        if not _is_idle(step)
+    ]
+
+
+def _lowered(nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage) -> Program:
+    lowering = _Lowering(usage)
+    for node in nodes:
+        lowering.add(node)
+    targets = [Buffer(node.shape, node.dtype, node.location, "output") for node in outputs]
+    steps = [*lowering.steps, *map(lowering.fill, targets, usage.outputs)]
+    _reuse_in_place(steps)
+    return Program(_pruned(steps), lowering.buffers, targets)
+
+
+def _peak_bytes(program: Program) -> int:
+    spans = {home: span for home, span in lifetimes(program.steps).items() if home.kind == "array"}
+    return peak(spans, {home: home.size * home.dtype.itemsize for home in spans})[0]
+
+
+def lower(outputs: Sequence[Node], frugal: bool) -> Program:
+    """To hold an accumulation takes a step, so that is done only if it saves memory."""
+    nodes = g.reachable(outputs)
+    options: list[set[Node]] = [set(), *filter(None, [accumulations(nodes, outputs)])]
+    programs = (_lowered(nodes, outputs, analyse(nodes, outputs, frugal, held)) for held in options)
+    return min(programs, key=_peak_bytes)

@@ -1,0 +1,61 @@
+"""The plan of a fused function."""
+
+from dataclasses import dataclass
+
+from ..._architectures import WARP, Architecture
+from ..._plan.candidates import MAX_STATIC_SHARED
+from ..._system.forks import cached_property
+from .placement import Choice, Placement
+from .steps import Program, Run
+
+_MAX_THREAD_BYTES = 4096  # of live values, for one thread to take a problem alone
+_MAX_SEPARATE_BYTES = 1 << 16  # on a host, beyond which arrays share one region as on a GPU
+
+
+@dataclass(frozen=True, eq=False)
+class FusedPlan:
+    program: Program
+    architecture: Architecture
+    team: int
+    threads: int
+    choices: dict[Run, Choice]
+    placement: Placement
+    is_host: bool = False  # a plain loop on a CPU
+
+    @property
+    def problems(self) -> int:
+        """For each block."""
+        return self.threads // self.team
+
+    @property
+    def is_lockstep(self) -> bool:
+        return 1 < self.team < WARP
+
+    @cached_property
+    def has_arena(self) -> bool:
+        """Whether the arrays lie in one region, and are not variables of their own."""
+        separate = sum(p.elements * b.dtype.itemsize for b, p in self.placement.places.items())
+        return self.shared_bytes > 0 or (self.is_host and separate > _MAX_SEPARATE_BYTES)
+
+    @property
+    def shared_bytes(self) -> int:
+        """Dynamic shared memory."""
+        return self.placement.bytes * self.problems * (self.team > 1)
+
+    @property
+    def static_shared_bytes(self) -> int:
+        """At most: routines of one kind share theirs."""
+        schedules = {(c.setting.spec, c.schedule) for c in self.choices.values()}
+        lanes = min(self.team, WARP)
+        return self.problems * sum(s.static_shared * max(1, lanes // s.team) for _, s in schedules)
+
+    @property
+    def bytes_needed(self) -> int:
+        return self.shared_bytes + self.static_shared_bytes
+
+    @property
+    def fits(self) -> bool:
+        if self.team == 1:
+            return self.placement.bytes <= _MAX_THREAD_BYTES
+        is_within = self.bytes_needed <= self.architecture.shared_bytes
+        return is_within and self.static_shared_bytes <= MAX_STATIC_SHARED

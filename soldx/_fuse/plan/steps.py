@@ -1,0 +1,104 @@
+"""A traced function as a sequence of steps on buffers. Nothing here depends on the team."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..._routines.record import Part
+from ..ir import graph as g
+from ..ir.graph import DType, Node, Shape
+from ..ir.location import Location
+
+
+@dataclass(eq=False)
+class Buffer:
+    """Where a value lies. Every member of a team has its own copy of a scalar."""
+
+    shape: Shape
+    dtype: DType
+    location: Location | None
+    kind: Literal["array", "scalar", "output"] = "array"
+    inherits: "Buffer | None" = None  # the home whose place it takes, element by element
+
+    @property
+    def home(self) -> "Buffer":
+        return self.inherits or self
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(eq=False)
+class Fill:
+    target: Buffer
+    value: Node
+    part: Part = "whole"
+    driver: Node | None = None  # as in usage.Pass
+    # For each buffer that it reads, whether each element is read only for the one in its place.
+    sources: dict[Buffer, bool] = field(default_factory=dict)
+    copied: Buffer | None = None  # if the value is just that buffer's
+    is_update: bool = False  # of a loop's state, which a problem that has finished must keep
+    is_complement: bool = False  # it fills all but `part`
+
+
+@dataclass(eq=False)
+class Run:
+    call: g.Call
+    operands: list[Buffer]  # one for each of the spec's arguments
+    work: Buffer  # its size depends on the schedule
+
+
+@dataclass(eq=False)
+class Repeat:
+    loop: g.Loop
+    body: list["Step"]
+
+
+Step = Fill | Run | Repeat
+
+
+def flattened(steps: Sequence[Step]) -> Iterator[Step]:
+    """A loop comes before its body."""
+    for step in steps:
+        yield step
+        if isinstance(step, Repeat):
+            yield from flattened(step.body)
+
+
+def touched(step: Step) -> list[Buffer]:
+    if isinstance(step, Fill):
+        return [*step.sources, step.target]
+    return [*step.operands, step.work] if isinstance(step, Run) else []
+
+
+def lifetimes(steps: Sequence[Step]) -> dict[Buffer, tuple[int, int]]:
+    """For each home, its first and last step, counting through `flattened`."""
+    spans: dict[Buffer, tuple[int, int]] = {}
+    loops: list[tuple[int, int]] = []  # those that are open
+    for at, step in enumerate(flattened(steps)):
+        loops = [(start, end) for start, end in loops if at < end]
+        if isinstance(step, Repeat):
+            loops.append((at, at + 1 + sum(1 for _ in flattened(step.body))))
+        for home in (buffer.home for buffer in touched(step)):
+            first, last = spans.get(home, (at, at))
+            # What a loop takes from outside, it needs again in its next pass, so it outlives it.
+            ends = (end for start, end in loops if first < start)
+            spans[home] = first, max(last, at, *ends)
+    return spans
+
+
+class Stream(NamedTuple):
+    """An operand that a routine takes straight from the step that would have filled it."""
+
+    source: Fill
+    sink: Fill | None  # the step that would have copied it to an output
+
+
+@dataclass(eq=False)
+class Program:
+    steps: list[Step]
+    buffers: dict[Node, Buffer]  # of the nodes that are held
+    outputs: list[Buffer]
+    streams: dict[Buffer, Stream] = field(default_factory=dict)  # these buffers take no memory

@@ -1,0 +1,74 @@
+"""What is known of an array while tracing, and new arrays that are like it."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ...ir import views
+from ..tracer import Tracer
+from .registry import axes_of, converted, hollow, implements, shape_from
+
+implements(np.shape)(lambda a: a.shape)
+implements(np.ndim)(lambda a: a.ndim)
+implements(np.iscomplexobj)(lambda x: x.dtype.kind == "c")
+implements(np.isrealobj)(lambda x: x.dtype.kind != "c")
+
+
+@implements(np.size)
+def size(a: Tracer, axis: Any = None) -> int:
+    return math.prod(a.shape[at] for at in axes_of(a, axis))
+
+
+@implements(np.result_type)
+def result_type(*values: Any) -> Any:
+    def stand_in(x: Tracer) -> Any:
+        return x.dtype.type(0).item() if x.table.is_weak else x.dtype
+
+    return np.result_type(*(stand_in(x) if isinstance(x, Tracer) else x for x in values))
+
+
+@implements(np.copy)
+def copy(a: Tracer, order: Any = "K", subok: bool = False) -> Tracer:
+    return Tracer(a.node)
+
+
+@implements(np.astype)
+def astype(x: Tracer, dtype: Any, /, *, copy: bool = True, device: None = None) -> Tracer:
+    return x.astype(dtype, copy=copy)
+
+
+@implements(np.full_like)
+def full_like(
+    a: Tracer,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: None = None,
+) -> Tracer:
+    node = converted(fill_value, a.dtype if dtype is None else dtype).node
+    node = views.broadcast(node, a.node.shape if shape is None else hollow(shape_from(shape)).shape)
+    if node.scope.depth < 0:
+        node.is_typed_by_constants = dtype is None and a.table.is_typed_by_constants
+    return Tracer(node)
+
+
+def _filled_like(
+    value: int,
+    a: Tracer,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: None = None,
+) -> Tracer:
+    return full_like(a, value, dtype, shape=shape)
+
+
+zeros_like = implements(np.zeros_like, np.empty_like)(functools.partial(_filled_like, 0))
+implements(np.ones_like)(functools.partial(_filled_like, 1))

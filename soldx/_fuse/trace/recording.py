@@ -1,0 +1,95 @@
+"""Runs a function once on stand-ins for one problem, and keeps the graph that it builds."""
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..._arrays import trees
+from ..._call.operation import ArrayKind, NumberKind
+from ..._plan.memo import Memo
+from ..._system.forks import cached_property
+from ..ir import failures, limits, scopes  # noqa: F401 (numpy_functions registers them)
+from ..ir import graph as g
+from ..ir.constants import supported
+from ..ir.graph import Node
+from ..ir.location import run_traced
+from . import numpy_functions  # noqa: F401 (numpy_functions registers them)
+from .tracer import SharedTracer, Tracer, node_of
+
+
+class StaticKind(NamedTuple):
+    value: Hashable
+
+
+Kind = ArrayKind | NumberKind | StaticKind
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    name: str
+    returned: Any  # the structure of the result
+    outputs: list[Node]
+    arguments: dict[Node, int]  # each with its position among those that are not static
+    fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
+    risks: tuple[g.Risk, ...]  # if there are any, the last output is whether a problem failed
+    derived: Memo[Any] = field(default_factory=Memo)  # plans and kernels
+
+    def __reduce__(self) -> Any:
+        """The nodes go first and in order, so that pickle never follows a long chain of them."""
+        fields = self.name, self.returned, self.outputs, self.arguments, self.fixed_lengths
+        return _unpickled, (self.nodes, *fields, self.risks)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return g.reachable(self.outputs)
+
+    @cached_property
+    def arrays(self) -> list[g.Input]:
+        return [node for node in self.nodes if isinstance(node, g.Input)]
+
+    @cached_property
+    def numbers(self) -> list[g.Number]:
+        return [node for node in self.nodes if isinstance(node, g.Number)]
+
+    @cached_property
+    def measured(self) -> list[g.Input]:
+        """The arrays whose length the kernel takes."""
+        return list(dict.fromkeys(node.of for node in self.nodes if isinstance(node, g.Length)))
+
+
+def _unpickled(nodes: list[Node], *fields: Any) -> Trace:
+    return Trace(*fields)
+
+
+def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
+    if isinstance(kind, StaticKind):
+        return kind.value
+    common: dict[str, Any] = {"name": name, "dtype": supported(kind.dtype), "scope": scope}
+    if isinstance(kind, NumberKind):
+        is_weak = kind.is_weak
+        return Tracer(g.Number(shape=(), is_weak=is_weak, is_typed_by_constants=is_weak, **common))
+    node = g.Input(shape=kind.shape, is_shared=kind.is_shared, **common)
+    node.is_typed_by_constants = False
+    return SharedTracer(node) if kind.is_shared and kind.shape else Tracer(node).copy()
+
+
+def trace(
+    function: Callable[..., Any], names: Sequence[str], kinds: Sequence[Kind], positional: int
+) -> Trace:
+    """The first `positional` arguments are passed by position, and the others by name."""
+    name = str(getattr(function, "__name__", ""))
+    with limits.enforced(), scopes.entered(nested=False) as scope:
+        given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
+        arguments = {x.table: at for at, x in enumerate(x for x in given if isinstance(x, Tracer))}
+        named = dict(zip(names[positional:], given[positional:], strict=True))
+        returned = run_traced(function, given[:positional], named)
+        if not (outputs := list(map(node_of, trees.leaves(returned)))):
+            raise TypeError(
+                f"{name or 'a fused function'} must return an array or a tuple of them."
+            )
+        outputs, risks = failures.marked(outputs, scope)
+    fixed = (at for at, x in enumerate(given) if isinstance(x, SharedTracer) and x.is_length_fixed)
+    lengths = {at: given[at].shape[0] for at in fixed}
+    outline = trees.rebuilt(returned, itertools.repeat(0))
+    return Trace(name, outline, outputs, arguments, lengths, risks)
