@@ -49,6 +49,7 @@ if not _typing.TYPE_CHECKING:  # which goes by the imports, and would accept any
         if name == "linalg":
             return _importlib.import_module(".linalg", __name__)
         if name in _FROM_FUSION:
+            __getattr__("linalg")  # whose functions make themselves known to tracing
             return globals().setdefault(
                 name, getattr(_importlib.import_module("._fuse", __name__), name)
             )

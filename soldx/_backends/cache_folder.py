@@ -92,10 +92,10 @@ def entries(cache: Path) -> list[Entry]:
     found = []
     for child in _folders(cache):
         if _ENTRY_NAME.fullmatch(child.name):
-            files = _children(path := Path(child.path))
-            if all(file.name in FILES for file in files):
+            held = _children(path := Path(child.path))
+            if all(file.name in FILES for file in held):
                 with contextlib.suppress(OSError):  # another process removed it
-                    size = sum(file.stat(follow_symlinks=False).st_size for file in files)
+                    size = sum(file.stat(follow_symlinks=False).st_size for file in held)
                     found.append(Entry(child.stat().st_mtime, path, size))
     return sorted(found)
 

@@ -1,11 +1,7 @@
-"""Fusion: NumPy code for one problem becomes one kernel for a batch.
+"""Fusion: NumPy code for one problem becomes kernels for a batch, and most often one.
 
-tracer, numpy_functions, control         what a fused function may do, recorded as a graph
-usage, holding, lowering                 which values are held, and the steps that make them
-planning, cost, sharing, placement       the team, the schedules and the memory
-source, emission, expressions, barriers  the kernel's text
-captures, bytecode, guard                whether a trace still holds
-function, version, operation, launches   what the call is handed
+Each part imports only from those before it: ir/, guards/, trace/, plan/, emit/, and then
+`launches`, `operation`, `version` and `function`, which hand it to the call.
 """
 
 from .function import Fused, fuse

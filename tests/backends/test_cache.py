@@ -27,7 +27,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act for
 PRELUDE = f"""
 import os, numpy as np
 from unittest import mock
-from soldx import Function, Size, _backends, _cache
+from soldx import Function, Size, _backends
 
 def load_runtime():  # from the suite's cache, as it is slow to build
     with mock.patch.dict(os.environ, SOLDX_CACHE_DIR={str(cache_folder.folder())!r}):
@@ -116,7 +116,7 @@ def test_a_read_only_folder_is_still_read(folder):
     script = f"""
         import warnings
         os.chdir({str(folder)!r})
-        cache._cache_folder.folder = cache.Path  # its parents are closed to other users
+        cache.cache_folder.folder = cache.Path  # its parents are closed to other users
         if os.geteuid() == 0:  # whom modes do not bind
             os.setuid({NOBODY})
         fetch = lambda text: cache.fetch("kernel", text, ["v1"], lambda: cache.Binary(b"built"))
@@ -347,6 +347,6 @@ def test_clearing_removes_only_entries(folder, tmp_path):
 
 def test_a_warm_call_touches_neither_jinja_nor_the_disk(monkeypatch):
     (Size(2) + Function("potrf"))(np.ones((3, 2, 2), "f4"))
-    monkeypatch.delattr(_cache, "fetch")
+    monkeypatch.delattr(cache, "fetch")
     monkeypatch.delattr(render, "_environment")
     assert (Size(2) + Function("potrf"))(np.ones((5, 2, 2), "f4")).info.tolist() == [2] * 5

@@ -53,7 +53,7 @@ def test_ints_keep_their_value_where_they_meet_floats():
 )
 def test_a_problem_fails_where_no_value_is_right(case):
     function = d._together([d._function_of(case)], [*_X, "n"])
-    trace = d.tracing.trace(function, [*_X, "n"], list(map(d._kind, [*_X.values(), 3])), 4)
+    trace = d.recording.trace(function, [*_X, "n"], list(map(d._kind, [*_X.values(), 3])), 4)
     with np.errstate(all="ignore"):
         assert np.isnan(d._interpreted(trace, {**_X, "n": 3})[-1]).all()
 
@@ -70,7 +70,7 @@ def test_a_call_raises_if_no_result_can_show_the_failure():
 @pytest.mark.host
 def test_a_counter_is_not_checked_where_it_cannot_overflow():
     case = "k = u.astype('i'); soldx.loop(u[0], lambda i, s: s + k * (8 * i + 1) // 2**(i % 4), k)"
-    trace = d.tracing.trace(
+    trace = d.recording.trace(
         d._together([d._function_of(case)], ["u"]), ["u"], [d._kind(_X["u"])], 1
     )
     assert isinstance(trace.outputs[-1], d.graph.Constant)

@@ -158,12 +158,12 @@ THREE = np.zeros((), "f4,f4,f4")[()]
 )
 def test_an_argument_that_would_be_misread_is_refused(position, value, error, message):
     kernel, x = Kernel(TYPED, "run"), np.zeros(1, np.int32)
-    arguments = [x, np.float32(1), 1.0, -5, 2**40, True, THREE]
-    kernel(1, 1, arguments, backend=BACKEND)
+    given = [x, np.float32(1), 1.0, -5, 2**40, True, THREE]
+    kernel(1, 1, given, backend=BACKEND)
     assert x == -5
-    arguments[position] = value
+    given[position] = value
     with pytest.raises(error, match=message):
-        kernel(1, 1, arguments, backend=BACKEND)
+        kernel(1, 1, given, backend=BACKEND)
 
 
 @pytest.mark.host

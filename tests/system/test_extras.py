@@ -51,7 +51,7 @@ def test_the_extra_follows_its_neighbours_before_the_driver(
 @pytest.mark.parametrize("cuda", ["cuda12", "cuda13"])
 def test_make_never_puts_cuda12_beside_pytorch(tmp_path, cuda):
     command = "make", "-n", "demo", "test", f"CUDA={cuda}", f"VENV={tmp_path}/v"
-    lines = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).splitlines()
+    lines = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).splitlines()
     demo, test = (line.split() for line in lines if "pip install" in line)
     assert (demo[-1], test[-1]) == (f"'.[{cuda}]'", "'.[cuda13,test]'")
     assert (demo[0] == test[0]) == (cuda == "cuda13")

@@ -116,12 +116,12 @@ multiprocessing.set_start_method("spawn")
 @pytest.fixture
 def script(tmp_path, monkeypatch):
     """Runs benchmarks/tune.py on one small case, with a mock GPU or with none."""
-    files = "--table", str(tmp_path / "table.json"), "--log", str(tmp_path / "log.json")
+    paths = "--table", str(tmp_path / "table.json"), "--log", str(tmp_path / "log.json")
     case = "--functions", "potrf", "--sizes", "6", "--precisions", "f32"
 
     def run(gpu, *flags):
         monkeypatch.setattr("soldx._tuning.bench.Gpu", gpu and (lambda: gpu))
-        monkeypatch.setattr(sys, "argv", ["tune.py", *case, *files, *flags])
+        monkeypatch.setattr(sys, "argv", ["tune.py", *case, *paths, *flags])
         runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/tune.py"))["main"]()
 
     return run

@@ -1,0 +1,1 @@
+"""Whether a trace still holds, given the values that its function captures."""

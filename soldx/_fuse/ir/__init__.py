@@ -1,0 +1,1 @@
+"""The typed graph of one problem, and how its nodes are made."""

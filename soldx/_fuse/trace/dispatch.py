@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._call.operation import RESTORERS
 from ..ir import operations, views
 from ..ir.constants import constant
 from ..ir.graph import BOOL
@@ -185,9 +186,7 @@ def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]
 
 
 def _unsupported_in_linalg(name: str) -> TypeError:
-    from ... import linalg  # which is built on this package
-
-    if name in linalg.__all__:
+    if name in RESTORERS:
         return TypeError(f"np.linalg.{name} cannot be traced. Use soldx.linalg.{name}.")
     hint = " For a Hermitian matrix, use its eigh or eigvalsh." * name.startswith("eig")
     return TypeError(f"np.linalg.{name} cannot be traced, and soldx.linalg has no {name}.{hint}")

@@ -9,12 +9,12 @@ from ..._arrays import trees
 from ..._call.operation import ArrayKind, NumberKind
 from ..._plan.memo import Memo
 from ..._system.forks import cached_property
-from ..ir import failures, limits, scopes  # noqa: F401 (numpy_functions registers them)
+from ..ir import failures, limits, scopes
 from ..ir import graph as g
 from ..ir.constants import supported
 from ..ir.graph import Node
 from ..ir.location import run_traced
-from . import numpy_functions  # noqa: F401 (numpy_functions registers them)
+from . import numpy_functions  # noqa: F401 (it registers them)
 from .tracer import SharedTracer, Tracer, node_of
 
 

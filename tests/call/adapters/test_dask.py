@@ -143,7 +143,7 @@ def test_with_query_planning():
     """Dask reads that setting on import."""
     script = (
         "import dask.array as da, numpy as np, soldx\n"
-        "from tests.interop.problems import POSV, assert_close, system\n"
+        "from tests.call.adapters.problems import POSV, assert_close, system\n"
         "a, b = system()\n"
         "lazy = da.from_array(a, chunks=(5, 3, 6)), da.from_array(b, chunks=(4, 6, 2))\n"
         "assert hasattr(lazy[0], 'expr')\n"
@@ -154,5 +154,5 @@ def test_with_query_planning():
         "assert_close(soldx.fuse(lambda x: 2 * x)(lazy[1]).compute(), 2 * b)"
     )
     settings = {"DASK_ARRAY__QUERY_PLANNING": "True"}
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[3]
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | settings, cwd=root)

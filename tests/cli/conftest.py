@@ -1,0 +1,1 @@
+from ..support.tuning import install_gpu, results  # noqa: F401
