@@ -31,6 +31,7 @@ LAYERS = [
     "_fuse.trace",
     "_fuse.derive",
     "_fuse.plan",
+    "_fuse.cut",
     "_fuse.emit",
     "_fuse",
     "_linalg linalg",

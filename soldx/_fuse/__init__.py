@@ -1,13 +1,12 @@
 """Fusion: NumPy code for one problem becomes kernels for a batch, and most often one.
 
-Each part imports only from those before it: ir/, guards/, trace/, plan/, emit/, and then
+Each part imports only from those before it: ir/, guards/, trace/, plan/, cut/, emit/, and then
 `launches`, `operation`, `version` and `function`, which hand it to the call.
 """
 
 from .function import Fused, fuse
 from .ir.operations import real_dtype
-from .plan.planning import DoesNotFitError
 from .trace.control import loop, take
 from .trace.tracer import is_traced
 
-__all__ = ["DoesNotFitError", "Fused", "fuse", "is_traced", "loop", "real_dtype", "take"]
+__all__ = ["Fused", "fuse", "is_traced", "loop", "real_dtype", "take"]

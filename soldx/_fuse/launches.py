@@ -1,63 +1,45 @@
 """From a trace and the places of its arrays to launches."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from .._architectures import Architecture
 from .._arrays.forms import Form, Shape, described
 from .._arrays.layout import Layout, is_by_columns, lay
-from .._plan.launches import Address, KernelText, Launch, Number, Place, Table, Target, grid_for
+from .._descriptor.launches import Ends, routine_launches
+from .._plan.launches import (
+    Address,
+    KernelText,
+    Launch,
+    Number,
+    Place,
+    Scratch,
+    Table,
+    Target,
+    grid_for,
+)
 from .._plan.model import ceil_div
+from .._plan.scratch import in_pieces, room_for, scratch_place
+from .cut.route import Route, Solve, Stage, memory_for, passed
+from .cut.routing import best_route, kept, plan_of, uncut
 from .emit.names import kernel_name
 from .emit.source import fused_source
-from .ir.graph import Input
+from .ir import graph as g
+from .ir.graph import Node
+from .plan import cost
 from .plan.model import FusedPlan
-from .plan.planning import on_host, plans
 from .trace.recording import Trace
 
-_Derive = TypeVar("_Derive", bound=Callable[..., Any])
+
+@kept
+def _kernel(stage: Stage, name: str, plan: FusedPlan, layouts: tuple[Layout, ...]) -> KernelText:
+    return KernelText(fused_source(name, stage, plan, layouts), name, 0, plan.is_host)
 
 
-def _kept_with_trace(derive: _Derive) -> _Derive:
-    """A cache that does not outlive the trace, which may hold large constants."""
-
-    def kept(trace: Trace, *others: Any) -> Any:
-        key = derive, *others
-        return trace.derived.get(key) or trace.derived.keep(key, derive(trace, *others))
-
-    return cast(_Derive, kept)
-
-
-@_kept_with_trace
-def _plans(trace: Trace, architecture: Architecture) -> list[FusedPlan]:
-    return plans(trace.outputs, architecture)
-
-
-@_kept_with_trace
-def _on_host(trace: Trace, architecture: Architecture) -> FusedPlan:
-    return on_host(trace.outputs, architecture)
-
-
-def plan_of(trace: Trace, target: Target, team: int | None = None) -> FusedPlan:
-    """`team` forces a candidate."""
-    for plan in _plans(trace, target.architecture):
-        if target.backend == "cpu" and team is None:
-            return _on_host(trace, target.architecture)
-        if team in (None, plan.team):
-            return plan
-    raise LookupError(f"{trace.name} does not fit a team of {team}")
-
-
-@_kept_with_trace
-def _kernel(trace: Trace, plan: FusedPlan, layouts: tuple[Layout, ...]) -> KernelText:
-    return KernelText(fused_source(trace, plan, layouts), kernel_name(trace), 0, plan.is_host)
-
-
-@_kept_with_trace
-def _captured(trace: Trace, node: Input) -> Place:
+@kept
+def _captured(trace: Trace, node: g.Input) -> Place:
     assert node.captured is not None
     return Place(Table(node.captured), described(node.captured).form)
 
@@ -78,6 +60,115 @@ def _laid(place: Place, axes: int, batch: Shape, is_shared: bool) -> tuple[Layou
     return layout, arguments + [np.array(within, np.int64)] * has_strides
 
 
+def _view(whole: Place, view: g.Remap) -> Place:
+    form, first = whole.form, len(whole.form.shape) - view.args[0].ndim
+    strides, moved = [0] * view.ndim, 0
+    for stride, (start, steps) in zip(form.strides[first:], view.coordinates, strict=True):
+        moved += start * stride
+        for axis, step in steps:
+            strides[axis] += step * stride
+    return whole.part((*form.shape[:first], *view.shape), (*form.strides[:first], *strides), moved)
+
+
+class _Builder:
+    """For one piece of the batch. `given` has the places of arguments and of results."""
+
+    def __init__(
+        self, trace: Trace, given: Mapping[Node, Place], batch: Shape, target: Target, room: int
+    ) -> None:
+        self._trace, self._places, self._batch = trace, dict(given), batch
+        self._target, self._room = target, room
+        self._device = next(iter(given.values())).form.device
+
+    def _scratch(self, node: Node) -> Place:
+        shape = *self._batch, *node.shape
+        return scratch_place(f"value {node.number}", shape, node.dtype, self._device)
+
+    def _place(self, home: Node) -> Place:
+        if isinstance(home, g.Remap):
+            return _view(self._place(home.args[0]), home)
+        if isinstance(home, g.Input) and home.captured is not None:
+            return _captured(self._trace, home)
+        return self._places.get(home) or self._scratch(home)
+
+    def _value(self, node: Node) -> Any:
+        origin = passed(node)
+        if isinstance(origin, g.Constant):
+            return origin.value[()]
+        assert origin is not None
+        return Number(self._trace.arguments[origin], node.dtype)
+
+    def _solve(self, solve: Solve) -> list[Launch]:
+        operands = {}
+        for argument, *ends in zip(solve.spec.arguments, solve.sources, solve.targets, strict=True):
+            source, target = (self._place(home) if home else None for home in ends)
+            operands[argument.name] = Ends(source, target, next(filter(None, ends)).ndim)
+        numbers = list(map(self._value, solve.values))
+        return routine_launches(solve.spec, operands, numbers, self._batch, self._target)
+
+    def _stage(self, stage: Stage, team: int | None = None) -> Launch:
+        batch, count = self._batch, math.prod(self._batch)
+        inputs = ((stage.sources.get(node, node), node.is_shared) for node in stage.arrays)
+        laid = [
+            _laid(self._place(home), home.ndim, batch, is_shared)
+            for home, is_shared in (*inputs, *((home, False) for home in stage.targets))
+        ]
+        arguments = [
+            *(argument for _, each in laid for argument in each),
+            *(self._place(node).form.shape[0] for node in stage.measured),
+            *map(self._value, stage.numbers),
+        ]
+        plan = plan_of(stage, count, self._target, team)
+        groups = ceil_div(count, plan.problems)
+        if each := plan.placement.pool_bytes:  # no more blocks than can be resident
+            resident = self._target.processors * cost.resident_blocks(plan)
+            groups = min(groups, resident, max(1, self._room // each))
+            arguments.append(Address(Scratch("pool", groups * each)))
+        kernel = _kernel(stage, kernel_name(self._trace), plan, tuple(each for each, _ in laid))
+        grid = grid_for(groups, plan.blocks)
+        return Launch(
+            kernel, grid, plan.threads, plan.shared_bytes, (*arguments, count), plan.label
+        )
+
+    def launches(self, route: Route, team: int | None) -> list[Launch]:
+        """A table of addresses has no views, so a cut route works on copies of such arrays."""
+        before, after = list[Launch](), list[Launch]()
+        for node, place in list(self._places.items()) * route.is_cut:
+            if place.form.reach != "direct":
+                assert isinstance(node, g.Input)
+                self._places[table := memory_for(node)] = self._places.pop(node)
+                ends, copies = (
+                    ((node, table), after) if node in route.results else ((table, node), before)
+                )
+                copies.append(self._stage(Stage(ends[:1], ends[1:])))
+        for task in route.tasks:
+            before += self._solve(task) if isinstance(task, Solve) else [self._stage(task, team)]
+        return before + after
+
+
+def route_launches(
+    trace: Trace,
+    route: Route,
+    places: Sequence[Place | None],
+    batch: Shape,
+    target: Target,
+    team: int | None = None,
+) -> list[Launch]:
+    """As `launches`, by one of the trace's routes."""
+    positions = trace.arguments | dict(
+        zip(route.results, range(-len(route.results), 0), strict=True)
+    )
+    given = {node: place for node, at in positions.items() if (place := places[at])}
+    axes = [None if isinstance(n, g.Input) and n.is_shared else n.ndim for n in given]
+    room = room_for(list(given.values()))
+
+    def for_piece(piece: Sequence[Place], batch: Shape) -> list[Launch]:
+        builder = _Builder(trace, dict(zip(given, piece, strict=True)), batch, target, room)
+        return builder.launches(route, team)
+
+    return in_pieces(for_piece, list(given.values()), axes, batch, room)
+
+
 def launches(
     trace: Trace,
     places: Sequence[Place | None],
@@ -85,29 +176,6 @@ def launches(
     target: Target,
     team: int | None = None,
 ) -> list[Launch]:
-    """As `Computation.launches`. `team` forces a candidate."""
-
-    def place_of(node: Input) -> Place:
-        found = (
-            _captured(trace, node) if node.captured is not None else places[trace.arguments[node]]
-        )
-        assert found is not None
-        return found
-
-    laid = [_laid(place_of(node), node.ndim, batch, node.is_shared) for node in trace.arrays]
-    for node, place in zip(trace.outputs, places[-len(trace.outputs) :], strict=True):
-        assert place is not None
-        laid.append(_laid(place, node.ndim, batch, False))
-    arguments = (
-        *(argument for _, each in laid for argument in each),
-        *(place_of(node).form.shape[0] for node in trace.measured),
-        *(Number(trace.arguments[node], node.dtype) for node in trace.numbers),
-        count := math.prod(batch),
-    )
-    plan = plan_of(trace, target, team)
-    kernel = _kernel(trace, plan, tuple(layout for layout, _ in laid))
-    grid, label = (
-        grid_for(ceil_div(count, plan.problems)),
-        f"{plan.team} thread(s) for each problem",
-    )
-    return [Launch(kernel, grid, plan.threads, plan.shared_bytes, arguments, label)]
+    """As `Computation.launches`. `team` forces one launch, by a team of that size."""
+    route = uncut(trace) if team else best_route(trace, math.prod(batch), target)
+    return route_launches(trace, route, places, batch, target, team)

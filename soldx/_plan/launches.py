@@ -9,6 +9,7 @@ import numpy as np
 
 from .._architectures import Architecture
 from .._arrays.forms import Form
+from .._arrays.layout import ALIGNMENT
 from .model import ceil_div, round_up
 
 _MAX_GRID_WIDTH = 2**31 - 1
@@ -74,6 +75,12 @@ class Place(NamedTuple):
     buffer: Buffer
     form: Form
     offset: int = 0  # bytes
+
+    def part(self, shape: tuple[int, ...], strides: tuple[int, ...], moved: int) -> "Place":
+        """A view that starts `moved` bytes on."""
+        misalignment = (self.form.misalignment + moved) % ALIGNMENT
+        form = self.form._replace(shape=shape, strides=strides, misalignment=misalignment)
+        return Place(self.buffer, form, self.offset + moved)
 
 
 class Launch(NamedTuple):

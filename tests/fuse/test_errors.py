@@ -85,31 +85,6 @@ def test_the_line_is_the_innermost_of_the_users(function, words):
         soldx.fuse(function)(X, 2)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "emulate"])
-def test_values_that_cannot_fit_are_listed(backend):
-    def large(a):
-        first = soldx.linalg.cholesky(a)
-        second = soldx.linalg.cholesky(a + 1)
-        return first @ second
-
-    with pytest.raises(ValueError, match="allows 232448") as raised:
-        soldx.fuse(large)(np.ones((1, 130, 130)), backend=backend)
-    for line in "first = ", "second = ":
-        assert any(
-            "135200 bytes: float64[130, 130]" in row and line in row
-            for row in str(raised.value).split("\n")
-        )
-
-
-def test_values_that_never_coexist_share_space():
-    def chain(a):
-        for _ in range(4):
-            a = soldx.linalg.cholesky(a).sum(0) * a[0, 0] + np.eye(150)
-        return a[0]
-
-    assert "soldx_fused_chain" in soldx.fuse(chain).source(np.ones((1, 150, 150)))
-
-
 @pytest.mark.parametrize(
     ("function", "warns"),
     [

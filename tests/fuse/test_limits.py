@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import soldx
 from soldx._call.runner import target_of
 from soldx._fuse import Fused
-from soldx._fuse.launches import plan_of
+from soldx._fuse.cut.routing import plan_of, uncut
 from soldx._fuse.plan.occupancy import Occupancy, lowest_gap, parts
 from soldx._fuse.trace import recording
 
@@ -114,7 +114,9 @@ def test_an_unrolled_accumulation_holds_no_more_for_more_steps(step, rng):
     def held(count):
         kinds = [recording.ArrayKind((32, 32), A.dtype, False)] * 2
         trace = recording.trace(unrolled(step, count), ["a", "x"], kinds, 2)
-        return plan_of(trace, target_of("cpu", -1)).placement.bytes / (32 * 32 * 8)
+        return plan_of(uncut(trace).tasks[0], 1, target_of("cpu", -1)).placement.bytes / (
+            32 * 32 * 8
+        )
 
     assert held(30) == held(5) <= 4
     check(unrolled(step, 4), *rng.standard_normal((2, 5, 6, 6)), team=32)
@@ -134,14 +136,6 @@ def test_each_array_takes_the_lowest_gap(arrays):
         assert start == next(at for at in range(200) if not life[:, at : at + count].any())
         occupancy.take(span, parts(start, count))
         life[:, start : start + count] = True
-
-
-@pytest.mark.parametrize(("kind", "size"), [("f4", 300), ("c8", 3000), ("f8", 300)])
-def test_single_precision_is_advised_only_to_double(kind, size):
-    a = np.broadcast_to(np.ones((), kind), (1, size, size))
-    with pytest.raises(ValueError, match="Use smaller sizes") as refusal:
-        soldx.fuse(lambda a: a @ a @ a).source(a)
-    assert ("single precision" in str(refusal.value).splitlines()[-1]) == (kind == "f8")
 
 
 @pytest.mark.host

@@ -10,6 +10,7 @@ import pytest
 
 import soldx
 from soldx._fuse import Fused, is_traced
+from tests.support.routes import WAYS, forced
 from tests.support.running import BACKEND, FULL
 
 from .support import check
@@ -104,8 +105,9 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(400 if FULL else 12))
-def test_a_random_program_agrees_with_numpy(seed):
+def drawn(seed):
+    """A program and its arguments."""
+
     def program(a, b, index, count):
         made = Program(seed, [a, b], index, count)
         made.grow(8, STEPS)
@@ -115,7 +117,12 @@ def test_a_random_program_agrees_with_numpy(seed):
     a, b = (rng.uniform(-1, 1, (9, *rng.choice(SIZES, 2))) for _ in range(2))
     if seed % 5 == 0:
         a, b = a + 1j * a[::-1], b - 0.5j * b[::-1]
-    arguments = a, b, rng.integers(0, 20, (9, 5)), rng.integers(0, 4, 9)
+    return program, (a, b, rng.integers(0, 20, (9, 5)), rng.integers(0, 4, 9))
+
+
+@pytest.mark.parametrize("seed", range(400 if FULL else 12))
+def test_a_random_program_agrees_with_numpy(seed):
+    program, arguments = drawn(seed)
     team = (2, 32, None, 8, 128, 16, 64)[seed % 7]
     try:
         Fused(program, team=team).source(*arguments)
@@ -123,3 +130,11 @@ def test_a_random_program_agrees_with_numpy(seed):
         team = None
     backend = "cpu" if seed % 14 == 2 else BACKEND
     check(program, *arguments, team=team, backend=backend, ulps=1e6)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("seed", range(100) if FULL else (1, 5))
+def test_it_does_by_any_route(seed, way):
+    program, arguments = drawn(seed)
+    with forced(way):
+        check(program, *(x[:3] for x in arguments), ulps=1e6)

@@ -6,9 +6,10 @@ import pytest
 from soldx import linalg
 
 from ..support.matrices import DTYPES, adjoint, gaussian
+from ..support.routes import WAYS
 from ..support.running import FULL, ON_GPU, fetched, placed
 
-ROUTES = ["default", *["emulated"] * (not ON_GPU)]
+ROUTES = [*WAYS] * FULL + ["default", *["emulated"] * (not ON_GPU)]
 # For a grid of options, each of which is a kernel: an emulated one is the quicker to build.
 by_one_route = pytest.mark.parametrize("la", ROUTES if FULL else ROUTES[-1:], indirect=True)
 

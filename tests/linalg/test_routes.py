@@ -10,7 +10,7 @@ from soldx import linalg
 from soldx._backends import cpu, cuda, nvrtc
 
 from ..support.matrices import gaussian
-from ..support.running import BACKEND, fetched, placed
+from ..support.running import BACKEND, ON_GPU, fetched, placed
 from .calling import Library, assert_same, positive_definite
 
 TOO_LARGE = 180  # in double precision, for an H100's shared memory
@@ -38,11 +38,11 @@ def test_a_small_problem_is_one_launch_and_an_empty_batch_none(rng, launches):
     assert len(launches) == 1
 
 
-def test_a_large_problem_takes_several(rng, launches):
+def test_a_large_problem_takes_several_but_on_a_cpu(rng, launches):
     a, b = gaussian(rng, (TOO_LARGE, TOO_LARGE), np.float64), gaussian(rng, TOO_LARGE, np.float64)
     a[:, 0] = a[:, 1]
     assert_same(Library().lstsq(a, b), np.linalg.lstsq(a, b), slack=1e5)
-    assert len(launches) > 1
+    assert (len(launches) > 1) == ON_GPU
 
 
 def test_a_warm_call_on_tensors_skips_no_step():

@@ -1,4 +1,4 @@
-"""Puts a barrier between two steps only if they touch the same shared memory."""
+"""Puts a barrier between two steps only if they touch the same memory."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from .expressions import Writer
 
 
 class Barriers:
-    """Tracks what a team has read and written in shared memory since it last met."""
+    """Tracks what a team has read and written of its arrays since it last met."""
 
     def __init__(self, plan: FusedPlan, writer: Writer) -> None:
         self._plan, self._writer = plan, writer
@@ -19,7 +19,7 @@ class Barriers:
         parts = 0
         for buffer in buffers:
             if buffer.kind == "array":
-                parts |= self._plan.placement.places[buffer.home].parts(buffer.dtype)
+                parts |= self._plan.placement.places[buffer.home].parts
         return parts
 
     def before(self, read: Sequence[Buffer], written: Sequence[Buffer]) -> None:

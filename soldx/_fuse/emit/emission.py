@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._codegen.render import cpp, empty_view, work_argument
+from ..._plan.model import ceil_div
 from ..._plan.staging import ALIGNMENT
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import TYPES
 from ..plan.model import FusedPlan
 from ..plan.steps import Buffer, Fill, Repeat, Run, Step, Stream, flattened, touched
-from ..plan.teamwork import reduction_width, tiling_of
+from ..plan.teamwork import reduction_width, spread_width, tiling_of
 from .barriers import Barriers
 from .chunks import line_width, run_width
 from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
@@ -30,7 +31,8 @@ class _Contiguity(NamedTuple):
 
 
 class Emitter:
-    """`given` says where the leaves and the outputs lie."""
+    """`given` says where the leaves and the outputs lie. An input may lie in an output, if only
+    that output reads it, and each element just for the one in its place."""
 
     def __init__(self, plan: FusedPlan, given: Mapping[Node | Buffer, Memory]) -> None:
         self._plan, self._given = plan, given
@@ -63,12 +65,14 @@ class Emitter:
             return Memory(name, None)
         if not place or not place.elements:
             return Memory(f"static_cast<{kind}*>(nullptr)", (1,) * len(home.shape))
-        if self._plan.has_arena:
-            address = f"reinterpret_cast<{kind}*>(own + {place.offset})"
-            self._writer.line(f"{kind}* const {name} = {address};  // {list(home.shape)}")
-        else:
+        if not (place.is_pooled or self._plan.has_arena):
             self._writer.line(f"[[maybe_unused]] {kind} {name}[{place.elements}];")
-        return Memory(name, place.strides, ALIGNMENT if self._plan.has_arena else 1)
+            return Memory(name, place.strides)
+        address = f"{'pooled' if place.is_pooled else 'own'} + {place.offset}"
+        self._writer.line(
+            f"{kind}* const {name} = reinterpret_cast<{kind}*>({address});  // {list(home.shape)}"
+        )
+        return Memory(name, place.strides, ALIGNMENT)
 
     def _assigned(self, step: Fill, index: Sequence[Index]) -> str:
         """The left side of the step's assignment."""
@@ -82,11 +86,23 @@ class Emitter:
             if isinstance(step, Fill):
                 self._barriers.before(list(step.sources), [step.target])
                 self._announce(step.value if not step.copied else None)
-                self._fill(step)
+                with self._among_its_blocks(step):
+                    self._fill(step)
             elif isinstance(step, Run):
                 self._run(step)
             else:
                 self._repeat(step)
+
+    @contextlib.contextmanager
+    def _among_its_blocks(self, step: Fill) -> Iterator[None]:
+        if not (count := self._plan.shares.get(step)):
+            yield
+            return
+        if isinstance(node := step.driver, g.Reduce):
+            count = min(count, ceil_div(node.size * self._width(step, node), self._plan.team))
+        with self._writer.block(f"if (share < {count}) {{"):
+            self._writer.line(f"const auto team = joined<{count}>(block, share);")
+            yield
 
     def _announce(self, node: Node | None) -> None:
         if node and (text := comment(node.location)) not in ("", self._last_comment):
@@ -112,7 +128,7 @@ class Emitter:
             return max(self._contiguity(arg) for arg in node.args if arg.ndim)
         if isinstance(node, g.Remap) and node.args[0].ndim:
             found = self._contiguity(node.args[0])
-            for axis, _ in node.coordinates[found.axis][1]:
+            for axis, _ in sorted(node.coordinates[found.axis][1], key=lambda pair: abs(pair[1])):
                 return found._replace(axis=axis)
         return _Contiguity(False, 0, node.ndim - 1)
 
@@ -153,6 +169,19 @@ class Emitter:
                 f"if ({f'!({is_outside})' if step.is_complement else is_outside}) {leave};"
             )
 
+    def _is_unchanged(self, node: Node, index: Sequence[Index], target: Memory) -> str:
+        """A test of whether the element is the one that lies in the target already."""
+        if memory := self._of_node.get(node):
+            return cpp(memory is target)
+        if not isinstance(node, g.Elementwise) or node.operation != "where":
+            return "false"
+        condition, *branches = node.args
+        chosen, other = (self._is_unchanged(branch, index, target) for branch in branches)
+        if chosen == other:
+            return chosen
+        test = self._writer.element(condition, index if condition.ndim else ())
+        return f"({test} ? {chosen} : {other})"
+
     def _fill(self, step: Fill) -> None:
         if isinstance(step.driver, g.Product):
             self._multiply(step, step.driver)
@@ -178,6 +207,9 @@ class Emitter:
             return
         with writer.block(f"for_each<{target.size}>(team, [&](unsigned e) {{", "});"):
             self._skip_unread(step, index := self._coordinates(target.shape, fastest), "return")
+            is_output = target.kind == "output"
+            if is_output and (test := self._is_unchanged(step.value, index, memory)) != "false":
+                writer.line(f"if ({bare(test)}) return;")
             self._store(step, index)
 
     def _copy(self, step: Fill) -> bool:
@@ -191,7 +223,8 @@ class Emitter:
         if not isinstance(source, g.Input) or step.sources:
             return False
         if target.kind == "array":
-            return self._copy_in(step, source)
+            is_pooled = self._plan.placement.places[target.home].is_pooled
+            return not is_pooled and self._copy_in(step, source)
         return source is value and self._copy_through(step, self._given[source])
 
     @contextlib.contextmanager
@@ -228,16 +261,20 @@ class Emitter:
         here = self._of_buffer[step.target]
         if not (width := run_width(step.target, here, there)):
             return False
-        sizes = f"{self._plan.team}, {step.target.size}, {width}"
+        sizes = f"{self._plan.members(step)}, {step.target.size}, {width}"
         self._writer.line(f"{self._if_own}copy_run<{sizes}>(team.rank, {here.name}, {there.name});")
         if step.is_complement:  # other threads are about to store over the rest
             self._writer.line("team.sync();")
         return True
 
+    def _width(self, step: Fill, node: g.Reduce) -> int:
+        is_contiguous = self._contiguity(node.args[0]).axis == node.ndim
+        if self._plan.shares.get(step, 1) > 1:
+            return spread_width(node, is_contiguous)
+        return reduction_width(node, self._plan.team, is_contiguous)
+
     def _reduce(self, step: Fill, node: g.Reduce) -> None:
-        writer, (terms,) = self._writer, node.args
-        is_contiguous = self._contiguity(terms).axis == node.ndim
-        width = reduction_width(node, self._plan.team, is_contiguous)
+        writer, (terms,), width = self._writer, node.args, self._width(step, node)
         reducer, sizes = f"reducer::{node.operation}", f"{terms.shape[-1]}, {width}"
         kind = TYPES[terms.dtype]
         if not node.ndim:

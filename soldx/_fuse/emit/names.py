@@ -2,6 +2,7 @@
 
 import re
 
+from ..cut.route import Stage
 from ..ir.graph import Input, Node, Number
 from ..ir.location import Location
 from ..trace.recording import Trace
@@ -18,10 +19,10 @@ def kernel_name(trace: Trace) -> str:
     return f"soldx_fused_{trace.name if _is_plain(trace.name) else 'function'}"
 
 
-def input_names(trace: Trace) -> dict[Node, str]:
+def input_names(stage: Stage) -> dict[Node, str]:
     """Each differs from the others and from all that the kernel's body uses, by its ending."""
     names: dict[str, Node] = {}
-    given: list[Input | Number] = [*trace.arrays, *trace.numbers]
+    given: list[Input | Number] = [*stage.arrays, *stage.numbers]
     for at, node in enumerate(given):
         own = f"{node.name}_in"
         names[own if _is_plain(node.name) and own not in names else f"in{at}"] = node

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from ..._arrays.layout import Layout, element_strides
 from ..._codegen.headers import Headers
 from ..._codegen.render import fill_in, problem_members, public_types
+from ..cut.route import Stage
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import TYPES, literal
 from ..plan.model import FusedPlan
 from ..plan.placement import packed_strides
 from ..plan.steps import Buffer, Fill, flattened
-from ..trace.recording import Trace
 from .emission import Emitter
 from .expressions import Index, Memory
-from .names import input_names, kernel_name
+from .names import input_names
 
 
 class _Signature:
@@ -62,28 +62,30 @@ def _headers(plan: FusedPlan) -> Headers:
     names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
     names += ["fuse/multiply.cuh"] * (g.Product in drivers)
     names += ["fuse/computed.cuh"] * bool(plan.program.streams)
+    names += ["fuse/spread.cuh"] * bool(plan.shares)
     for run, choice in plan.choices.items():
         names += [run.call.spec.routine.header, choice.schedule.header]
     return Headers(*names)
 
 
-def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> str:
-    """`layouts` are those of the trace's arrays, and then of its outputs.
+def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[Layout]) -> str:
+    """`layouts` are those of the stage's arrays, and then of its outputs.
 
-    The kernel takes each of them with its run-time values; the lengths that the trace asks for;
-    its numbers; and the batch.
+    The kernel takes each of them with its run-time values; the lengths that the stage asks for;
+    its numbers; the pool, if it has one; and the batch.
     """
     signature = _Signature()
-    names = input_names(trace)
-    arrays: list[tuple[g.Input | Buffer, str]] = [(node, names[node]) for node in trace.arrays]
+    names = input_names(stage)
+    arrays: list[tuple[g.Input | Buffer, str]] = [(node, names[node]) for node in stage.arrays]
     arrays += [(buffer, f"out{at}") for at, buffer in enumerate(plan.program.outputs)]
     for (array, name), layout in zip(arrays, layouts, strict=True):
         signature.add_array(array, name, layout)
-    signature.parameters += [f"const Offset {names[table]}_length" for table in trace.measured]
-    signature.parameters += [f"const {TYPES[n.dtype]} {names[n]}" for n in trace.numbers]
+    signature.parameters += [f"const Offset {names[table]}_length" for table in stage.measured]
+    signature.parameters += [f"const {TYPES[n.dtype]} {names[n]}" for n in stage.numbers]
 
     memories, tables = signature.memories, list[str]()
-    for each in trace.nodes:
+    memories |= {node: memories[plan.program.outputs[at]] for at, node in stage.overwritten.items()}
+    for each in stage.nodes:
         if isinstance(each, g.Number):
             memories[each] = Memory(names[each], None)
         elif isinstance(each, g.Length):
@@ -97,7 +99,7 @@ def fused_source(trace: Trace, plan: FusedPlan, layouts: Sequence[Layout]) -> st
     body = "\n".join([*signature.lines, *emitter.body()])
     text = fill_in(
         "fused.cu.jinja",
-        kernel=kernel_name(trace),
+        kernel=kernel,
         plan=plan,
         detail=headers.namespace,
         problems=[

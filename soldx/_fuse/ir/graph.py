@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,9 +16,9 @@ DType = np.dtype[Any]
 Shape = tuple[int, ...]
 
 BOOL, INDEX = np.dtype(np.bool_), np.dtype(np.int64)
-_MAX_ELEMENTS = 2**31 - 1  # a kernel indexes one problem's values with an int
+MAX_ELEMENTS = 2**31 - 1  # a kernel indexes one problem's values with an int
 
-_numbers = itertools.count()
+next_number = itertools.count().__next__
 
 
 class Risk(NamedTuple):
@@ -55,7 +55,7 @@ class Node:
     is_typed_by_constants: bool = True
     # The outermost that has its arguments, so that what a loop does not change is made once.
     scope: Scope = ANYWHERE
-    number: int = field(default_factory=_numbers.__next__)  # larger than its arguments'
+    number: int = field(default_factory=next_number)  # larger than its arguments'
     location: Location | None = field(default_factory=user_location)
 
     def __post_init__(self) -> None:
@@ -67,7 +67,7 @@ class Node:
             self.is_typed_by_constants = all(
                 arg.is_typed_by_constants or arg.dtype == BOOL for arg in self.args
             )
-            if self.size > _MAX_ELEMENTS:
+            if self.size > MAX_ELEMENTS:
                 raise ValueError(f"a value of shape {self.shape} is too large for one problem.")
 
     @property
@@ -215,11 +215,19 @@ def _dependencies(node: Node) -> Iterator[Node]:
         yield node.of
 
 
-def reachable(roots: Iterable[Node], depth: int = ANYWHERE.depth) -> list[Node]:
-    """All that `roots` need, in the order made. It does not look behind nodes outside `depth`."""
+def reachable(
+    roots: Iterable[Node], depth: int = ANYWHERE.depth, ends: Container[Node] = ()
+) -> list[Node]:
+    """All that `roots` need, in the order made. It does not look behind `ends`, or behind nodes
+    outside `depth`."""
     found = set(pending := list(roots))
     while pending:
-        if (node := pending.pop()).scope.depth >= depth:
+        if (node := pending.pop()).scope.depth >= depth and node not in ends:
             pending += (new := set(_dependencies(node)) - found)
             found |= new
     return sorted(found, key=lambda node: node.number)
+
+
+def taken_from_outside(updates: Iterable[Node], body: Scope) -> list[Node]:
+    """The last of a loop's arguments."""
+    return [node for node in reachable(updates, body.depth) if node.scope.depth < body.depth]

@@ -81,3 +81,29 @@ def reshape(node: Node, shape: Shape) -> Node:
     if isinstance(node, Reshape):
         return reshape(node.args[0], shape)
     return Reshape(shape=shape, dtype=node.dtype, args=(node,))
+
+
+def rearranged(node: Node) -> Node:
+    """What the node shows, if it only orders that one's axes anew or changes those of length 1.
+    Else the node itself."""
+    if not isinstance(node, Remap) or not 0 < node.size == (whole := node.args[0]).size:
+        return node
+    moving = [
+        (n, steps) for n, (_, steps) in zip(whole.shape, node.coordinates, strict=True) if n > 1
+    ]
+    axes = {
+        steps[0][0]
+        for n, steps in moving
+        if len(steps) == 1 and (node.shape[steps[0][0]], steps[0][1]) == (n, 1)
+    }
+    return whole if len(axes) == len(moving) else node
+
+
+def rearranged_back(node: Node, model: Node) -> Node:
+    """It is to `node` as `rearranged(model)` is to `model`."""
+    if (whole := rearranged(model)) is model:
+        return node
+    assert isinstance(model, Remap)
+    origins = {steps[0][0]: at for at, (_, steps) in enumerate(model.coordinates) if steps}
+    coordinates = [along(origins[a]) if a in origins else fixed(0) for a in range(model.ndim)]
+    return remap(node, whole.shape, coordinates)

@@ -38,7 +38,7 @@ def works(
             share = max(WARP, choice.schedule.team) / max(WARP, plan.team)
             yield routine_work(choice).times(passes), share
         else:
-            yield work_of(step, held, plan.team, plan.architecture).times(passes), 1
+            yield work_of(step, held, plan.members(step), plan.architecture).times(passes), 1
 
 
 def _registers(plan: FusedPlan) -> int:
@@ -54,8 +54,24 @@ def _registers(plan: FusedPlan) -> int:
     return max(needs)
 
 
-def cycles(plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float) -> float:
-    """For one problem, given its `works` and the bytes that it moves."""
+def resident_blocks(plan: FusedPlan) -> int:
+    """On one processor."""
+    if plan.is_host:
+        return 1
+    registers, shared = _registers(plan), plan.bytes_needed
+    return estimate.resident_blocks(plan.architecture, plan.threads, registers, shared)
+
+
+def traffic(outputs: Sequence[g.Node]) -> int:
+    """The bytes that one problem reads and writes."""
+    own = [n for n in g.reachable(outputs) if isinstance(n, g.Input) and not n.is_shared]
+    return sum(node.size * node.dtype.itemsize for node in (*own, *outputs))
+
+
+def cycles(
+    plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float, batch: float = math.inf
+) -> float:
+    """For one problem of a batch, given its `works` and the bytes that it moves."""
     if plan.team == 1 and plan.placement.bytes > _MAX_REGISTER_BYTES:
         return math.inf
     arithmetic, exchanges = (
@@ -64,6 +80,9 @@ def cycles(plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float) 
     latency = sum(w.latency + (1 - share) * w.issued for w, share in work)
     registers = _registers(plan)
     exchanges += 4 * arithmetic * max(0, 1 - register_limit(plan.threads) / registers)
-    blocks = estimate.resident_blocks(plan.architecture, plan.threads, registers, plan.bytes_needed)
-    total, memory = Work(arithmetic, exchanges, latency), traffic / estimate.BYTES_PER_CYCLE
-    return estimate.bounded(total, plan.team / WARP, 1, plan.problems, memory, 0, blocks)
+    launched = batch * plan.blocks / plan.problems
+    blocks = min(resident_blocks(plan), launched / estimate.PROCESSORS)
+    total = Work(arithmetic, exchanges, latency)
+    memory = traffic / plan.blocks / estimate.BYTES_PER_CYCLE
+    each = estimate.bounded(total, plan.team / WARP, 1, plan.problems, memory, 0, blocks)
+    return each * plan.blocks

@@ -1,12 +1,12 @@
 """The plan of a fused function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..._architectures import WARP, Architecture
 from ..._plan.candidates import MAX_STATIC_SHARED
 from ..._system.forks import cached_property
 from .placement import Choice, Placement
-from .steps import Program, Run
+from .steps import Fill, Program, Run
 
 _MAX_THREAD_BYTES = 4096  # of live values, for one thread to take a problem alone
 _MAX_SEPARATE_BYTES = 1 << 16  # on a host, beyond which arrays share one region as on a GPU
@@ -21,6 +21,17 @@ class FusedPlan:
     choices: dict[Run, Choice]
     placement: Placement
     is_host: bool = False  # a plain loop on a CPU
+    # If it is spread, how many blocks share each output. Each makes all else for itself.
+    shares: dict[Fill, int] = field(default_factory=dict)
+
+    @cached_property
+    def blocks(self) -> int:
+        """For each group of `problems`."""
+        return max(self.shares.values(), default=1)
+
+    def members(self, step: Fill) -> int:
+        """The threads that share it."""
+        return self.team * self.shares.get(step, 1)
 
     @property
     def problems(self) -> int:
@@ -33,8 +44,9 @@ class FusedPlan:
 
     @cached_property
     def has_arena(self) -> bool:
-        """Whether the arrays lie in one region, and are not variables of their own."""
-        separate = sum(p.elements * b.dtype.itemsize for b, p in self.placement.places.items())
+        """Whether the arrays on chip lie in one region, and are not variables of their own."""
+        places = self.placement.places.items()
+        separate = sum(p.elements * b.dtype.itemsize for b, p in places if not p.is_pooled)
         return self.shared_bytes > 0 or (self.is_host and separate > _MAX_SEPARATE_BYTES)
 
     @property
@@ -52,6 +64,14 @@ class FusedPlan:
     @property
     def bytes_needed(self) -> int:
         return self.shared_bytes + self.static_shared_bytes
+
+    @property
+    def label(self) -> str:
+        team = f"{self.blocks} blocks" if self.shares else f"{self.team} thread(s)"
+        pool = f", with {self.placement.pool_bytes} bytes of scratch" * bool(
+            self.placement.pool_bytes
+        )
+        return f"{team} for each problem{pool}"
 
     @property
     def fits(self) -> bool:

@@ -1,19 +1,22 @@
-"""Lays a problem's arrays out in one region, in which those that never coexist share space."""
+"""Lays a problem's arrays out on chip, or in a pool in global memory. Those that never coexist
+share space."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..._plan.launches import SCRATCH_ALIGNMENT
 from ..._plan.model import Schedule, Setting, ceil_div, round_up
 from ..._plan.staging import ALIGNMENT, lane_patch, padded
-from ..ir.graph import DType, Shape
+from ..ir.graph import Shape
 from .occupancy import Occupancy, Span, lowest_gap, parts
 from .steps import Buffer, Program, Run, lifetimes
 
 _USUAL_PATCH = 4, 8  # lanes along and across rows, as tensor cores read a factor
-_BEYOND_ANY_DEVICE = 1 << 20  # bytes: more is only measured, for the refusal, and not laid out
+_MAX_PARTS = 1 << 16  # that are live at once: a larger region has larger parts
 
 
 class Choice(NamedTuple):
@@ -28,23 +31,26 @@ class Choice(NamedTuple):
 
 class Place(NamedTuple):
     offset: int  # bytes
+    bytes: int
     strides: Shape
     elements: int  # padding included
-
-    def parts(self, dtype: DType) -> int:
-        """A bit for each ALIGNMENT bytes of the region, set where it lies."""
-        return parts(self.offset // ALIGNMENT, ceil_div(self.elements * dtype.itemsize, ALIGNMENT))
+    parts: int  # two places have a bit in common if they overlap
+    is_pooled: bool = False
 
 
 @dataclass(frozen=True)
 class Placement:
     places: dict[Buffer, Place]  # by home
-    bytes: int
-    peak: list[Buffer]  # those that are live when the most is, the largest first
+    bytes: int  # on chip
+    pool_bytes: int = 0
 
 
 def packed_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _bytes(home: Buffer, shape: Shape) -> int:
+    return round_up(math.prod(shape) * home.dtype.itemsize, ALIGNMENT)
 
 
 def _stored_shapes(
@@ -77,25 +83,54 @@ def peak(spans: Mapping[Buffer, Span], sizes: Mapping[Buffer, int]) -> tuple[int
     return max(zip(totals, (at for at, _ in changes), strict=True), default=(0, 0))
 
 
-def place(program: Program, choices: Mapping[Run, Choice], team: int, pad: bool) -> Placement:
+def _laid_out(spans: Mapping[Buffer, Span], shapes: Mapping[Buffer, Shape]) -> dict[Buffer, Place]:
     """The largest first, each at the lowest offset that is free for all its life."""
-    spans = {
+    sizes = {home: _bytes(home, shapes[home]) for home in spans}
+    unit = ALIGNMENT * max(1, ceil_div(peak(spans, sizes)[0], ALIGNMENT * _MAX_PARTS))
+    occupancy = Occupancy(max((last for _, last in spans.values()), default=0))
+    places = {}
+    for home in sorted(spans, key=lambda home: -sizes[home]):
+        count, shape = ceil_div(sizes[home], unit), shapes[home]
+        start = lowest_gap(occupancy.during(spans[home]), count)
+        occupancy.take(spans[home], own := parts(start, count))
+        places[home] = Place(
+            start * unit, sizes[home], packed_strides(shape), math.prod(shape), own
+        )
+    return places
+
+
+def _end(places: Mapping[Buffer, Place]) -> int:
+    return max((place.offset + place.bytes for place in places.values()), default=0)
+
+
+def _spans(program: Program) -> dict[Buffer, Span]:
+    return {
         home: span
         for home, span in lifetimes(program.steps).items()
         if home.kind == "array" and home not in program.streams
     }
-    shapes = _stored_shapes(list(spans), choices, team, pad)
-    sizes = {h: round_up(math.prod(shapes[h]) * h.dtype.itemsize, ALIGNMENT) for h in spans}
-    total, when = peak(spans, sizes)
-    is_hopeless = total > _BEYOND_ANY_DEVICE
-    occupancy = Occupancy(max((last for _, last in spans.values()), default=0))
-    places: dict[Buffer, Place] = {}
-    for home in sorted(spans, key=lambda home: -sizes[home]):
-        start, count = 0, sizes[home] // ALIGNMENT
-        if not is_hopeless:
-            start = lowest_gap(occupancy.during(spans[home]), count)
-            occupancy.take(spans[home], parts(start, count))
-        strides, elements = packed_strides(shapes[home]), math.prod(shapes[home])
-        places[home] = Place(start * ALIGNMENT, strides, elements)
-    live = [home for home in places if spans[home][0] <= when <= spans[home][1] and sizes[home]]
-    return Placement(places, max([total, *(places[h].offset + sizes[h] for h in places)]), live)
+
+
+def place(program: Program, choices: Mapping[Run, Choice], team: int, pad: bool) -> Placement:
+    """All on chip, however much that takes."""
+    spans = _spans(program)
+    places = _laid_out(spans, _stored_shapes(list(spans), choices, team, pad))
+    return Placement(places, _end(places))
+
+
+def place_with_pool(
+    program: Program, choices: Mapping[Run, Choice], team: int, room: int
+) -> Placement:
+    """The smallest on chip, as far as `room` bytes go, and the others in the pool."""
+    spans = _spans(program)
+    padded, packed = (_stored_shapes(list(spans), choices, team, pad) for pad in (team > 1, False))
+
+    def on_chip(limit: int) -> dict[Buffer, Place]:
+        return _laid_out({h: s for h, s in spans.items() if _bytes(h, packed[h]) <= limit}, padded)
+
+    limits = sorted({0, *(_bytes(home, packed[home]) for home in spans)})
+    near = on_chip(limits[bisect.bisect(limits, room, 1, key=lambda n: _end(on_chip(n))) - 1])
+    far = _laid_out({home: span for home, span in spans.items() if home not in near}, packed)
+    shift = max((place.parts.bit_length() for place in near.values()), default=0)
+    far = {home: p._replace(parts=p.parts << shift, is_pooled=True) for home, p in far.items()}
+    return Placement(near | far, _end(near), round_up(_end(far), SCRATCH_ALIGNMENT))

@@ -1,34 +1,28 @@
-"""Chooses one team for a whole fused function, and a schedule for each of its routines."""
+"""Chooses one team for a whole fused kernel, and a schedule for each of its routines."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ..._architectures import WARP, Architecture, register_limit
-from ..._plan.candidates import candidates
+from ..._plan.candidates import MAX_STATIC_SHARED, candidates
 from ..._plan.choose import TRUST, choose, choose_native
+from ..._plan.estimate import FEW
 from ..._plan.model import Plan, Setting
 from ..._plan.staging import ALIGNMENT
 from ..._spec import Spec
-from ..ir import graph as g
 from ..ir.graph import Node
-from ..ir.operations import real_dtype
-from . import cost, streaming
+from . import cost, spreading, streaming
 from .lowering import lower
 from .model import FusedPlan
-from .placement import Choice, place
+from .placement import Choice, Placement, place, place_with_pool
 from .steps import Program, Run, Stream, flattened
 from .streaming import Streams
 
 TEAMS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 _BLOCK_SIZES = (128, 64, 32)  # for teams within a warp
-_LISTED = 20  # values in a refusal
-
-
-class DoesNotFitError(ValueError):
-    """The values that one problem needs at once do not fit on chip."""
+_POOLED_TEAMS = (128, 256, 512)
 
 
 def _embedded(spec: Spec, execution: str) -> Spec:
@@ -62,6 +56,21 @@ def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choic
     return tuple(options)
 
 
+@functools.lru_cache(maxsize=256)
+def _pooled_options(spec: Spec, architecture: Architecture) -> tuple[Choice, ...]:
+    """If its operands cannot lie on chip, the schedules that a batched call runs where they lie."""
+    embedded = Setting.for_execute(_embedded(spec, "block"), architecture)
+    if own := _every_schedule(embedded):
+        return tuple(own)
+    setting = Setting(embedded.spec, architecture, embedded.by_rows)
+    return tuple(
+        _choice(setting, plan)
+        for plan in (choose(setting), *candidates(setting))
+        if not (plan.stages or plan.schedule.second_phase)
+        and plan.schedule.team not in setting.uneven_teams
+    )
+
+
 def _stream(possible: Streams, run: Run, choice: Choice) -> Stream | None:
     if not choice.is_streamed:
         return None
@@ -69,29 +78,32 @@ def _stream(possible: Streams, run: Run, choice: Choice) -> Stream | None:
     return possible.get((run, run.operands[names.index(str(choice.schedule.streamed))]))
 
 
-def _choose(
-    possible: Streams, run: Run, architecture: Architecture, team: int, frugal: bool
-) -> Choice:
+def _best(options: Sequence[Choice], team: int, frugal: bool) -> Choice:
     """The quickest that the team can run, or if `frugal` the one that needs the least memory."""
-    options = _options(run.call.spec, architecture, team == 1)
     limit = register_limit(max(team, _BLOCK_SIZES[0]))
-    able = [
-        choice
-        for choice in options
-        if choice.schedule.team <= team
-        and (not choice.is_streamed or _stream(possible, run, choice))
-    ]
-    able = able or list(_options(run.call.spec, architecture, alone=True))
 
     def rank(choice: Choice) -> tuple[float, ...]:
         work, schedule = cost.routine_work(choice), choice.schedule
-        memory = choice.workspace * run.work.dtype.itemsize + schedule.static_shared
+        memory = choice.workspace * choice.setting.spec.dtype.itemsize + schedule.static_shared
         warps = max(1, schedule.team / WARP)
         time = work.latency + work.issued * warps**0.5
         return memory // 1024 * frugal, schedule.registers > limit, time
 
+    able = [choice for choice in options if choice.schedule.team <= team]
     firsts = {choice.schedule.team: choice for choice in reversed(able)}
     return min(able if frugal else firsts.values(), key=rank)
+
+
+def _choose(
+    possible: Streams, run: Run, architecture: Architecture, team: int, frugal: bool
+) -> Choice:
+    able = [
+        choice
+        for choice in _options(run.call.spec, architecture, team == 1)
+        if choice.schedule.team <= team
+        and (not choice.is_streamed or _stream(possible, run, choice))
+    ]
+    return _best(able or _options(run.call.spec, architecture, alone=True), team, frugal)
 
 
 def _runs(program: Program) -> list[Run]:
@@ -110,51 +122,63 @@ def _for_team(program: Program, architecture: Architecture, team: int, frugal: b
     return FusedPlan(program, architecture, team, max(team, WARP), choices, placement)
 
 
-def _refusal(plan: FusedPlan) -> DoesNotFitError:
-    lines = [
-        f"the values that one problem needs at once take {plan.bytes_needed} bytes of shared "
-        f"memory, and {plan.architecture.target} allows {plan.architecture.shared_bytes}:"
-    ]
-    for buffer in plan.placement.peak[:_LISTED]:
-        count = plan.placement.places[buffer].elements
-        kind = f"{buffer.dtype}{list(buffer.shape)}" if buffer.shape else "a routine's scratch"
-        origin = f", at {buffer.location}" if buffer.location else ""
-        lines.append(f"  {count * buffer.dtype.itemsize:>8} bytes: {kind}{origin}")
-    if unlisted := plan.placement.peak[_LISTED:]:
-        lines.append(f"  and {len(unlisted)} more, none of them larger")
-    has_doubles = any(real_dtype(buffer.dtype) == np.float64 for buffer in plan.placement.peak)
-    narrower = " or single precision" * has_doubles
-    lines.append(f"Use smaller sizes{narrower}, or split the function in two.")
-    return DoesNotFitError("\n".join(lines))
+def _with_pool(program: Program, architecture: Architecture, team: int, frugal: bool) -> FusedPlan:
+    """It leaves room on chip for a second block."""
+    choices = {
+        run: _best(_pooled_options(run.call.spec, architecture), team, frugal)
+        for run in _runs(program)
+    }
+    plan = FusedPlan(program, architecture, team, team, choices, Placement({}, 0))
+    room = max(0, architecture.shared_bytes // 2 - plan.static_shared_bytes)
+    return replace(plan, placement=place_with_pool(program, choices, team, room))
 
 
-def plans(outputs: Sequence[Node], architecture: Architecture) -> list[FusedPlan]:
-    """One for each team that fits, the most promising first."""
-    own = [n for n in g.reachable(outputs) if isinstance(n, g.Input) and not n.is_shared]
-    traffic = sum(node.size * node.dtype.itemsize for node in (*own, *outputs))
+def _ranked(teams: Iterable[FusedPlan], traffic: int, batch: float) -> list[FusedPlan]:
+    """Those that fit, each in its best block."""
+    costs = {}
+    for least in teams:
+        sizes = _BLOCK_SIZES if least.team <= WARP else (least.team,)
+        if shapes := [plan for n in sizes if (plan := replace(least, threads=n)).fits]:
+            work = list(cost.works(least, least.program.steps))
+            each = {plan: cost.cycles(plan, work, traffic, batch) for plan in shapes}
+            best = min(each, key=each.__getitem__)
+            costs[best] = each[best]
+    return sorted(costs, key=costs.__getitem__)
+
+
+def on_chip(
+    outputs: Sequence[Node], architecture: Architecture, is_for_few: bool
+) -> list[FusedPlan]:
+    """One for each team that fits, the most promising first. A spread one may lead them."""
+    traffic, batch = cost.traffic(outputs), FEW if is_for_few else math.inf
     for frugal in False, True:
-        program, costs = lower(outputs, frugal), {}
-        for team in TEAMS:
-            least = _for_team(program, architecture, team, frugal)
-            shapes = [replace(least, threads=n) for n in _BLOCK_SIZES if team <= WARP] or [least]
-            if shapes := [plan for plan in shapes if plan.fits]:
-                work = list(cost.works(least, least.program.steps))
-                each = {plan: cost.cycles(plan, work, traffic) for plan in shapes}
-                best = min(each, key=each.__getitem__)
-                costs[best] = each[best]
-        if costs:
-            return sorted(costs, key=costs.__getitem__)
-    raise _refusal(_for_team(program, architecture, WARP, frugal=True))
+        program = lower(outputs, frugal)
+        teams = (_for_team(program, architecture, team, frugal) for team in TEAMS)
+        if found := _ranked(teams, traffic, batch):
+            spread = (spreading.spread(plan) for plan in found if plan.team == spreading.TEAM)
+            return [*filter(None, spread), *found]
+    return []
+
+
+def pooled(outputs: Sequence[Node], architecture: Architecture) -> list[FusedPlan]:
+    """The same for values that do not fit. Problems so large come in small batches."""
+    program, traffic = lower(outputs, frugal=False), cost.traffic(outputs)
+    for frugal in False, True:
+        teams = (_with_pool(program, architecture, team, frugal) for team in _POOLED_TEAMS)
+        if found := _ranked(teams, traffic, FEW):
+            return found
+    raise ValueError(
+        f"the routines in one loop need more than {MAX_STATIC_SHARED} bytes of shared memory of "
+        "their own. Call routines of fewer kinds and sizes in it."
+    )
 
 
 def on_host(outputs: Sequence[Node], architecture: Architecture) -> FusedPlan:
-    """For a plain loop on a CPU, where the values lie on a thread's stack."""
-    for frugal in False, True:
-        choices, program = {}, lower(outputs, frugal)
-        for run in _runs(program):
-            setting = Setting.for_execute(_embedded(run.call.spec, "thread"), architecture)
-            choices[run] = _choice(setting, choose_native(setting.spec, setting.by_rows))
-        placement = place(program, choices, 1, pad=False)
-        if placement.bytes <= architecture.shared_bytes:
-            break
-    return FusedPlan(program, architecture, 1, WARP, choices, placement, is_host=True)
+    """For a plain loop on a CPU. Values lie on a thread's stack, and large ones in a pool."""
+    choices, program = {}, lower(outputs, frugal=False)
+    for run in _runs(program):
+        setting = Setting.for_execute(_embedded(run.call.spec, "thread"), architecture)
+        choices[run] = _choice(setting, choose_native(setting.spec, setting.by_rows))
+    placement = place_with_pool(program, choices, 1, architecture.shared_bytes)
+    threads = 1 if placement.pool_bytes else WARP
+    return FusedPlan(program, architecture, 1, threads, choices, placement, is_host=True)

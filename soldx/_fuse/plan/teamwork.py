@@ -61,6 +61,12 @@ def reduction_width(node: Node, team: int, is_contiguous: bool) -> int:
     return _power_of_two_within(min(wanted, team, WARP, length if length > 4 else 1))
 
 
+def spread_width(node: Node, is_contiguous: bool) -> int:
+    """The same for several blocks: as many as leave a warp reading whole sectors."""
+    widest = WARP if is_contiguous else WARP // _SECTOR_LANES
+    return _power_of_two_within(min(widest, node.args[0].shape[-1] / 4))
+
+
 @dataclass(frozen=True)
 class Tiling:
     """Each thread, or else each warp, takes `rows` x `cols` elements of a product at a time."""

@@ -10,7 +10,7 @@ from ..._arrays import trees
 from ..guards.captures import guard_of
 from ..ir import indexing, operations, ranges, scopes
 from ..ir.constants import scalar
-from ..ir.graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, reachable
+from ..ir.graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, taken_from_outside
 from . import storage
 from .tracer import Tracer, node_of, traced
 
@@ -155,11 +155,10 @@ def _traced_loop(
         initial.append(scalar(False, BOOL))
         variables.append(_variable(initial[-1], scope))
         updates.append(_any_of([variables[-1], *scope.faults]))
-    outside = [node for node in reachable(updates, scope.depth) if node.scope.depth < scope.depth]
     node = Loop(
         shape=(),
         dtype=INDEX,
-        args=(passes, *initial, *outside),
+        args=(passes, *initial, *taken_from_outside(updates, scope)),
         body=scope,
         counter=counter,
         state=tuple(variables),

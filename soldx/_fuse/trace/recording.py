@@ -33,7 +33,7 @@ class Trace:
     arguments: dict[Node, int]  # each with its position among those that are not static
     fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
     risks: tuple[g.Risk, ...]  # if there are any, the last output is whether a problem failed
-    derived: Memo[Any] = field(default_factory=Memo)  # plans and kernels
+    derived: Memo[Any] = field(default_factory=Memo)  # its routes
 
     def __reduce__(self) -> Any:
         """The nodes go first and in order, so that pickle never follows a long chain of them."""
@@ -43,19 +43,6 @@ class Trace:
     @cached_property
     def nodes(self) -> list[Node]:
         return g.reachable(self.outputs)
-
-    @cached_property
-    def arrays(self) -> list[g.Input]:
-        return [node for node in self.nodes if isinstance(node, g.Input)]
-
-    @cached_property
-    def numbers(self) -> list[g.Number]:
-        return [node for node in self.nodes if isinstance(node, g.Number)]
-
-    @cached_property
-    def measured(self) -> list[g.Input]:
-        """The arrays whose length the kernel takes."""
-        return list(dict.fromkeys(node.of for node in self.nodes if isinstance(node, g.Length)))
 
 
 def _unpickled(nodes: list[Node], *fields: Any) -> Trace:

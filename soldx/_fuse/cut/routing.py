@@ -1,0 +1,136 @@
+"""Lists a function's routes, and chooses one for a batch."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from ..._architectures import Architecture
+from ..._plan import estimate
+from ..._plan.choose import choose_for_batch
+from ..._plan.launches import Target
+from ..._plan.model import Setting
+from ..ir import graph as g
+from ..ir.graph import Node
+from ..ir.rewriting import rewrite
+from ..plan import cost, planning
+from ..plan.model import FusedPlan
+from ..trace.recording import Trace
+from .cutting import cut, whole
+from .ordering import Group, is_large, ordered
+from .route import Route, Solve, Stage, passed
+from .splitting import split
+
+_LAUNCH_CYCLES = 8000  # that one more launch adds to a call
+_DOUBT = 1.25  # one launch is kept unless a cut is estimated to be this much quicker
+_POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
+_HEAVY = 1 / 8  # of the work of the heaviest routine
+
+_Derive = TypeVar("_Derive", bound=Callable[..., Any])
+
+
+def kept(derive: _Derive) -> _Derive:
+    """A cache that does not outlive the first argument, a trace or a stage."""
+
+    @functools.wraps(derive)
+    def from_cache(owner: Trace | Stage, *others: Any) -> Any:
+        found = owner.derived.get(key := (derive, *others))
+        return owner.derived.keep(key, derive(owner, *others)) if found is None else found
+
+    return cast(_Derive, from_cache)
+
+
+@kept
+def _plans(stage: Stage, architecture: Architecture, is_for_few: bool) -> list[FusedPlan]:
+    found = planning.on_chip(stage.outputs, architecture, is_for_few)
+    return found or planning.pooled(stage.outputs, architecture)
+
+
+@kept
+def _on_host(stage: Stage, architecture: Architecture) -> FusedPlan:
+    return planning.on_host(stage.outputs, architecture)
+
+
+def plan_of(stage: Stage, count: int, target: Target, team: int | None = None) -> FusedPlan:
+    """`team` forces a candidate. The plan of a whole function does not depend on the batch."""
+    if target.backend == "cpu" and team is None:
+        return _on_host(stage, target.architecture)
+    for plan in _plans(stage, target.architecture, stage.is_part and count <= estimate.MAX_FEW):
+        if team in (None, plan.team):
+            return plan
+    raise LookupError(f"the function does not fit a team of {team}")
+
+
+def _is_large_outside_loops(node: Node) -> bool:
+    return node.scope.depth <= 0 and not isinstance(node, g.Input) and is_large(node)
+
+
+def _may_be_apart(node: Node) -> bool:
+    if isinstance(node, g.Call):
+        return node.scope.depth <= 0 and all(map(passed, node.values))
+    return isinstance(node, g.Product) and _is_large_outside_loops(node)
+
+
+def _flops(node: Node) -> float:
+    return node.spec.routine.flops(node.spec) if isinstance(node, g.Call) else 0
+
+
+@kept
+def uncut(trace: Trace) -> Route:
+    return whole(trace.outputs)
+
+
+@kept
+def _orders(trace: Trace) -> list[tuple[list[Node], list[Group | Node]]]:
+    """Large routines and products are always apart. The heaviest of the others may be."""
+    if not any(_may_be_apart(node) or _is_large_outside_loops(node) for node in trace.nodes):
+        return []
+    outputs = rewrite(trace.outputs, lambda n: split(n) if _is_large_outside_loops(n) else n)
+    free = set(filter(_may_be_apart, g.reachable(outputs)))
+    least = _HEAVY * max(map(_flops, free), default=0)
+    large = frozenset(filter(is_large, free))
+    options = dict.fromkeys([large, large | {node for node in free if _flops(node) >= least}])
+    orders = (ordered(outputs, apart) for apart in options)
+    return [(outputs, order) for order in orders if len(order) > 1 or (order and order[0] in free)]
+
+
+@kept
+def _cut(trace: Trace, number: int) -> Route:
+    return cut(*_orders(trace)[number])
+
+
+def routes(trace: Trace) -> list[Route]:
+    """The first is one launch. The last has the most routines apart."""
+    return [uncut(trace), *(_cut(trace, number) for number in range(len(_orders(trace))))]
+
+
+def cycles(task: Stage | Solve, count: int, target: Target) -> float:
+    """An estimate for the whole batch."""
+    if isinstance(task, Solve):
+        by_rows = tuple(argument.is_matrix for argument in task.spec.arguments)
+        setting = Setting(task.spec, target.architecture, by_rows)
+        each = estimate.cycles(setting, choose_for_batch(setting, count), count)
+    else:
+        plan = plan_of(task, count, target)
+        work = list(cost.works(plan, plan.program.steps))
+        each = cost.cycles(plan, work, cost.traffic(task.outputs), count)
+        each *= _POOL_COST if plan.placement.pool_bytes else 1
+    return _LAUNCH_CYCLES + each * count / estimate.PROCESSORS
+
+
+def best_route(trace: Trace, count: int, target: Target) -> Route:
+    """A CPU gains nothing from a cut."""
+    best = uncut(trace)
+    if target.backend == "cpu" or not (orders := _orders(trace)):
+        return best
+    (stage,), least = best.tasks, math.inf
+    assert isinstance(stage, Stage)
+    is_pooled = plan_of(stage, count, target).placement.pool_bytes
+    if not (is_pooled and any(map(_is_large_outside_loops, trace.nodes))):
+        least = cycles(stage, count, target) / _DOUBT
+    for number, (_, order) in enumerate(orders):
+        if len(order) * _LAUNCH_CYCLES < least:
+            route = _cut(trace, number)
+            if (total := sum(cycles(task, count, target) for task in route.tasks)) < least:
+                best, least = route, total
+    return best
