@@ -55,8 +55,8 @@ class SweepJudge {
 template <class T, class R, class Judge>
 __device__ __forceinline__ bool needs_wide_step(T left, T right, R x_squares, R y_squares,
                                                 Judge& judge) {
-  const R per_x = quick_inverse_root(fmax(fabs(x_squares), SafeRange<R>::tiny));
-  const R per_y = quick_inverse_root(fmax(fabs(y_squares), SafeRange<R>::tiny));
+  const R per_x = guess_inverse_root(fmax(fabs(x_squares), SafeRange<R>::tiny));
+  const R per_y = guess_inverse_root(fmax(fabs(y_squares), SafeRange<R>::tiny));
   return judge.needs_step(real((left * per_x * per_y) * (right * per_x * per_y)), R(1));
 }
 
