@@ -16,12 +16,12 @@ import soldx
 from soldx._architectures import ARCHITECTURES, Architecture
 from soldx._plan import table
 from soldx._plan.candidates import candidates
-from soldx._plan.model import Setting
+from soldx._plan.model import PlanRequest
 from soldx._system.files import replace_text
 from soldx._system.progress import Progress
 from soldx._tuning.bench import Gpu
 from soldx._tuning.search import FAILED, Findings, build_ahead, search
-from soldx._tuning.winners import USES, setting_for
+from soldx._tuning.winners import USES, request_for
 
 Log = dict[str, dict[str, float | str]]  # outcomes, by case and then by plan
 
@@ -55,18 +55,18 @@ def cases(args: argparse.Namespace) -> list[Case]:
     return list(dict.fromkeys(grouped + named))
 
 
-def key_of(setting: Setting) -> str:
-    return f"{table.group_of(setting)} {table.sizes_of(setting)}"
+def key_of(request: PlanRequest) -> str:
+    return f"{table.group_of(request)} {table.sizes_of(request)}"
 
 
 def write_winners(path: Path, found: list[Findings]) -> None:
     tuned = table.read(path)
-    tuned["gpu"] = found[0].setting.architecture.gpu
+    tuned["gpu"] = found[0].request.architecture.gpu
     for case in found:
-        legal = {plan.label for plan in candidates(case.setting)}
+        legal = {plan.label for plan in candidates(case.request)}
         if winner := next((label for _, label in case.ranking if label in legal), None):
-            group = tuned["plans"].setdefault(table.group_of(case.setting), {})
-            group[table.sizes_of(case.setting)] = winner
+            group = tuned["plans"].setdefault(table.group_of(case.request), {})
+            group[table.sizes_of(case.request)] = winner
     tuned["plans"] = {
         name: dict(sorted(group.items(), key=lambda entry: [*map(int, entry[0].split())]))
         for name, group in sorted(tuned["plans"].items())
@@ -77,25 +77,25 @@ def write_winners(path: Path, found: list[Findings]) -> None:
 def findings(args: argparse.Namespace, architecture: Architecture, log: Log) -> list[Findings]:
     """Their outcomes are entries of `log`."""
     solvers = filter(None, map(descriptor, cases(args)))
-    settings = [
-        setting_for(
+    requests = [
+        request_for(
             (solver + soldx.Block() if use == "execute" else solver)._spec, use, architecture
         )
         for solver in solvers
         for use in args.uses
     ]
     if args.few:
-        settings = [replace(s, is_for_few=True) for s in settings if not s.embedded]
-    keyed = {key_of(setting): setting for setting in settings if candidates(setting)}
+        requests = [replace(s, is_for_few=True) for s in requests if not s.embedded]
+    keyed = {key_of(request): request for request in requests if candidates(request)}
     if not keyed:
         raise SystemExit("nothing to tune: give --groups, or --functions and --sizes")
-    return [Findings(setting, log.setdefault(key, {})) for key, setting in keyed.items()]
+    return [Findings(request, log.setdefault(key, {})) for key, request in keyed.items()]
 
 
 def follow(done: Iterator[Findings], start: float, deadline: float) -> None:
     for case in done:
         elapsed = time.monotonic() - start
-        print(f"[{elapsed:4.0f} s] {key_of(case.setting)}:", *case.ranking[:1], flush=True)
+        print(f"[{elapsed:4.0f} s] {key_of(case.request)}:", *case.ranking[:1], flush=True)
         if elapsed > deadline:
             return print("deadline reached: run it again to go on")
 

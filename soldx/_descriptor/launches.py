@@ -12,7 +12,7 @@ from .._codegen.batched import Access, batched_source, kernel_name
 from .._plan.choose import choose, choose_for_batch, choose_native
 from .._plan.embedding import Embedding
 from .._plan.launches import Address, KernelText, Launch, Place, Scratch, Target, grid_for
-from .._plan.model import Plan, Setting, ceil_div
+from .._plan.model import Plan, PlanRequest, ceil_div
 from .._spec import Spec
 
 _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
@@ -33,8 +33,8 @@ def plan_for(
     """The plan of a batched call on a GPU, by default for a batch that fills it."""
     if spec.execution:
         Embedding(spec, architecture).require_support()
-    setting = Setting(spec, architecture, by_rows)
-    return choose_for_batch(setting, batch) if batch else choose(setting)
+    request = PlanRequest(spec, architecture, by_rows)
+    return choose_for_batch(request, batch) if batch else choose(request)
 
 
 @functools.lru_cache(maxsize=512)

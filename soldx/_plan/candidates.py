@@ -1,4 +1,4 @@
-"""Lists the plans that are legal in a setting."""
+"""Lists the plans that are legal in a request."""
 
 import functools
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import replace
 from .._architectures import WARP
 from .._spec import Argument
 from . import estimate, schedules
-from .model import Plan, Schedule, Setting, Work, ceil_div
+from .model import Effort, Plan, PlanRequest, Schedule, ceil_div
 from .staging import lay_out, shared_scratch
 
 MAX_STATIC_SHARED_EMBEDDED = 4096  # a kernel has 48 KiB for all its solvers together
@@ -17,8 +17,8 @@ MIN_SECOND_PHASE_PROBLEMS = 8  # in a block; with fewer, most lanes would idle i
 OUTSIDE_SCRATCH_COST = 2  # how much slower a plan is taken to be with `work` in global memory
 
 
-def _obeys_execution(setting: Setting, schedule: Schedule) -> bool:
-    spec = setting.spec
+def _obeys_execution(request: PlanRequest, schedule: Schedule) -> bool:
+    spec = request.spec
     if schedule.team > (spec.threads or schedule.team):
         return False
     if spec.execution == "thread":
@@ -26,10 +26,10 @@ def _obeys_execution(setting: Setting, schedule: Schedule) -> bool:
     return spec.execution is None or (spec.execution == "cluster") == bool(schedule.distribution)
 
 
-def _block_shapes(setting: Setting, schedule: Schedule) -> Iterator[tuple[int, int]]:
+def _block_shapes(request: PlanRequest, schedule: Schedule) -> Iterator[tuple[int, int]]:
     """Threads and problems."""
-    spec = setting.spec
-    if setting.embedded and spec.execution == "thread":
+    spec = request.spec
+    if request.embedded and spec.execution == "thread":
         yield 1, 1
         return
     one_team = schedule.team > WARP or schedule.distribution
@@ -51,12 +51,12 @@ def _block_shapes(setting: Setting, schedule: Schedule) -> Iterator[tuple[int, i
             yield threads, problems
 
 
-def _stagings(setting: Setting, schedule: Schedule) -> list[tuple[Argument, ...]]:
+def _stagings(request: PlanRequest, schedule: Schedule) -> list[tuple[Argument, ...]]:
     """The sets of operands that may pass through shared memory."""
-    operands = tuple(a for a in setting.spec.arguments if not a.is_status)
-    if schedule.distribution or (setting.embedded and setting.spec.execution == "thread"):
+    operands = tuple(a for a in request.spec.arguments if not a.is_status)
+    if schedule.distribution or (request.embedded and request.spec.execution == "thread"):
         return [()]
-    if setting.embedded:
+    if request.embedded:
         return [operands]
     operands = tuple(a for a in operands if not a.operand.length)
     inputs = tuple(a for a in operands if not a.is_delivered)
@@ -69,59 +69,63 @@ def _with_second_phase_counted(schedule: Schedule, threads: int, problems: int) 
     """Spreads its work over the warps and the rounds of the first, which the estimate counts."""
     if not schedule.second_phase:
         return schedule
-    first, second = schedule.work, schedule.second_phase.work
+    first, second = schedule.effort, schedule.second_phase.effort
     teams = schedule.teams(threads, problems)
     rounds = ceil_div(problems, teams)
     share = ceil_div(problems, WARP) / (ceil_div(teams * schedule.team, WARP) * rounds)
-    work = Work(
+    effort = Effort(
         first.arithmetic + second.arithmetic * share,
         first.exchanges + second.exchanges * share,
         first.latency + second.latency * ceil_div(problems, threads) / rounds,
         first.rereads + second.rereads,
     )
-    return replace(schedule, work=work)
+    return replace(schedule, effort=effort)
 
 
 def _plan(
-    setting: Setting, schedule: Schedule, threads: int, problems: int, staged: tuple[Argument, ...]
+    request: PlanRequest,
+    schedule: Schedule,
+    threads: int,
+    problems: int,
+    staged: tuple[Argument, ...],
 ) -> Plan:
     schedule = _with_second_phase_counted(schedule, threads, problems)
-    stages = lay_out(setting, schedule, staged, problems)
-    plan = Plan(schedule, threads, problems, stages, shared_scratch(setting, schedule, problems))
+    stages = lay_out(request, schedule, staged, problems)
+    plan = Plan(schedule, threads, problems, stages, shared_scratch(request, schedule, problems))
     if not plan.scratch.elements:
         return plan
-    shared = setting.spec.execution != "thread" if setting.embedded else fits(setting, plan)
+    shared = request.spec.execution != "thread" if request.embedded else fits(request, plan)
     return plan if shared else plan.with_outside_scratch()
 
 
-def _cost(setting: Setting, plan: Plan) -> float:
+def _cost(request: PlanRequest, plan: Plan) -> float:
     penalty = OUTSIDE_SCRATCH_COST if plan.has_outside_scratch else 1
-    return penalty * estimate.cycles(setting, plan)
+    return penalty * estimate.cycles(request, plan)
 
 
 @functools.lru_cache(maxsize=64)
-def every_plan(setting: Setting) -> tuple[Plan, ...]:
+def every_plan(request: PlanRequest) -> tuple[Plan, ...]:
     """All that obey the spec, fitting in shared memory or not; the most promising first."""
-    static_limit = MAX_STATIC_SHARED_EMBEDDED if setting.embedded else MAX_STATIC_SHARED
+    static_limit = MAX_STATIC_SHARED_EMBEDDED if request.embedded else MAX_STATIC_SHARED
     plans = (
-        _plan(setting, schedule, threads, problems, staged)
-        for schedule in schedules.of(setting)
-        if _obeys_execution(setting, schedule)
-        for threads, problems in _block_shapes(setting, schedule)
-        for staged in _stagings(setting, schedule)
+        _plan(request, schedule, threads, problems, staged)
+        for schedule in schedules.of(request)
+        if _obeys_execution(request, schedule)
+        for threads, problems in _block_shapes(request, schedule)
+        for staged in _stagings(request, schedule)
     )
     legal = (plan for plan in plans if plan.static_shared_bytes <= static_limit)
-    return tuple(sorted(legal, key=functools.partial(_cost, setting)))
+    return tuple(sorted(legal, key=functools.partial(_cost, request)))
 
 
 def bytes_needed(plan: Plan) -> int:
     return plan.shared_bytes + plan.static_shared_bytes
 
 
-def fits(setting: Setting, plan: Plan) -> bool:
-    return bytes_needed(plan) <= setting.architecture.shared_bytes
+def fits(request: PlanRequest, plan: Plan) -> bool:
+    return bytes_needed(plan) <= request.architecture.shared_bytes
 
 
-def candidates(setting: Setting) -> list[Plan]:
+def candidates(request: PlanRequest) -> list[Plan]:
     """Those that fit, the most promising first."""
-    return [plan for plan in every_plan(setting) if fits(setting, plan)]
+    return [plan for plan in every_plan(request) if fits(request, plan)]

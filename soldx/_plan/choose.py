@@ -8,7 +8,7 @@ from .._spec import Spec
 from . import estimate, saved, table
 from .candidates import bytes_needed, candidates, every_plan
 from .memo import remembered
-from .model import Plan, Setting
+from .model import Plan, PlanRequest
 
 # A plan that won in another case, or on another GPU, is trusted unless the estimate is this sure.
 TRUST = 1.4
@@ -17,65 +17,65 @@ TRUST_IF_CLOSE = 2.5
 _MAX_UNROLLED_ON_HOST = 36
 
 
-def _borrowed(setting: Setting, label: str, plans: list[Plan]) -> Plan | None:
+def _borrowed(request: PlanRequest, label: str, plans: list[Plan]) -> Plan | None:
     """Of `plans`, the most like the one with this label, which won at another size."""
     alike = [plan for plan in plans if label.startswith(f"{plan.recipe} ")]
-    if not alike and setting.is_for_few:  # the team decides; the other parameters follow the size
+    if not alike and request.is_for_few:  # the team decides; the other parameters follow the size
         alike = [p for p in plans if label.startswith(f"{p.schedule.name}(team={p.schedule.team},")]
     return next((plan for plan in alike if plan.label == label), alike[0] if alike else None)
 
 
-def _timed(setting: Setting, plans: list[Plan]) -> Plan | None:
+def _timed(request: PlanRequest, plans: list[Plan]) -> Plan | None:
     """Of `plans`, the one that won in this case or in a similar one."""
     by_label = {plan.label: plan for plan in plans}
-    is_saved = not setting.is_for_few  # `tune` times large batches only
-    for winner in *(saved.exact(setting) if is_saved else ()), table.exact(setting):
+    is_saved = not request.is_for_few  # `tune` times large batches only
+    for winner in *(saved.exact(request) if is_saved else ()), table.exact(request):
         if winner in by_label:  # else it was saved by a release that had other plans
             return by_label[winner]
-    least = estimate.cycles(setting, plans[0])
-    for label, is_close in table.nearby(setting, saved.similar(setting) if is_saved else {}):
-        plan = _borrowed(setting, label, plans)
+    least = estimate.cycles(request, plans[0])
+    for label, is_close in table.nearby(request, saved.similar(request) if is_saved else {}):
+        plan = _borrowed(request, label, plans)
         trust = TRUST_IF_CLOSE if is_close else TRUST
-        if plan and estimate.cycles(setting, plan) <= trust * least:
+        if plan and estimate.cycles(request, plan) <= trust * least:
             return plan
     return None
 
 
 @remembered(1024)
-def choose(setting: Setting, in_one_phase: bool = False) -> Plan:
+def choose(request: PlanRequest, in_one_phase: bool = False) -> Plan:
     """The fastest plan known. If none fits in shared memory, the one that comes closest."""
-    plans = [p for p in candidates(setting) if not (in_one_phase and p.schedule.second_phase)]
+    plans = [p for p in candidates(request) if not (in_one_phase and p.schedule.second_phase)]
     if not plans:
-        return min(every_plan(setting), key=bytes_needed)
-    if timed := _timed(setting, plans):
+        return min(every_plan(request), key=bytes_needed)
+    if timed := _timed(request, plans):
         return timed
-    if setting.is_for_few:  # the estimate knows too little of latency to overrule a timed plan
-        return _by_phases(replace(setting, is_for_few=False), estimate.FEW)
+    if request.is_for_few:  # the estimate knows too little of latency to overrule a timed plan
+        return _by_phases(replace(request, is_for_few=False), estimate.FEW)
     return plans[0]
 
 
-def _by_phases(setting: Setting, batch: int) -> Plan:
+def _by_phases(request: PlanRequest, batch: int) -> Plan:
     """A plan with a second phase needs a very large batch to fill a GPU."""
-    if not (usual := choose(setting)).schedule.second_phase:
+    if not (usual := choose(request)).schedule.second_phase:
         return usual
-    other = choose(setting, in_one_phase=True)
-    costs = [estimate.cycles(setting, plan, batch) for plan in (other, usual)]
+    other = choose(request, in_one_phase=True)
+    costs = [estimate.cycles(request, plan, batch) for plan in (other, usual)]
     return other if TRUST * costs[0] < costs[1] else usual
 
 
-def choose_for_batch(setting: Setting, batch: int) -> Plan:
+def choose_for_batch(request: PlanRequest, batch: int) -> Plan:
     """With a stated execution, the plan does not depend on the batch."""
-    if setting.spec.execution:
-        return choose(setting)
-    if batch <= estimate.MAX_FEW and table.nearby(few := replace(setting, is_for_few=True), {}):
+    if request.spec.execution:
+        return choose(request)
+    if batch <= estimate.MAX_FEW and table.nearby(few := replace(request, is_for_few=True), {}):
         return choose(few)
-    return _by_phases(setting, batch)
+    return _by_phases(request, batch)
 
 
 @functools.lru_cache(maxsize=1024)
 def choose_native(spec: Spec, by_rows: tuple[bool, ...]) -> Plan:
     """A plan for a plain loop on a CPU: one thread for each problem, in place in the arrays."""
-    setting = Setting(replace(spec, execution="thread"), ARCHITECTURES[DEFAULT_SM], by_rows)
-    plans = (plan for plan in candidates(setting) if not plan.stages)
-    is_tiny = setting.main.elements <= _MAX_UNROLLED_ON_HOST
+    request = PlanRequest(replace(spec, execution="thread"), ARCHITECTURES[DEFAULT_SM], by_rows)
+    plans = (plan for plan in candidates(request) if not plan.stages)
+    is_tiny = request.main.elements <= _MAX_UNROLLED_ON_HOST
     return next(plan for plan in plans if is_tiny or plan.schedule.name == "general")

@@ -8,11 +8,11 @@ from .._spec import Spec
 from .._system.forks import cached_property
 from .candidates import bytes_needed, fits
 from .choose import choose
-from .model import Plan, Setting
+from .model import Plan, PlanRequest
 
 
 def _plan(spec: Spec, architecture: Architecture) -> Plan:
-    return choose(Setting.for_execute(spec, architecture))
+    return choose(PlanRequest.for_execute(spec, architecture))
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Embedding:
             return False
         if self._has_too_many_blocks:
             return False
-        return fits(Setting.for_execute(self._in_force, self.architecture), self.plan)
+        return fits(PlanRequest.for_execute(self._in_force, self.architecture), self.plan)
 
     def require_support(self) -> None:
         if self.is_supported:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._architectures import REGISTERS_PER_SM, SCHEDULERS, WARP, Architecture, register_limit
-from .model import Plan, Setting, Work, ceil_div, round_up
+from .model import Effort, Plan, PlanRequest, ceil_div, round_up
 from .staging import conflicts, lane_patch
 
 PROCESSORS = 132
@@ -40,22 +40,22 @@ def resident_blocks(architecture: Architecture, threads: int, registers: int, sh
     )
 
 
-def _resident_blocks(setting: Setting, plan: Plan) -> int:
+def _resident_blocks(request: PlanRequest, plan: Plan) -> int:
     shared = plan.shared_bytes + plan.static_shared_bytes
-    return resident_blocks(setting.architecture, plan.threads, plan.schedule.registers, shared)
+    return resident_blocks(request.architecture, plan.threads, plan.schedule.registers, shared)
 
 
-def instructions(work: Work, dtype: np.dtype[Any], architecture: Architecture) -> Work:
+def instructions(effort: Effort, dtype: np.dtype[Any], architecture: Architecture) -> Effort:
     """The same work, counted in single-precision instructions and 32-bit exchanges."""
     is_complex = dtype.kind == "c"
     is_double = dtype.itemsize == (16 if is_complex else 8)
     slowdown = (2 if architecture.fast_fp64 else 32) if is_double else 1
-    arithmetic = work.arithmetic * (4 if is_complex else 1) * slowdown
-    return Work(arithmetic, work.exchanges * max(1, dtype.itemsize // 4), work.latency)
+    arithmetic = effort.arithmetic * (4 if is_complex else 1) * slowdown
+    return Effort(arithmetic, effort.exchanges * max(1, dtype.itemsize // 4), effort.latency)
 
 
 def bounded(
-    work: Work,
+    effort: Effort,
     warps: float,
     rounds: int,
     at_once: float,
@@ -69,23 +69,23 @@ def bounded(
     `at_once` problems in `rounds` rounds, and `blocks` blocks are resident. `memory` and `accesses`
     are a problem's cycles from device memory and from the load-store unit.
     """
-    issue = (work.arithmetic + work.exchanges) * warps / SCHEDULERS
-    load_store = work.exchanges * warps + accesses
-    lifetime = rounds * (work.latency + work.issued) + MEMORY_LATENCY
+    issue = (effort.arithmetic + effort.exchanges) * warps / SCHEDULERS
+    load_store = effort.exchanges * warps + accesses
+    lifetime = rounds * (effort.latency + effort.issued) + MEMORY_LATENCY
     return math.hypot(memory, issue, load_store, max(BLOCK_START, lifetime / blocks) / at_once)
 
 
-def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
+def _traffic(request: PlanRequest, plan: Plan) -> tuple[float, float]:
     """Cycles that one problem takes from device memory, and from the load-store unit."""
     stages, team = {stage.name: stage for stage in plan.stages}, plan.schedule.team
     memory = accesses = 0.0
-    for argument in (a for a in setting.spec.arguments if a.elements):
-        itemsize, by_rows = argument.dtype.itemsize, setting.lies_by_rows(argument)
+    for argument in (a for a in request.spec.arguments if a.elements):
+        itemsize, by_rows = argument.dtype.itemsize, request.lies_by_rows(argument)
         passes = (argument.is_read + argument.is_delivered) * (
             1 if argument.part == "whole" else 0.6
         )
         moved = argument.elements * itemsize * passes
-        along, across = lane_patch(setting, plan.schedule, argument)
+        along, across = lane_patch(request, plan.schedule, argument)
         patch = min(along, argument.line_length(by_rows)), min(across, argument.lines(by_rows))
         if stage := stages.get(argument.name):
             memory += moved
@@ -94,31 +94,31 @@ def _traffic(setting: Setting, plan: Plan) -> tuple[float, float]:
             run = patch[0] * itemsize
             memory += moved * (max(1, SECTOR / run) if argument.elements > 1 else 1) ** 0.5
             accesses += moved / min(run, CACHE_LINE)
-    reread = (a for a in setting.spec.arguments if a.is_matrix or a is setting.main)
+    reread = (a for a in request.spec.arguments if a.is_matrix or a is request.main)
     if not any(argument.name in stages for argument in reread):
-        itemsize = setting.spec.dtype.itemsize
+        itemsize = request.spec.dtype.itemsize
         in_flight = (
-            _resident_blocks(setting, plan) * plan.problems * setting.main.elements * itemsize
+            _resident_blocks(request, plan) * plan.problems * request.main.elements * itemsize
         )
-        memory += plan.schedule.work.rereads * itemsize * max(0.2, 1 - CACHE_BYTES / in_flight)
+        memory += plan.schedule.effort.rereads * itemsize * max(0.2, 1 - CACHE_BYTES / in_flight)
     return memory / BYTES_PER_CYCLE, accesses
 
 
-def cycles(setting: Setting, plan: Plan, batch: int | None = None) -> float:
-    """For one problem of a batch, by default of the size that the setting is for."""
+def cycles(request: PlanRequest, plan: Plan, batch: int | None = None) -> float:
+    """For one problem of a batch, by default of the size that the request is for."""
     schedule = plan.schedule
-    if batch is None and setting.is_for_few:
+    if batch is None and request.is_for_few:
         batch = FEW
     elif batch is None:
-        problem_bytes = setting.main.elements * setting.main.dtype.itemsize
+        problem_bytes = request.main.elements * request.main.dtype.itemsize
         batch = max(LARGE_BATCH_BYTES // problem_bytes, LARGE_BATCH_PER_SM * PROCESSORS)
-    work = instructions(schedule.work, setting.spec.dtype, setting.architecture)
+    effort = instructions(schedule.effort, request.spec.dtype, request.architecture)
     if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
-        moved = 4 * schedule.work.arithmetic * setting.words * spilled / schedule.registers
-        work = replace(work, exchanges=work.exchanges + moved)
+        moved = 4 * schedule.effort.arithmetic * request.words * spilled / schedule.registers
+        effort = replace(effort, exchanges=effort.exchanges + moved)
     teams = schedule.teams(plan.threads, plan.problems)
     rounds = ceil_div(plan.problems, teams)
     warps = ceil_div(teams * schedule.team, WARP) * rounds * plan.blocks / plan.problems
     at_once = plan.problems / plan.blocks
-    blocks = min(_resident_blocks(setting, plan), batch / at_once / PROCESSORS)
-    return bounded(work, warps, rounds, at_once, *_traffic(setting, plan), blocks)
+    blocks = min(_resident_blocks(request, plan), batch / at_once / PROCESSORS)
+    return bounded(effort, warps, rounds, at_once, *_traffic(request, plan), blocks)

@@ -17,7 +17,7 @@ def round_up(a: int, multiple: int) -> int:
 
 
 @dataclass(frozen=True)
-class Setting:
+class PlanRequest:
     """Everything that a plan is a function of."""
 
     spec: Spec
@@ -27,7 +27,7 @@ class Setting:
     is_for_few: bool = False  # so few problems that what counts is how soon one is finished
 
     @classmethod
-    def for_execute(cls, spec: Spec, architecture: Architecture) -> "Setting":
+    def for_execute(cls, spec: Spec, architecture: Architecture) -> "PlanRequest":
         slots = map(spec.slot_of, spec.arguments)
         return cls(spec, architecture, tuple(bool(s and s.by_rows) for s in slots), embedded=True)
 
@@ -63,7 +63,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Work:
+class Effort:
     """A rough count of what one warp of a team does, to rank candidates that were never timed."""
 
     arithmetic: float  # multiply-adds on elements, and the like
@@ -76,12 +76,12 @@ class Work:
         """Cycles that a warp spends on its instructions. An exchange counts double."""
         return self.arithmetic + 2 * self.exchanges
 
-    def times(self, count: float) -> "Work":
-        return Work(*(count * amount for amount in vars(self).values()))
+    def times(self, count: float) -> "Effort":
+        return Effort(*(count * amount for amount in vars(self).values()))
 
 
-def total(*parts: Work) -> Work:
-    return Work(
+def total(*parts: Effort) -> Effort:
+    return Effort(
         sum(part.arithmetic for part in parts),
         sum(part.exchanges for part in parts),
         sum(part.latency for part in parts),
@@ -104,7 +104,7 @@ class SecondPhase:
     each thread calls the routine again, as a team of one, for a problem of its own."""
 
     tag: str
-    work: Work  # for a warp with a problem in each lane
+    effort: Effort  # for a warp with a problem in each lane
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Schedule:
     header: str
     team: int  # threads for one problem; under Cluster, in each block
     registers: int  # an estimate, for each thread
-    work: Work
+    effort: Effort
     # For each argument, the rows and columns that a team's lanes touch in one access, as the
     # routine sees them. The planner pads against it, and judges coalescing.
     patches: tuple[tuple[int, int], ...] = ()
@@ -225,7 +225,7 @@ class Plan:
 
     @property
     def label(self) -> str:
-        """Unique among the candidates of one setting."""
+        """Unique among the candidates of one request."""
         return f"{self.recipe} threads={self.threads} problems={self.problems}"
 
     def __repr__(self) -> str:

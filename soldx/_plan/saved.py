@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .._routines.record import Problem
 from .._system import files
 from . import table
-from .model import Setting
+from .model import PlanRequest
 
 FORMAT = 1
 SUFFIX = ".soldx.json"
@@ -44,9 +44,9 @@ def folder() -> Path:
     return files.named_by("SOLDX_TUNING_DIR") or files.user_data() / "tuning"
 
 
-def case_of(setting: Setting) -> str:
+def case_of(request: PlanRequest) -> str:
     """The problem and how its operands lie. Defaults go unsaid, so a new option changes no key."""
-    spec = setting.spec
+    spec = request.spec
     words = [spec.routine.name, spec.dtype.name, f"{spec.m}x{spec.n}x{spec.k}"]
     words += sorted(
         f"{field.name}={value}"
@@ -54,16 +54,16 @@ def case_of(setting: Setting) -> str:
         if field.name in spec.routine.options
         and (value := getattr(spec, field.name)) != field.default
     )
-    if by_rows := [a.name for a in spec.arguments if setting.lies_by_rows(a)]:
+    if by_rows := [a.name for a in spec.arguments if request.lies_by_rows(a)]:
         words.append(f"by_rows={'+'.join(by_rows)}")
-    if setting.embedded:
+    if request.embedded:
         words += ["execute", *(f"ld{s.letter}={s.ld}" for s in spec.slots if s.ld != s.default_ld)]
     return " ".join(words)
 
 
-def stated_of(setting: Setting) -> str:
+def stated_of(request: PlanRequest) -> str:
     """What the descriptor fixes of the plan."""
-    spec = setting.spec
+    spec = request.spec
     stated = {
         "execution": spec.execution,
         "threads": spec.threads,
@@ -74,9 +74,9 @@ def stated_of(setting: Setting) -> str:
     return " ".join(f"{name}={value}" for name, value in stated.items() if value)
 
 
-def path_for(setting: Setting) -> Path:
-    gpu, spec = setting.architecture.gpu, setting.spec
-    key = json.dumps([gpu, setting.architecture.code, case_of(setting), stated_of(setting)])
+def path_for(request: PlanRequest) -> Path:
+    gpu, spec = request.architecture.gpu, request.spec
+    key = json.dumps([gpu, request.architecture.code, case_of(request), stated_of(request)])
     readable = re.sub(r"\W+", "_", gpu, flags=re.ASCII)[:60], spec.routine.name, str(spec.m)
     return (
         folder() / f"{'-'.join(readable)}-{hashlib.sha256(key.encode()).hexdigest()[:16]}{SUFFIX}"
@@ -111,12 +111,12 @@ def check_replaceable(path: Path) -> None:
         ) from None
 
 
-def save(setting: Setting, label: str, nanoseconds: float, time: float) -> Path:
-    architecture, path = setting.architecture, path_for(setting)
+def save(request: PlanRequest, label: str, nanoseconds: float, time: float) -> Path:
+    architecture, path = request.architecture, path_for(request)
     if not architecture.gpu:
         raise ValueError("only times from a GPU can be saved")
-    place = table.group_of(setting), table.sizes_of(setting)
-    key = architecture.gpu, architecture.code, case_of(setting), stated_of(setting)
+    place = table.group_of(request), table.sizes_of(request)
+    key = architecture.gpu, architecture.code, case_of(request), stated_of(request)
     result = Result(*key, *place, label, float(nanoseconds), float(time))
     check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -142,29 +142,29 @@ def results() -> dict[Path, Result]:
     return dict(sorted(found.items(), key=lambda item: -item[1].time))
 
 
-def _bearing_on(setting: Setting) -> list[Result]:
+def _bearing_on(request: PlanRequest) -> list[Result]:
     """Those from its architecture whose search covered all the plans that it allows."""
-    stated = set(stated_of(setting).split())
+    stated = set(stated_of(request).split())
     return [
         result
         for result in results().values()
-        if result.sm == setting.architecture.code and stated.issuperset(result.stated.split())
+        if result.sm == request.architecture.code and stated.issuperset(result.stated.split())
     ]
 
 
-def exact(setting: Setting) -> list[str]:
+def exact(request: PlanRequest) -> list[str]:
     """Labels that won this very case, the closest match first.
 
-    They are from its own model of GPU. A setting that names none, as for traits, takes any.
+    They are from its own model of GPU. A request that names none, as for traits, takes any.
     """
-    gpu, case = setting.architecture.gpu, case_of(setting)
-    found = [r for r in _bearing_on(setting) if r.case == case and gpu in ("", r.gpu)]
+    gpu, case = request.architecture.gpu, case_of(request)
+    found = [r for r in _bearing_on(request) if r.case == case and gpu in ("", r.gpu)]
     return [result.plan for result in sorted(found, key=lambda r: -len(r.stated.split()))]
 
 
-def similar(setting: Setting) -> dict[str, str]:
+def similar(request: PlanRequest) -> dict[str, str]:
     """Labels by sizes for its group, from any GPU of its architecture but rather from its own."""
-    group = table.group_of(setting)
-    found = [result for result in reversed(_bearing_on(setting)) if result.group == group]
-    found.sort(key=lambda result: result.gpu == setting.architecture.gpu)
+    group = table.group_of(request)
+    found = [result for result in reversed(_bearing_on(request)) if result.group == group]
+    found.sort(key=lambda result: result.gpu == request.architecture.gpu)
     return {result.sizes: result.plan for result in found}

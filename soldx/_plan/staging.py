@@ -6,19 +6,19 @@ from collections.abc import Sequence
 
 from .._architectures import WARP
 from .._spec import Argument
-from .model import Schedule, Setting, Stage, WorkArea, round_up
+from .model import PlanRequest, Schedule, Stage, WorkArea, round_up
 
 ALIGNMENT = 16  # bytes; also the widest copy
 BANK_BYTES = 128  # what shared memory serves at once
 
 
-def lane_patch(setting: Setting, schedule: Schedule, argument: Argument) -> tuple[int, int]:
+def lane_patch(request: PlanRequest, schedule: Schedule, argument: Argument) -> tuple[int, int]:
     """How many lanes of a team lie along a line of the argument, and how many across lines."""
-    index, lanes = setting.spec.arguments.index(argument), min(schedule.team, WARP)
+    index, lanes = request.spec.arguments.index(argument), min(schedule.team, WARP)
     if index >= len(schedule.patches):
         return lanes, 1
     rows, cols = schedule.patches[index]
-    return (cols, rows) if setting.seen_by_rows(argument) else (rows, cols)
+    return (cols, rows) if request.seen_by_rows(argument) else (rows, cols)
 
 
 @functools.cache
@@ -56,19 +56,19 @@ def padded(
 
 
 def lay_out(
-    setting: Setting, schedule: Schedule, arguments: Sequence[Argument], problems: int
+    request: PlanRequest, schedule: Schedule, arguments: Sequence[Argument], problems: int
 ) -> tuple[Stage, ...]:
     """Place `arguments` one after another: as `execute` is handed them, or else as suits best."""
     stages, offset = [], 0
     for argument in arguments:
-        by_rows, itemsize = setting.lies_by_rows(argument), argument.dtype.itemsize
+        by_rows, itemsize = request.lies_by_rows(argument), argument.dtype.itemsize
         length, lines = argument.line_length(by_rows), argument.lines(by_rows)
-        if setting.embedded:
-            slot = setting.spec.slot_of(argument)
+        if request.embedded:
+            slot = request.spec.slot_of(argument)
             ld = slot.ld if slot else length
             stride = ld * lines
         else:
-            patch = lane_patch(setting, schedule, argument)
+            patch = lane_patch(request, schedule, argument)
             ld, stride = padded(length, lines, patch, schedule.team, itemsize)
         size = round_up(stride * problems * itemsize, ALIGNMENT)
         stages.append(Stage(argument.name, offset, size, ld, stride))
@@ -76,7 +76,7 @@ def lay_out(
     return tuple(stages)
 
 
-def shared_scratch(setting: Setting, schedule: Schedule, problems: int) -> WorkArea:
-    spec = setting.spec
+def shared_scratch(request: PlanRequest, schedule: Schedule, problems: int) -> WorkArea:
+    spec = request.spec
     elements = schedule.workspace_for(spec).elements(spec.dtype)
     return WorkArea(elements, round_up(elements * problems * spec.dtype.itemsize, ALIGNMENT))

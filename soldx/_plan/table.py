@@ -9,7 +9,7 @@ from typing import Any
 
 from .._architectures import DEFAULT_SM
 from .._routines.record import VECTOR_COUNTS
-from .model import Setting
+from .model import PlanRequest
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("tables")
@@ -23,21 +23,21 @@ def path_for(code: int) -> Path:
     return FOLDER / f"sm{code}.json"
 
 
-def group_of(setting: Setting) -> str:
+def group_of(request: PlanRequest) -> str:
     """Cases in one group differ only in size, as far as speed goes."""
-    spec = setting.spec
-    order = "rows" if setting.seen_by_rows(setting.main) else "columns"
+    spec = request.spec
+    order = "rows" if request.seen_by_rows(request.main) else "columns"
     options = spec.routine.options
     jobs = [getattr(spec, side) for side in ("jobu", "jobvt") if side in options]
     updated = [count for count in VECTOR_COUNTS if getattr(spec, count)]
     name = "/".join([spec.routine.name, *jobs, *updated])
-    use = "execute" if setting.embedded else "few " * setting.is_for_few + order
+    use = "execute" if request.embedded else "few " * request.is_for_few + order
     return f"{name} {spec.dtype.name} {use}"
 
 
-def sizes_of(setting: Setting) -> str:
-    spec = setting.spec
-    m, n = (spec.n, spec.m) if setting.main.mirrored else (spec.m, spec.n)
+def sizes_of(request: PlanRequest) -> str:
+    spec = request.spec
+    m, n = (spec.n, spec.m) if request.main.mirrored else (spec.m, spec.n)
     return f"{m} {n} {spec.k}"
 
 
@@ -57,24 +57,24 @@ def _entries(code: int) -> Entries:
     return entries
 
 
-def exact(setting: Setting) -> str | None:
-    return _entries(setting.architecture.code).get(group_of(setting), {}).get(sizes_of(setting))
+def exact(request: PlanRequest) -> str | None:
+    return _entries(request.architecture.code).get(group_of(request), {}).get(sizes_of(request))
 
 
-def nearby(setting: Setting, own: Mapping[str, str]) -> list[tuple[str, bool]]:
+def nearby(request: PlanRequest, own: Mapping[str, str]) -> list[tuple[str, bool]]:
     """Labels for sizes up to twice as large, nearest first. What fits those fits this one. Each
     comes with whether it won at nearly this size, on this architecture.
 
-    At each size `own`, the user's labels by sizes, comes first, then the table of the setting's
+    At each size `own`, the user's labels by sizes, comes first, then the table of the request's
     architecture, and then that of the H100, which is the fullest. Their entries for arrays that lie
     the other way count as a little farther.
     """
-    wanted = [int(size) for size in sizes_of(setting).split()]
-    codes = dict.fromkeys([setting.architecture.code, DEFAULT_SM])
-    stem, use = group_of(setting).rsplit(" ", 1)
-    uses = {use: 1.0} if setting.embedded else {"rows": OTHER_ORDER, "columns": OTHER_ORDER, use: 1}
+    wanted = [int(size) for size in sizes_of(request).split()]
+    codes = dict.fromkeys([request.architecture.code, DEFAULT_SM])
+    stem, use = group_of(request).rsplit(" ", 1)
+    uses = {use: 1.0} if request.embedded else {"rows": OTHER_ORDER, "columns": OTHER_ORDER, use: 1}
     groups = [(own, 1.0, True)] + [
-        (_entries(code).get(f"{stem} {name}", {}), distance, code == setting.architecture.code)
+        (_entries(code).get(f"{stem} {name}", {}), distance, code == request.architecture.code)
         for code in codes
         for name, distance in uses.items()
     ]

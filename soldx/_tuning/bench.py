@@ -12,7 +12,7 @@ from .._arrays.layout import Layout
 from .._backends import cpu, cuda, nvrtc
 from .._codegen.batched import Access, batched_source, kernel_name
 from .._plan.estimate import LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM
-from .._plan.model import Plan, Setting
+from .._plan.model import Plan, PlanRequest
 from .._spec import Spec
 
 MEMORY_SHARE = 0.4  # of what is free, for the operands. The inputs are held twice
@@ -32,7 +32,7 @@ class Bench(Protocol):
     def batch(self, spec: Spec) -> int:
         """How many problems to time at once."""
 
-    def build(self, setting: Setting, plan: Plan) -> int:
+    def build(self, request: PlanRequest, plan: Plan) -> int:
         """Compiles, from any thread. Returns the bytes of local memory that each thread needs."""
 
     def restore(self, array: Any, pristine: Any) -> None: ...
@@ -42,19 +42,19 @@ class Bench(Protocol):
     def milliseconds(self, run: Callable[[], object]) -> float: ...
 
 
-def _source(setting: Setting, plan: Plan) -> str:
+def _source(request: PlanRequest, plan: Plan) -> str:
     """As a call in place on packed arrays will ask for it."""
     accesses = tuple(
-        Access(Layout(setting.lies_by_rows(a) and min(a.rows, a.cols) > 1))
-        for a in setting.spec.arguments
+        Access(Layout(request.lies_by_rows(a) and min(a.rows, a.cols) > 1))
+        for a in request.spec.arguments
     )
-    return batched_source(setting.spec, plan, accesses)
+    return batched_source(request.spec, plan, accesses)
 
 
-def build_for_gpu(setting: Setting, plan: Plan) -> int:
-    """Bench.build for the setting's architecture. It needs no GPU."""
-    name, target = kernel_name(setting.spec), setting.architecture.target
-    return nvrtc.resources(nvrtc.compile_kernel(_source(setting, plan), name, target)).stack
+def build_for_gpu(request: PlanRequest, plan: Plan) -> int:
+    """Bench.build for the request's architecture. It needs no GPU."""
+    name, target = kernel_name(request.spec), request.architecture.target
+    return nvrtc.resources(nvrtc.compile_kernel(_source(request, plan), name, target)).stack
 
 
 def batch_for(spec: Spec, processors: int, free_bytes: int) -> int:
@@ -84,8 +84,8 @@ class Gpu:
         free = device.mem_info[0] + pool.free_bytes()
         return batch_for(spec, device.attributes["MultiProcessorCount"], free)
 
-    def build(self, setting: Setting, plan: Plan) -> int:
-        return build_for_gpu(setting, plan)
+    def build(self, request: PlanRequest, plan: Plan) -> int:
+        return build_for_gpu(request, plan)
 
     def restore(self, array: Any, pristine: Any) -> None:
         if pristine.nbytes:
@@ -118,8 +118,8 @@ class Emulator:
     def batch(self, spec: Spec) -> int:
         return 11
 
-    def build(self, setting: Setting, plan: Plan) -> int:
-        cpu.Program(_source(setting, plan), kernel_name(setting.spec))
+    def build(self, request: PlanRequest, plan: Plan) -> int:
+        cpu.Program(_source(request, plan), kernel_name(request.spec))
         return 0
 
     def restore(self, array: Any, pristine: Any) -> None:

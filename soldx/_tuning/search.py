@@ -1,4 +1,4 @@
-"""Finds the fastest plan for many settings: other threads compile while this one times."""
+"""Finds the fastest plan for many requests: other threads compile while this one times."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from .._errors import CompileError, LaunchError
 from .._plan import estimate
 from .._plan.candidates import candidates
 from .._plan.choose import choose
-from .._plan.model import Plan, Setting
+from .._plan.model import Plan, PlanRequest
 from .._system.compile_pool import builders
 from .._system.progress import Progress
 from .bench import Bench, build_for_gpu
@@ -23,9 +23,9 @@ FAILED = "FAILED"  # begins the outcome of a plan that is at fault
 
 @dataclass
 class Findings:
-    """What is known of one setting's plans, by label: nanoseconds, or why there is no time."""
+    """What is known of one request's plans, by label: nanoseconds, or why there is no time."""
 
-    setting: Setting
+    request: PlanRequest
     outcomes: dict[str, float | str] = field(default_factory=dict)
 
     @property
@@ -41,13 +41,13 @@ def promising(count: int) -> Selection:
     kind of schedule."""
 
     def select(findings: Findings) -> Iterator[Plan]:
-        plans = candidates(findings.setting)
+        plans = candidates(findings.request)
         recipes = {plan.recipe: plan for plan in reversed(plans)}
-        bound = HOPELESS * estimate.cycles(findings.setting, plans[0])
+        bound = HOPELESS * estimate.cycles(findings.request, plans[0])
         taken = Counter[str]()
-        yield choose(findings.setting)
+        yield choose(findings.request)
         for plan in plans:
-            if recipes[plan.recipe] is not plan or estimate.cycles(findings.setting, plan) > bound:
+            if recipes[plan.recipe] is not plan or estimate.cycles(findings.request, plan) > bound:
                 continue
             if taken.total() < count or plan.schedule.name not in {*taken, "general"}:
                 taken[plan.schedule.name] += 1
@@ -58,7 +58,7 @@ def promising(count: int) -> Selection:
 
 def reshaped(findings: Findings) -> Iterator[Plan]:
     """The fastest recipes so far, in their other block shapes."""
-    plans = candidates(findings.setting)
+    plans = candidates(findings.request)
     recipe_of = {plan.label: plan.recipe for plan in plans}
     ranked = dict.fromkeys(recipe_of[label] for _, label in findings.ranking if label in recipe_of)
     return (plan for plan in plans if plan.recipe in list(ranked)[:RESHAPED_RECIPES])
@@ -93,14 +93,14 @@ def build_ahead(cases: Sequence[Findings], count: int) -> Iterator[Findings]:
 
 
 def _start_builds(
-    pool: Executor, build: Callable[[Setting, Plan], int], case: Findings, select: Selection
+    pool: Executor, build: Callable[[PlanRequest, Plan], int], case: Findings, select: Selection
 ) -> dict[Plan, Future[int]]:
     """Of the plans that have no outcome yet. The plan that checks them is started first."""
-    setting = case.setting
+    request = case.request
     plans = [plan for plan in dict.fromkeys(select(case)) if plan.label not in case.outcomes]
     if plans:
-        pool.submit(build, setting, reference_plan(setting))
-    return {plan: pool.submit(build, setting, runnable(setting, plan)) for plan in plans}
+        pool.submit(build, request, reference_plan(request))
+    return {plan: pool.submit(build, request, runnable(request, plan)) for plan in plans}
 
 
 def _round(
@@ -116,10 +116,10 @@ def _round(
 
 
 def _time(case: Findings, built: dict[Plan, Future[int]], bench: Bench, progress: Progress) -> None:
-    setting = case.setting
-    trial = Trial(setting, bench)
+    request = case.request
+    trial = Trial(request, bench)
     # The plan in force is always timed. What it spills is no reason to drop another.
-    allowed = max(MAX_SPILL_BYTES, bench.build(setting, runnable(setting, choose(setting))))
+    allowed = max(MAX_SPILL_BYTES, bench.build(request, runnable(request, choose(request))))
     for plan, build in built.items():
         try:
             if (spilt := build.result()) > allowed:
@@ -128,4 +128,4 @@ def _time(case: Findings, built: dict[Plan, Future[int]], bench: Bench, progress
                 case.outcomes[plan.label] = float(f"{trial.nanoseconds(plan):.5g}")
         except (CompileError, LaunchError, WrongResultError) as error:
             case.outcomes[plan.label] = f"{FAILED}: {error}"
-        progress.advance(f"{setting.spec.routine.name} {plan.label}")
+        progress.advance(f"{request.spec.routine.name} {plan.label}")

@@ -1,4 +1,4 @@
-"""Checks and times plans for one setting."""
+"""Checks and times plans for one request."""
 
 import statistics
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from .._call.operation import Options
 from .._descriptor.operation import RoutineCall
 from .._plan.candidates import every_plan
 from .._plan.estimate import FEW
-from .._plan.model import Plan, Setting
+from .._plan.model import Plan, PlanRequest
 from .._spec import Argument
 from . import samples
 from .bench import Bench
@@ -27,41 +27,41 @@ class WrongResultError(Exception):
     pass
 
 
-def reference_plan(setting: Setting) -> Plan:
+def reference_plan(request: PlanRequest) -> Plan:
     """The general schedule, which the tests hold against LAPACK's criteria."""
-    free = Setting(setting.spec.unconstrained(), setting.architecture, setting.by_rows)
+    free = PlanRequest(request.spec.unconstrained(), request.architecture, request.by_rows)
     general = (p for p in every_plan(free) if p.schedule.name == "general" and not p.stages)
     return next(plan for plan in general if plan.schedule.team > 1)
 
 
-def runnable(setting: Setting, plan: Plan) -> Plan:
+def runnable(request: PlanRequest, plan: Plan) -> Plan:
     """A plan for `execute` is timed inside the batched kernel, which needs two changes."""
-    if not setting.embedded:
+    if not request.embedded:
         return plan
-    if setting.spec.execution == "thread":
+    if request.spec.execution == "thread":
         return replace(plan, threads=LONE_THREADS, problems=LONE_THREADS)
     # That kernel takes a single row or column to lie by columns, whatever Arrangement says.
     flat = {
         a.name: a.rows
-        for a in setting.spec.arguments
-        if setting.lies_by_rows(a) and min(a.rows, a.cols) == 1
+        for a in request.spec.arguments
+        if request.lies_by_rows(a) and min(a.rows, a.cols) == 1
     }
     return replace(plan, stages=tuple(replace(s, ld=flat.get(s.name, s.ld)) for s in plan.stages))
 
 
 class Trial:
-    def __init__(self, setting: Setting, bench: Bench) -> None:
-        spec, arrays = setting.spec, bench.arrays
-        self._setting, self._bench, self._values = setting, bench, samples.values(spec)
-        self._batch = FEW if setting.is_for_few else bench.batch(spec)
-        self._runs = bench.runs * (REPEATS_FOR_FEW if setting.is_for_few else 1)
+    def __init__(self, request: PlanRequest, bench: Bench) -> None:
+        spec, arrays = request.spec, bench.arrays
+        self._request, self._bench, self._values = request, bench, samples.values(spec)
+        self._batch = FEW if request.is_for_few else bench.batch(spec)
+        self._runs = bench.runs * (REPEATS_FOR_FEW if request.is_for_few else 1)
         largest = max(argument.elements for argument in spec.arguments)
         self._distinct = min(DISTINCT, self._batch, MAX_DISTINCT_ELEMENTS // largest)
         which = arrays.arange(self._batch) % self._distinct
         read = [argument for argument in spec.arguments if argument.is_read]
         self._pristine = []
         for argument, values in zip(read, samples.inputs(spec, self._distinct), strict=True):
-            if argument.is_matrix and not setting.lies_by_rows(argument):
+            if argument.is_matrix and not request.lies_by_rows(argument):
                 values = arrays.asarray(values.swapaxes(1, 2).copy())[which].swapaxes(1, 2)
             else:
                 values = arrays.asarray(values)[which]
@@ -69,17 +69,17 @@ class Trial:
         self._inputs = [array.copy(order="K") for array in self._pristine]
 
         few = [array[: self._distinct].copy(order="K") for array in self._pristine]
-        reference = self._runner(reference_plan(setting), few)()
+        reference = self._runner(reference_plan(request), few)()
         delivered = (argument for argument in spec.arguments if argument.is_delivered)
         self._expected = [(a, self._comparable(a, getattr(reference, a.name))) for a in delivered]
 
     def _runner(self, plan: Plan, inputs: list[Any]) -> Callable[[], Any]:
-        """A call in place. Its other results lie as the setting says, and start as zeros: they hold
+        """A call in place. Its other results lie as the request says, and start as zeros: they hold
         nothing of an earlier plan's answer, and nothing by chance where no routine writes."""
-        spec, bench, count = self._setting.spec, self._bench, len(inputs[0])
+        spec, bench, count = self._request.spec, self._bench, len(inputs[0])
         arrays = dict(zip((a.name for a in spec.arguments if a.is_read), inputs, strict=True))
         for argument in (a for a in spec.arguments if not a.is_read):
-            if argument.is_matrix and not self._setting.lies_by_rows(argument):
+            if argument.is_matrix and not self._request.lies_by_rows(argument):
                 shape = count, argument.cols, argument.rows
                 arrays[argument.name] = bench.arrays.zeros(shape, argument.dtype).swapaxes(1, 2)
             else:
@@ -89,7 +89,7 @@ class Trial:
 
     def _comparable(self, argument: Argument, array: Any) -> Any:
         """What all correct plans agree on, on the host."""
-        found, spec = self._bench.fetch(array), self._setting.spec
+        found, spec = self._bench.fetch(array), self._request.spec
         if not argument.operand.has_free_signs:
             return found
         if spec.m != spec.n and argument.rows == argument.cols:  # any basis of a null space will do
@@ -97,7 +97,7 @@ class Trial:
         return np.abs(found)
 
     def _check(self, result: Any) -> None:
-        tolerance, distinct = samples.tolerance(self._setting.spec), self._distinct
+        tolerance, distinct = samples.tolerance(self._request.spec), self._distinct
         last = (self._batch // distinct - 1) * distinct
         for argument, expected in self._expected:
             name, found = argument.name, getattr(result, argument.name)
@@ -114,7 +114,7 @@ class Trial:
 
     def nanoseconds(self, plan: Plan) -> float:
         """For one problem: the median of a few runs in place."""
-        bench, run = self._bench, self._runner(runnable(self._setting, plan), self._inputs)
+        bench, run = self._bench, self._runner(runnable(self._request, plan), self._inputs)
         results, times = list[Any](), list[float]()
         while len(times) < (2 if min(times, default=0) > SLOW_MS else self._runs):
             for array, pristine in zip(self._inputs, self._pristine, strict=True):

@@ -14,7 +14,7 @@ from .._plan import saved
 from .._plan.choose import choose
 from .._plan.embedding import Embedding
 from .._plan.memo import forget
-from .._plan.model import Setting
+from .._plan.model import PlanRequest
 from .._spec import Spec
 from .._system.progress import Progress
 from .bench import bench_for
@@ -24,11 +24,11 @@ from .search import FAILED, Findings, search
 USES = ("rows", "columns", "execute")
 
 
-def setting_for(spec: Spec, use: str, architecture: Architecture) -> Setting:
+def request_for(spec: Spec, use: str, architecture: Architecture) -> PlanRequest:
     if use == "execute":
-        return Setting.for_execute(spec, architecture)
+        return PlanRequest.for_execute(spec, architecture)
     by_rows = tuple(use == "rows" and min(a.rows, a.cols) > 1 for a in spec.arguments)
-    return Setting(spec, architecture, by_rows)
+    return PlanRequest(spec, architecture, by_rows)
 
 
 def _questions(spec: Spec) -> dict[str, Spec]:
@@ -43,12 +43,12 @@ def _questions(spec: Spec) -> dict[str, Spec]:
     return found
 
 
-def _settings(spec: Spec, uses: list[str], architecture: Architecture) -> dict[Setting, str]:
+def _requests(spec: Spec, uses: list[str], architecture: Architecture) -> dict[PlanRequest, str]:
     """Each with the first use that needs it."""
-    found: dict[Setting, str] = {}
+    found: dict[PlanRequest, str] = {}
     for use in uses:
         for name, asked in (_questions(spec) if use == "execute" else {use: spec}).items():
-            found.setdefault(setting_for(asked, use, architecture), name)
+            found.setdefault(request_for(asked, use, architecture), name)
     return found
 
 
@@ -76,10 +76,10 @@ def _check_architecture(spec: Spec, architecture: Architecture) -> None:
     warnings.warn(f"{mismatch}, so its traits will not show the result. {remedy}.", stacklevel=4)
 
 
-def _check_saving(settings: Iterable[Setting]) -> None:
+def _check_saving(requests: Iterable[PlanRequest]) -> None:
     """So that nobody waits for times that cannot be kept."""
-    for setting in settings:
-        saved.check_replaceable(saved.path_for(setting))
+    for request in requests:
+        saved.check_replaceable(saved.path_for(request))
     try:
         saved.folder().mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=saved.folder()).close()
@@ -97,7 +97,7 @@ def replan() -> None:
 
 
 def _winner(use: str, case: Findings, earlier: str, save: bool) -> Winner:
-    name = case.setting.spec.routine.name
+    name = case.request.spec.routine.name
     faults = [
         f"{plan}: {why}" for plan, why in case.outcomes.items() if str(why).startswith(FAILED)
     ]
@@ -106,7 +106,7 @@ def _winner(use: str, case: Findings, earlier: str, save: bool) -> Winner:
     if faults:
         warnings.warn("\n".join([f"some plans for {name} were left out.", *faults]), stacklevel=4)
     (nanoseconds, label), before = case.ranking[0], case.outcomes.get(earlier)
-    path = saved.save(case.setting, label, nanoseconds, time.time()) if save else None
+    path = saved.save(case.request, label, nanoseconds, time.time()) if save else None
     before = None if isinstance(before, str) else before
     return Winner(use, label, nanoseconds, before, dict(case.outcomes), path)
 
@@ -130,17 +130,17 @@ def run(
         Embedding(spec, architecture).require_support()
     if "execute" in uses:
         _check_architecture(spec, architecture)
-    settings = _settings(spec, uses, architecture)
+    requests = _requests(spec, uses, architecture)
     if save := save and bool(architecture.gpu):
-        _check_saving(settings)
+        _check_saving(requests)
 
-    earlier = {setting: choose(setting).label for setting in settings}
-    cases = [Findings(setting) for setting in settings]
+    earlier = {request: choose(request).label for request in requests}
+    cases = [Findings(request) for request in requests]
     with Progress(f"tuning {spec.routine.name}", progress) as bar:
         for _ in search(cases, candidates, bench, bar):
             pass
     try:
-        winners = [_winner(settings[c.setting], c, earlier[c.setting], save) for c in cases]
+        winners = [_winner(requests[c.request], c, earlier[c.request], save) for c in cases]
     finally:
         if save:
             replan()

@@ -12,9 +12,9 @@ from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import TRUST, choose, choose_for_batch
 from soldx._plan.estimate import MAX_FEW, cycles
-from soldx._plan.model import Setting
+from soldx._plan.model import PlanRequest
 
-from ..support.running import setting_of
+from ..support.running import request_of
 
 pytestmark = pytest.mark.host
 
@@ -25,12 +25,12 @@ def test_every_entry_is_still_a_candidate_and_is_chosen():
     chosen = {}
     for case in {case for cases in NAMED.values() for case in cases}:
         solver = descriptor(case)
-        embedded = Setting.for_execute((solver + Block())._spec, solver._spec.architecture)
-        batched = [setting_of(solver, by_rows) for by_rows in (True, False)]
-        for setting in embedded, *batched, *(replace(s, is_for_few=True) for s in batched):
-            if table.exact(setting):
-                group = chosen.setdefault(table.group_of(setting), {})
-                group[table.sizes_of(setting)] = choose(setting).label
+        embedded = PlanRequest.for_execute((solver + Block())._spec, solver._spec.architecture)
+        batched = [request_of(solver, by_rows) for by_rows in (True, False)]
+        for request in embedded, *batched, *(replace(s, is_for_few=True) for s in batched):
+            if table.exact(request):
+                group = chosen.setdefault(table.group_of(request), {})
+                group[table.sizes_of(request)] = choose(request).label
     assert chosen == PLANS
 
 
@@ -56,30 +56,30 @@ def test_other_gpus_borrow_from_the_h100_where_the_estimate_agrees(sm):
     borrowed = 0
     for n in 8, 24, 32, 64:
         for precision in "f32", "f64":
-            setting = setting_of(Size(n) + Precision(precision) + Function("potrf") + SM(sm))
-            plan, estimated = choose(setting), candidates(setting)[0]
-            assert cycles(setting, plan) <= TRUST * cycles(setting, estimated)
-            on_h100 = PLANS[table.group_of(setting)].get(table.sizes_of(setting))
+            request = request_of(Size(n) + Precision(precision) + Function("potrf") + SM(sm))
+            plan, estimated = choose(request), candidates(request)[0]
+            assert cycles(request, plan) <= TRUST * cycles(request, estimated)
+            on_h100 = PLANS[table.group_of(request)].get(table.sizes_of(request))
             borrowed += plan.label == on_h100 and plan != estimated
     assert borrowed
 
 
 def test_a_close_size_borrows_a_winner_that_the_estimate_doubts():
-    setting = setting_of(Size(41) + Function("gesv_partial_pivot"), by_rows=False)
-    plan = choose(setting)
+    request = request_of(Size(41) + Function("gesv_partial_pivot"), by_rows=False)
+    plan = choose(request)
     assert plan.label == PLANS["gesv_partial_pivot float32 columns"]["48 48 1"]
-    assert cycles(setting, plan) > TRUST * cycles(setting, candidates(setting)[0])
+    assert cycles(request, plan) > TRUST * cycles(request, candidates(request)[0])
 
 
 def test_rows_borrow_a_winner_by_columns():
-    setting = setting_of(Size(40) + Function("heev"), by_rows=True)
-    assert not table.exact(setting)
-    assert choose(setting).label == PLANS["heev/no_vectors float32 columns"]["40 40 1"]
+    request = request_of(Size(40) + Function("heev"), by_rows=True)
+    assert not table.exact(request)
+    assert choose(request).label == PLANS["heev/no_vectors float32 columns"]["40 40 1"]
 
 
 def test_a_small_batch_has_a_plan_of_its_own_unless_the_execution_is_stated():
     solver = Size(32) + Function("potrf")
-    free, stated = setting_of(solver, by_rows=False), setting_of(solver + Block(), by_rows=False)
+    free, stated = request_of(solver, by_rows=False), request_of(solver + Block(), by_rows=False)
     for_few = PLANS["potrf float32 few columns"]["32 32 1"]
     assert [choose_for_batch(free, batch).label for batch in (1, MAX_FEW)] == [for_few] * 2
     assert choose_for_batch(free, MAX_FEW + 1) == choose(free) != choose_for_batch(free, 1)
@@ -87,13 +87,13 @@ def test_a_small_batch_has_a_plan_of_its_own_unless_the_execution_is_stated():
 
 
 def test_a_small_batch_borrows_only_from_plans_that_were_timed_on_one():
-    similar = setting_of(Size(27) + Function("potrf"), by_rows=True)
+    similar = request_of(Size(27) + Function("potrf"), by_rows=True)
     assert choose_for_batch(similar, 1).label == PLANS["potrf float32 few columns"]["32 32 1"]
-    untimed = setting_of(Size(32) + Function("trsm") + Precision("f64"))
+    untimed = request_of(Size(32) + Function("trsm") + Precision("f64"))
     assert choose_for_batch(untimed, 1) == choose(untimed)
 
 
 def test_a_small_batch_borrows_the_team_of_rows_that_are_longer():
-    setting = setting_of(Size(40) + Function("heev") + Job("overwrite_vectors"))
-    assert choose_for_batch(setting, 1).label.startswith("rows(team=64, held=40")
-    assert choose(setting).schedule.team < 32
+    request = request_of(Size(40) + Function("heev") + Job("overwrite_vectors"))
+    assert choose_for_batch(request, 1).label.startswith("rows(team=64, held=40")
+    assert choose(request).schedule.team < 32

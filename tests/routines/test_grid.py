@@ -11,14 +11,14 @@ from soldx._backends import nvrtc
 from soldx._codegen.batched import Access, Layout, batched_source, kernel_name
 from soldx._codegen.headers import _closure
 from soldx._plan.candidates import candidates
-from soldx._plan.model import Setting
+from soldx._plan.model import PlanRequest
 from soldx._routines import ROUTINES
 from soldx._system.templates import TEMPLATES
 
 from ..references import REFERENCES
 from ..support import grid
 from ..support.embedding import execute, kernel_text
-from ..support.running import FULL, by_columns, kind_of, one_of_each_kind, run, setting_of
+from ..support.running import FULL, by_columns, kind_of, one_of_each_kind, request_of, run
 from ..support.selection import selection
 
 
@@ -93,7 +93,7 @@ def plan_cases(name, has_vectors):
                 # A result lies as the input matrices do, and by rows if there is none.
                 has_model = any(a.is_read and a.is_matrix for a in solver._spec.arguments)
                 by_rows = step % 3 == 0 or not has_model
-                plans = [p for p in candidates(setting_of(solver, by_rows)) if kind_of(p) == kind]
+                plans = [p for p in candidates(request_of(solver, by_rows)) if kind_of(p) == kind]
                 for plan in plans[:: 7 if FULL else len(plans) or 1]:
                     yield pytest.param(solver, plan, by_rows, id=f"{plan.label} {solver}")
                 if plans and not FULL:
@@ -151,8 +151,8 @@ def compile_cases():
 @pytest.mark.parametrize(("solver", "schedule"), compile_cases())
 def test_every_schedule_compiles(solver, schedule, sm):
     spec, architecture = solver._spec, ARCHITECTURES[sm]
-    setting = Setting(spec, architecture, (False,) * len(spec.arguments))
-    plans = [plan for plan in candidates(setting) if plan.schedule.name == schedule]
+    request = PlanRequest(spec, architecture, (False,) * len(spec.arguments))
+    plans = [plan for plan in candidates(request) if plan.schedule.name == schedule]
     if not plans:
         assert schedule == "cluster" and not architecture.has_clusters
         return

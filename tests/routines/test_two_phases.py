@@ -8,13 +8,13 @@ from soldx._descriptor.launches import plan_for
 from soldx._fuse.plan.planning import _embedded, _options
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
-from soldx._plan.model import Setting
+from soldx._plan.model import PlanRequest
 
 from ..references import REFERENCES
 from ..support import grid
 from ..support import matrices as mx
 from ..support.embedding import execute
-from ..support.running import FULL, run, setting_of
+from ..support.running import FULL, request_of, run
 
 F32, F64, C64, C128 = mx.DTYPES
 HEEV = grid.describe("heev", (13,), C128, FillMode("upper"))
@@ -22,7 +22,7 @@ GESVD = grid.describe("gesvd", (14, 17), F64)
 
 
 def with_second_phase(solver):
-    return [plan for plan in candidates(setting_of(solver)) if plan.schedule.second_phase]
+    return [plan for plan in candidates(request_of(solver)) if plan.schedule.second_phase]
 
 
 def assert_right_in_any_place(solver, solve, batch):
@@ -62,8 +62,8 @@ def test_a_block_of_few_problems_has_no_second_phase():
 @pytest.mark.host
 def test_a_fused_function_is_offered_no_second_phase():
     spec = grid.describe("gesvd", (16,), F64)._spec
-    setting = Setting.for_execute(_embedded(spec, "block"), spec.architecture)
-    assert choose(setting).schedule.second_phase
+    request = PlanRequest.for_execute(_embedded(spec, "block"), spec.architecture)
+    assert choose(request).schedule.second_phase
     options = _options(spec, spec.architecture, alone=False)
     assert options and not any(choice.schedule.second_phase for choice in options)
 

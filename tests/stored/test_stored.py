@@ -12,7 +12,7 @@ import scipy.linalg
 
 import soldx
 from soldx._plan.choose import choose
-from soldx._tuning.winners import replan, setting_for
+from soldx._tuning.winners import replan, request_for
 
 from ..support.running import ON_GPU
 from .write import DESCRIPTORS, INPUTS, TUNED, A, B, evaluated
@@ -89,7 +89,7 @@ def test_a_tuning_result_takes_effect_and_its_report_opens(
 
     def planned():
         spec = evaluated(TUNED)._spec
-        return choose(setting_for(spec, "columns", spec.architecture)).label
+        return choose(request_for(spec, "columns", spec.architecture)).label
 
     assert planned() != winner.plan
     path = Path(shutil.copy(STORED / winner.path, tmp_path))

@@ -9,7 +9,7 @@ from soldx._backends import cuda
 from soldx._call.operation import Options
 from soldx._descriptor.operation import RoutineCall
 from soldx._plan.candidates import candidates
-from soldx._plan.model import Setting
+from soldx._plan.model import PlanRequest
 
 # The GPU if there is one. Without one, the plans that an H100 would get.
 BACKEND = os.environ.get("SOLDX_BACKEND") or default_backend().replace("cpu", "emulate")
@@ -52,10 +52,10 @@ def run(solver, *inputs, plan=None, overwrite=False, **values):
     return result._make(map(fetched, result))
 
 
-def setting_of(solver, by_rows=True):
+def request_of(solver, by_rows=True):
     spec = solver._spec
     orders = tuple(by_rows and min(a.rows, a.cols) > 1 for a in spec.arguments)
-    return Setting(spec, spec.architecture, orders)
+    return PlanRequest(spec, spec.architecture, orders)
 
 
 def kind_of(plan):
@@ -69,8 +69,8 @@ def kind_of(plan):
 
 
 def one_of_each_kind(solver, by_rows=True):
-    return list({kind_of(p): p for p in reversed(candidates(setting_of(solver, by_rows)))}.values())
+    return list({kind_of(p): p for p in reversed(candidates(request_of(solver, by_rows)))}.values())
 
 
 def one_of_each_schedule(solver):
-    return list({p.schedule.name: p for p in reversed(candidates(setting_of(solver)))}.values())
+    return list({p.schedule.name: p for p in reversed(candidates(request_of(solver)))}.values())

@@ -17,7 +17,7 @@ from soldx._routines import ROUTINES
 from soldx._tuning import samples
 from soldx._tuning.bench import batch_for, bench_for
 from soldx._tuning.trial import Trial, WrongResultError, runnable
-from soldx._tuning.winners import setting_for
+from soldx._tuning.winners import request_for
 
 from ..references import REFERENCES
 from ..support.grid import describe, describe_any, dtypes_of, is_legal, option_axes
@@ -28,8 +28,8 @@ SMALL = Size(2) + Function("potrf")
 
 def trial_of(solver, use="rows"):
     bench = bench_for(BACKEND, solver._spec)
-    setting = setting_for(solver._spec, use, bench.architecture)
-    return setting, Trial(setting, bench)
+    request = request_for(solver._spec, use, bench.architecture)
+    return request, Trial(request, bench)
 
 
 def with_options(name, pick):
@@ -94,8 +94,8 @@ def test_the_batch_outgrows_the_cache_and_fits_in_memory():
 
 
 def test_a_plan_that_is_wrong_or_writes_nothing_fails_its_check(monkeypatch):
-    setting, trial = trial_of(SMALL)
-    assert trial.nanoseconds(choose(setting)) > 0
+    request, trial = trial_of(SMALL)
+    assert trial.nanoseconds(choose(request)) > 0
     call = RoutineCall.__call__
 
     def slightly_wrong(*arguments, **options):
@@ -109,7 +109,7 @@ def test_a_plan_that_is_wrong_or_writes_nothing_fails_its_check(monkeypatch):
     for fault in slightly_wrong, idle:
         monkeypatch.setattr(RoutineCall, "__call__", fault)
         with pytest.raises(WrongResultError, match="a differs"):
-            trial.nanoseconds(choose(setting))
+            trial.nanoseconds(choose(request))
 
 
 def test_emulated_times_are_never_saved(results, capsys, monkeypatch):
@@ -133,8 +133,8 @@ def test_without_a_gpu_it_does_not_fall_back(monkeypatch):
 
 
 def check_each_schedule(solver, use):
-    setting, trial = trial_of(solver, use)
-    for plan in {plan.schedule.name: plan for plan in reversed(candidates(setting))}.values():
+    request, trial = trial_of(solver, use)
+    for plan in {plan.schedule.name: plan for plan in reversed(candidates(request))}.values():
         assert trial.nanoseconds(plan) > 0
     assert not any(found.any() for argument, found in trial._expected if argument.is_status)
 
@@ -171,7 +171,7 @@ def test_tuning_on_the_gpu_saves_what_calls_then_use(results):
     for winner in report.winners:
         assert 0.01 < winner.nanoseconds <= winner.nanoseconds_before < 1000
     device = soldx._backends.cuda.architecture(soldx._backends.cuda.current_device())
-    assert choose(setting_for(solver._spec, "rows", device)).label == report.winners[0].plan
+    assert choose(request_for(solver._spec, "rows", device)).label == report.winners[0].plan
     assert device.gpu == report.gpu  # or another model's results would be taken for its own
 
 
@@ -187,7 +187,7 @@ def test_the_builders_compile_the_very_kernel_that_is_timed(use, monkeypatch):
     for name in "gels", "gesvd", "bdsvdx":
         sources, solver = [], with_options(name, -1) + Arrangement("row_major") + Block()
         bench = bench_for("emulate", solver._spec)
-        setting = setting_for(solver._spec, use, bench.architecture)
-        Trial(setting, bench).nanoseconds(choose(setting))
-        bench.build(setting, runnable(setting, choose(setting)))
+        request = request_for(solver._spec, use, bench.architecture)
+        Trial(request, bench).nanoseconds(choose(request))
+        bench.build(request, runnable(request, choose(request)))
         assert sources[-1] == sources[-2] and len(sources) == 3

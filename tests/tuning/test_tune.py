@@ -35,7 +35,7 @@ from soldx._plan.choose import choose
 from soldx._system import files
 from soldx._tuning.bench import build_for_gpu
 from soldx._tuning.trial import WrongResultError
-from soldx._tuning.winners import replan, setting_for
+from soldx._tuning.winners import replan, request_for
 
 pytestmark = pytest.mark.host
 
@@ -43,7 +43,7 @@ CHOL = Size(16) + Function("potrf")
 
 
 def label_on(gpu, solver=CHOL, use="columns"):
-    return choose(setting_for(solver._spec, use, gpu.architecture)).label
+    return choose(request_for(solver._spec, use, gpu.architecture)).label
 
 
 def tuned(solver=CHOL, **options):
@@ -187,12 +187,12 @@ def test_each_gpu_has_its_own_results(install_gpu):
 def test_other_models_and_sizes_borrow_only_what_the_estimate_allows(install_gpu):
     other, gpu = install_gpu("Mock B"), install_gpu("Mock A")
     solver, smaller = (Size(n) + Function("potrf") for n in (23, 22))  # in no table
-    setting = setting_for(solver._spec, "columns", gpu.architecture)
+    request = request_for(solver._spec, "columns", gpu.architecture)
     before = label_on(other, solver), label_on(gpu, smaller)
-    slow, quick = candidates(setting)[-1].label, candidates(setting)[1].label
+    slow, quick = candidates(request)[-1].label, candidates(request)[1].label
     assert quick not in before
     for label, borrowed in (slow, before), (quick, (quick, quick)):
-        saved.save(setting, label, 1, 0)
+        saved.save(request, label, 1, 0)
         replan()
         assert label_on(gpu, solver) == label
         assert (label_on(other, solver), label_on(gpu, smaller)) == borrowed
@@ -212,7 +212,7 @@ def test_a_file_of_format_1_is_still_read(install_gpu, results):
 
 def test_a_label_that_is_no_longer_offered_falls_back(install_gpu):
     gpu, before = install_gpu(), CHOL.plan.label
-    saved.save(setting_for(CHOL._spec, "columns", gpu.architecture), "retired() staged=a", 1, 0)
+    saved.save(request_for(CHOL._spec, "columns", gpu.architecture), "retired() staged=a", 1, 0)
     replan()
     assert saved.results() and CHOL.plan.label == before
     assert tuned().plan == CHOL.plan.label
@@ -269,8 +269,8 @@ def test_writers_at_once_lose_nothing_and_readers_see_whole_files(install_gpu):
     architecture = install_gpu().architecture
 
     def write(size):
-        setting = setting_for(replace(CHOL._spec, m=size, n=size), "rows", architecture)
-        saved.check_replaceable(saved.save(setting, f"label {size}", 1, 0))
+        request = request_for(replace(CHOL._spec, m=size, n=size), "rows", architecture)
+        saved.check_replaceable(saved.save(request, f"label {size}", 1, 0))
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(write, [1 + i // 8 for i in range(80)]))

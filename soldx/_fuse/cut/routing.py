@@ -9,7 +9,7 @@ from ..._architectures import Architecture
 from ..._plan import estimate
 from ..._plan.choose import choose_for_batch
 from ..._plan.launches import Target
-from ..._plan.model import Setting
+from ..._plan.model import PlanRequest
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.rewriting import rewrite
@@ -108,12 +108,12 @@ def cycles(task: Stage | Solve, count: int, target: Target) -> float:
     """An estimate for the whole batch."""
     if isinstance(task, Solve):
         by_rows = tuple(argument.is_matrix for argument in task.spec.arguments)
-        setting = Setting(task.spec, target.architecture, by_rows)
-        each = estimate.cycles(setting, choose_for_batch(setting, count), count)
+        request = PlanRequest(task.spec, target.architecture, by_rows)
+        each = estimate.cycles(request, choose_for_batch(request, count), count)
     else:
         plan = plan_of(task, count, target)
-        work = list(cost.works(plan, plan.program.steps))
-        each = cost.cycles(plan, work, cost.traffic(task.outputs), count)
+        effort = list(cost.efforts(plan, plan.program.steps))
+        each = cost.cycles(plan, effort, cost.traffic(task.outputs), count)
         each *= _POOL_COST if plan.placement.pool_bytes else 1
     return _LAUNCH_CYCLES + each * count / estimate.PROCESSORS
 

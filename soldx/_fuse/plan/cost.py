@@ -5,40 +5,40 @@ from collections.abc import Iterator, Sequence
 
 from ..._architectures import WARP, register_limit
 from ..._plan import estimate
-from ..._plan.model import Work
+from ..._plan.model import Effort
 from ..ir import graph as g
 from .model import FusedPlan
 from .placement import Choice
 from .steps import Fill, Repeat, Run, Step, flattened
-from .teamwork import tiling_of, work_of
+from .teamwork import effort_of, tiling_of
 
 _MAX_REGISTER_BYTES = 768  # of a lone thread's live values
 _LOOP_PASSES = 6  # a guess, where the count is not a constant
 _BASE_REGISTERS = 40
 
 
-def routine_work(choice: Choice) -> Work:
-    setting = choice.setting
-    work = estimate.instructions(choice.schedule.work, setting.spec.dtype, setting.architecture)
-    return work.times(choice.discount)
+def routine_effort(choice: Choice) -> Effort:
+    request = choice.request
+    effort = estimate.instructions(choice.schedule.effort, request.spec.dtype, request.architecture)
+    return effort.times(choice.discount)
 
 
-def works(
+def efforts(
     plan: FusedPlan, steps: Sequence[Step], passes: float = 1
-) -> Iterator[tuple[Work, float]]:
+) -> Iterator[tuple[Effort, float]]:
     """Each step's, with the share of the team's warps that do it."""
     held = plan.program.buffers
     for step in steps:
         if isinstance(step, Repeat):
             count = step.loop.count
             known = min(float(count.value), 1e4) if isinstance(count, g.Constant) else _LOOP_PASSES
-            yield from works(plan, step.body, passes * max(1, known))
+            yield from efforts(plan, step.body, passes * max(1, known))
         elif isinstance(step, Run):
             choice = plan.choices[step]
             share = max(WARP, choice.schedule.team) / max(WARP, plan.team)
-            yield routine_work(choice).times(passes), share
+            yield routine_effort(choice).times(passes), share
         else:
-            yield work_of(step, held, plan.members(step), plan.architecture).times(passes), 1
+            yield effort_of(step, held, plan.members(step), plan.architecture).times(passes), 1
 
 
 def _registers(plan: FusedPlan) -> int:
@@ -69,20 +69,20 @@ def traffic(outputs: Sequence[g.Node]) -> int:
 
 
 def cycles(
-    plan: FusedPlan, work: Sequence[tuple[Work, float]], traffic: float, batch: float = math.inf
+    plan: FusedPlan, effort: Sequence[tuple[Effort, float]], traffic: float, batch: float = math.inf
 ) -> float:
     """For one problem of a batch, given its `works` and the bytes that it moves."""
     if plan.team == 1 and plan.placement.bytes > _MAX_REGISTER_BYTES:
         return math.inf
     arithmetic, exchanges = (
-        sum(getattr(w, kind) * share for w, share in work) for kind in ("arithmetic", "exchanges")
+        sum(getattr(w, kind) * share for w, share in effort) for kind in ("arithmetic", "exchanges")
     )
-    latency = sum(w.latency + (1 - share) * w.issued for w, share in work)
+    latency = sum(w.latency + (1 - share) * w.issued for w, share in effort)
     registers = _registers(plan)
     exchanges += 4 * arithmetic * max(0, 1 - register_limit(plan.threads) / registers)
     launched = batch * plan.blocks / plan.problems
     blocks = min(resident_blocks(plan), launched / estimate.PROCESSORS)
-    total = Work(arithmetic, exchanges, latency)
+    total = Effort(arithmetic, exchanges, latency)
     memory = traffic / plan.blocks / estimate.BYTES_PER_CYCLE
     each = estimate.bounded(total, plan.team / WARP, 1, plan.problems, memory, 0, blocks)
     return each * plan.blocks

@@ -57,7 +57,7 @@ class FusedPlan:
     @property
     def static_shared_bytes(self) -> int:
         """At most: routines of one kind share theirs."""
-        schedules = {(c.setting.spec, c.schedule) for c in self.choices.values()}
+        schedules = {(c.request.spec, c.schedule) for c in self.choices.values()}
         lanes = min(self.team, WARP)
         return self.problems * sum(s.static_shared * max(1, lanes // s.team) for _, s in schedules)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._plan.launches import SCRATCH_ALIGNMENT
-from ..._plan.model import Schedule, Setting, ceil_div, round_up
+from ..._plan.model import PlanRequest, Schedule, ceil_div, round_up
 from ..._plan.staging import ALIGNMENT, lane_patch, padded
 from ..ir.graph import Shape
 from .occupancy import Occupancy, Span, lowest_gap, parts
@@ -22,7 +22,7 @@ _MAX_PARTS = 1 << 16  # that are live at once: a larger region has larger parts
 class Choice(NamedTuple):
     """How a routine runs. Its schedule may be for fewer threads than the team has."""
 
-    setting: Setting
+    request: PlanRequest
     schedule: Schedule
     workspace: int  # elements
     discount: float = 1  # on its estimated work
@@ -59,10 +59,10 @@ def _stored_shapes(
     """With rows padded against bank conflicts, for the first routine that takes each."""
     patches: dict[Buffer, tuple[int, int]] = {}
     shapes = {home: home.shape for home in homes}
-    for run, (setting, schedule, workspace, *_) in choices.items():
+    for run, (request, schedule, workspace, *_) in choices.items():
         shapes[run.work] = (workspace,)
-        for argument, buffer in zip(setting.spec.arguments, run.operands, strict=True):
-            patches.setdefault(buffer.home, lane_patch(setting, schedule, argument))
+        for argument, buffer in zip(request.spec.arguments, run.operands, strict=True):
+            patches.setdefault(buffer.home, lane_patch(request, schedule, argument))
     for home in homes:
         if pad and len(home.shape) > 1 and home.dtype.itemsize >= 4:
             *leading, rows, cols = home.shape

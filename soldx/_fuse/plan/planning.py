@@ -9,7 +9,7 @@ from ..._architectures import WARP, Architecture, register_limit
 from ..._plan.candidates import MAX_STATIC_SHARED, candidates
 from ..._plan.choose import TRUST, choose, choose_native
 from ..._plan.estimate import FEW
-from ..._plan.model import Plan, Setting
+from ..._plan.model import Plan, PlanRequest
 from ..._plan.staging import ALIGNMENT
 from ..._spec import Spec
 from ..ir.graph import Node
@@ -32,42 +32,42 @@ def _embedded(spec: Spec, execution: str) -> Spec:
     )
 
 
-def _choice(setting: Setting, plan: Plan, discount: float = 1) -> Choice:
-    return Choice(setting, plan.schedule, plan.scratch.elements, discount)
+def _choice(request: PlanRequest, plan: Plan, discount: float = 1) -> Choice:
+    return Choice(request, plan.schedule, plan.scratch.elements, discount)
 
 
 @functools.lru_cache(maxsize=256)
-def _every_schedule(setting: Setting) -> list[Choice]:
+def _every_schedule(request: PlanRequest) -> list[Choice]:
     """But those with a second phase, since here a team stays with one problem to its end."""
-    plans = {plan.schedule: plan for plan in candidates(setting) if not plan.schedule.second_phase}
-    return [_choice(setting, plan) for plan in plans.values()]
+    plans = {plan.schedule: plan for plan in candidates(request) if not plan.schedule.second_phase}
+    return [_choice(request, plan) for plan in plans.values()]
 
 
 def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choice, ...]:
     """The planner's own choice, and then every schedule in the order of promise."""
-    setting = Setting.for_execute(_embedded(spec, "thread" if alone else "block"), architecture)
-    options, chosen = [*_every_schedule(setting)], choose(setting)
+    request = PlanRequest.for_execute(_embedded(spec, "thread" if alone else "block"), architecture)
+    options, chosen = [*_every_schedule(request)], choose(request)
     if not chosen.schedule.second_phase:
-        options.insert(0, _choice(setting, chosen, 1 / TRUST))
+        options.insert(0, _choice(request, chosen, 1 / TRUST))
     # If a batched call is quickest with no shared memory, so is a routine that starts a function.
-    batched = choose(Setting(spec, architecture, setting.by_rows))
+    batched = choose(PlanRequest(spec, architecture, request.by_rows))
     if not alone and not batched.stages and batched.schedule.streamed:
-        options.insert(0, _choice(setting, batched, 1 / TRUST)._replace(is_streamed=True))
+        options.insert(0, _choice(request, batched, 1 / TRUST)._replace(is_streamed=True))
     return tuple(options)
 
 
 @functools.lru_cache(maxsize=256)
 def _pooled_options(spec: Spec, architecture: Architecture) -> tuple[Choice, ...]:
     """If its operands cannot lie on chip, the schedules that a batched call runs where they lie."""
-    embedded = Setting.for_execute(_embedded(spec, "block"), architecture)
+    embedded = PlanRequest.for_execute(_embedded(spec, "block"), architecture)
     if own := _every_schedule(embedded):
         return tuple(own)
-    setting = Setting(embedded.spec, architecture, embedded.by_rows)
+    request = PlanRequest(embedded.spec, architecture, embedded.by_rows)
     return tuple(
-        _choice(setting, plan)
-        for plan in (choose(setting), *candidates(setting))
+        _choice(request, plan)
+        for plan in (choose(request), *candidates(request))
         if not (plan.stages or plan.schedule.second_phase)
-        and plan.schedule.team not in setting.uneven_teams
+        and plan.schedule.team not in request.uneven_teams
     )
 
 
@@ -83,10 +83,10 @@ def _best(options: Sequence[Choice], team: int, frugal: bool) -> Choice:
     limit = register_limit(max(team, _BLOCK_SIZES[0]))
 
     def rank(choice: Choice) -> tuple[float, ...]:
-        work, schedule = cost.routine_work(choice), choice.schedule
-        memory = choice.workspace * choice.setting.spec.dtype.itemsize + schedule.static_shared
+        effort, schedule = cost.routine_effort(choice), choice.schedule
+        memory = choice.workspace * choice.request.spec.dtype.itemsize + schedule.static_shared
         warps = max(1, schedule.team / WARP)
-        time = work.latency + work.issued * warps**0.5
+        time = effort.latency + effort.issued * warps**0.5
         return memory // 1024 * frugal, schedule.registers > limit, time
 
     able = [choice for choice in options if choice.schedule.team <= team]
@@ -139,8 +139,8 @@ def _ranked(teams: Iterable[FusedPlan], traffic: int, batch: float) -> list[Fuse
     for least in teams:
         sizes = _BLOCK_SIZES if least.team <= WARP else (least.team,)
         if shapes := [plan for n in sizes if (plan := replace(least, threads=n)).fits]:
-            work = list(cost.works(least, least.program.steps))
-            each = {plan: cost.cycles(plan, work, traffic, batch) for plan in shapes}
+            effort = list(cost.efforts(least, least.program.steps))
+            each = {plan: cost.cycles(plan, effort, traffic, batch) for plan in shapes}
             best = min(each, key=each.__getitem__)
             costs[best] = each[best]
     return sorted(costs, key=costs.__getitem__)
@@ -177,8 +177,8 @@ def on_host(outputs: Sequence[Node], architecture: Architecture) -> FusedPlan:
     """For a plain loop on a CPU. Values lie on a thread's stack, and large ones in a pool."""
     choices, program = {}, lower(outputs, frugal=False)
     for run in _runs(program):
-        setting = Setting.for_execute(_embedded(run.call.spec, "thread"), architecture)
-        choices[run] = _choice(setting, choose_native(setting.spec, setting.by_rows))
+        request = PlanRequest.for_execute(_embedded(run.call.spec, "thread"), architecture)
+        choices[run] = _choice(request, choose_native(request.spec, request.by_rows))
     placement = place_with_pool(program, choices, 1, architecture.shared_bytes)
     threads = 1 if placement.pool_bytes else WARP
     return FusedPlan(program, architecture, 1, threads, choices, placement, is_host=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._architectures import WARP, Architecture
 from ..._plan.estimate import instructions
-from ..._plan.model import Work, ceil_div
+from ..._plan.model import Effort, ceil_div
 from ..._routines.record import Part
 from ..ir import graph as g
 from ..ir.graph import DType, Node
@@ -116,7 +116,7 @@ def tiling_of(step: Fill, team: int, architecture: Architecture, is_host: bool =
     return tiling(shape, dtype, step.part, team, architecture.fast_fp64, is_host)
 
 
-def work_of(step: Fill, held: Container[Node], team: int, architecture: Architecture) -> Work:
+def effort_of(step: Fill, held: Container[Node], team: int, architecture: Architecture) -> Effort:
     """What one warp does, in instructions."""
     driver, made = step.driver, step.value if step.copied is None else None
     share = 1 if step.part == "whole" else 0.6
@@ -143,6 +143,6 @@ def work_of(step: Fill, held: Container[Node], team: int, architecture: Architec
     lines = max(1, WARP / max(team, 2))
     addresses = 0 if team == 1 else 2 * (near + far) + _STEP_START * bool(step.target.shape)
     latency = (_FAR_LATENCY * far + _NEAR_LATENCY * near) / _IN_FLIGHT + _NEAR_LATENCY * shuffles
-    work = Work(multiplies + operations / 2, near + shuffles + far * lines, latency)
-    work = instructions(work, step.value.dtype, architecture)
-    return Work(work.arithmetic + addresses, work.exchanges, work.latency)
+    effort = Effort(multiplies + operations / 2, near + shuffles + far * lines, latency)
+    effort = instructions(effort, step.value.dtype, architecture)
+    return Effort(effort.arithmetic + addresses, effort.exchanges, effort.latency)

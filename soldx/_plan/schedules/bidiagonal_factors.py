@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..model import Schedule, Setting
+from ..model import PlanRequest, Schedule
 from . import reflection
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    reflectors = setting.spec.arguments[1].elements
-    return reflection.schedules(replace(setting, spec=replace(setting.spec, k=reflectors)))
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    reflectors = request.spec.arguments[1].elements
+    return reflection.schedules(replace(request, spec=replace(request.spec, k=reflectors)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
-from ..model import Schedule, Setting, Work, ceil_div, round_up
+from ..model import Effort, PlanRequest, Schedule, ceil_div, round_up
 from .general import reduction_bytes, swizzled
 from .tile import MAX_TILE_REGISTERS, POWERS
 from .tridiagonal_eigen import real_words
@@ -16,26 +16,26 @@ STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
 MAX_DQDS_REGISTERS = 192  # for the two diagonals
 
 
-def real_share(setting: Setting) -> float:
-    """Work counts operations on elements, and the iteration itself is real."""
-    return 0.25 if setting.spec.is_complex else 1
+def real_share(request: PlanRequest) -> float:
+    """Effort counts operations on elements, and the iteration itself is real."""
+    return 0.25 if request.spec.is_complex else 1
 
 
-def _step_latency(setting: Setting) -> int:
-    return 150 if setting.spec.precision == "f32" else 280
+def _step_latency(request: PlanRequest) -> int:
+    return 150 if request.spec.precision == "f32" else 280
 
 
-def _sweeps_and_steps(setting: Setting, problems: int) -> tuple[float, float]:
+def _sweeps_and_steps(request: PlanRequest, problems: int) -> tuple[float, float]:
     """Problems that share a warp wait for the slowest of them."""
-    order = min(setting.spec.m, setting.spec.n)
-    sweeps = (order - 1) * ((1.7 if setting.spec.precision == "f32" else 2.1) + 0.01 * problems)
+    order = min(request.spec.m, request.spec.n)
+    sweeps = (order - 1) * ((1.7 if request.spec.precision == "f32" else 2.1) + 0.01 * problems)
     return sweeps, sweeps * (order + 1) / 2
 
 
-def by_dqds(setting: Setting) -> Schedule | None:
+def by_dqds(request: PlanRequest) -> Schedule | None:
     """For values alone, if the diagonals fit in a thread's registers."""
-    spec = setting.spec
-    order, words = min(spec.m, spec.n), real_words(setting)
+    spec = request.spec
+    order, words = min(spec.m, spec.n), real_words(request)
     if spec.has_vectors or order < 3 or 2 * order * words > MAX_DQDS_REGISTERS:
         return None
     sweeps = (order - 2) * (3.3 if words == 1 else 4.1)
@@ -47,28 +47,28 @@ def by_dqds(setting: Setting) -> Schedule | None:
         header="svd/values.cuh",
         team=1,
         registers=24 + (2 * order + 12) * words,
-        work=Work(
-            (steps * step + sweeps * 40 + order * 20) * real_share(setting),
-            4 * order * real_share(setting),
-            (steps + 3 * sweeps) * _step_latency(setting) / 3,
+        effort=Effort(
+            (steps * step + sweeps * 40 + order * 20) * real_share(request),
+            4 * order * real_share(request),
+            (steps + 3 * sweeps) * _step_latency(request) / 3,
         ),
     )
 
 
-def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
+def in_registers(request: PlanRequest, order: int, held: int) -> Iterator[Schedule]:
     """For factors that have `held` elements."""
-    rows = sum(rotated_rows(setting.spec))
-    registers = held * setting.words + order * setting.spec.real_dtype.itemsize // 2
+    rows = sum(rotated_rows(request.spec))
+    registers = held * request.words + order * request.spec.real_dtype.itemsize // 2
     if order > MAX_UNROLLED_ORDER or registers > MAX_TILE_REGISTERS:
         return
-    sweeps = 1.2 * _sweeps_and_steps(setting, WARP)[0]  # and they wait at every value
+    sweeps = 1.2 * _sweeps_and_steps(request, WARP)[0]  # and they wait at every value
     steps = sweeps * order / 2
-    work = Work(
-        (steps * (STEP - 8) + sweeps * SHIFT) * real_share(setting) + 4.5 * steps * rows,
+    effort = Effort(
+        (steps * (STEP - 8) + sweeps * SHIFT) * real_share(request) + 4.5 * steps * rows,
         held + 2 * order,
-        steps * _step_latency(setting),
+        steps * _step_latency(request),
     )
-    dqds = by_dqds(setting)
+    dqds = by_dqds(request)
     yield Schedule(
         name="registers",
         parameters=(),
@@ -76,7 +76,7 @@ def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
         header="svd/registers.cuh",
         team=1,
         registers=36 + registers + (registers if dqds else 0),
-        work=dqds.work if dqds else work,
+        effort=dqds.effort if dqds else effort,
     )
 
 
@@ -84,18 +84,18 @@ def in_registers(setting: Setting, order: int, held: int) -> Iterator[Schedule]:
 class Log:
     """The planner's twin of LoggedSweeps and RotationLog."""
 
-    setting: Setting
+    request: PlanRequest
     team: int
     sweeps: int
 
     @property
     def order(self) -> int:
-        return min(self.setting.spec.m, self.setting.spec.n)
+        return min(self.request.spec.m, self.request.spec.n)
 
     @property
     def rows(self) -> int:
-        wanted = ceil_div(max(rotated_rows(self.setting.spec)), self.team)
-        return ceil_div(wanted, ceil_div(wanted, 4 if self.setting.words < 4 else 2))
+        wanted = ceil_div(max(rotated_rows(self.request.spec)), self.team)
+        return ceil_div(wanted, ceil_div(wanted, 4 if self.request.words < 4 else 2))
 
     @property
     def chunk(self) -> int:
@@ -108,44 +108,44 @@ class Log:
     @property
     def bytes(self) -> int:
         times = self.order + self.sweeps + self.chunk
-        return 4 * times * self.sweeps * self.setting.spec.real_dtype.itemsize + 16
+        return 4 * times * self.sweeps * self.request.spec.real_dtype.itemsize + 16
 
     @property
     def registers(self) -> int:
-        return 48 + (self.rows * (self.sweeps + 1 + self.chunk) + 8) * self.setting.words
+        return 48 + (self.rows * (self.sweeps + 1 + self.chunk) + 8) * self.request.words
 
     @property
-    def work(self) -> Work:
-        sweeps, steps = _sweeps_and_steps(self.setting, max(1, WARP // self.team))
-        all_rows = rotated_rows(self.setting.spec)
+    def effort(self) -> Effort:
+        sweeps, steps = _sweeps_and_steps(self.request, max(1, WARP // self.team))
+        all_rows = rotated_rows(self.request.spec)
         turns = sum(ceil_div(rows, self.rows * self.team) for rows in all_rows)
         passes = sweeps / self.sweeps + 1
         times = passes * turns * (self.order / 2 + 1.5 * self.sweeps + self.chunk / 2)
-        leading = (steps * STEP + sweeps * SHIFT) * real_share(self.setting)
-        return Work(
+        leading = (steps * STEP + sweeps * SHIFT) * real_share(self.request)
+        return Effort(
             leading / ceil_div(self.team, WARP) + times * (self.rows * (4 * self.sweeps + 1) + 4),
             times * (2 * self.rows + self.sweeps / 2) + 6 * steps / ceil_div(self.team, WARP),
-            (steps + 2 * sweeps) * _step_latency(self.setting) + passes * turns * 200,
+            (steps + 2 * sweeps) * _step_latency(self.request) + passes * turns * 200,
             rereads=passes * self.order * sum(all_rows),
         )
 
 
-def sweeps_to_log(setting: Setting) -> int:
+def sweeps_to_log(request: PlanRequest) -> int:
     """More sweeps save passes over the factors, but each makes every pass a step longer."""
-    order = min(setting.spec.m, setting.spec.n)
-    steps = (8, 48) if setting.embedded else (8, 24, 80)
+    order = min(request.spec.m, request.spec.n)
+    steps = (8, 48) if request.embedded else (8, 24, 80)
     sweeps = 1 << sum(order >= step for step in steps)
-    while sweeps > 1 and Log(setting, WARP, sweeps).bytes > MAX_LOG_BYTES:
+    while sweeps > 1 and Log(request, WARP, sweeps).bytes > MAX_LOG_BYTES:
         sweeps //= 2
     return sweeps
 
 
-def _logged(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
-    for team in sorted({*POWERS, *setting.team_sizes}):
+def _logged(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
+    for team in sorted({*POWERS, *request.team_sizes}):
         if 1 < team < 2 * max(rotated_rows(spec)):
             # A shorter log needs less shared memory.
-            for log in (Log(setting, team, n) for n in sorted({1, sweeps_to_log(setting)})):
+            for log in (Log(request, team, n) for n in sorted({1, sweeps_to_log(request)})):
                 storage = log.bytes + round_up(2 * spec.m * spec.real_dtype.itemsize, 16)
                 yield Schedule(
                     name="logged",
@@ -154,39 +154,39 @@ def _logged(setting: Setting) -> Iterator[Schedule]:
                     header="svd/logged.cuh",
                     team=team,
                     registers=log.registers,
-                    work=log.work,
-                    static_shared=storage + reduction_bytes(setting, team),
+                    effort=log.effort,
+                    static_shared=storage + reduction_bytes(request, team),
                 )
 
 
-def serial_work(setting: Setting, problems: int) -> Work:
+def serial_effort(request: PlanRequest, problems: int) -> Effort:
     """Of the iteration for values alone, with this many problems in a warp."""
-    sweeps, steps = _sweeps_and_steps(setting, problems)
-    return Work(
-        (steps * (STEP + 4) + sweeps * SHIFT) * real_share(setting),
-        steps * (4 + problems / 4) * real_share(setting),
-        steps * (_step_latency(setting) + 20),
+    sweeps, steps = _sweeps_and_steps(request, problems)
+    return Effort(
+        (steps * (STEP + 4) + sweeps * SHIFT) * real_share(request),
+        steps * (4 + problems / 4) * real_share(request),
+        steps * (_step_latency(request) + 20),
     )
 
 
-def _in_place(setting: Setting) -> Schedule:
+def _in_place(request: PlanRequest) -> Schedule:
     """The general form for one thread, which is much cheaper than its flops suggest."""
-    work = serial_work(setting, WARP)
+    effort = serial_effort(request, WARP)
     return Schedule(
         name="serial",
         parameters=(),
-        tag=swizzled(setting, "{detail}General"),
+        tag=swizzled(request, "{detail}General"),
         header="svd/bidiagonal.cuh",
         team=1,
-        registers=40 + 8 * setting.words,
-        work=replace(work, rereads=3 * work.exchanges),  # each lane has a sector to itself
+        registers=40 + 8 * request.words,
+        effort=replace(effort, rereads=3 * effort.exchanges),  # each lane has a sector to itself
     )
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
-    if dqds := by_dqds(setting):
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
+    if dqds := by_dqds(request):
         yield dqds
     else:
-        yield from in_registers(setting, spec.m, spec.m * sum(rotated_rows(spec)))
-    yield from _logged(setting) if spec.has_vectors else [_in_place(setting)]
+        yield from in_registers(request, spec.m, spec.m * sum(rotated_rows(spec)))
+    yield from _logged(request) if spec.has_vectors else [_in_place(request)]

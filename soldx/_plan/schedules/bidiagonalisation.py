@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from ..._architectures import WARP, register_limit
-from ..model import Schedule, Setting, Work, ceil_div
+from ..model import Effort, PlanRequest, Schedule, ceil_div
 from .general import reduction_bytes
 from .tile import MAX_UNROLLED, Tile, tiles
 
@@ -17,7 +17,7 @@ def _live_slots(tile: Tile, step: int) -> tuple[int, int]:
     return tile.slot_rows - step // tile.p, tile.slot_cols - step // tile.q
 
 
-def _work(tile: Tile) -> Work:
+def _effort(tile: Tile) -> Effort:
     warps = ceil_div(tile.team, WARP)
     down, across = math.log2(tile.p), math.log2(min(tile.team, WARP) // tile.p)
     arithmetic = exchanges = 0.0
@@ -26,26 +26,26 @@ def _work(tile: Tile) -> Work:
         arithmetic += 4 * rows * cols + 3 * (rows + cols) + moved + STEP_OVERHEAD
         exchanges += moved + rows * (tile.q > 1) + cols * (tile.p > 1)
     wait = 300 + 60 * (down + across) + 250 * (warps > 1)
-    return Work(arithmetic, exchanges, len(tile.steps) * wait)
+    return Effort(arithmetic, exchanges, len(tile.steps) * wait)
 
 
-def _static_shared(setting: Setting, tile: Tile) -> int:
+def _static_shared(request: PlanRequest, tile: Tile) -> int:
     if tile.team <= WARP:
         return 0
-    itemsize = setting.spec.dtype.itemsize
+    itemsize = request.spec.dtype.itemsize
     sums = tile.team // WARP * (tile.slot_rows + 3) * tile.p * itemsize
     line = tile.p * (ceil_div(tile.slot_rows * itemsize, 16) | 1) * 16
-    return sums + line + reduction_bytes(setting, tile.team)
+    return sums + line + reduction_bytes(request, tile.team)
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
     cols, rows = sorted((spec.m, spec.n))
-    for tile in map(Tile.with_leading_padding, tiles(rows, cols, setting.words)):
+    for tile in map(Tile.with_leading_padding, tiles(rows, cols, request.words)):
         runs = {_live_slots(tile, step) for step in tile.steps}
         text = sum(4 * r * c for r, c in runs) * (4 if spec.is_complex else 1)
         down, across = max(runs)
-        registers = 30 + (down * across + down + across) * setting.words
+        registers = 30 + (down * across + down + across) * request.words
         spilt = registers - register_limit(tile.team)
         if tile.team > MAX_TEAM or text > MAX_UNROLLED or spilt > MAX_SPILT:
             continue
@@ -56,7 +56,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
             header="svd/reduce_tile.cuh",
             team=tile.team,
             registers=registers,
-            work=_work(tile),
+            effort=_effort(tile),
             patches=(tile.patch,),
-            static_shared=_static_shared(setting, tile),
+            static_shared=_static_shared(request, tile),
         )

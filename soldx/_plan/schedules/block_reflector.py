@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..model import Schedule, Setting
+from ..model import PlanRequest, Schedule
 from . import blocked
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    return blocked.schedules(setting, setting.spec.k, "householder/compact_blocked.cuh")
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    return blocked.schedules(request, request.spec.k, "householder/compact_blocked.cuh")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..._routines.workspace import Region, Workspace
-from ..model import Schedule, Setting, Work, ceil_div, round_up, total
+from ..model import Effort, PlanRequest, Schedule, ceil_div, round_up, total
 from .general import reduction_bytes
 from .tile import POWERS
 
@@ -34,7 +34,7 @@ SHORT_MEETING, DOUBLING_EXCESS = 330, 110
 class _Columns:
     """The planner's twin of JacobiColumns."""
 
-    setting: Setting
+    request: PlanRequest
     rows: int
     cols: int
     p: int
@@ -60,18 +60,18 @@ class _Columns:
 
     @property
     def is_double(self) -> bool:
-        return self.setting.spec.precision == "f64"
+        return self.request.spec.precision == "f64"
 
     @property
     def parts(self) -> int:
         """Reals in an element."""
-        return 2 if self.setting.spec.is_complex else 1
+        return 2 if self.request.spec.is_complex else 1
 
     @property
     def team(self) -> int:
         """The smallest that has room for the grid."""
         lanes = self.p * self.q
-        sizes = *POWERS, *self.setting.uneven_teams, round_up(lanes, WARP)
+        sizes = *POWERS, *self.request.uneven_teams, round_up(lanes, WARP)
         return min(size for size in sizes if size >= lanes and size % self.p == 0)
 
     @property
@@ -93,8 +93,8 @@ class _Columns:
         """The least that takes a group to another warp in as few rounds as there is room for."""
         if self.team <= WARP:
             return 0
-        room = MAIL_BYTES_EMBEDDED if self.setting.embedded else MAIL_BYTES
-        deepest = max(1, room // (self.team * self.setting.spec.dtype.itemsize))
+        room = MAIL_BYTES_EMBEDDED if self.request.embedded else MAIL_BYTES
+        deepest = max(1, room // (self.team * self.request.spec.dtype.itemsize))
         rounds = ceil_div(self.moving, deepest)
         return max(ceil_div(self.moving, rounds), ceil_div(self.held, self.p))
 
@@ -118,7 +118,7 @@ class _Columns:
         """The share by which a sweep's arithmetic grows while it waits for its own instructions."""
         if self.q == 1:  # its rivals are as long, and their estimates leave this out
             return 0
-        pair, words = self._pair(ROTATION), self.setting.words
+        pair, words = self._pair(ROTATION), self.request.words
         meeting = self.group**2 * (pair.arithmetic * self.parts**2 + pair.exchanges * words)
         excess = max(0, meeting + self.moving * words - SHORT_MEETING)
         sharing = self.q * math.sqrt(ceil_div(self.team, WARP))
@@ -129,24 +129,24 @@ class _Columns:
         """For the slowest of a warp's Gaussian matrices."""
         in_warp = max(1, WARP // self.team)
         usual = 2 + math.log2(self.cols) + 0.7 * self.is_double + 0.17 * math.log2(in_warp)
-        has_seeds = self.cols > min(self.setting.spec.m, self.setting.spec.n)
+        has_seeds = self.cols > min(self.request.spec.m, self.request.spec.n)
         return usual * (SEEDED_SWEEPS if has_seeds else 1)
 
-    def _pair(self, finding: int) -> Work:
+    def _pair(self, finding: int) -> Effort:
         """Its share of a round."""
         summing, wait = math.log2(self.p), 300 if self.is_double else 150
         if self.deals:
             summing = (summing + self.group + 1) / self.group
-            shared = Work(finding / self.group + 2 * summing, summing + 2, 30)
+            shared = Effort(finding / self.group + 2 * summing, summing + 2, 30)
         else:
-            shared = Work(finding + summing, summing, 0)
-        return Work(
+            shared = Effort(finding + summing, summing, 0)
+        return Effort(
             self.own_rows + 2 * self.slot_rows + shared.arithmetic / self.parts**2,
             shared.exchanges,
             (wait + 25 * math.log2(self.p) + shared.latency) / self.group,
         )
 
-    def sweep(self, finding: int) -> Work:
+    def sweep(self, finding: int) -> Effort:
         meetings = 2 * self.q - self.is_halved
         pairs = math.comb(self.held, 2) + (meetings - 1) * self.group**2
         selects = self.moving * (3 * math.log2(self.q) + 4 if self.is_halved else self.q)
@@ -154,29 +154,29 @@ class _Columns:
         crossings = 2 * self.team // WARP + 1 if self.is_halved else meetings + 2
         mailed = self.moving * crossings * (self.team > WARP)
         shuffled = self.moving * (meetings + 2) - mailed * (not self.is_halved)
-        moves = Work(
+        moves = Effort(
             (selects + rescaling) / self.parts,
             shuffled + 2 * mailed,
             100 * mailed / max(1, self.mail_depth),
         )
-        work = total(self._pair(finding).times(pairs), moves)
-        return replace(work, arithmetic=work.arithmetic * (1 + self.fetching))
+        effort = total(self._pair(finding).times(pairs), moves)
+        return replace(effort, arithmetic=effort.arithmetic * (1 + self.fetching))
 
 
-def _work(columns: _Columns, recovers: bool) -> Work:
-    order = min(columns.setting.spec.m, columns.setting.spec.n)
+def _effort(columns: _Columns, recovers: bool) -> Effort:
+    order = min(columns.request.spec.m, columns.request.spec.n)
     ranked = columns.held * columns.q
     ends = 6 * columns.held * columns.slot_rows + 3 * ranked * columns.held / columns.parts**2
-    phases = [(columns.sweeps, columns.sweep(ROTATION)), (1, Work(ends, ranked, 600))]
+    phases = [(columns.sweeps, columns.sweep(ROTATION)), (1, Effort(ends, ranked, 600))]
     if recovers:
         right = replace(columns, rows=order, cols=order, carried=0)
-        row = Work(right.own_rows * right.held + 8, right.own_rows + right.held, 60, 2 * order)
+        row = Effort(right.own_rows * right.held + 8, right.own_rows + right.held, 60, 2 * order)
         phases += [(columns.rows, row), (1, right.sweep(PROJECTION))]
-    return total(*(work.times(count) for count, work in phases)).times(MEASURED_SHARE)
+    return total(*(effort.times(count) for count, effort in phases)).times(MEASURED_SHARE)
 
 
 def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) -> Schedule:
-    spec, p, q = columns.setting.spec, columns.p, columns.q
+    spec, p, q = columns.request.spec, columns.p, columns.q
     takes_adjoint = spec.m == spec.n and spec.jobu == "no_vectors"
     patches = {"a": (q, p) if takes_adjoint else (p, q), "s": (q, 1), "u": (p, q), "vt": (q, p)}
     team, depth = columns.team, columns.mail_depth
@@ -188,22 +188,22 @@ def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) ->
         header="svd/jacobi.cuh",
         team=team,
         registers=columns.registers,
-        work=_work(columns, recovers),
+        effort=_effort(columns, recovers),
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
-        static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.setting, team),
+        static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.request, team),
         register_cap=next((c for c in REGISTER_CAPS if c >= columns.registers), REGISTER_CAPS[-1]),
         workspace=Workspace(regions, is_odd=bool(regions)),
     )
 
 
-def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
+def _grids(request: PlanRequest, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     largest_team = MAX_TEAM if cols > WARP // 2 else WARP
-    most = REGISTER_CAPS[-1] + SQUEEZABLE * (not setting.embedded and not setting.spec.is_complex)
+    most = REGISTER_CAPS[-1] + SQUEEZABLE * (not request.embedded and not request.spec.is_complex)
     narrowest = {ceil_div(cols, 2 * group) for group in range(1, MAX_DEALT + 1)}
     for p, q in itertools.product(POWERS, sorted({*POWERS, 2 * WARP, *narrowest})):
         if 2 * p > rows or q >= cols:
             continue
-        repeated = _Columns(setting, rows, cols, p, q, carried)
+        repeated = _Columns(request, rows, cols, p, q, carried)
         can_deal = q > 1 and 1 < repeated.group <= min(p, MAX_DEALT)
         for columns in repeated, *[replace(repeated, deals=True)] * can_deal:
             fits = columns.registers <= most and columns.text <= MAX_SWEEP_TEXT
@@ -213,19 +213,19 @@ def _grids(setting: Setting, rows: int, cols: int, carried: int) -> Iterator[_Co
 
 def _cost(schedule: Schedule) -> float:
     """What its warps issue for one problem."""
-    return schedule.work.issued * ceil_div(schedule.team, WARP) / max(1, WARP // schedule.team)
+    return schedule.effort.issued * ceil_div(schedule.team, WARP) / max(1, WARP // schedule.team)
 
 
-def _squeezed(setting: Setting, schedule: Schedule) -> Iterator[Schedule]:
+def _squeezed(request: PlanRequest, schedule: Schedule) -> Iterator[Schedule]:
     """Seeding takes the most registers, and is rare. Past SPARE, only timing tells what spills."""
-    for cap in () if setting.embedded else REGISTER_CAPS[:-1]:
+    for cap in () if request.embedded else REGISTER_CAPS[:-1]:
         if 0 < schedule.registers - cap <= SQUEEZABLE:
             is_sure = schedule.registers - cap <= SPARE
             yield replace(schedule.capped(cap), registers=cap if is_sure else schedule.registers)
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
     order, rows = sorted((spec.m, spec.n))
     if not spec.has_vectors or order not in ORDERS:
         return
@@ -234,13 +234,13 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
 
     def best(*regions: Region, recovers: bool = False, carried: int = 0) -> Iterator[Schedule]:
         of_kind = defaultdict(list)
-        for columns in _grids(setting, rows, cols, carried):
+        for columns in _grids(request, rows, cols, carried):
             kind = columns.deals, columns.is_halved, columns.registers > REGISTER_CAPS[-1]
             of_kind[kind].append(_schedule(columns, recovers, regions))
         for found in of_kind.values():
             for schedule in sorted(found, key=_cost)[:GRIDS_FOR_A_KIND]:
                 yield schedule
-                yield from _squeezed(setting, schedule)
+                yield from _squeezed(request, schedule)
 
     if right == "no_vectors" or (left == "no_vectors" and rows == order):
         yield from best()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div
+from ..model import Effort, PlanRequest, Schedule, ceil_div
 from . import lu_panels
 from .general import reduction_bytes
 from .lu_steps import (
@@ -28,16 +28,16 @@ MAX_COLUMN_UPDATES = 1500  # in the text of lu/columns.cuh; compile time grows w
 MAX_RUN = 13  # entries of the pivot row that a thread holds at once
 
 
-def _solve_from_memory(setting: Setting, tile: Tile, triangles: int) -> Work:
-    steps = triangles * setting.spec.m * ceil_div(sides(setting), tile.q)
-    busy = min(1, sides(setting) / tile.q)
-    return Work(steps * (tile.slot_rows / 2 + 3) * busy, steps * 2 * busy, steps * 50)
+def _solve_from_memory(request: PlanRequest, tile: Tile, triangles: int) -> Effort:
+    steps = triangles * request.spec.m * ceil_div(sides(request), tile.q)
+    busy = min(1, sides(request) / tile.q)
+    return Effort(steps * (tile.slot_rows / 2 + 3) * busy, steps * 2 * busy, steps * 50)
 
 
 def _in_tile(
-    setting: Setting, tile: Tile, shared_row: bool, registers: int, work: Work, static: int
+    request: PlanRequest, tile: Tile, shared_row: bool, registers: int, effort: Effort, static: int
 ) -> Schedule:
-    rides = riding_sides(setting) > 0
+    rides = riding_sides(request) > 0
     broadcast = "shared_memory" if shared_row else "shuffles"
     return Schedule(
         name="shared_row" if shared_row else "registers",
@@ -47,91 +47,91 @@ def _in_tile(
         header="lu/registers.cuh",
         team=tile.team,
         registers=registers,
-        work=work if rides else total_of(work, _solve_from_memory(setting, tile, 2)),
-        patches=(tile.patch,) * len(setting.spec.arguments),
+        effort=effort if rides else total_of(effort, _solve_from_memory(request, tile, 2)),
+        patches=(tile.patch,) * len(request.spec.arguments),
         static_shared=static,
         register_cap=cap_for(registers, tile.team),
     )
 
 
-def _fits(setting: Setting, tile: Tile, updates: float) -> bool:
+def _fits(request: PlanRequest, tile: Tile, updates: float) -> bool:
     return (
         tile.slot_rows <= (MAX_LONE_ROWS if tile.team == 1 else MAX_SLOT_ROWS)
-        and tile.slots() * setting.words <= MAX_TILE_REGISTERS
-        and updates * (4 if setting.spec.is_complex else 1) <= MAX_UNROLLED
+        and tile.slots() * request.words <= MAX_TILE_REGISTERS
+        and updates * (4 if request.spec.is_complex else 1) <= MAX_UNROLLED
     )
 
 
-def _by_rows(setting: Setting, tile: Tile) -> Iterator[Schedule]:
+def _by_rows(request: PlanRequest, tile: Tile) -> Iterator[Schedule]:
     """lu/rows.cuh"""
-    steps, words, rows = step_count(setting), setting.words, tile.slot_rows
-    renumbers = swaps(setting) and tile.p > 1
+    steps, words, rows = step_count(request), request.words, tile.slot_rows
+    renumbers = swaps(request) and tile.p > 1
     live = rows if renumbers else rows - (steps - 1) / tile.p / 2
     broadcast = steps * (tile.cols - (steps - 1) / 2)
     updates = broadcast * live * (1 if renumbers else 1.3)
-    if not _fits(setting, tile, updates + broadcast * (tile.p > 1)):
+    if not _fits(request, tile, updates + broadcast * (tile.p > 1)):
         return
-    solves = riding_sides(setting) * steps
+    solves = riding_sides(request) * steps
     common = total_of(
-        pivot_step(setting, tile.p, live).times(steps),
-        Work(updates + 3 * tile.slots(), 0, 0),
-        Work(3 * live + 3, 2 * (tile.p > 1), 70 if tile.p > 1 else 15).times(solves),
+        pivot_step(request, tile.p, live).times(steps),
+        Effort(updates + 3 * tile.slots(), 0, 0),
+        Effort(3 * live + 3, 2 * (tile.p > 1), 70 if tile.p > 1 else 15).times(solves),
     )
-    run = min(tile.cols, MAX_RUN) if setting.spec.precision == "f64" and tile.p > 1 else 2
+    run = min(tile.cols, MAX_RUN) if request.spec.precision == "f64" and tile.p > 1 else 2
     # Every step is unrolled, and text that outgrows the instruction cache issues more slowly.
-    text = common.arithmetic * (4 if setting.spec.is_complex else 1) + broadcast * words
-    common = total_of(common, Work(instructions(setting, max(0, text - CACHED_TEXT) / 2), 0, 0))
+    text = common.arithmetic * (4 if request.spec.is_complex else 1) + broadcast * words
+    common = total_of(common, Effort(instructions(request, max(0, text - CACHED_TEXT) / 2), 0, 0))
     registers = 24 + (tile.slots() + rows + run) * words + 4 * rows
     # A selection issues at half the rate of a multiply-add.
     if tile.p == 1:
-        selections = 4 * words * steps * (live - 1) * tile.cols * swaps(setting)
-        own = Work(instructions(setting, selections), 0, 0)
-        yield _in_tile(setting, tile, False, registers, total_of(common, own), 0)
+        selections = 4 * words * steps * (live - 1) * tile.cols * swaps(request)
+        own = Effort(instructions(request, selections), 0, 0)
+        yield _in_tile(request, tile, False, registers, total_of(common, own), 0)
         return
     # Shuffles suit short rows, and lanes with few rows to select from.
     if tile.cols * words < LONG_ROW or rows <= 2 or not renumbers:
         selections = 2 * words * broadcast * (rows - 1) * renumbers
-        own = Work(instructions(setting, selections), broadcast, 30 * steps)
-        yield _in_tile(setting, tile, False, registers, total_of(common, own), 0)
+        own = Effort(instructions(request, selections), broadcast, 30 * steps)
+        yield _in_tile(request, tile, False, registers, total_of(common, own), 0)
     if tile.cols * words >= SHORT_ROW:
-        own = Work(0, broadcast * (0.6 + 0.3 * (rows if renumbers else 1)), 70 * steps)
-        static = shared_row_bytes(setting, tile.cols)
-        yield _in_tile(setting, tile, True, registers + 4 * rows, total_of(common, own), static)
+        own = Effort(0, broadcast * (0.6 + 0.3 * (rows if renumbers else 1)), 70 * steps)
+        static = shared_row_bytes(request, tile.cols)
+        yield _in_tile(request, tile, True, registers + 4 * rows, total_of(common, own), static)
 
 
-def _by_columns(setting: Setting, tile: Tile) -> Iterator[Schedule]:
+def _by_columns(request: PlanRequest, tile: Tile) -> Iterator[Schedule]:
     """lu/columns.cuh"""
-    steps, words, rows = step_count(setting), setting.words, tile.slot_rows
+    steps, words, rows = step_count(request), request.words, tile.slot_rows
     width = tile.slot_cols - (steps / tile.q - 1) / 2  # of an update, on average
     columns = ceil_div(steps, tile.q) * rows  # each is unrolled, in each slot row
-    if columns * width > MAX_COLUMN_UPDATES or not _fits(setting, tile, columns * (width + 12)):
+    if columns * width > MAX_COLUMN_UPDATES or not _fits(request, tile, columns * (width + 12)):
         return
-    live = rows if swaps(setting) else (rows + 1) / 2
-    pivot = pivot_step(setting, WARP, live)
-    step = Work(
-        width * live + instructions(setting, 20) + pivot.arithmetic / tile.q,
+    live = rows if swaps(request) else (rows + 1) / 2
+    pivot = pivot_step(request, WARP, live)
+    step = Effort(
+        width * live + instructions(request, 20) + pivot.arithmetic / tile.q,
         width + live + 2,
         pivot.latency + 2 * pivot.arithmetic + 150,
     )
-    work = total_of(step.times(steps), Work(3 * tile.slots(), 0, 0))
-    if riding_sides(setting):
-        work = total_of(work, _solve_from_memory(setting, tile, 1))
+    effort = total_of(step.times(steps), Effort(3 * tile.slots(), 0, 0))
+    if riding_sides(request):
+        effort = total_of(effort, _solve_from_memory(request, tile, 1))
     registers = 22 + (tile.slots() + min(tile.slot_cols, MAX_RUN) + rows) * words
-    message = WARP * (rows * setting.spec.dtype.itemsize + 4) + 16
-    static = 2 * message + WARP * rows * 4 + reduction_bytes(setting, tile.team)
-    yield _in_tile(setting, tile, False, registers, work, static)
+    message = WARP * (rows * request.spec.dtype.itemsize + 4) + 16
+    static = 2 * message + WARP * rows * 4 + reduction_bytes(request, tile.team)
+    yield _in_tile(request, tile, False, registers, effort, static)
 
 
-def _in_registers(setting: Setting) -> Iterator[Schedule]:
-    rows, cols = setting.spec.m, setting.spec.n + riding_sides(setting)
+def _in_registers(request: PlanRequest) -> Iterator[Schedule]:
+    rows, cols = request.spec.m, request.spec.n + riding_sides(request)
     for p in POWERS:
         if p < 2 * rows:
-            yield from _by_rows(setting, Tile(rows, cols, p, 1))
+            yield from _by_rows(request, Tile(rows, cols, p, 1))
     for q in POWERS[1:]:
         if 2 * rows > WARP and 4 * q <= cols and WARP * q <= MAX_TEAM:
-            yield from _by_columns(setting, Tile(rows, cols, WARP, q))
+            yield from _by_columns(request, Tile(rows, cols, WARP, q))
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    yield from _in_registers(setting)
-    yield from lu_panels.schedules(setting)
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    yield from _in_registers(request)
+    yield from lu_panels.schedules(request)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..._architectures import WARP, register_limit
 from ..estimate import BYTES_PER_CYCLE
-from ..model import Distribution, Schedule, Setting, Work, ceil_div, round_up
+from ..model import Distribution, Effort, PlanRequest, Schedule, ceil_div, round_up
 from . import blocked
 from .general import reduction_bytes
 from .lu_steps import (
@@ -37,56 +37,58 @@ CLUSTER_FROM = 129  # the order from which a cluster is a candidate without bein
 Form = Literal["blocked", "tapered", "led"]  # as in LuPanels, where the first has two names
 
 
-def _panel_shapes(setting: Setting, width: int, team: int, form: Form) -> list[tuple[int, int]]:
+def _panel_shapes(request: PlanRequest, width: int, team: int, form: Form) -> list[tuple[int, int]]:
     """For each panel, the rows that a thread has of it, and its columns."""
-    m, steps = setting.spec.m, step_count(setting)
+    m, steps = request.spec.m, step_count(request)
     widths = [(steps - 1) % width + 1] + [width] * ((steps - 1) // width)
     last_top = {"blocked": 0, "led": widths[0], "tapered": steps}[form]
     tops = (min(top, last_top) for top in itertools.accumulate(widths, initial=0))
     return [(ceil_div(m - top, team), cols) for top, cols in zip(tops, widths, strict=False)]
 
 
-def _panel_registers(setting: Setting, shapes: list[tuple[int, int]]) -> int:
-    return max(rows * cols for rows, cols in shapes) * setting.words
+def _panel_registers(request: PlanRequest, shapes: list[tuple[int, int]]) -> int:
+    return max(rows * cols for rows, cols in shapes) * request.words
 
 
-def _panel_step(setting: Setting, rows: int, width: int, team: int, in_registers: bool) -> Work:
+def _panel_step(
+    request: PlanRequest, rows: int, width: int, team: int, in_registers: bool
+) -> Effort:
     if not in_registers:
-        return Work(4 * rows * width, 6 * rows * width, 3000 + 80 * rows * width)
-    update = Work(rows * width / 2, width / 4 + 4, 250 if team > WARP else 70)
-    return total_of(pivot_step(setting, WARP, rows), update)
+        return Effort(4 * rows * width, 6 * rows * width, 3000 + 80 * rows * width)
+    update = Effort(rows * width / 2, width / 4 + 4, 250 if team > WARP else 70)
+    return total_of(pivot_step(request, WARP, rows), update)
 
 
 def _in_panels(
-    setting: Setting, width: int, height: int, team: int, form: Form = "blocked"
+    request: PlanRequest, width: int, height: int, team: int, form: Form = "blocked"
 ) -> Schedule:
-    spec, steps = setting.spec, step_count(setting)
-    shapes, is_uniform = _panel_shapes(setting, width, team, form), form == "blocked"
-    panel = _panel_registers(setting, shapes)
+    spec, steps = request.spec, step_count(request)
+    shapes, is_uniform = _panel_shapes(request, width, team, form), form == "blocked"
+    panel = _panel_registers(request, shapes)
     in_registers = shapes[0][0] <= MAX_SLOT_ROWS and panel <= min(
         MAX_PANEL_REGISTERS, register_limit(team) - 56
     )
-    moves = steps * spec.n / team * swaps(setting)
-    work = total_of(
-        blocked.work(setting, 0, width, height, team),
+    moves = steps * spec.n / team * swaps(request)
+    effort = total_of(
+        blocked.effort(request, 0, width, height, team),
         *(
-            _panel_step(setting, rows, width if is_uniform else cols, team, in_registers).times(
+            _panel_step(request, rows, width if is_uniform else cols, team, in_registers).times(
                 cols
             )
             for rows, cols in shapes
         ),
-        Work(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
+        Effort(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
     )
     panels = form if not is_uniform else "in_registers" if in_registers else "in_place"
-    riders = riding_sides(setting)
+    riders = riding_sides(request)
     riding_bytes = round_up(spec.m * riders * spec.dtype.itemsize, 16)
     if not in_registers or riders > MAX_PANEL_RIDERS or riding_bytes > MAX_RIDING_BYTES:
         riders = riding_bytes = 0
-    static = shared_row_bytes(setting, width + riders) + 8 * width
+    static = shared_row_bytes(request, width + riders) + 8 * width
     static += round_up(BID_BYTES * team // WARP, 16)
     static *= 1 if is_uniform else 2  # the narrow panel has its own
-    registers = max(blocked.registers(setting, width, height) + 16, (56 + panel) * in_registers)
-    products = blocked.tag(setting, width, height)
+    registers = max(blocked.registers(request, width, height) + 16, (56 + panel) * in_registers)
+    products = blocked.tag(request, width, height)
     return Schedule(
         name=form if in_registers else "tall_panels",
         parameters=(("width", width), ("height", height), ("team", team)),
@@ -95,82 +97,82 @@ def _in_panels(
         header="lu/blocked.cuh",
         team=team,
         registers=registers,
-        work=work,
+        effort=effort,
         patches=((8, 4),) * len(spec.arguments),
-        static_shared=static + riding_bytes + reduction_bytes(setting, team),
+        static_shared=static + riding_bytes + reduction_bytes(request, team),
         register_cap=cap_for(registers, team),
     )
 
 
-def _streaming(setting: Setting, width: int, team: int) -> Work:
+def _streaming(request: PlanRequest, width: int, team: int) -> Effort:
     """A batch does not stay in the cache, so each panel's products and moves reach memory."""
-    spec = setting.spec
-    passes = step_count(setting) / width * (0.9 if swaps(setting) else 0.35)
+    spec = request.spec
+    passes = step_count(request) / width * (0.9 if swaps(request) else 0.35)
     cycles = passes * spec.m * spec.n * spec.dtype.itemsize / BYTES_PER_CYCLE
-    return Work(0, cycles / setting.words / (team // WARP) * (not setting.embedded), 0)
+    return Effort(0, cycles / request.words / (team // WARP) * (not request.embedded), 0)
 
 
-def _forms(setting: Setting, width: int, team: int) -> Iterator[Form]:
+def _forms(request: PlanRequest, width: int, team: int) -> Iterator[Form]:
     yield "blocked"
-    shapes = _panel_shapes(setting, width, team, "tapered")
-    text = sum(rows * cols**2 for rows, cols in shapes) * (4 if setting.spec.is_complex else 1)
+    shapes = _panel_shapes(request, width, team, "tapered")
+    text = sum(rows * cols**2 for rows, cols in shapes) * (4 if request.spec.is_complex else 1)
     is_short = 1 < len(shapes) <= MAX_TAPERED_PANELS and text <= MAX_TAPERED_TEXT
-    if is_short and team < setting.spec.m:
+    if is_short and team < request.spec.m:
         yield "tapered"
     if len(shapes) > 2 and shapes[0][1] <= width // 2 and shapes[1][0] < shapes[0][0]:
         yield "led"
 
 
-def _squeezed(setting: Setting, schedule: Schedule, panel: int) -> Iterator[Schedule]:
+def _squeezed(request: PlanRequest, schedule: Schedule, panel: int) -> Iterator[Schedule]:
     """Panels wait more than they issue, so more resident warps can be worth a few spills. Only
     timing can tell, so these keep the estimate of the plain form."""
-    if setting.embedded or schedule.name == "tall_panels":
+    if request.embedded or schedule.name == "tall_panels":
         return
     levels = [cap for cap in REGISTER_LEVELS if panel + BESIDE_PANEL <= cap < schedule.registers]
-    if schedule.team == WARP and not setting.architecture.fast_fp64:
+    if schedule.team == WARP and not request.architecture.fast_fp64:
         levels = [cap for cap in levels if cap >= 128]  # such GPUs hold as few as 16 blocks
     yield from map(schedule.capped, levels[:2])
 
 
-def _blocked(setting: Setting) -> Iterator[Schedule]:
+def _blocked(request: PlanRequest) -> Iterator[Schedule]:
     # Teams that have no idle warp in the first panel, with one, two or three rows for a thread.
-    snug = {round_up(ceil_div(setting.spec.m, rows), WARP) for rows in (1, 2, 3)}
-    teams = {*setting.team_sizes, *(team for team in snug if team <= setting.team_sizes[-1])}
+    snug = {round_up(ceil_div(request.spec.m, rows), WARP) for rows in (1, 2, 3)}
+    teams = {*request.team_sizes, *(team for team in snug if team <= request.team_sizes[-1])}
     least_tall_team = min(MIN_TALL_TEAM, max(teams))
-    for width, height in blocked.shapes(setting):
+    for width, height in blocked.shapes(request):
         for team in sorted(teams):
-            for form in _forms(setting, width, team):
-                schedule = _in_panels(setting, width, height, team, form)
+            for form in _forms(request, width, team):
+                schedule = _in_panels(request, width, height, team, form)
                 if schedule.name == "tall_panels" and (form != "blocked" or team < least_tall_team):
                     continue
-                work = total_of(schedule.work, _streaming(setting, width, team))
-                yield (schedule := replace(schedule, work=work))
-                panel = _panel_registers(setting, _panel_shapes(setting, width, team, form))
-                yield from _squeezed(setting, schedule, panel)
+                effort = total_of(schedule.effort, _streaming(request, width, team))
+                yield (schedule := replace(schedule, effort=effort))
+                panel = _panel_registers(request, _panel_shapes(request, width, team, form))
+                yield from _squeezed(request, schedule, panel)
 
 
-def _across_cluster(setting: Setting, blocks: int, edge: int, ld: int) -> Iterator[Schedule]:
-    spec = setting.spec
+def _across_cluster(request: PlanRequest, blocks: int, edge: int, ld: int) -> Iterator[Schedule]:
+    spec = request.spec
     held = min(spec.n, ceil_div(ceil_div(spec.n, edge), blocks) * edge)
-    for team in setting.team_sizes[-1:] if spec.threads else (256,):
-        within = _in_panels(setting, 16, 32, team)
-        work, share = within.work, held / spec.n
+    for team in request.team_sizes[-1:] if spec.threads else (256,):
+        within = _in_panels(request, 16, 32, team)
+        effort, share = within.effort, held / spec.n
         yield replace(
             within,
             name="cluster",
             parameters=(("blocks", blocks), ("tile", edge), ("ld", ld), ("team", team)),
             tag=f"{{detail}}LuCluster<{edge}, {ld}, {blocks}, {within.tag}>",
             header="lu/cluster.cuh",
-            work=Work(work.arithmetic * share, work.exchanges * share, work.latency),
+            effort=Effort(effort.arithmetic * share, effort.exchanges * share, effort.latency),
             static_shared=within.static_shared + 16,
             register_cap=0,
             distribution=Distribution(blocks, round_up(held * ld * spec.dtype.itemsize, 16), edge),
         )
 
 
-def _clusters(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
-    if spec.execution != "cluster" and (spec.execution or step_count(setting) < CLUSTER_FROM):
+def _clusters(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
+    if spec.execution != "cluster" and (spec.execution or step_count(request) < CLUSTER_FROM):
         return
     for blocks in (spec.blocks_per_cluster,) if spec.blocks_per_cluster else (2, 4, 8):
         free = {min(edge, ceil_div(spec.n, blocks)) for edge in CLUSTER_EDGES}
@@ -178,10 +180,10 @@ def _clusters(setting: Setting) -> Iterator[Schedule]:
             # Tensor-core fragments meet no bank conflict at an ld of 4 modulo 8. The unpadded
             # form comes second, for when that does not fit.
             for ld in dict.fromkeys([round_up(spec.m - 4, 8) + 4, spec.m]):
-                yield from _across_cluster(setting, blocks, edge, ld)
+                yield from _across_cluster(request, blocks, edge, ld)
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    yield from _blocked(setting)
-    if setting.spec.routine.cluster and setting.architecture.has_clusters:
-        yield from _clusters(setting)
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    yield from _blocked(request)
+    if request.spec.routine.cluster and request.architecture.has_clusters:
+        yield from _clusters(request)

@@ -1,56 +1,56 @@
 """What every schedule for LU counts of a problem, and of one step of elimination."""
 
 from ..._architectures import WARP
-from ..model import Setting, Work, round_up
+from ..model import Effort, PlanRequest, round_up
 
 MAX_RIDING_SIDES = 8  # right-hand sides that may share the tile with the matrix
 MAX_SLOT_ROWS = 6  # of a thread that keeps a predicate for each
 REGISTER_LEVELS = (96, 128, 168)  # the most that five, four and three warps of a scheduler can have
 
 
-def swaps(setting: Setting) -> bool:
-    return any(argument.operand.role == "pivots" for argument in setting.spec.arguments)
+def swaps(request: PlanRequest) -> bool:
+    return any(argument.operand.role == "pivots" for argument in request.spec.arguments)
 
 
-def step_count(setting: Setting) -> int:
-    return min(setting.spec.m, setting.spec.n)
+def step_count(request: PlanRequest) -> int:
+    return min(request.spec.m, request.spec.n)
 
 
-def sides(setting: Setting) -> int:
-    return setting.spec.k * setting.spec.routine.uses_k
+def sides(request: PlanRequest) -> int:
+    return request.spec.k * request.spec.routine.uses_k
 
 
-def riding_sides(setting: Setting) -> int:
-    count = sides(setting)
-    return count if count <= MAX_RIDING_SIDES and not setting.spec.is_transposed else 0
+def riding_sides(request: PlanRequest) -> int:
+    count = sides(request)
+    return count if count <= MAX_RIDING_SIDES and not request.spec.is_transposed else 0
 
 
-def instructions(setting: Setting, count: float) -> float:
-    """Integer and control instructions, in the multiply-adds on elements that Work counts."""
-    spec = setting.spec
+def instructions(request: PlanRequest, count: float) -> float:
+    """Integer and control instructions, in the multiply-adds on elements that Effort counts."""
+    spec = request.spec
     return count / (4 if spec.is_complex else 1) / (2 if spec.precision == "f64" else 1)
 
 
-def pivot_step(setting: Setting, p: int, slot_rows: float) -> Work:
+def pivot_step(request: PlanRequest, p: int, slot_rows: float) -> Effort:
     """Finding a pivot among p lanes, and dividing by it."""
-    double = setting.spec.precision == "f64"
-    passes = (3 if double else 2) * swaps(setting)
+    double = request.spec.precision == "f64"
+    passes = (3 if double else 2) * swaps(request)
     exchanges = passes * {WARP: 1, WARP // 2: 2}.get(p, p.bit_length() - 1)
     chain = 1 if p >= WARP // 2 else p.bit_length() - 1
-    return Work(
-        instructions(setting, (40 if double else 22) + slot_rows * (3 + 7 * passes) + exchanges),
-        exchanges / setting.words,
+    return Effort(
+        instructions(request, (40 if double else 22) + slot_rows * (3 + 7 * passes) + exchanges),
+        exchanges / request.words,
         (150 if double else 80) + passes * (35 * chain + 10),
     )
 
 
-def shared_row_bytes(setting: Setting, cols: int) -> int:
-    return 2 * round_up(cols * setting.spec.dtype.itemsize, 16) + 16
+def shared_row_bytes(request: PlanRequest, cols: int) -> int:
+    return 2 * round_up(cols * request.spec.dtype.itemsize, 16) + 16
 
 
-def total_of(*parts: Work) -> Work:
+def total_of(*parts: Effort) -> Effort:
     """Without rereads: lu_panels counts what a blocked LU reads again on its own."""
-    return Work(
+    return Effort(
         sum(part.arithmetic for part in parts),
         sum(part.exchanges for part in parts),
         sum(part.latency for part in parts),

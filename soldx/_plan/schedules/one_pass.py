@@ -6,18 +6,18 @@ They run their general form, which allows teams smaller than a warp as well.
 from collections.abc import Callable, Iterator
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div
+from ..model import Effort, PlanRequest, Schedule, ceil_div
 from .general import reduction_bytes
 from .tile import POWERS
 
 
 def teams_for(
-    setting: Setting, tasks: int, patch: Callable[[int], tuple[int, int]]
+    request: PlanRequest, tasks: int, patch: Callable[[int], tuple[int, int]]
 ) -> Iterator[Schedule]:
     """Threads share `tasks` equal parts of the main operand, and `patch` says where lanes lie."""
-    main, spec = setting.main, setting.spec
+    main, spec = request.main, request.spec
     per_task = max(main.elements, spec.routine.flops(spec) / 2) / max(1, tasks)
-    for team in sorted({*POWERS[1:], *setting.team_sizes}):
+    for team in sorted({*POWERS[1:], *request.team_sizes}):
         if team < 2 * tasks:
             rounds, lanes = ceil_div(tasks, team) * per_task, min(team, WARP)
             yield Schedule(
@@ -27,13 +27,13 @@ def teams_for(
                 header="core/loops.cuh",
                 team=team,
                 registers=40,
-                work=Work(4 * rounds + 80, rounds + 5, 30 * rounds + 300),
+                effort=Effort(4 * rounds + 80, rounds + 5, 30 * rounds + 300),
                 patches=tuple(patch(lanes) if a is main else (1, 1) for a in spec.arguments),
-                static_shared=reduction_bytes(setting, team),
+                static_shared=reduction_bytes(request, team),
             )
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
     """Neighbouring lanes take neighbouring elements."""
-    by_rows = setting.seen_by_rows(setting.main)
-    return teams_for(setting, setting.main.elements, lambda n: (1, n) if by_rows else (n, 1))
+    by_rows = request.seen_by_rows(request.main)
+    return teams_for(request, request.main.elements, lambda n: (1, n) if by_rows else (n, 1))

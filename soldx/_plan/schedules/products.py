@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._architectures import WARP
-from ..model import Schedule, Setting, Work, ceil_div
+from ..model import Effort, PlanRequest, Schedule, ceil_div
 from . import blocked
 from .tile import MAX_TILE_REGISTERS, POWERS
 
@@ -30,24 +30,24 @@ class _Cover(NamedTuple):
         return (whole + min(self.down, self.across)) // 2 if self.is_triangular else whole
 
 
-def _cover(setting: Setting, height: int, width: int) -> _Cover:
-    spec = setting.spec
-    return _Cover(ceil_div(spec.m, height), ceil_div(spec.n, width), setting.main.part != "whole")
+def _cover(request: PlanRequest, height: int, width: int) -> _Cover:
+    spec = request.spec
+    return _Cover(ceil_div(spec.m, height), ceil_div(spec.n, width), request.main.part != "whole")
 
 
-def _rereads(setting: Setting, cover: _Cover) -> float:
-    spec = setting.spec
+def _rereads(request: PlanRequest, cover: _Cover) -> float:
+    spec = request.spec
     read = cover.computed * (spec.m / cover.down + spec.n / cover.across) * spec.k
     return max(0, read - sum(a.elements for a in spec.arguments[:-1]))
 
 
-def _teams(setting: Setting, cover: _Cover) -> list[int]:
+def _teams(request: PlanRequest, cover: _Cover) -> list[int]:
     """Those of whole warps in which most warps have a tile."""
-    return [team for team in setting.team_sizes if team < 2 * WARP * cover.computed]
+    return [team for team in request.team_sizes if team < 2 * WARP * cover.computed]
 
 
-def _patches(setting: Setting, p: int, q: int, d: int) -> tuple[tuple[int, int], ...]:
-    *factors, _ = setting.spec.arguments
+def _patches(request: PlanRequest, p: int, q: int, d: int) -> tuple[tuple[int, int], ...]:
+    *factors, _ = request.spec.arguments
     return *((p, d), (d, q))[: len(factors)], (p, q)
 
 
@@ -57,28 +57,28 @@ def _evened(extent: int, lanes: int, limit: int) -> int:
     return ceil_div(slots, ceil_div(slots, limit))
 
 
-def _held(setting: Setting, sums: int, rows: int, cols: int) -> int:
+def _held(request: PlanRequest, sums: int, rows: int, cols: int) -> int:
     """Registers for a lane's sums, and for the factors of this step and the next."""
-    return (sums + 2 * (rows + cols)) * setting.words
+    return (sums + 2 * (rows + cols)) * request.words
 
 
-def _slot_shapes(setting: Setting, p: int, q: int, d: int) -> list[tuple[int, int]]:
-    spec, lanes = setting.spec, p * q * d
+def _slot_shapes(request: PlanRequest, p: int, q: int, d: int) -> list[tuple[int, int]]:
+    spec, lanes = request.spec, p * q * d
     whole = ceil_div(spec.m, p), ceil_div(spec.n, q)
-    fits = _held(setting, whole[0] * whole[1], *whole) <= MAX_TILE_REGISTERS
+    fits = _held(request, whole[0] * whole[1], *whole) <= MAX_TILE_REGISTERS
     # A thread that walks over several tiles needs run-time indices, so its operands could not be in
     # registers. Other teams smaller than a warp are for problems that one tile covers.
     if (lanes == 1 and fits) or 1 < lanes < WARP or d > 1:
         return [whole] * fits
     tiled = [(_evened(spec.m, p, rows), _evened(spec.n, q, cols)) for rows, cols in SLOT_LIMITS]
     shapes = dict.fromkeys([whole, *tiled])
-    return [(r, c) for r, c in shapes if _held(setting, r * c, r, c) <= MAX_TILE_REGISTERS]
+    return [(r, c) for r, c in shapes if _held(request, r * c, r, c) <= MAX_TILE_REGISTERS]
 
 
 def _outer_products(
-    setting: Setting, p: int, q: int, d: int, rows: int, cols: int
+    request: PlanRequest, p: int, q: int, d: int, rows: int, cols: int
 ) -> Iterator[Schedule]:
-    spec, cover = setting.spec, _cover(setting, p * rows, q * cols)
+    spec, cover = request.spec, _cover(request, p * rows, q * cols)
     sums = rows * cols
     if cover.is_triangular and cover.computed == 1:
         sums = sum(r * p + p > c * q for r in range(rows) for c in range(cols))
@@ -86,7 +86,7 @@ def _outer_products(
     is_short = steps * text <= MAX_UNROLLED and steps <= 16
     unrolled = steps if is_short else max(1, min(4, MAX_UNROLLED // text))
     shuffles = sums * (d.bit_length() - 1)
-    for team in _teams(setting, cover) if p * q * d == WARP else [p * q * d]:
+    for team in _teams(request, cover) if p * q * d == WARP else [p * q * d]:
         rounds = ceil_div(cover.computed, ceil_div(team, WARP))
         shape = {"p": p, "q": q, "d": d, "rows": rows, "cols": cols}
         yield Schedule(
@@ -95,52 +95,52 @@ def _outer_products(
             tag=f"{{detail}}OuterProducts<{p}, {q}, {d}, {rows}, {cols}, {unrolled}>",
             header="products/registers.cuh",
             team=team,
-            registers=28 + _held(setting, sums, rows, cols),
-            work=Work(
+            registers=28 + _held(request, sums, rows, cols),
+            effort=Effort(
                 rounds * (sums * (steps + 3) + shuffles + 20),
                 rounds * (steps * (rows + cols) + shuffles + sums),
                 rounds * (LOAD_LATENCY * ceil_div(steps, unrolled) + 100),
-                _rereads(setting, cover),
+                _rereads(request, cover),
             ),
-            patches=_patches(setting, p, q, d),
+            patches=_patches(request, p, q, d),
         )
 
 
-def _blocked(setting: Setting, width: int, height: int) -> Iterator[Schedule]:
-    spec, cover = setting.spec, _cover(setting, height, width)
+def _blocked(request: PlanRequest, width: int, height: int) -> Iterator[Schedule]:
+    spec, cover = request.spec, _cover(request, height, width)
     sums, steps = width * height // WARP, ceil_div(spec.k, 4) * 4
-    registers = blocked.registers(setting, width, height)
+    registers = blocked.registers(request, width, height)
     # For each inner index, a lane loads this many elements, and its sums cost this much.
     loads, cost = height / 8 + width / 4, 1.0
-    if setting.architecture.fast_fp64:
+    if request.architecture.fast_fp64:
         # Tensor cores are twice as fast as the FP64 units, and as fast as the FP32 ones, before
         # the widening: a conversion takes as long as eight multiply-adds.
         loads = (height + width) / WARP
         widening = 8 * loads / sums / (2 if spec.is_complex else 1)
         cost = 0.5 if spec.precision == "f64" else 1 + widening
-    for team in _teams(setting, cover):
+    for team in _teams(request, cover):
         rounds = ceil_div(cover.computed, team // WARP)
         yield Schedule(
             name="blocked",
             parameters=(("width", width), ("height", height), ("team", team)),
-            tag=blocked.tag(setting, width, height),
+            tag=blocked.tag(request, width, height),
             header="products/blocked.cuh",
             team=team,
             registers=registers,
-            work=Work(
+            effort=Effort(
                 rounds * (sums * (steps * cost + 6) + 40),
                 rounds * (steps * loads + sums),
                 rounds * (LOAD_LATENCY * ceil_div(steps, 4) + 200),
-                _rereads(setting, cover),
+                _rereads(request, cover),
             ),
-            patches=_patches(setting, 8, 8, 4),
+            patches=_patches(request, 8, 8, 4),
             # Left to itself, ptxas spills a few values to fit one more block.
             register_cap=max(MIN_REGISTER_CAP, registers + 32),
         )
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
     for p, q, d in itertools.product(POWERS, repeat=3):
         if p * q * d > WARP or p >= 2 * spec.m or q >= 2 * spec.n:
             continue
@@ -148,7 +148,7 @@ def schedules(setting: Setting) -> Iterator[Schedule]:
         tall, wide = q * spec.m, p * spec.n
         is_even = (tall <= 4 * wide or q == 1) and (wide <= 4 * tall or p == 1)
         if is_even and (d == 1 or d * MIN_SHARE <= spec.k):
-            for rows, cols in _slot_shapes(setting, p, q, d):
-                yield from _outer_products(setting, p, q, d, rows, cols)
-    for width, height in blocked.shapes(setting):
-        yield from _blocked(setting, width, height)
+            for rows, cols in _slot_shapes(request, p, q, d):
+                yield from _outer_products(request, p, q, d, rows, cols)
+    for width, height in blocked.shapes(request):
+        yield from _blocked(request, width, height)

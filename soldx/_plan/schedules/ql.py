@@ -6,20 +6,20 @@ different recurrences.
 
 from collections.abc import Iterator
 
-from ..model import Schedule, Setting, Work, total
+from ..model import Effort, PlanRequest, Schedule, total
 from .tridiagonal_eigen import iteration
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    n = setting.spec.m
-    rows = n * setting.spec.has_vectors
-    sweeps = iteration(setting, 1, rows, 12 + 8 * rows)
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    n = request.spec.m
+    rows = n * request.spec.has_vectors
+    sweeps = iteration(request, 1, rows, 12 + 8 * rows)
     yield Schedule(
         name="serial",
         parameters=(),
         tag="{detail}General",
         header="eigen/ql.cuh",
         team=1,
-        registers=32 + 12 * setting.words,
-        work=total(sweeps, Work(0, 0, 40 * n * n * (2 + rows), rereads=4 * n * n * (1 + rows))),
+        registers=32 + 12 * request.words,
+        effort=total(sweeps, Effort(0, 0, 40 * n * n * (2 + rows), rereads=4 * n * n * (1 + rows))),
     )

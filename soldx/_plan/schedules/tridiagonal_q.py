@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._routines import ROUTINES
-from ..model import Schedule, Setting
+from ..model import PlanRequest, Schedule
 from . import reflection
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    spec = setting.spec
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    spec = request.spec
     count = spec.order - 1
     if count == 0:
         return
-    if setting.main is spec.arguments[0]:
+    if request.main is spec.arguments[0]:
         smaller = replace(spec, routine=ROUTINES["ungqr"], m=count, n=count, k=count)
     else:
         m, n = (spec.m, count) if spec.is_right else (count, spec.n)
         smaller = replace(spec, routine=ROUTINES["unmqr"], m=m, n=n, k=count)
-    yield from reflection.schedules(replace(setting, spec=smaller))
+    yield from reflection.schedules(replace(request, spec=smaller))

@@ -4,52 +4,52 @@ import math
 from collections.abc import Iterator
 
 from ..._architectures import WARP, register_limit
-from ..model import Schedule, Setting, Work, ceil_div, round_up, total
+from ..model import Effort, PlanRequest, Schedule, ceil_div, round_up, total
 from ..staging import BANK_BYTES
 from .general import diagonals_workspace, reduction_bytes
 from .tile import MAX_UNROLLED, Tile, tiles
-from .tridiagonal_eigen import bisection, real_work
+from .tridiagonal_eigen import bisection, real_effort
 
 MAX_TEAM = 256
 LEAST_ORDER = 9
 
 
-def _exchange_bytes(setting: Setting, tile: Tile) -> int:
+def _exchange_bytes(request: PlanRequest, tile: Tile) -> int:
     """Of a TileExchange, padded so that the teams of a warp write to different banks."""
-    itemsize, length = setting.spec.dtype.itemsize, tile.slot_rows * tile.p
+    itemsize, length = request.spec.dtype.itemsize, tile.slot_rows * tile.p
     partials = tile.team * ((tile.slot_rows | 1) + (length // tile.q | 1))
     needed = 3 * tile.line_bytes(itemsize) + (partials + 1 + ceil_div(tile.team, WARP)) * itemsize
     offset = min(BANK_BYTES, round_up(tile.team * itemsize, 16))
     return round_up(needed - offset, BANK_BYTES) + offset
 
 
-def _step(setting: Setting, tile: Tile, column: int) -> Work:
+def _step(request: PlanRequest, tile: Tile, column: int) -> Effort:
     rows, cols = tile.rows_from_diagonal(column), tile.slot_cols - column
     sums = ceil_div(rows * tile.p, tile.team) * (tile.p + tile.q + 3)
     shuffles = math.log2(tile.p) + math.log2(min(tile.team, WARP))
-    wait = 330 + 30 * shuffles + 60 * setting.words + 150 * (tile.team > WARP)
+    wait = 330 + 30 * shuffles + 60 * request.words + 150 * (tile.team > WARP)
     return total(
-        Work(4 * tile.slots(column) + 3 * rows + cols + sums, 2.5 * rows + 2 * cols + sums, 0),
-        real_work(setting, 50 + shuffles, shuffles, wait),
+        Effort(4 * tile.slots(column) + 3 * rows + cols + sums, 2.5 * rows + 2 * cols + sums, 0),
+        real_effort(request, 50 + shuffles, shuffles, wait),
     )
 
 
-def schedules(setting: Setting, bisects: bool) -> Iterator[Schedule]:
+def schedules(request: PlanRequest, bisects: bool) -> Iterator[Schedule]:
     """Those that do not bisect still lack their second phase."""
-    n, least_team = setting.spec.m, WARP if bisects else 2
+    n, least_team = request.spec.m, WARP if bisects else 2
     if n < LEAST_ORDER:
         return
-    for tile in map(Tile.with_leading_padding, tiles(n, n, setting.words, lower=True)):
+    for tile in map(Tile.with_leading_padding, tiles(n, n, request.words, lower=True)):
         slots = [tile.slots(column) for column in range(tile.lead // tile.q, tile.slot_cols)]
-        text = 4 * sum(slots) * (1 + 3 * setting.spec.is_complex)
-        registers = 28 + (slots[0] + 2 * tile.slot_rows + 4) * setting.words
+        text = 4 * sum(slots) * (1 + 3 * request.spec.is_complex)
+        registers = 28 + (slots[0] + 2 * tile.slot_rows + 4) * request.words
         is_fit = text <= MAX_UNROLLED and registers <= register_limit(tile.team)
         if not (is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM):
             continue
-        room = _exchange_bytes(setting, tile)
-        in_work = setting.embedded and tile.team >= WARP  # where static shared memory is scarce
-        flags = f"{in_work}, {bisects}".lower()
-        steps = (_step(setting, tile, k // tile.q) for k in tile.steps[:-1])
+        room = _exchange_bytes(request, tile)
+        in_effort = request.embedded and tile.team >= WARP  # where static shared memory is scarce
+        flags = f"{in_effort}, {bisects}".lower()
+        steps = (_step(request, tile, k // tile.q) for k in tile.steps[:-1])
         yield Schedule(
             name="tile_bisection" if bisects else "tile_then_lanes",
             parameters=(("p", tile.p), ("q", tile.q)),
@@ -57,8 +57,8 @@ def schedules(setting: Setting, bisects: bool) -> Iterator[Schedule]:
             header="eigen/tile.cuh",
             team=tile.team,
             registers=registers,
-            work=total(*steps, *[bisection(setting, tile.team)] * bisects),
+            effort=total(*steps, *[bisection(request, tile.team)] * bisects),
             patches=(tile.patch,),
-            static_shared=room * (not in_work) + reduction_bytes(setting, tile.team),
-            workspace=diagonals_workspace(setting, room * in_work),
+            static_shared=room * (not in_effort) + reduction_bytes(request, tile.team),
+            workspace=diagonals_workspace(request, room * in_effort),
         )

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..model import Schedule, Setting
+from ..model import PlanRequest, Schedule
 from .one_pass import teams_for
 
 
-def schedules(setting: Setting) -> Iterator[Schedule]:
-    main = setting.main
-    return teams_for(setting, main.rows if main.mirrored else main.cols, lambda lanes: (1, lanes))
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    main = request.main
+    return teams_for(request, main.rows if main.mirrored else main.cols, lambda lanes: (1, lanes))
