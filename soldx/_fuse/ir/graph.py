@@ -150,6 +150,15 @@ class Gather(Node):
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
+class Scatter(Node):
+    """Of `table, valid, values, *indices`: the table, with values put in table[indices] where
+    valid, one index after another in C order. The shapes and ranges are those of a Gather."""
+
+    operation: str  # "set", or the ufunc that joins an element and its value
+    is_unique: bool = False  # no valid index repeats
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
 class Reduce(Node):
     """Over the argument's last axis, which is not empty."""
 
@@ -182,6 +191,12 @@ class Variable(Node):
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
+class Keep(Node):
+    """Of `value, valid, row`: an array in which each valid pass of a loop sets one row, which is
+    in range. Only the loop's Result shows it, and a row that no pass has set holds rubbish."""
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
 class Loop(Node):
     """Its arguments are the count, the initial state, and what the body takes from outside."""
 
@@ -190,6 +205,12 @@ class Loop(Node):
     state: tuple[Variable, ...]
     updates: tuple[Node, ...]
     stop: Variable | None  # the part of the state that ends the loop early
+    kept: tuple[Node, ...] = ()  # each is a Keep
+
+    @property
+    def ends(self) -> tuple[Node, ...]:
+        """All that a pass makes."""
+        return *self.updates, *self.kept
 
     @property
     def count(self) -> Node:
@@ -202,7 +223,8 @@ class Loop(Node):
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Result(Node):
-    """Of a call, by position among its spec's arguments; or of a loop, by position in its state."""
+    """Of a call, by position among its spec's arguments; or of a loop, by position in its state
+    and then among what it keeps."""
 
     position: int
 
@@ -210,7 +232,7 @@ class Result(Node):
 def _dependencies(node: Node) -> Iterator[Node]:
     yield from node.args
     if isinstance(node, Loop):
-        yield from (node.counter, *node.state, *node.updates)
+        yield from (node.counter, *node.state, *node.ends)
     if isinstance(node, Length):
         yield node.of
 

@@ -1,5 +1,6 @@
 """Reading and replacing the parts of a node that an index picks."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 
 from . import failures, operations, views
 from .constants import constant, plain_array, positions, scalar
-from .graph import BOOL, INDEX, Gather, Input, Length, Node, Shape
+from .graph import BOOL, INDEX, Gather, Input, Length, Node, Scatter, Shape
 from .operations import apply, cast, where
 
 Item = int | slice | Node | None
 
 _BAD_INDEX = "an index is negative or too large"
+_FEW_PLACES = 32  # among which a select for each is quicker than a store, and stays in registers
 
 
 def _position(index: Any, axis: int, extent: int) -> Any:
@@ -67,6 +69,56 @@ def gather(
     node = Gather(shape=(*shape, *table.shape[len(indices) :]), dtype=table.dtype, args=args)
     node.is_typed_by_constants = table.is_typed_by_constants
     return node
+
+
+def scatter(
+    table: Node,
+    indices: Sequence[Node],
+    values: Node,
+    valid: Node | None = None,
+    operation: str = "add",
+    is_unique: bool = False,
+) -> Node:
+    """As `Scatter` says. The values have the table's dtype, and valid indices are in range."""
+    valid, places, row = valid or scalar(True, BOOL), *_parted(table.shape, len(indices))
+    shape = views.common_shape(valid, *indices)
+    valid, *indices = (views.broadcast(guard, shape) for guard in (valid, *indices))
+    values = views.broadcast(values, (*shape, *row))
+    if not values.size or not table.size:
+        return table
+    if math.prod(places) <= _FEW_PLACES and (not shape or operation == "add"):
+        return _by_selects(table, indices, values, valid, operation)
+    return Scatter(
+        shape=table.shape,
+        dtype=table.dtype,
+        args=(table, valid, values, *indices),
+        operation=operation,
+        is_unique=is_unique or not shape,
+    )
+
+
+def _parted(shape: Shape, axis: int) -> tuple[Shape, Shape]:
+    return shape[:axis], shape[axis:]
+
+
+def _by_selects(
+    table: Node, indices: Sequence[Node], values: Node, valid: Node, operation: str
+) -> Node:
+    places, row = _parted(table.shape, len(indices))
+    hits = valid
+    for axis, each in enumerate(indices):
+        here = positions((*places, *valid.shape), axis)
+        hits = apply(np.logical_and, hits, apply(np.equal, here, each))
+    hits = views.reshape(hits, (*hits.shape, *[1] * len(row)))
+    if valid.ndim:
+        terms, axes = where(hits, values, scalar(0, table.dtype)), range(valid.ndim)
+        total = "any" if table.dtype == BOOL else "sum"
+        return apply(
+            np.add, table, operations.reduce(total, terms, [len(places) + a for a in axes])
+        )
+    if operation != "set":
+        values = operations.elementwise(operation, table.dtype, table, values)
+    return where(hits, values, table)
 
 
 def _as_item(item: Any) -> Any:

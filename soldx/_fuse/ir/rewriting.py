@@ -17,7 +17,8 @@ def _on_new_arguments(old: Node, new: Mapping[Node, Node]) -> Node:
     node.number, node.args = g.next_number(), tuple(new[arg] for arg in old.args)
     if isinstance(node, g.Loop):
         node.updates = tuple(new[update] for update in node.updates)
-        node.args = node.count, *node.initial, *g.taken_from_outside(node.updates, node.body)
+        node.kept = tuple(new[keep] for keep in node.kept)
+        node.args = node.count, *node.initial, *g.taken_from_outside(node.ends, node.body)
     node.scope = max(old.scope, *(arg.scope for arg in node.args), key=lambda scope: scope.depth)
     return node
 
