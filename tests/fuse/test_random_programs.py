@@ -89,7 +89,7 @@ class Program:
             inner.grow(3, STEPS[: -1 if seed < 0.7 else None])
             return tuple(inner.matrix(*old.shape).astype(old.dtype) for old in state)
 
-        first, second = soldx.loop(self.count, body, state)
+        first, second = soldx.loop(2 if seed < 0.25 else self.count, body, state)
         self.pool.append(second)
         return first
 

@@ -112,6 +112,19 @@ def test_a_step_of_shampoo(rng, way):
         check(shampoo, *arguments)
 
 
+def test_a_short_loop_over_large_values_is_written_out(rng, cut):
+    def function(a):
+        def step(i, state):
+            x, total = state
+            return 1.5 * x - 0.5 * x @ (x.T @ x), total + i * x[i, 0] * a.sum()
+
+        return *soldx.loop(3, step, (a / 20, 0.0)), soldx.loop(0, step, (a, 1.0))[0]
+
+    check(function, a := rng.standard_normal((3, 9, 7)))
+    plan = soldx.fuse(function).plan(a)
+    assert len(plan) - len(fused_launches(plan)) == 3 * 2
+
+
 REDUCTIONS = "sum", "prod", "max", "min", "argmax", "argmin", "any", "all"
 
 
@@ -126,7 +139,9 @@ def test_long_reductions_go_in_levels(rng, cut):
     x[2], x[2, 34, 49] = 0, 3
     check(reductions, x)
     alone = run(reductions, x[[3, 1, 1, 3]])
-    assert all(a[3].tobytes() == b[0].tobytes() for a, b in zip(run(reductions, x), alone, strict=True))
+    assert all(
+        a[3].tobytes() == b[0].tobytes() for a, b in zip(run(reductions, x), alone, strict=True)
+    )
 
 
 def read_again(a):

@@ -20,6 +20,7 @@ from .cutting import cut, whole
 from .ordering import Group, is_large, ordered
 from .route import Route, Solve, Stage, passed
 from .splitting import split
+from .unrolling import unrolled
 
 _LAUNCH_CYCLES = 8000  # that one more launch adds to a call
 _DOUBT = 1.25  # one launch is kept unless a cut is estimated to be this much quicker
@@ -81,22 +82,37 @@ def uncut(trace: Trace) -> Route:
 
 
 @kept
-def _orders(trace: Trace) -> list[tuple[list[Node], list[Group | Node]]]:
+def _outputs_to_cut(trace: Trace) -> list[Node]:
+    outputs = trace.outputs
+    if any(not isinstance(node, g.Input) and is_large(node) for node in trace.nodes):
+        outputs = rewrite(
+            unrolled(outputs), lambda n: split(n) if _is_large_outside_loops(n) else n
+        )
+    return outputs
+
+
+@kept
+def _has_large_values(trace: Trace) -> bool:
+    return any(map(_is_large_outside_loops, g.reachable(_outputs_to_cut(trace))))
+
+
+@kept
+def _orders(trace: Trace) -> list[list[Group | Node]]:
     """Large routines and products are always apart. The heaviest of the others may be."""
-    if not any(_may_be_apart(node) or _is_large_outside_loops(node) for node in trace.nodes):
-        return []
-    outputs = rewrite(trace.outputs, lambda n: split(n) if _is_large_outside_loops(n) else n)
+    outputs = _outputs_to_cut(trace)
     free = set(filter(_may_be_apart, g.reachable(outputs)))
+    if not free and not _has_large_values(trace):
+        return []
     least = _HEAVY * max(map(_flops, free), default=0)
     large = frozenset(filter(is_large, free))
     options = dict.fromkeys([large, large | {node for node in free if _flops(node) >= least}])
     orders = (ordered(outputs, apart) for apart in options)
-    return [(outputs, order) for order in orders if len(order) > 1 or (order and order[0] in free)]
+    return [order for order in orders if len(order) > 1 or (order and order[0] in free)]
 
 
 @kept
 def _cut(trace: Trace, number: int) -> Route:
-    return cut(*_orders(trace)[number])
+    return cut(_outputs_to_cut(trace), _orders(trace)[number])
 
 
 def routes(trace: Trace) -> list[Route]:
@@ -126,9 +142,9 @@ def best_route(trace: Trace, count: int, target: Target) -> Route:
     (stage,), least = best.tasks, math.inf
     assert isinstance(stage, Stage)
     is_pooled = plan_of(stage, count, target).placement.pool_bytes
-    if not (is_pooled and any(map(_is_large_outside_loops, trace.nodes))):
+    if not (is_pooled and _has_large_values(trace)):
         least = cycles(stage, count, target) / _DOUBT
-    for number, (_, order) in enumerate(orders):
+    for number, order in enumerate(orders):
         if len(order) * _LAUNCH_CYCLES < least:
             route = _cut(trace, number)
             if (total := sum(cycles(task, count, target) for task in route.tasks)) < least:
