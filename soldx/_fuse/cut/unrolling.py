@@ -13,7 +13,7 @@ _MAX_NODES = 4000  # in all the passes of one loop
 
 def _passes(loop: g.Loop) -> int | None:
     """How many there are, if it is worth writing them out."""
-    if loop.scope.depth > 0 or loop.stop or not isinstance(loop.count, g.Constant):
+    if loop.scope.depth > 0 or loop.stop or loop.kept or not isinstance(loop.count, g.Constant):
         return None
     count, depth = int(loop.count.value), loop.body.depth
     body = [node for node in g.reachable(loop.updates, depth) if node.scope.depth >= depth]
