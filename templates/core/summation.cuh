@@ -51,20 +51,16 @@ template <bool IsLong, int Run = terms_in_run, class T, int Rows, int Cols, clas
 __device__ __forceinline__ void add_in_runs(T (&sums)[Rows][Cols], int length, AddRun add_run) {
   if constexpr (IsLong) {
     T totals[Rows][Cols] = {};
-    const auto each = [&](auto visit) {
-#pragma unroll
-      for (int r = 0; r < Rows; ++r) {
-#pragma unroll
-        for (int c = 0; c < Cols; ++c) visit(totals[r][c], sums[r][c]);
-      }
-    };
 #pragma unroll 1
     for (int run = 0; run < length / Run; ++run) {
       add_run(run * Run, Run);
-      each([](T& total, T& part) { carry(total, part); });
+#pragma unroll
+      for (int e = 0; e < Rows * Cols; ++e)
+        carry(totals[e / Cols][e % Cols], sums[e / Cols][e % Cols]);
     }
     add_run(length / Run * Run, length % Run);
-    each([](T& total, T& part) { part = total + part; });
+#pragma unroll
+    for (int e = 0; e < Rows * Cols; ++e) sums[e / Cols][e % Cols] += totals[e / Cols][e % Cols];
   } else {
     add_run(0, length);
   }

@@ -218,7 +218,7 @@ REFUSALS = {
     "extra": (lambda f, a, b: f(POTRF, a, b), TypeError, "takes 1 array"),
     "twice": (lambda f, a, b: f(POTRF, a, a=a), TypeError, "two values for 'a'"),
     "keyword": (lambda f, a, b: f(POTRF, a, lower=True), TypeError, "unexpected argument 'lower'"),
-    "kind": (lambda f, a, b: f(POTRF, "a"), TypeError, "NumPy or CuPy array"),
+    "kind": (lambda f, a, b: f(POTRF, "a"), TypeError, "must be an array"),
     "broadcast": (lambda f, a, b: f(POSV, a[0], b, overwrite=True), ValueError, "never broadcast"),
     "stride-0": (
         lambda f, a, b: f(POSV, a, _spread(b), overwrite=True),

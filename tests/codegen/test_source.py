@@ -1,5 +1,7 @@
 """`source()` and `Kernel`: the C++ that users see."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,7 @@ from soldx import (
     Type,
 )
 from soldx._codegen import headers
+from soldx._system.templates import TEMPLATES
 
 from ..references.cholesky import definite
 from ..support import matrices as mx
@@ -186,3 +189,11 @@ def test_launches_that_a_solver_was_not_built_for():
         Kernel("", "run", {"C": CLUSTER}, blocks_per_cluster=2)
     with pytest.raises(DescriptorError, match="same block_dim"):
         Kernel("", "run", {"Chol": CHOL, "S": POSV})
+
+
+@pytest.mark.host
+def test_no_header_has_a_generic_lambda():
+    """Some releases of NVRTC take one for a host function, where the one at hand may not."""
+    generic = re.compile(r"\[[&=\w, ]*\]\s*\([^()]*\bauto\b")
+    assert generic.search("[&](int i, const auto& x) {")
+    assert not [p.name for p in TEMPLATES.glob("*/*.cuh") if generic.search(p.read_text())]

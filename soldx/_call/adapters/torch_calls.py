@@ -16,7 +16,7 @@ Lender = WatchedTorch
 
 def bind(operation: Operation, values: Sequence[Any], options: Options) -> Any:
     # Any call of a function that can be stored defines the operators, for a program to be loaded.
-    operators = loaded("torch_operators") if operation.stored else None
+    operators = loaded("torch_operators") if operation.stored is not None else None
     is_compiling = torch.compiler.is_compiling()
     if not is_compiling and not torch_modes.is_observed() and all(map(is_plain, values)):
         return call(Torch(operation.name), operation, values, options)
