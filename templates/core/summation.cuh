@@ -45,6 +45,15 @@ __host__ __device__ constexpr bool is_long_sum(int terms) { return terms > 256; 
 
 inline constexpr int terms_in_run = 64;
 
+template <class T, int Rows, int Cols, class Visit>
+__device__ __forceinline__ void each_pair(T (&x)[Rows][Cols], T (&y)[Rows][Cols], Visit visit) {
+#pragma unroll
+  for (int r = 0; r < Rows; ++r) {
+#pragma unroll
+    for (int c = 0; c < Cols; ++c) visit(x[r][c], y[r][c]);
+  }
+}
+
 // Adds `length` terms to each of a tile of sums. add_run(first, count) adds some of them plainly:
 // all at once, or if IsLong, a run at a time.
 template <bool IsLong, int Run = terms_in_run, class T, int Rows, int Cols, class AddRun>
@@ -54,13 +63,10 @@ __device__ __forceinline__ void add_in_runs(T (&sums)[Rows][Cols], int length, A
 #pragma unroll 1
     for (int run = 0; run < length / Run; ++run) {
       add_run(run * Run, Run);
-#pragma unroll
-      for (int e = 0; e < Rows * Cols; ++e)
-        carry(totals[e / Cols][e % Cols], sums[e / Cols][e % Cols]);
+      each_pair(totals, sums, [](T& total, T& part) { carry(total, part); });
     }
     add_run(length / Run * Run, length % Run);
-#pragma unroll
-    for (int e = 0; e < Rows * Cols; ++e) sums[e / Cols][e % Cols] += totals[e / Cols][e % Cols];
+    each_pair(totals, sums, [](T& total, T& part) { part = total + part; });
   } else {
     add_run(0, length);
   }
