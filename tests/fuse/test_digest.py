@@ -69,10 +69,10 @@ def test_only_the_full_digest_sees_values():
     def gathered(length):
         return digests(lambda a, b: b[a], np.int32([0]), np.ones((length, 2)), shared="b")
 
-    table = np.arange(5000.0)
+    table = np.sqrt(np.arange(5000.0))
     for one, other in (
         (scaled(2.5), scaled(3.5)),
-        (scaled(table), scaled(np.where(table == 2500, 0, table))),
+        (scaled(table), scaled(np.where(table == 50, 0, table))),
         (gathered(7), gathered(9)),
     ):
         assert one[0] != other[0] and one[1] == other[1]
