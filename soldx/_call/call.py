@@ -124,5 +124,8 @@ def _launch_on_copies(prepared: Prepared, inputs: list[Array], results: list[Arr
         return [array.value for array in made]
 
     arrays, counts = [inputs[at] for at in positions], [prepared.batch_axes[at] for at in positions]
+    batch = prepared.batch
+    if any(output.shaped_like is not None for output in prepared.computation.outputs):
+        batch, counts = (), [0] * len(counts)  # a sum over the batch needs it in one piece
     with contextlib.nullcontext() if device == HOST else cuda.using(device, None):
-        host_batches.run_on_copies(compute, arrays, counts, results, prepared.batch, device)
+        host_batches.run_on_copies(compute, arrays, counts, results, batch, device)

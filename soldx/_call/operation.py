@@ -25,6 +25,7 @@ class ArrayKind(NamedTuple):
     shape: Shape  # of one problem
     dtype: np.dtype[Any]
     is_shared: bool = False  # it has no batch axes, and its length may vary at run time
+    is_weak: bool = False  # it holds a number that was Python's
 
     @property
     def ndim(self) -> int:
@@ -53,6 +54,13 @@ class Output(NamedTuple):
     dtype: np.dtype[Any]
     replaces: int | None = None  # the value that it may overwrite
     lies_like: int | None = None  # the value whose order of rows and columns a new one takes
+    shaped_like: int | None = None  # the value whose batch axes it has, if not the whole batch's
+
+    def whole_shape(self, values: Sequence[Any], batch: Shape) -> Shape:
+        """Given the values, or what has their shapes."""
+        if self.shaped_like is None:
+            return *batch, *self.shape
+        return tuple(values[self.shaped_like].shape)
 
 
 class Options(NamedTuple):
@@ -84,7 +92,8 @@ class Computation(abc.ABC):
     ) -> list[Launch]:
         """`places` are the values', with None for a number, and then the outputs'.
 
-        An output that overwrites a value has the same place. The batch is not empty.
+        An output that overwrites a value has the same place. The batch is empty only if an output
+        is shaped like a value.
         """
 
     def report(self, statuses: np.ndarray[Any, Any]) -> None:

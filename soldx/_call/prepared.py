@@ -69,7 +69,7 @@ class Prepared:
         by_columns = bool(
             model and min(model.shape[-2:]) > 1 and not lies_by_rows(model.shape, model.strides)
         )
-        shape = *self.batch, *output.shape
+        shape = output.whole_shape(self.keys, self.batch)
         strides = (step * output.dtype.itemsize for step in element_strides(shape, by_columns))
         return Form(shape, tuple(strides), output.dtype, self.device, 0)
 
