@@ -8,7 +8,7 @@ from soldx._plan.candidates import candidates
 from ..references.cholesky import definite
 from ..support import matrices as mx
 from ..support.grid import describe
-from ..support.running import run, setting_of
+from ..support.running import request_of, run
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_the_unused_triangle_keeps_its_bits(rng, n, dtype, is_staged, overwrite)
     solver = describe("potrf", (n,), dtype)
     plan = next(
         plan
-        for plan in candidates(setting_of(solver))
+        for plan in candidates(request_of(solver))
         if bool(plan.stages) == is_staged and 1 < plan.schedule.team < 16
     )
     whole = definite(rng, 2 * plan.problems + 3, n, dtype)

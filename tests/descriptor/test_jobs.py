@@ -33,7 +33,7 @@ from soldx._routines.record import (
 )
 
 from ..support.embedding import execute
-from ..support.running import BACKEND, fetched, placed, run, setting_of
+from ..support.running import BACKEND, fetched, placed, request_of, run
 
 HEADER = """
 #include "core/loops.cuh"
@@ -135,14 +135,14 @@ def test_slots_keep_their_places(spread):
 
 def test_a_destroyed_operand_is_not_stored(spread):
     solver = spread + Job("all_vectors")
-    plan = max(candidates(setting_of(solver)), key=lambda plan: len(plan.stages))
+    plan = max(candidates(request_of(solver)), key=lambda plan: len(plan.stages))
     text = batched_source(solver._spec, plan, (Access(Layout()),) * 4)
     assert "staged_a.load" in text and "staged_u.store" in text and "staged_a.store" not in text
 
 
 def test_table_groups_tell_jobs_apart(spread):
     jobs = Job("no_vectors"), Job("all_vectors"), Job("no_vectors", "all_vectors")
-    assert len({table.group_of(setting_of(spread + job)) for job in jobs}) == len(jobs)
+    assert len({table.group_of(request_of(spread + job)) for job in jobs}) == len(jobs)
 
 
 def test_a_record_may_change_a_default(spread):

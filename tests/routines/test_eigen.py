@@ -12,7 +12,7 @@ from soldx._plan.candidates import candidates
 from ..references.eigen import assert_decomposes, dense, lapack_hetrd
 from ..support import grid, lapack
 from ..support import matrices as mx
-from ..support.running import run, setting_of
+from ..support.running import request_of, run
 from ..support.spectra import hard_tridiagonals, sep_matrices
 
 F32, F64, C64, C128 = mx.DTYPES
@@ -22,7 +22,7 @@ VALUES, IN_PLACE, SEPARATE = Job("no_vectors"), Job("overwrite_vectors"), Job("a
 def planned(name, n, dtype, job, label):
     """A function that runs the routine by the first plan whose label starts so."""
     solver = grid.describe(name, (n,), dtype, *[job] * (name != "sterf"))
-    plan = next(p for p in candidates(setting_of(solver)) if p.label.startswith(label))
+    plan = next(p for p in candidates(request_of(solver)) if p.label.startswith(label))
     return lambda *inputs: run(solver, *inputs, plan=plan)
 
 
@@ -171,7 +171,7 @@ def test_reductions_match_lapack_entry_by_entry(fill, dtype):
 @pytest.mark.parametrize(("n", "label"), [(4, "thread("), (20, "rows(team=32,")])
 def test_hegv_tells_its_failures_apart(n, label):
     solver = grid.describe("hegv", (n,), F64, IN_PLACE, EigType(1))
-    plan = next(p for p in candidates(setting_of(solver)) if p.label.startswith(label))
+    plan = next(p for p in candidates(request_of(solver)) if p.label.startswith(label))
     a, b = np.tile(np.eye(n), (2, 5, 1, 1))
     a[1, 2, 0], b[2, 2, 2], b[3, 1, 1] = np.nan, -1, np.inf
     result = run(solver, a, 4 * b, plan=plan)

@@ -13,7 +13,7 @@ from soldx._plan.embedding import Embedding
 from ..references import svd as reference
 from ..support import matrices as mx
 from ..support.embedding import execute, kernel_text
-from ..support.running import FULL, run, setting_of
+from ..support.running import FULL, request_of, run
 from .test_svd import dense_types, gesvd
 
 F32, F64, C64, C128 = mx.DTYPES
@@ -22,7 +22,7 @@ NO, ALL, SOME, OVER = "no_vectors", "all_vectors", "some_vectors", "overwrite_ve
 
 def jacobi_plans(solver):
     """The most promising for each method and grid."""
-    plans = reversed(candidates(setting_of(solver)))
+    plans = reversed(candidates(request_of(solver)))
     return {p.schedule.label: p for p in plans if p.schedule.name.startswith("jacobi")}
 
 
@@ -143,7 +143,7 @@ def test_one_threads_operands_stay_in_registers():
 @pytest.mark.parametrize("dtype", mx.DTYPES if FULL else [F64])
 def test_the_first_choice_does_not_spill(order, dtype):
     solver = gesvd(order, order, dtype, ALL)
-    spec, plan = solver._spec, candidates(setting_of(solver, by_rows=False))[0]
+    spec, plan = solver._spec, candidates(request_of(solver, by_rows=False))[0]
     assert plan.schedule.name.startswith("jacobi")
     source = batched_source(spec, plan, (Access(Layout()),) * len(spec.arguments))
     assert nvrtc.resources(nvrtc.compile_kernel(source, kernel_name(spec), "sm_90")).stack == 0

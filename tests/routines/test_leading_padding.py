@@ -9,14 +9,14 @@ from soldx._plan.schedules.tile import Tile
 from ..references import REFERENCES
 from ..support import grid
 from ..support import matrices as mx
-from ..support.running import run, setting_of
+from ..support.running import request_of, run
 
 F32, F64, C64, C128 = mx.DTYPES
 
 
 def assert_right_on_grid(solver, label):
     spec, reference = solver._spec, REFERENCES[solver._spec.routine.name]
-    plan = next(p for p in candidates(setting_of(solver)) if p.schedule.label == label)
+    plan = next(p for p in candidates(request_of(solver)) if p.schedule.label == label)
     inputs = reference.make(spec, grid.rng_for(solver), 3)
     reference.verify(spec, inputs, run(solver, *inputs, plan=plan))
 

@@ -11,14 +11,14 @@ from ..references.lu import REFERENCES, assert_factors, dominant, general
 from ..support import matrices as mx
 from ..support.embedding import execute
 from ..support.grid import describe
-from ..support.running import by_columns, run, setting_of
+from ..support.running import by_columns, request_of, run
 
 GETRF, GETRS, GESV = (f"{name}_partial_pivot" for name in ("getrf", "getrs", "gesv"))
 TRANSPOSES = ("non_transposed", "transposed", "conj_transposed")
 
 
 def plan_of(solver, schedule, by_rows=True):
-    plans = candidates(setting_of(solver, by_rows))
+    plans = candidates(request_of(solver, by_rows))
     return next(plan for plan in plans if plan.schedule.label.startswith(schedule))
 
 

@@ -13,7 +13,7 @@ from ..references.products import make, verify
 from ..support import grid
 from ..support import matrices as mx
 from ..support.embedding import execute, kernel_text
-from ..support.running import BACKEND, FULL, by_columns, run, setting_of
+from ..support.running import BACKEND, FULL, by_columns, request_of, run
 
 MODES = ("non_transposed", "transposed", "conj_transposed")
 SMALL = grid.describe("gemm", (3, 2, 4), np.float32)
@@ -22,7 +22,7 @@ SMALL = grid.describe("gemm", (3, 2, 4), np.float32)
 def plan_of(solver, name, is_staged, **parameters):
     return next(
         plan
-        for plan in candidates(setting_of(solver))
+        for plan in candidates(request_of(solver))
         if plan.schedule.name == name
         and (len(plan.stages) == len(solver._spec.arguments)) == is_staged
         and parameters.items() <= dict(plan.schedule.parameters).items()
@@ -92,7 +92,7 @@ def random_cases():
 def test_any_plan_at_any_size(solver):
     random = grid.rng_for(solver)
     by_rows, overwrite = (bool(choice) for choice in random.integers(0, 2, 2))
-    plan = random.choice(candidates(setting_of(solver, by_rows)))
+    plan = random.choice(candidates(request_of(solver, by_rows)))
 
     def call(*inputs, **values):
         laid = inputs if by_rows else map(by_columns, inputs)

@@ -13,11 +13,11 @@ from ..support import lapack
 from ..support import matrices as mx
 from ..support.embedding import execute
 from ..support.grid import describe
-from ..support.running import run, setting_of
+from ..support.running import request_of, run
 
 
 def plan_like(solver, start):
-    return next(p for p in candidates(setting_of(solver)) if p.label.startswith(start))
+    return next(p for p in candidates(request_of(solver)) if p.label.startswith(start))
 
 
 def recipe(rng, m, n, dtype):

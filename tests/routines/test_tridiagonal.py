@@ -10,7 +10,7 @@ from soldx._plan.candidates import candidates
 from ..references.tridiagonal import assert_solves_tridiagonal, dominant
 from ..support import matrices as mx
 from ..support.grid import describe
-from ..support.running import run, setting_of
+from ..support.running import request_of, run
 
 
 def gtsv(n, k, dtype, *operators):
@@ -19,7 +19,7 @@ def gtsv(n, k, dtype, *operators):
 
 def case(n, dtype, start):
     solver = gtsv(n, 1, dtype)
-    plan = next(p for p in candidates(setting_of(solver)) if p.label.startswith(start))
+    plan = next(p for p in candidates(request_of(solver)) if p.label.startswith(start))
     return pytest.param(solver, plan, id=f"{n}-{np.dtype(dtype)}-{start}")
 
 
