@@ -54,6 +54,8 @@ INDICES_ALONG = [
 BOUND = [*NUMBER, *NONE * 3, "y", "255", "-128"]
 
 _LIKE = {"dtype": DTYPE, "order": ORDER, "subok": FLAG, "shape": [*NONE, *SHAPE], "device": NONE}
+_NESTED = [*FIRST, *PARTS, "x.T", "x[..., ::2]", "[[0, x.sum()], (n, 1.5)]", "[[y], [y]]"]
+_CONVERT = {"order": texts("C", "F", "K", None), "copy": texts(True, None)}
 _JOIN = {"dtype": SAFE_DTYPE, "casting": CASTING}
 _ENDING = {"keepdims": FLAG, "initial": NUMBER, "where": MASK}
 _AVERAGE = {"axis": AXES, "dtype": SAFE_DTYPE, "out": NONE}
@@ -68,6 +70,10 @@ _BY_NAMES = {
     "real imag": signature([*X * 4, "n * 1"]),
     "size": signature(FIRST, axis=SOME_AXIS),
     "result_type": signature(FIRST, [*OTHER[:-1], "'i4'"]),
+    "array": signature(_NESTED, dtype=SAFE_DTYPE, **_CONVERT, subok=FLAG, ndmin=texts(0, 1, 3)),
+    "asarray asanyarray": signature(_NESTED, dtype=SAFE_DTYPE, **_CONVERT, device=["'cpu'"]),
+    "ascontiguousarray": signature(_NESTED, dtype=SAFE_DTYPE),
+    "full": signature(SHAPE, ["x", "y", "n * 1"], dtype=SAFE_DTYPE, order=ORDER, device=NONE),
     "copy": signature(FIRST, order=ORDER, subok=FLAG),
     "astype": signature(X, SAFE_DTYPE[1:-1], copy=FLAG, device=NONE),
     "full_like": signature(FIRST, [*NUMBER, "y"], **_LIKE | {"dtype": SAFE_DTYPE}),

@@ -34,7 +34,7 @@ def leak(x, n):
         (lambda a, x, n: max(x[0], x[1]), TypeError, r"np\.where"),
         (lambda a, x, n: [x for _ in range(n)], TypeError, r"soldx\.loop"),
         (lambda a, x, n: math.sqrt(x[0]), TypeError, r"np\.sqrt"),
-        (lambda a, x, n: np.array([x[0], x[1]]), TypeError, r"np\.stack"),
+        (lambda a, x, n: x.dtype.type(x[0]), TypeError, r"\.astype|np\.sqrt"),
         (lambda a, x, n: np.arange(9)[n], TypeError, r"soldx\.take"),
         (lambda a, x, n: x[:n], TypeError, "constant bounds"),
         (lambda a, x, n: x[x > 0], TypeError, r"np\.where"),
@@ -42,8 +42,7 @@ def leak(x, n):
         (lambda a, x, n: x[3], IndexError, "out of bounds"),
         (lambda a, x, n: x[:, 0], IndexError, "one problem"),
         (lambda a, x, n: np.fft.fft(x), TypeError, "cannot be traced"),
-        (lambda a, x, n: np.linalg.solve(a, x), TypeError, r"soldx\.linalg"),
-        (lambda a, x, n: np.linalg.eigvals(a), TypeError, "has no eigvals"),
+        (lambda a, x, n: np.linalg.tensorinv(a), TypeError, "has no tensorinv"),
         (lambda a, x, n: x + np.ma.array([1, 2, 3], mask=[0, 1, 0]), TypeError, "filled"),
         (lambda a, x, n: np.stack([x, np.ma.ones(3)]), TypeError, "MaskedArray"),
         (lambda a, x, n: a * [np.ma.ones(3)], TypeError, "MaskedArray"),
@@ -76,7 +75,7 @@ def test_a_refusal_names_the_line_and_a_way_out(function, error, advice):
     ("function", "words"),
     [
         (lambda x, n: assign(x), r"like=x.*\n.*np\.eye\(3\)\[0\] = x"),
-        (lambda x, n: accumulate(x), r"like=x.*\n.*total \+= x"),
+        (lambda x, n: accumulate(x), r"total = np\.zeros\(3, like=x\)\n.*total \+= x"),
         (leak, r"outside.*\n.*kept\[0\] \+ 1"),
     ],
 )

@@ -56,7 +56,7 @@ def faults(names, cases, given_arguments, **options):
         if isinstance(error, d.FailedProblemError):
             # NumPy wraps a Python number round, leaves the result undefined, or reads no index.
             is_unread = "take" in case and not given_arguments["x"].size
-            return is_unread or re.search(r"np\.(where|concatenate|full_like)\(", case)
+            return is_unread or re.search(r"np\.(where|concatenate|full|full_like)\(", case)
         is_constant = "np.full(x.shape, 2" in case or (
             "(n" in case and type(given_arguments["n"]) is bool
         )

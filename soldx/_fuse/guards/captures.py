@@ -59,18 +59,18 @@ _IRRELEVANT = _words(
 _ABSENT = object()
 
 
-def _is_library(module: object) -> bool:
+def is_library(module: object) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES
 
 
 def _is_users(value: object) -> bool:
-    return isinstance(value, FunctionType) and not _is_library(value.__globals__.get("__name__"))
+    return isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__"))
 
 
 def _is_array(value: object) -> bool:
     kind = type(value)
     return isinstance(value, np.ndarray) or (
-        hasattr(kind, "__array__") and _is_library(kind.__module__)
+        hasattr(kind, "__array__") and is_library(kind.__module__)
     )
 
 
@@ -94,6 +94,7 @@ def _pairs(mapping: Any) -> tuple[Any, ...]:
 class _Search:
     def __init__(self) -> None:
         self.guard = Guard()
+        self.functions: list[FunctionType] = []  # the user's
         self._pending: list[Callable[[], None]] = []
         self._done: dict[tuple[Any, ...], Any] = {}  # it keeps alive all whose `id` is in a key
         self._objects: list[tuple[Any, str]] = []  # whose attributes are watched by name
@@ -165,14 +166,14 @@ class _Search:
             self._method(label, type(value).__call__, value)
         if isinstance(value, ModuleType | type):
             home = value.__name__ if isinstance(value, ModuleType) else value.__module__
-            if _is_library(home) and not (home == "types" and isinstance(value, type)):
+            if is_library(home) and not (home == "types" and isinstance(value, type)):
                 return
         elif type(value) in (dict, list, tuple) or type(value).__module__.startswith("soldx."):
             return
         self._objects.append((value, label))
         skipped = _IRRELEVANT if isinstance(value, type) else _IRRELEVANT | _CONSTRUCTORS
         for kind in _classes(value):
-            for name, member in () if _is_library(kind.__module__) else vars(kind).items():
+            for name, member in () if is_library(kind.__module__) else vars(kind).items():
                 if name.startswith("__") and name not in skipped:
                     self.use(label, [member] * isinstance(member, FunctionType | staticmethod))
 
@@ -228,6 +229,7 @@ class _Search:
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         if not _is_users(function):
             return
+        self.functions.append(function)
         self._read(f"the code of {name}", getattr, function, "__code__")
         if function.__defaults__:
             self._read(f"a default of {name}", getattr, function, "__defaults__")
@@ -278,13 +280,21 @@ class _Search:
                 if step not in _METADATA:
                     break
                 value = self._read(label := f"{label}.{step}", getattr, value, step)
-            elif isinstance(value, ModuleType) and _is_library(value.__name__):
+            elif isinstance(value, ModuleType) and is_library(value.__name__):
                 module, value, label = value, vars(value).get(step), f"{label}.{step}"
                 if not callable(value) and not isinstance(value, ModuleType | type(None)):
                     self._read(label, getattr, module, step)
             else:
                 value = self._attribute(label := f"{label}.{step}", value, step)
         self.use(label, [value])
+
+
+def functions_reached(values: Iterable[Any]) -> list[FunctionType]:
+    """The user's functions that code may call, given these values."""
+    search = _Search()
+    search.use("", values)
+    search.run()
+    return search.functions
 
 
 def guard_of(function: Callable[..., Any]) -> Guard:

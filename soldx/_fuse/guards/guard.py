@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .stand_in import StandIn
+
 _EQUAL_BY_VALUE = frozenset((int, str, bytes, range, MethodType, BuiltinMethodType))
 _COPIED_BYTES = 4096  # a larger array is compared where it lies
 
@@ -16,7 +18,7 @@ _COPIED_BYTES = 4096  # a larger array is compared where it lies
 def _is_same(new: Any, old: Any) -> bool:
     """Whether no code could tell them apart. What is mutable must be the very same object."""
     if new is old or (kind := type(old)) is not type(new):
-        return new is old
+        return new is old or (StandIn in (kind, type(new)) and (new == old) is True)
     if kind is tuple:
         return len(new) == len(old) and (
             all(map(operator.is_, new, old)) or all(map(_is_same, new, old))

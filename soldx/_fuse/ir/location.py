@@ -24,16 +24,16 @@ class Location(NamedTuple):
 
 
 @functools.cache
-def _is_users(module: object) -> bool:
-    return str(module).partition(".")[0] not in ("soldx", "numpy")
+def is_users(module: object) -> bool:
+    return str(module).partition(".")[0] not in ("soldx", "numpy", "scipy")
 
 
 def user_location() -> Location | None:
-    """The innermost line that is running outside soldx and NumPy."""
+    """The innermost line that is running outside soldx, NumPy and SciPy."""
     frame: FrameType | None = sys._getframe(1)
     # The line that called the function says nothing about one of its values.
     while frame and (module := frame.f_globals.get("__name__")) != _TRACING:
-        if _is_users(module):
+        if is_users(module):
             return Location(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return None
@@ -47,7 +47,7 @@ def run_traced(function: Callable[..., Any], args: list[Any], kwargs: dict[str, 
         lines = [
             Location(frame.f_code.co_filename, line)
             for frame, line in traceback.walk_tb(error.__traceback__)
-            if _is_users(frame.f_globals.get("__name__"))
+            if is_users(frame.f_globals.get("__name__"))
         ]
         if lines and len(error.args) == 1 and str(error) == error.args[0]:
             error.args = (f"{error}\n  at {lines[-1]}",)

@@ -1,29 +1,39 @@
 """Answers NumPy's calls on traced values, with the memory that NumPy would give each result."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from ..._call.operation import RESTORERS
-from ..ir import operations, views
+from ..ir import operations, scopes, views
 from ..ir.constants import constant
 from ..ir.graph import BOOL
+from ..ir.ufuncs import TYPES
 from . import memory_rules, python_numbers
+from .numpy_functions.conversion import scalar_of
 from .storage import View, long_axes
 from .tracer import (
     FUNCTIONS,
     MAKE_IT_TRACED,
+    SPECIAL,
+    NotConcreteError,
     Tracer,
     as_tuple,
     elementwise_result,
     holds_tracer,
     is_in_c_order,
     is_traced,
+    linalg_functions,
     new_array,
     node_of,
     operand_of,
+    traced,
 )
+
+_SCALAR_TYPES = {dtype.type for dtype in TYPES}
+_FUNCTION_TYPES = FunctionType, BuiltinFunctionType, np.ufunc, type(np.sum)
 
 _REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
@@ -52,20 +62,72 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
 
 
 def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if function in FUNCTIONS:
+    given = [*args, *kwargs.values()]
+    if in_linalg := _in_linalg(function):
+        return in_linalg(*map(_gathered, args), **{n: _gathered(x) for n, x in kwargs.items()})
+    if function in FUNCTIONS and function not in memory_rules.CONVERSIONS:
         options = dict(kwargs)
         out = options.pop("out", None)
         result = _function_result(function, _promotable(function, args), options)
         if out is not None:  # one of another type would change the type that some compute in
             _store(result, out, "no", True, broadcasts=False)
         return result if out is None else out
-    if not holds_tracer([*args, *kwargs.values()]):  # it was only `like=`
-        return _made_like(function(*args, **kwargs), [*args, *kwargs.values()])
+    if not holds_tracer(given):  # it was only `like=`
+        return _made_like(function(*args, **kwargs), given)
+    if function in memory_rules.CONVERSIONS:
+        return FUNCTIONS[function](*args, **kwargs)
     if function is np.copyto:
         return _copy_to(*args, **kwargs)
     if function.__module__.startswith("numpy.linalg"):
         raise _unsupported_in_linalg(function.__name__)
     raise _unsupported(f"np.{function.__name__}")
+
+
+def _is_of(module: str, function: Any) -> bool:
+    return module in sys.modules and vars(sys.modules[module]).get(function.__name__) is function
+
+
+def _in_linalg(function: Any) -> Any:
+    return _is_of("numpy.linalg", function) and linalg_functions().get(function.__name__)
+
+
+def _in_special(function: Any) -> Any:
+    return _is_of("scipy.special", function) and SPECIAL.get(function.__name__)
+
+
+def _gathered(value: Any) -> Any:
+    """A list with traced elements as one array."""
+    return traced(value) if holds_tracer(value) else value
+
+
+def is_answered(value: object) -> bool:
+    """Whether `call_intercepted` takes it."""
+    if type(value) is type:
+        return value in _SCALAR_TYPES
+    if type(value) not in _FUNCTION_TYPES:
+        return False
+    is_listed = type(value) is np.ufunc or value in FUNCTIONS
+    return is_listed or bool(_in_linalg(value) or _in_special(value))
+
+
+def never_dispatches(function: Any) -> bool:
+    """Whether only interception can trace it, even on a traced array."""
+    is_special = not isinstance(function, np.ufunc) and _in_special(function)
+    return bool(is_special) or function in memory_rules.CONVERSIONS
+
+
+def call_intercepted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """As if NumPy looked for traced values in every argument, and in lists."""
+    options = {name: value for name, value in kwargs.items() if name != "like"}
+    if not scopes.is_tracing() or not holds_tracer([*args, *options.values()]):
+        return function(*args, **kwargs)
+    if isinstance(function, np.ufunc):
+        return function(*map(_gathered, args), **kwargs)
+    if isinstance(function, type):
+        return scalar_of(function, *args, **kwargs)
+    if special := _in_special(function):
+        return special(*args, **kwargs)
+    return call_function(function, args, options if never_dispatches(function) else kwargs)
 
 
 def _promotable(function: Any, args: Sequence[Any]) -> Sequence[Any]:
@@ -93,7 +155,7 @@ def _made_like(made: np.ndarray[Any, Any], given: Sequence[Any]) -> Tracer:
 
 def _updated(out: Any) -> Tracer:
     if not isinstance(out, Tracer):
-        raise TypeError(f"a NumPy array cannot be updated by a traced value. {MAKE_IT_TRACED}")
+        raise NotConcreteError(f"a NumPy array cannot be updated by a traced value. {MAKE_IT_TRACED}")
     return out
 
 
@@ -164,9 +226,12 @@ def _viewing(source: Any, result: Tracer, shadow: Any, depends_on_order: bool = 
 
 def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """What the function's stand-in gives, in the memory that NumPy would give it."""
+    may_view = function in memory_rules.MAY_VIEW | memory_rules.MAY_VIEW_EACH
+    if may_view:
+        args, options = list(map(_gathered, args)), {n: _gathered(x) for n, x in options.items()}
     result, given = FUNCTIONS[function](*args, **options), [*args, *options.values()]
     first: Any = args[0] if args else next(filter(is_traced, given), None)
-    if function in memory_rules.MAY_VIEW | memory_rules.MAY_VIEW_EACH:
+    if may_view:
         shadows = function(*map(_shadow, args), **{n: _shadow(x) for n, x in options.items()})
         if isinstance(result, Tracer):
             is_reshaped = function is np.reshape and (
@@ -186,8 +251,6 @@ def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]
 
 
 def _unsupported_in_linalg(name: str) -> TypeError:
-    if name in RESTORERS:
-        return TypeError(f"np.linalg.{name} cannot be traced. Use soldx.linalg.{name}.")
     hint = " For a Hermitian matrix, use its eigh or eigvalsh." * name.startswith("eig")
     return TypeError(f"np.linalg.{name} cannot be traced, and soldx.linalg has no {name}.{hint}")
 

@@ -23,6 +23,8 @@ MAY_VIEW = _named("""
 """)
 # These may give a view of each argument.
 MAY_VIEW_EACH = _named("atleast_1d atleast_2d atleast_3d broadcast_arrays")
+# These never ask a traced value what to do, and their stand-ins see to memory themselves.
+CONVERSIONS = _named("array asanyarray asarray ascontiguousarray full")
 # These may give back their first argument itself, and their stand-ins do so when they do.
 MAY_RETURN_ARGUMENT = _named("diff nan_to_num")
 # A result of these with no axes is an array, and of any other a scalar.

@@ -15,6 +15,7 @@ from ..ir.constants import supported
 from ..ir.graph import Node
 from ..ir.location import run_traced
 from . import numpy_functions  # noqa: F401 (it registers them)
+from .interception import intercepting
 from .tracer import SharedTracer, Tracer, node_of
 
 
@@ -61,6 +62,7 @@ def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
     return SharedTracer(node) if kind.is_shared and kind.shape else Tracer(node).copy()
 
 
+@intercepting
 def trace(
     function: Callable[..., Any], names: Sequence[str], kinds: Sequence[Kind], positional: int
 ) -> Trace:

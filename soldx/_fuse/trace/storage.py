@@ -144,6 +144,11 @@ class View:
             return len(long_axes(self._node.shape)) < 2
         return self._shadow is None or strided.is_in_c_order(self._shadow)
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether it is known to lie in C order, without gaps."""
+        return self.cell.is_packed and (self._shadow is None or self._shadow.flags.c_contiguous)
+
     @staticmethod
     def allows_writes(shadow: Shadow) -> bool:
         """Unlike `flags`, this counts np.broadcast_arrays's results as read-only."""

@@ -1,5 +1,7 @@
 """What a fused function is called with: a stand-in for a NumPy array that records what is done."""
 
+import functools
+import importlib
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, cast
@@ -18,6 +20,8 @@ from .watched_shape import WatchedShape
 
 # NumPy's functions, and what stands in for each. numpy_functions/ fills it.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
+# The same for scipy.special's, by name.
+SPECIAL: dict[str, Callable[..., Any]] = {}
 
 MAKE_IT_TRACED = (
     "An array that is to take traced values must be made like one that is, as in "
@@ -27,6 +31,17 @@ _METHODS = """
     all any argmax argmin argsort clip cumsum diagonal dot max mean min prod ravel
     round squeeze std sum swapaxes take trace var
 """
+
+
+@functools.cache
+def linalg_functions() -> Mapping[str, Callable[..., Any]]:
+    """Those of soldx.linalg, which is built on tracing and is loaded when it is first needed."""
+    linalg = importlib.import_module("soldx.linalg")
+    return {name: getattr(linalg, name) for name in linalg.__all__ if name != "LinAlgError"}
+
+
+class NotConcreteError(TypeError):
+    """Code needs the numbers of a traced value."""
 
 
 def is_traced(value: object) -> bool:
@@ -112,7 +127,7 @@ def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
 
 def _refusal(message: str) -> Callable[..., NoReturn]:
     def method(*args: object, **kwargs: object) -> NoReturn:
-        raise TypeError(message)
+        raise NotConcreteError(message)
 
     return method
 
@@ -139,7 +154,14 @@ def _is_basic(item: Any) -> bool:
     return indexing.is_spacer(item) or isinstance(item, int | np.integer)
 
 
-def _assigned(value: Any, dtype: DType) -> Node:
+def _check_scalar(value: "Tracer", dtype: DType) -> None:
+    """A NumPy scalar must fit the signed type that it is stored as, where an array wraps round."""
+    is_numpy_scalar = not value.view and not value.is_python_number
+    if is_numpy_scalar and dtype.kind == "i" and value.dtype.kind in "iuf":
+        operations.fail_unless_held(value.node, dtype)
+
+
+def assigned(value: Any, dtype: DType) -> Node:
     """Converted as by an item assignment."""
     if not holds_tracer(value):
         node_of(value if np.ndim(value) or type(value) is not int else 0)  # refuses odd types
@@ -147,7 +169,9 @@ def _assigned(value: Any, dtype: DType) -> Node:
         converted[...] = value
         return constant(converted)
     if isinstance(value, list | tuple):
-        return node_of([Tracer(_assigned(part, dtype)) for part in value])
+        for part in filter(is_traced, value):
+            _check_scalar(part, dtype)
+        return node_of([Tracer(assigned(part, dtype)) for part in value])
     if value.dtype.kind == "c" and dtype.kind not in "bc":
         raise TypeError(f"{value.dtype} values do not fit in {dtype}. Take their .real.")
     return operations.cast(python_numbers.converted(operand_of(value), dtype), dtype)
@@ -194,6 +218,15 @@ class Tracer:
     @property
     def size(self) -> int:
         return self.node.size
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def device(self) -> str:
+        """What NumPy's functions take as `device=`, wherever the kernel runs."""
+        return "cpu"
 
     @property
     def T(self) -> Any:
@@ -329,10 +362,8 @@ class Tracer:
             if values.view and values.view.is_part(view, items):
                 view.check_writeable()
                 return
-            is_numpy_scalar = not values.view and not values.is_python_number
-            if is_numpy_scalar and self.dtype.kind == "i" and values.dtype.kind in "iuf":
-                operations.fail_unless_held(values.node, self.dtype)  # an array would wrap round
-        view.write(indexing.updated(node, items, _assigned(values, self.dtype), add=False))
+            _check_scalar(values, self.dtype)
+        view.write(indexing.updated(node, items, assigned(values, self.dtype), add=False))
 
     def __matmul__(self, other: Any) -> "Tracer":
         node = operations.matmul(self.node, node_of(other))
@@ -391,11 +422,14 @@ class Tracer:
         f"math.sqrt. {MAKE_IT_TRACED}"
     )
     __array__ = _refusal(
-        "a traced value cannot become a NumPy array. Build arrays with np.stack, index a constant "
-        f"with soldx.take(table, index), and solve with soldx.linalg. {MAKE_IT_TRACED}"
+        "a traced value cannot become a NumPy array. Pass np.array([x, y]) for a list, index a "
+        f"constant with soldx.take(table, index), and convert with .astype. {MAKE_IT_TRACED}"
     )
 
     __reduce__ = _refusal("a traced value cannot be pickled.")
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         from .dispatch import call_ufunc  # which is built on this class

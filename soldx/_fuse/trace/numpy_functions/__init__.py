@@ -1,14 +1,13 @@
 """NumPy's functions on traced values, by topic. Importing this registers them all."""
 
-from . import choosing, creation, elementwise, joining, pairs, products, reductions, shapes
-
-__all__ = [
-    "choosing",
-    "creation",
-    "elementwise",
-    "joining",
-    "pairs",
-    "products",
-    "reductions",
-    "shapes",
-]
+from . import (  # noqa: F401
+    choosing,
+    conversion,
+    creation,
+    elementwise,
+    joining,
+    pairs,
+    products,
+    reductions,
+    shapes,
+)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import views
+from ...ir import indexing
 from ..tracer import Tracer
 from .registry import axes_of, converted, hollow, implements, shape_from
 
@@ -51,7 +51,7 @@ def full_like(
     device: None = None,
 ) -> Tracer:
     node = converted(fill_value, a.dtype if dtype is None else dtype).node
-    node = views.broadcast(node, a.node.shape if shape is None else hollow(shape_from(shape)).shape)
+    node = indexing.fitted(node, a.node.shape if shape is None else hollow(shape_from(shape)).shape)
     if node.scope.depth < 0:
         node.is_typed_by_constants = dtype is None and a.table.is_typed_by_constants
     return Tracer(node)

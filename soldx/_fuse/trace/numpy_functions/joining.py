@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir import operations
 from ...ir.graph import BOOL
-from ..tracer import Tracer, traced
+from ..tracer import Tracer, as_tuple, holds_tracer, traced
 from .registry import as_array, converted, hollow, implements, shape_from
 from .shapes import along, broadcast_to, expand_dims, ravel, reshape, size_along, transpose
 
@@ -77,6 +77,25 @@ def hstack(tup: Sequence[Any], *, dtype: Any = None, casting: Any = "same_kind")
 def column_stack(tup: Sequence[Any]) -> Tracer:
     arrays = map(as_array, tup)
     return concatenate([a if a.ndim > 1 else transpose(at_least(2, a)) for a in arrays], 1)
+
+
+class Joiner:
+    """Stands in for np.r_ or np.c_."""
+
+    def __init__(self, original: Any) -> None:
+        self._original = original
+
+    def __getitem__(self, key: Any) -> Any:
+        if not holds_tracer(key):
+            return self._original[key]
+        if any(isinstance(item, str) for item in as_tuple(key)):
+            raise TypeError("a directive of np.r_ or np.c_ cannot be traced. Use np.concatenate.")
+        items = [np.r_[item] if isinstance(item, slice) else item for item in as_tuple(key)]
+        parts = _of_one_type(items, None, "same_kind")
+        if self._original is np.c_:
+            columns = [a if a.ndim > 1 else transpose(at_least(2, a)) for a in parts]
+            return Tracer(concatenate(columns, -1).node)
+        return Tracer(concatenate([at_least(1, part) for part in parts]).node)
 
 
 @implements(np.block)
