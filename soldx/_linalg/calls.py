@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._arrays.forms import Shape
 from .._call.bind import bind
 from .._call.operation import RESTORERS, Kind, Parameter, Stored
+from .._fuse.trace.tracer import holds_tracer, traced
 from .._plan.memo import Memo
 from . import computations
 from .recipes import Array, Recipe
@@ -133,7 +134,8 @@ def _split(function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[
             continue
         if name in takes and (value is not None or not takes[name].is_optional):
             operands.append(name)
-            values.append(value)
+            is_mixed = isinstance(value, (list, tuple)) and holds_tracer(value)
+            values.append(traced(value) if is_mixed else value)
         else:
             options.append((name, value if type(value) in _HASHABLE else _hashable(value)))
     return Call(function, tuple(operands), tuple(options)), values

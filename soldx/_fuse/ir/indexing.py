@@ -261,7 +261,7 @@ def _through_positions(node: Node, targets: Node, values: Node, add: bool) -> tu
     return picked, operations.reduce("any" if node.dtype == BOOL else "sum", terms, last_axis)
 
 
-def _fitted(values: Node, shape: Shape) -> Node:
+def fitted(values: Node, shape: Shape) -> Node:
     """Broadcast as for an assignment, which also drops leading axes of length 1."""
     extra = max(0, values.ndim - len(shape))
     if set(values.shape[:extra]) == {1}:
@@ -274,7 +274,7 @@ def _through_mask(node: Node, mask: Node, values: Node, add: bool) -> Node:
     own, rest = node.shape[: mask.ndim], node.shape[mask.ndim :]
     if mask.shape != own:
         raise IndexError(f"a mask of shape {mask.shape} does not match axes of shape {own}.")
-    values = _fitted(values, rest)
+    values = fitted(values, rest)
     picked = views.reshape(mask, (*own, *[1] * len(rest)))
     return where(picked, apply(np.add, node, values) if add else values, node)
 
@@ -289,7 +289,7 @@ def updated(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
     if len(key) == 1 and isinstance(mask := key[0], Node) and mask.dtype == BOOL:
         return _through_mask(node, mask, values, add)
     targets = index(_flat_positions(node), key)  # which also checks traced indices
-    values = _fitted(values, targets.shape)
+    values = fitted(values, targets.shape)
     if not targets.size:
         return node
     if all(map(is_spacer, key)) and targets.size == node.size:  # which at most reverses axes

@@ -43,7 +43,7 @@ def _updated_arrays(frame: FrameType, line: int) -> Iterator[str]:
         if isinstance(node, ast.Subscript | ast.AugAssign) and (
             node.lineno <= line <= (node.end_lineno or 0)
         ):
-            target = node.target if isinstance(node, ast.AugAssign) else node
+            target: ast.expr = node.target if isinstance(node, ast.AugAssign) else node
             is_update |= target is not node
             while isinstance(target, ast.Subscript | ast.Attribute):
                 target = target.value

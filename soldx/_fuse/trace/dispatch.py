@@ -155,7 +155,9 @@ def _made_like(made: np.ndarray[Any, Any], given: Sequence[Any]) -> Tracer:
 
 def _updated(out: Any) -> Tracer:
     if not isinstance(out, Tracer):
-        raise NotConcreteError(f"a NumPy array cannot be updated by a traced value. {MAKE_IT_TRACED}")
+        raise NotConcreteError(
+            f"a NumPy array cannot be updated by a traced value. {MAKE_IT_TRACED}"
+        )
     return out
 
 

@@ -49,7 +49,10 @@ def is_traced(value: object) -> bool:
 
 
 def holds_tracer(value: Any) -> bool:
-    return is_traced(value) or (isinstance(value, list | tuple) and any(map(holds_tracer, value)))
+    """PyTorch's compiler traces this."""
+    if isinstance(value, (list, tuple)):
+        return any([holds_tracer(part) for part in value])  # noqa: C419
+    return is_traced(value)
 
 
 def node_of(value: Any) -> Node:
