@@ -28,13 +28,14 @@ if _typing.TYPE_CHECKING:
     from . import linalg as linalg
     from ._fuse import fuse as fuse
     from ._fuse import loop as loop
+    from ._fuse import scan as scan
     from ._fuse import take as take
 
 __version__ = "0.1.0"
 
 
 if not _typing.TYPE_CHECKING:  # which goes by the imports, and would accept any misspelt name
-    _FROM_FUSION = ("fuse", "loop", "take")  # loaded on first use, which keeps this import quick
+    _FROM_FUSION = ("fuse", "loop", "scan", "take")  # loaded on first use, to keep this quick
     __all__ = sorted([*(name for name in dir() if name[0] != "_"), *_FROM_FUSION, "linalg"])
 
     for _public in map(globals().get, __all__):

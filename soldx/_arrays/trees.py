@@ -24,6 +24,15 @@ def rebuilt(model: Any, new: Iterator[Any]) -> Any:
     return None if model is None else next(new)
 
 
+def ordered_like(tree: Any, model: Any) -> Any:
+    """With the keys of its dicts in the model's order, as far as the two correspond."""
+    if isinstance(tree, dict) and isinstance(model, dict) and tree.keys() == model.keys():
+        return {name: ordered_like(tree[name], branch) for name, branch in model.items()}
+    if isinstance(tree, tuple | list) and isinstance(model, tuple | list):
+        return tuple(map(ordered_like, tree, model)) if len(tree) == len(model) else tree
+    return tree
+
+
 def builder(model: Any) -> Callable[[list[Any]], Any]:
     """The same as `rebuilt` for one model, and quicker for the usual ones."""
     if (shape := outline(model)) == "array":

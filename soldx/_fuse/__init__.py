@@ -6,7 +6,7 @@ Each part imports only from those before it: ir/, guards/, trace/, plan/, cut/, 
 
 from .function import Fused, fuse
 from .ir.operations import real_dtype
-from .trace.control import loop, take
+from .trace.control import loop, scan, take
 from .trace.tracer import is_traced
 
-__all__ = ["Fused", "fuse", "is_traced", "loop", "real_dtype", "take"]
+__all__ = ["Fused", "fuse", "is_traced", "loop", "real_dtype", "scan", "take"]

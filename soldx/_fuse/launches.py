@@ -20,15 +20,15 @@ from .._plan.launches import (
     Target,
     grid_for,
 )
-from .._plan.model import ceil_div
-from .._plan.scratch import in_pieces, room_for, scratch_place
+from .._plan.model import ceil_div, round_up
+from .._plan.scratch import MOST_ROOM, in_pieces, room_for, scratch_place
 from .cut.route import Route, Solve, Stage, memory_for, passed
 from .cut.routing import best_route, kept, plan_of, uncut
 from .emit.names import kernel_name
 from .emit.source import fused_source
 from .ir import graph as g
 from .ir.graph import Node
-from .plan import cost
+from .plan import cost, stores
 from .plan.model import FusedPlan
 from .trace.recording import Trace
 
@@ -124,6 +124,9 @@ class _Builder:
             resident = self._target.processors * cost.resident_blocks(plan)
             groups = min(groups, resident, max(1, self._room // each))
             arguments.append(Address(Scratch("pool", groups * each)))
+        if each := stores.offsets(plan.program)[-1]:
+            slots = round_up(count, stores.interleaving(plan))
+            arguments.append(Address(Scratch("stores", slots * each)))
         kernel = _kernel(stage, kernel_name(self._trace), plan, tuple(each for each, _ in laid))
         grid = grid_for(groups, plan.blocks)
         return Launch(
@@ -161,6 +164,8 @@ def route_launches(
     given = {node: place for node, at in positions.items() if (place := places[at])}
     axes = [None if isinstance(n, g.Input) and n.is_shared else n.ndim for n in given]
     room = room_for(list(given.values()))
+    if target.backend == "cuda" and any(isinstance(node, g.Keep) for node in trace.nodes):
+        room = MOST_ROOM  # a piece of the batch would go through a long loop no sooner than all
 
     def for_piece(piece: Sequence[Place], batch: Shape) -> list[Launch]:
         builder = _Builder(trace, dict(zip(given, piece, strict=True)), batch, target, room)

@@ -36,6 +36,17 @@ def _gather(node, table, valid, *indices):
     return found
 
 
+def _scatter(node, table, valid, values, *indices):
+    changed, picked = np.array(table), tuple(index[valid] for index in indices)
+    assert all((index >= 0).all() for index in picked), "the kernel would write out of bounds"
+    assert not node.is_unique or len(set(zip(*picked, strict=True))) in (1, valid.sum())
+    if node.operation == "set":
+        changed[picked] = values[valid]
+    else:
+        getattr(np, node.operation).at(changed, picked, values[valid])
+    return changed
+
+
 def _reduce(node, terms):
     if node.operation == "norm":
         return np.linalg.norm(terms.astype(np.clongdouble), axis=-1)
@@ -52,6 +63,7 @@ _RULES = {
     g.Reshape: lambda node, source: source.reshape(node.shape),
     g.Concatenate: lambda node, *parts: np.concatenate(parts, node.axis),
     g.Gather: _gather,
+    g.Scatter: _scatter,
     g.Reduce: _reduce,
     g.Result: lambda node, state: state[node.position],
     g.Product: lambda node, a, b: a @ b,
@@ -59,7 +71,8 @@ _RULES = {
 
 
 def _loop(loop, values):
-    inside = g.reachable(loop.updates, loop.body.depth)
+    inside = g.reachable([*loop.updates, *(a for k in loop.kept for a in k.args)], loop.body.depth)
+    kept = [np.full(node.shape, 77).astype(node.dtype) for node in loop.kept]  # rubbish
     state = [values[node] for node in loop.initial]
     for i in range(values[loop.count]):
         known = {**values, loop.counter: np.asarray(i), **dict(zip(loop.state, state, strict=True))}
@@ -67,12 +80,17 @@ def _loop(loop, values):
             break
         _evaluate(inside, known, loop.body.depth)
         state = [known[node] for node in loop.updates]
-    return state
+        for rows, node in zip(kept, loop.kept, strict=True):
+            value, valid, row = (known[arg] for arg in node.args)
+            if valid:
+                assert row >= 0, "the kernel would write out of bounds"
+                rows[row] = value
+    return [*state, *kept]
 
 
 def _evaluate(nodes, values, depth=0):
     for node in nodes:
-        if node in values or node.scope.depth > depth:
+        if node in values or isinstance(node, g.Keep) or node.scope.depth > depth:
             continue
         if isinstance(node, g.Loop):
             values[node] = _loop(node, values)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..plan.model import FusedPlan
-from ..plan.steps import Buffer
+from ..plan.steps import Buffer, Put, flattened
 from .expressions import Writer
 
 
@@ -14,12 +14,16 @@ class Barriers:
         self._plan, self._writer = plan, writer
         self._read = self._written = 0  # as Place.parts
         self._has_arrays = self.has_copies = False
+        puts = (step for step in flattened(plan.program.steps) if isinstance(step, Put))
+        far = dict.fromkeys(put.target.home for put in puts if put.target.is_global)
+        self._far = {home: 1 << at for at, home in enumerate(far)}  # in global memory
 
     def _parts(self, buffers: Sequence[Buffer]) -> int:
         parts = 0
         for buffer in buffers:
             if buffer.kind == "array":
-                parts |= self._plan.placement.places[buffer.home].parts
+                parts |= self._plan.placement.places[buffer.home].parts << len(self._far)
+            parts |= self._far.get(buffer.home, 0)
         return parts
 
     def before(self, read: Sequence[Buffer], written: Sequence[Buffer]) -> None:
@@ -28,7 +32,7 @@ class Barriers:
             self.sync()
         self._read |= reads
         self._written |= writes
-        self._has_arrays |= any(buffer.kind == "array" for buffer in (*read, *written))
+        self._has_arrays |= any(b.kind == "array" or b.home in self._far for b in (*read, *written))
 
     def sync(self) -> None:
         if self.has_copies:

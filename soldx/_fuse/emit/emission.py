@@ -12,8 +12,9 @@ from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import TYPES
 from ..plan.model import FusedPlan
-from ..plan.steps import Buffer, Fill, Repeat, Run, Step, Stream, flattened, touched
+from ..plan.steps import Buffer, Fill, Put, Repeat, Run, Step, Stream, flattened, touched
 from ..plan.teamwork import reduction_width, spread_width, tiling_of
+from . import stores
 from .barriers import Barriers
 from .chunks import line_width, run_width
 from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
@@ -48,6 +49,7 @@ class Emitter:
 
     def body(self) -> list[str]:
         program = self._plan.program
+        self._of_buffer |= stores.declared(self._plan, self._writer)
         used = (buffer for step in flattened(program.steps) for buffer in touched(step))
         names = (f"v{number}" for number in itertools.count())
         for buffer in dict.fromkeys([*used, *program.buffers.values()]):
@@ -88,6 +90,12 @@ class Emitter:
                 self._announce(step.value if not step.copied else None)
                 with self._among_its_blocks(step):
                     self._fill(step)
+            elif isinstance(step, Put):
+                self._barriers.before(step.sources, [step.target])
+                self._announce(step.node)
+                guards = self._going[-1:] or ["is_own"] * step.target.is_global
+                memory = self._of_buffer[step.target]
+                stores.put(step, memory, self._writer, guards * self._plan.is_lockstep)
             elif isinstance(step, Run):
                 self._run(step)
             else:
@@ -153,7 +161,7 @@ class Emitter:
 
     def _store(self, step: Fill, index: Sequence[Index]) -> None:
         value, guard = self._value(step, index), ""
-        if self._plan.is_lockstep and (step.is_update or step.target.kind == "output"):
+        if self._plan.is_lockstep and (step.is_update or step.target.is_global):
             guard = f"if ({self._going[-1] if step.is_update else 'is_own'}) "
         if step.target.kind != "scalar" and not index and self._plan.team > 1:
             guard += "if (team.rank == 0) "
@@ -207,7 +215,7 @@ class Emitter:
             return
         with writer.block(f"for_each<{target.size}>(team, [&](unsigned e) {{", "});"):
             self._skip_unread(step, index := self._coordinates(target.shape, fastest), "return")
-            is_output = target.kind == "output"
+            is_output = target.kind == "output" and not target.inherits
             if is_output and (test := self._is_unchanged(step.value, index, memory)) != "false":
                 writer.line(f"if ({bare(test)}) return;")
             self._store(step, index)
@@ -359,7 +367,10 @@ class Emitter:
         counter, going = self._of_node[loop.counter].name, f"going{len(self._going)}"
         tests = [f"{counter} < {writer.element(loop.count, ())}"]
         tests += [f"!{self._of_node[loop.stop].name}"] if loop.stop else []
-        tests += self._going[-1:] if self._plan.is_lockstep else []
+        if self._plan.is_lockstep:  # one with no problem cannot trust what it reads of another's
+            every = flattened(self._plan.program.steps)
+            in_global = any(isinstance(each, Put) and each.target.is_global for each in every)
+            tests += self._going[-1:] or ["is_own"] * in_global
         writer.line("#pragma unroll 1")
         with writer.block(f"for (Offset {counter} = 0;; ++{counter}) {{"):
             writer.line(f"const bool {going} = {' && '.join(tests)};")

@@ -72,7 +72,7 @@ def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[L
     """`layouts` are those of the stage's arrays, and then of its outputs.
 
     The kernel takes each of them with its run-time values; the lengths that the stage asks for;
-    its numbers; the pool, if it has one; and the batch.
+    its numbers; the pool and the stores, if it has them; and the batch.
     """
     signature = _Signature()
     names = input_names(stage)

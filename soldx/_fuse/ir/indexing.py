@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import failures, operations, views
+from . import failures, operations, ranges, views
 from .constants import constant, plain_array, positions, scalar
 from .graph import BOOL, INDEX, Gather, Input, Length, Node, Scatter, Shape
 from .operations import apply, cast, where
@@ -33,12 +33,23 @@ def as_index(node: Node) -> Node:
         )
     if node.dtype.kind not in "iu":
         raise IndexError(f"an index must be an integer, not {node.dtype}. Use .astype(int).")
-    return cast(node, INDEX)
+    index = cast(node, INDEX)
+    return ranges.limited(index, ranges.of(node)) if node.is_weak else index
+
+
+def _is_surely_in_range(table: Node, axis: int, index: Node) -> bool:
+    """As a loop's counter may be. A shared array's length can differ from call to call."""
+    least, most = ranges.of(index) if index.size else (-1, -1)
+    return 0 <= least <= most < table.shape[axis] and not _has_any_length(table, axis)
+
+
+def _has_any_length(table: Node, axis: int) -> bool:
+    return isinstance(table, Input) and table.is_shared and axis == 0
 
 
 def _in_range(table: Node, axis: int, index: Node) -> Node:
     end = scalar(table.shape[axis], INDEX)
-    if isinstance(table, Input) and table.is_shared and axis == 0:
+    if isinstance(table, Input) and _has_any_length(table, axis):
         end = Length(shape=(), dtype=INDEX, of=table)
     inside = apply(np.greater_equal, index, scalar(0, INDEX)), apply(np.less, index, end)
     return apply(np.logical_and, *inside)
@@ -46,6 +57,8 @@ def _in_range(table: Node, axis: int, index: Node) -> Node:
 
 def _checked(table: Node, indices: Sequence[Node], wanted: Node) -> Node:
     """Where the indices are wanted and in range. One that is not in range spoils the problem."""
+    if all(_is_surely_in_range(table, *pair) for pair in enumerate(indices)):
+        return wanted
     valid = wanted
     for axis, index in enumerate(indices):
         valid = apply(np.logical_and, valid, _in_range(table, axis, index))
@@ -261,6 +274,23 @@ def _through_positions(node: Node, targets: Node, values: Node, add: bool) -> tu
     return picked, operations.reduce("any" if node.dtype == BOOL else "sum", terms, last_axis)
 
 
+def _is_worth_a_scatter(node: Node, items: Sequence[Item], count: int) -> bool:
+    """Otherwise a pass over the whole node picks between its elements and the `count` new ones."""
+    if node.size <= 2 * _FEW_PLACES:
+        return False
+    is_repeated = node.scope.depth > 0 and count * _FEW_PLACES < node.size
+    return is_repeated or any(isinstance(item, Node) for item in items)
+
+
+def _scattered(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
+    """An index that is out of range fails the problem, and stands for 0."""
+    used = sum(_axes_used(_as_item(item)) for item in key)
+    places = node.shape if any(item is Ellipsis for item in key) else node.shape[:used]
+    indices = [index(positions(places, axis), key) for axis in range(len(places))]
+    is_unique = _is_basic(_items(node, key))
+    return scatter(node, indices, values, None, "add" if add else "set", is_unique)
+
+
 def fitted(values: Node, shape: Shape) -> Node:
     """Broadcast as for an assignment, which also drops leading axes of length 1."""
     extra = max(0, values.ndim - len(shape))
@@ -296,7 +326,9 @@ def updated(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
         forward = [item for item in key if item is not None]
         placed = index(views.reshape(values, node.shape), forward)
         return apply(np.add, node, placed) if add else placed
-    if _is_basic(items := _items(node, key)):
+    if _is_worth_a_scatter(node, items := _items(node, key), targets.size):
+        return _scattered(node, key, values, add)
+    if _is_basic(items):
         picked, placed = _through_slices(node, items, values)
     else:
         picked, placed = _through_positions(node, targets, values, add)

@@ -40,7 +40,7 @@ def _corners(name: str, a: Range, b: Range) -> list[int] | None:
         most = max(1, size) ** min(b[1], 64)
         return [-most if a[0] < 0 else min(1, a[0]), most]
     if name == "left_shift" and b[1] < 64:
-        return [x << max(0, y) for x in a for y in b]
+        return [x << max(0, y) for x in a for y in b] + [0] * (b[0] < 0)
     return None
 
 

@@ -9,7 +9,8 @@ from ..._plan.model import Effort
 from ..ir import graph as g
 from .model import FusedPlan
 from .placement import Choice
-from .steps import Fill, Repeat, Run, Step, flattened
+from .steps import Fill, Put, Repeat, Run, Step, flattened
+from .stores import put_effort
 from .teamwork import effort_of, tiling_of
 
 _MAX_REGISTER_BYTES = 768  # of a lone thread's live values
@@ -33,6 +34,8 @@ def efforts(
             count = step.loop.count
             known = min(float(count.value), 1e4) if isinstance(count, g.Constant) else _LOOP_PASSES
             yield from efforts(plan, step.body, passes * max(1, known))
+        elif isinstance(step, Put):
+            yield put_effort(step, held, plan.team, plan.architecture).times(passes), 1
         elif isinstance(step, Run):
             choice = plan.choices[step]
             share = max(WARP, choice.schedule.team) / max(WARP, plan.team)

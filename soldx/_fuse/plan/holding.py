@@ -7,9 +7,10 @@ from ..ir import graph as g
 from ..ir.graph import Node
 
 _MAX_BRANCHES = 64
+_SMALL_SHARE = 1 / 4  # of an array
 _MAX_FOLLOWED = 8  # arrays behind one value
 
-_MADE_BY_A_STEP = g.Reduce | g.Product | g.Result | g.Variable
+_MADE_BY_A_STEP = g.Reduce | g.Product | g.Result | g.Variable | g.Scatter
 
 
 def _bytes(*nodes: Node) -> int:
@@ -27,7 +28,7 @@ def accumulations(nodes: Sequence[Node], outputs: Sequence[Node]) -> set[Node]:
     In an unrolled `x = x + a @ x`, each `x` would keep every earlier product.
     """
     last_use = {arg: at for at, node in enumerate(nodes) for arg in node.args}
-    last_use |= {u: at for at, n in enumerate(nodes) if isinstance(n, g.Loop) for u in n.updates}
+    last_use |= {u: at for at, n in enumerate(nodes) if isinstance(n, g.Loop) for u in n.ends}
     last_use |= dict.fromkeys(outputs, len(nodes))
     made_before = [0, *accumulate(isinstance(n, _MADE_BY_A_STEP) and n.ndim > 0 for n in nodes)]
     behind: dict[Node, set[Node]] = {}  # the held arrays that a value's expression reads
@@ -53,4 +54,23 @@ def branching(nodes: Sequence[Node]) -> set[Node]:
         if branches[node] > _MAX_BRANCHES:
             found.add(node)
             branches[node] = 1
+    return found
+
+
+def read_before_changes(nodes: Sequence[Node]) -> set[Node]:
+    """The small parts that are read of a scatter's table. Held, they leave it free to change."""
+    tables = {node.args[0] for node in nodes if isinstance(node, g.Scatter)}
+    if not tables:
+        return set()
+    for loop in (node for node in nodes if isinstance(node, g.Loop)):  # inner ones come first
+        tables |= {start for start, v in zip(loop.initial, loop.state, strict=True) if v in tables}
+    indexed = {node.args[0] for node in nodes if isinstance(node, g.Gather)}
+    shown = {table: table for table in tables if not isinstance(table, g.Input)}
+    found = set[Node]()
+    for node in nodes:
+        if isinstance(node, g.Gather | g.Remap | g.Reshape) and (table := shown.get(node.args[0])):
+            if node.size <= _SMALL_SHARE * table.size and node not in indexed:
+                found.add(node)
+            else:
+                shown.setdefault(node, table)
     return found

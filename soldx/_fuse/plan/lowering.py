@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..ir import graph as g
 from ..ir.constants import full
 from ..ir.graph import Node
 from .holding import accumulations
 from .placement import peak
-from .steps import Buffer, Fill, Program, Repeat, Run, Step, flattened, lifetimes
+from .steps import Buffer, Fill, Program, Put, Repeat, Run, Step, flattened, lifetimes
+from .stores import with_stores
 from .usage import Pass, Usage, analyse
 
 
@@ -57,11 +59,27 @@ class _Lowering:
             if found.kind == "array" and not node.ndim:
                 self.buffers[node] = _buffer_for(node)
                 steps.append(Fill(self.buffers[node], node, sources={found: True}, copied=found))
+        elif isinstance(node, g.Keep | g.Scatter):
+            self._add_put(node, steps)
         elif isinstance(node, g.Variable):
             self.buffers[node] = _buffer_for(node)
         elif held := self._usage.held.get(node):
             steps.append(step := self.fill(_buffer_for(node), held))
             self.buffers[node] = step.target
+
+    def _add_put(self, node: g.Keep | g.Scatter, steps: list[Step]) -> None:
+        self.buffers[node] = target = _buffer_for(node)
+        if not (started := self._usage.puts.get(node)):
+            return
+        if isinstance(node, g.Keep):
+            values, valid, *indices = node.args
+        else:
+            _, valid, values, *indices = node.args
+            steps.append(self.fill(target, started))
+        sources = [s for part in (valid, values, *indices) for s in self._sources(part)]
+        steps.append(put := Put(target, node, valid, values, indices, sources))
+        if isinstance(node, g.Scatter):
+            put.operation, put.is_unique = node.operation, node.is_unique
 
     def _add_call(self, call: g.Call, steps: list[Step]) -> None:
         inputs = {argument.name: node for argument, node in call.inputs}
@@ -80,11 +98,14 @@ class _Lowering:
         self._results[call] = operands
 
     def _add_loop(self, loop: g.Loop, steps: list[Step]) -> None:
-        self._results[loop] = [self.buffers[variable] for variable in loop.state]
+        self._results[loop] = [self.buffers[node] for node in (*loop.state, *loop.kept)]
         steps += [self.fill(self.buffers[v], self._usage.initial[v]) for v in loop.state]
         updates = [self.fill(self.buffers[v], self._usage.updates[v]) for v in loop.state]
         body = self._bodies.pop(loop.body, [])
-        steps.append(Repeat(loop, [*body, *_ordered([u for u in updates if u.copied != u.target])]))
+        body += _ordered([u for u in updates if u.copied != u.target])
+        steps.append(
+            Repeat(loop, body, [self.buffers[k] for k in loop.kept if k in self._usage.puts])
+        )
 
 
 def _ordered(updates: list[Fill]) -> list[Fill]:
@@ -127,7 +148,7 @@ def _is_idle(step: Step) -> bool:
 
 def _pruned(steps: list[Step]) -> list[Step]:
     return [
-        Repeat(step.loop, _pruned(step.body)) if isinstance(step, Repeat) else step
+        replace(step, body=_pruned(step.body)) if isinstance(step, Repeat) else step
         for step in steps
         if not _is_idle(step)
     ]
@@ -140,7 +161,8 @@ def _lowered(nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage) -> Pr
     targets = [Buffer(node.shape, node.dtype, node.location, "output") for node in outputs]
     steps = [*lowering.steps, *map(lowering.fill, targets, usage.outputs)]
     _reuse_in_place(steps)
-    return Program(_pruned(steps), lowering.buffers, targets)
+    program = with_stores(Program(steps, lowering.buffers, targets))
+    return replace(program, steps=_pruned(program.steps))
 
 
 def _peak_bytes(program: Program) -> int:

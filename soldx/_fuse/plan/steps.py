@@ -18,12 +18,16 @@ class Buffer:
     shape: Shape
     dtype: DType
     location: Location | None
-    kind: Literal["array", "scalar", "output"] = "array"
+    kind: Literal["array", "scalar", "output", "store"] = "array"
     inherits: "Buffer | None" = None  # the home whose place it takes, element by element
 
     @property
     def home(self) -> "Buffer":
-        return self.inherits or self
+        return self.inherits.home if self.inherits else self
+
+    @property
+    def is_global(self) -> bool:
+        return self.kind in ("output", "store")
 
     @property
     def size(self) -> int:
@@ -44,6 +48,24 @@ class Fill:
 
 
 @dataclass(eq=False)
+class Put:
+    """Changes some rows of its target, as a Scatter does, and leaves the others."""
+
+    target: Buffer
+    node: Node  # a Scatter or a Keep
+    valid: Node
+    values: Node
+    indices: Sequence[Node]
+    sources: list[Buffer]
+    operation: str = "set"
+    is_unique: bool = True
+
+    @property
+    def row(self) -> Shape:
+        return self.target.shape[len(self.indices) :]
+
+
+@dataclass(eq=False)
 class Run:
     call: g.Call
     operands: list[Buffer]  # one for each of the spec's arguments
@@ -54,9 +76,10 @@ class Run:
 class Repeat:
     loop: g.Loop
     body: list["Step"]
+    kept: Sequence[Buffer] = ()  # which live from before its first pass
 
 
-Step = Fill | Run | Repeat
+Step = Fill | Put | Run | Repeat
 
 
 def flattened(steps: Sequence[Step]) -> Iterator[Step]:
@@ -68,9 +91,9 @@ def flattened(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def touched(step: Step) -> list[Buffer]:
-    if isinstance(step, Fill):
+    if isinstance(step, Fill | Put):
         return [*step.sources, step.target]
-    return [*step.operands, step.work] if isinstance(step, Run) else []
+    return [*step.operands, step.work] if isinstance(step, Run) else [*step.kept]
 
 
 def lifetimes(steps: Sequence[Step]) -> dict[Buffer, tuple[int, int]]:
@@ -102,3 +125,4 @@ class Program:
     buffers: dict[Node, Buffer]  # of the nodes that are held
     outputs: list[Buffer]
     streams: dict[Buffer, Stream] = field(default_factory=dict)  # these buffers take no memory
+    stores: Sequence[Buffer] = ()  # the homes of that kind

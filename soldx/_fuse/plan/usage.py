@@ -8,7 +8,7 @@ from ..._routines.record import Part
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import FORMULAS
-from .holding import branching
+from .holding import branching, read_before_changes
 
 _WORTH_HOLDING = 6  # instructions for an element, if it is read more than once
 _MAX_DEPTH = 24  # of an expression, which bounds the recursion over it
@@ -16,7 +16,7 @@ _LOOP_PASSES = 4  # a guess
 _FRUGAL_BYTES = 1024
 _PRODUCT_REUSE = 8  # results that one read of a factor serves, roughly
 
-STORED = g.Result | g.Variable  # these lie in memory by their nature
+STORED = g.Result | g.Variable | g.Scatter | g.Keep  # these lie in memory by their nature
 LEAVES = g.Input | g.Number | g.Length | g.Constant | g.Positions
 COLLECTIVE = g.Reduce | g.Product
 
@@ -62,6 +62,7 @@ class Usage:
     operands: dict[tuple[Node, int], Pass] = field(default_factory=dict)
     initial: dict[Node, Pass] = field(default_factory=dict)  # by a loop's variable
     updates: dict[Node, Pass] = field(default_factory=dict)
+    puts: dict[Node, Pass] = field(default_factory=dict)  # a Scatter's copies its table
 
 
 class _Analysis:
@@ -75,7 +76,7 @@ class _Analysis:
         # How often each element is computed for each reader. A reader is a pass, if it reads each
         # element just for the one in the same place, and else the node that moves elements about.
         self._readers: dict[Node, dict[object, float]] = defaultdict(dict)
-        self._needed = set(held)  # where it lies, by a routine or a loop
+        self._needed = held | read_before_changes(nodes)  # where it lies, by a routine or a loop
         self._branching = branching(nodes)
         self._result_parts: dict[tuple[Node, int], Part] = {}
         self._costs: dict[Node, int] = {}
@@ -141,7 +142,12 @@ class _Analysis:
             self._visit_call(node)
         elif isinstance(node, g.Loop):
             self._visit_loop(node)
+        elif isinstance(node, g.Keep | g.Scatter):
+            self._visit_put(node)
         elif isinstance(node, g.Result):
+            loop = node.args[0]
+            if isinstance(loop, g.Loop) and node.position >= len(loop.state):
+                self._needed.add(loop.ends[node.position])
             if part := self._part(node):
                 self._result_parts[node.args[0], node.position] = part
         elif isinstance(node, g.Variable):
@@ -167,6 +173,15 @@ class _Analysis:
             else:
                 times = sum(readers.values()) * count * node.size / max(1, arg.size)
                 self._read(arg, (node, position), times, node.scope)
+
+    def _visit_put(self, node: g.Keep | g.Scatter) -> None:
+        if not node.size or not (self._readers[node] or node in self._needed):
+            return
+        is_keep = isinstance(node, g.Keep)
+        first = Pass(node, node.scope) if is_keep else self.start(node.args[0], node.scope)
+        self.usage.puts[node] = first
+        for position, arg in list(enumerate(node.args))[not is_keep :]:
+            self._read(arg, (node, position), 1, node.scope)
 
     def _visit_call(self, call: g.Call) -> None:
         for argument, operand in call.inputs:

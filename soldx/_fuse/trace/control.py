@@ -1,22 +1,19 @@
 """Loops and ragged reads, which Python's own syntax cannot trace."""
 
-import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ..._arrays import trees
-from ..guards.captures import guard_of
 from ..ir import indexing, operations, ranges, scopes
 from ..ir.constants import scalar
-from ..ir.graph import BOOL, INDEX, Loop, Node, Result, Scope, Variable, taken_from_outside
-from . import storage
-from .tracer import Tracer, node_of, traced
+from ..ir.graph import BOOL, INDEX, Input, Length, Node
+from .looping import Passes, counted_back, traced_loop, unchanging
+from .tracer import SharedTracer, Tracer, is_traced, node_of, traced
 
 State = TypeVar("State")
-
-_MOST_PASSES = 2**48  # which no loop lives to reach
 
 
 def take(table: Any, indices: Any, valid: Any = True) -> Any:
@@ -41,143 +38,6 @@ def take(table: Any, indices: Any, valid: Any = True) -> Any:
     return rows
 
 
-def _any_of(flags: Sequence[Node]) -> Node:
-    return functools.reduce(functools.partial(operations.apply, np.logical_or), flags)
-
-
-def _variable(model: Node, scope: Scope) -> Variable:
-    return Variable(
-        shape=model.shape,
-        dtype=model.dtype,
-        is_weak=model.is_weak,
-        is_typed_by_constants=model.is_typed_by_constants,
-        scope=scope,
-    )
-
-
-def _unchanging(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Calls a function that is traced once, and stands for any number of calls."""
-    guard = guard_of(function)
-    returned = function(*arguments)
-    if label := guard.changed():
-        raise TypeError(
-            f"a loop's function changes `{label}`, which would happen once and not on each pass. "
-            "Make it part of the state, or an array made with like=x that is updated in place."
-        )
-    return returned
-
-
-def _holds(until: Callable[[Any], Any], state: Any) -> Node:
-    with storage.only_reading("until must not update an array in place."):
-        node = node_of(_unchanging(until, state))
-    if node.ndim:
-        raise ValueError(f"until must give a scalar, not shape {node.shape}. Use .all() or .any().")
-    return operations.cast(node, BOOL)
-
-
-def _conforming(new: Node, old: Node, position: int) -> Node:
-    if new.is_weak and np.can_cast(new.dtype, old.dtype, "same_kind"):
-        new = operations.cast(new, old.dtype)
-    if (new.shape, new.dtype) != (old.shape, old.dtype):
-        raise (ValueError if new.shape != old.shape else TypeError)(
-            f"a loop's state must keep its shapes and dtypes, but part {position} starts as "
-            f"{old.dtype} with shape {old.shape}, and the body returns {new.dtype} with shape "
-            f"{new.shape}. Start it as the body returns it, or use .astype."
-        )
-    return new
-
-
-def _settled(old: Node, new: Node) -> Node:
-    """A Python number takes the type that the body gives it, as it would in a plain loop."""
-    if old.is_weak and not (new.is_weak and np.can_cast(new.dtype, old.dtype)):
-        dtype = np.result_type(new.dtype, old.dtype.type(0).item())
-        if new.is_weak:
-            return operations.elementwise("cast", dtype, old, is_weak=True)
-        return operations.cast(old, dtype)
-    return old
-
-
-def _forget_starts(starts: Sequence[Any], given: Sequence[Tracer], nodes: Sequence[Node]) -> None:
-    """A `for` loop would have changed the arrays that the state started as. This one has not."""
-    for start, own, node in zip(starts, given, nodes, strict=False):
-        if isinstance(start, Tracer) and start.view and own.view and own.view.cell.node is not node:
-            start.view.cell.root.forget(
-                "this array began a loop's state, which the body updates in place. The updates "
-                "are in the loop's result: use that, or start the loop from a .copy()."
-            )
-
-
-def _traced_loop(
-    count: Node, body: Callable[[Any, Any], Any], state: Any, until: Callable[[Any], Any] | None
-) -> Any:
-    """The body is traced again until the state's types, and the outer arrays that it updates, are
-    known. Those arrays are carried from pass to pass behind the state."""
-
-    def tree(nodes: Sequence[Node]) -> Any:
-        return trees.rebuilt(state, (Tracer(node).copy() for node in nodes))
-
-    starts, passes = trees.leaves(state), operations.cast(count, INDEX)
-    settled, carried = list(map(node_of, starts)), dict[storage.Cell, Node]()
-    while True:
-        initial = [*settled, *carried.values()]
-        with scopes.entered(nested=True) as scope:
-            counter = Variable(shape=(), dtype=INDEX, is_weak=True, scope=scope)
-            ranges.limited(counter, (0, max(0, min(ranges.of(count)[1] - 1, _MOST_PASSES))))
-            variables = [_variable(node, scope) for node in initial]
-            for cell, variable in zip(carried, variables[len(starts) :], strict=True):
-                cell.write(variable)
-            given = trees.leaves(before := tree(variables))
-            returned = _unchanging(body, Tracer(counter), before)
-            if trees.outline(returned) != trees.outline(state):
-                raise TypeError(
-                    f"a loop's body must return the new state, {trees.outline(state)}, but it "
-                    f"returns {trees.outline(returned)}."
-                )
-            updates = list(map(node_of, trees.leaves(returned)))
-            settled = list(map(_settled, settled, updates))
-            updates += [cell.node for cell in carried]
-            updated = storage.undo_outer_updates(scope)
-            if settled == initial[: len(starts)] and len(updated) == len(carried):
-                updates = list(map(_conforming, updates, initial, range(len(initial))))
-                for cell, update in zip(carried, updates[len(starts) :], strict=True):
-                    cell.write(update)
-                stops = [_holds(until, tree(updates))] if until else []
-                storage.undo_outer_updates(scope)
-                break
-            carried = updated
-
-    stop = None
-    if until:
-        initial.append(_holds(until, tree(initial)))
-        variables.append(stop := _variable(initial[-1], scope))
-        updates += stops
-    if scope.faults:
-        initial.append(scalar(False, BOOL))
-        variables.append(_variable(initial[-1], scope))
-        updates.append(_any_of([variables[-1], *scope.faults]))
-    node = Loop(
-        shape=(),
-        dtype=INDEX,
-        args=(passes, *initial, *taken_from_outside(updates, scope)),
-        body=scope,
-        counter=counter,
-        state=tuple(variables),
-        updates=tuple(updates),
-        stop=stop,
-    )
-    node.scope = scopes.current()  # its body is one deeper, so it cannot move out
-    results = [
-        Result(shape=v.shape, dtype=v.dtype, is_weak=v.is_weak, args=(node,), position=position)
-        for position, v in enumerate(variables)
-    ]
-    if scope.faults:
-        scopes.current().faults.append(results[-1])
-    for cell, result in zip(carried, results[len(starts) :], strict=False):
-        cell.write(result)
-    _forget_starts(starts, given, variables)
-    return tree(results)
-
-
 def _private(state: Any) -> Any:
     """As a traced loop sees it: each array is a copy in C order, and one with no axes a scalar."""
     parts = trees.leaves(state)
@@ -193,7 +53,7 @@ def loop(
     """`for i in range(count): state = body(i, state)`, with a count for each problem.
 
     It stops early once `until(state)` holds, which is tested before each pass, the first included.
-    The state is an array or a tuple of them, whose shapes and dtypes stay fixed, and each pass gets
+    The state is an array, or tuples and dicts of them, of fixed shapes and dtypes. Each pass gets
     its own copy of it. Outside a fused function it runs on NumPy arrays.
 
     >>> loop(10, lambda i, total: total + i, 0, until=lambda total: total > 5)
@@ -210,5 +70,112 @@ def loop(
             f"a loop's count must be an integer scalar, not {passes.dtype} with shape "
             f"{passes.shape}."
         )
-    result: State = _traced_loop(passes, body, state, until)
-    return result
+    whole = operations.cast(passes, INDEX)
+
+    def step(i: Node, state: Any) -> tuple[Any, None]:
+        return unchanging(body, Tracer(i), state), None
+
+    found = traced_loop(Passes(step, lambda _: whole, ranges.of(passes)[1], until), state)
+    return cast(State, found[0])
+
+
+def _pair(returned: Any) -> tuple[Any, Any]:
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        raise TypeError(
+            f"a scan's body must return (state, y), but it returns {trees.outline(returned)}. "
+            "y may be None."
+        )
+    return returned[0], returned[1]
+
+
+def _common_length(shapes: Sequence[Sequence[int]], length: Any) -> int:
+    if is_traced(length):
+        raise TypeError(
+            "a scan's length is the first axis of its results, so it must be a constant. Name an "
+            "argument in fuse(static=...), or use soldx.loop, whose count may vary."
+        )
+    if not all(shapes):
+        raise ValueError("each array of a scan's xs needs a first axis, to be scanned along.")
+    lengths = [shape[0] for shape in shapes] + ([] if length is None else [operator.index(length)])
+    if len(set(lengths)) != 1 or lengths[0] < 0:
+        raise ValueError(
+            "a scan needs one length, from `length` or the first axes of xs, and it cannot be "
+            f"negative. It was given {lengths or 'none'}."
+        )
+    return lengths[0]
+
+
+def _stacked(*rows: Any) -> np.ndarray[Any, Any]:
+    """Python's numbers take the type of the other rows, as they do in the state."""
+    samples = {getattr(x, "dtype", type(x)): x for x in rows}
+    return np.array(rows, np.result_type(*samples.values()))
+
+
+def _plain_scan(body: Any, state: Any, xs: Any, length: Any, reverse: bool) -> tuple[Any, Any]:
+    tables = [np.array(table, order="C") for table in trees.leaves(xs)]
+    if not (length := _common_length([table.shape for table in tables], length)):
+        zeros = (np.zeros(table.shape[1:], table.dtype)[()] for table in tables)
+        with np.errstate(all="ignore"):  # only a pass can tell the shapes
+            _, y = _pair(body(_private(state), trees.rebuilt(xs, zeros)))
+        return _private(state), trees.rebuilt(y, (_stacked(x)[:0] for x in trees.leaves(y)))
+    ys, order = list[Any](), slice(None, None, -1 if reverse else 1)
+    for i in range(length)[order]:
+        state, y = _pair(body(_private(state), trees.rebuilt(xs, (table[i] for table in tables))))
+        ys.append(_private(y))
+    rows = (trees.leaves(trees.ordered_like(y, ys[0])) for y in ys[order])
+    columns = (_stacked(*column) for column in zip(*rows, strict=True))
+    return _private(state), trees.rebuilt(ys[0], columns)
+
+
+def _traced_scan(body: Any, state: Any, xs: Any, length: Any, reverse: bool) -> tuple[Any, Any]:
+    """Over shared arrays alone, a scan that keeps nothing serves any length."""
+    arrays = list(map(traced, trees.leaves(xs)))
+    tables = [array.table for array in arrays]
+    fixed = scalar(rows := _common_length([table.shape for table in tables], length), INDEX)
+    varying = [
+        Length(shape=(), dtype=INDEX, of=table)
+        for array, table in zip(arrays, tables, strict=True)
+        if isinstance(array, SharedTracer) and isinstance(table, Input)
+    ]
+    may_vary = length is None and len(varying) == len(tables)
+    shortest = varying[0] if may_vary else fixed
+    for other in varying[1:] * may_vary:
+        shortest = operations.apply(np.minimum, shortest, other)
+
+    def count(keeps: bool) -> Node:
+        if keeps or not may_vary:
+            for array in arrays:
+                len(array)  # which ties the trace to it
+            return fixed
+        for other in varying[1:]:
+            is_unequal = operations.apply(np.not_equal, other, varying[0])
+            scopes.fail_if(is_unequal, ValueError, "the arrays of a scan's xs differ in length")
+        return shortest
+
+    def step(i: Node, state: Any) -> tuple[Any, Any]:
+        row = counted_back(i, shortest) if reverse else i
+        parts = (Tracer(indexing.gather(table, [row], trusted=True)).copy() for table in tables)
+        return _pair(unchanging(body, state, trees.rebuilt(xs, parts)))
+
+    most = ranges.of(shortest)[1] if may_vary else rows
+    return traced_loop(Passes(step, count, most, is_reversed=reverse), state)
+
+
+def scan(
+    body: Callable[[State, Any], tuple[State, Any]],
+    state: State,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[State, Any]:
+    """`for x in xs: state, y = body(state, x)`. It gives the last state, and each y stacked.
+
+    The state, xs and y are arrays, None, or tuples and dicts of them. `length` counts the passes if
+    there is no xs. With `reverse` they go from the last x to the first, and ys[i] still belongs to
+    xs[i]. Outside a fused function it runs on NumPy arrays.
+
+    >>> scan(lambda total, x: (total + x, total), 0, np.array([1, 2, 3]))[1]
+    array([0, 1, 3])
+    """
+    run = _traced_scan if scopes.is_tracing() else _plain_scan
+    return run(body, state, xs, length, bool(reverse))

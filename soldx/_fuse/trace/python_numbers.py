@@ -25,6 +25,10 @@ _DIVISIONS = {"divide", "floor_divide", "remainder"}
 _BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor"}
 
 
+class InvertedBoolError(TypeError):
+    pass
+
+
 class Operand(NamedTuple):
     """A node, and what more there is to know if it is one of Python's numbers."""
 
@@ -174,7 +178,7 @@ def operator_of(ufunc: np.ufunc, operands: list[Operand]) -> Operand:
     if name in COMPARISONS or (name in _BITWISE and all(each.is_bool for each in operands)):
         return Operand(ufunc_of(ufunc, operands), is_bool=True)
     if name == "invert" and operands[0].is_bool:
-        raise TypeError(
+        raise InvertedBoolError(
             "this compares Python's numbers, and ~ of a Python bool is -1 or -2. "
             "Write np.logical_not."
         )
