@@ -13,15 +13,15 @@ from peers.problems import DTYPES, FUNCTIONS, Case
 from peers.surveys import NAMED
 
 import soldx
-from soldx._architectures import ARCHITECTURES, Architecture
+from soldx._architectures import ARCHITECTURES
 from soldx._plan import table
 from soldx._plan.candidates import candidates
 from soldx._plan.model import PlanRequest
 from soldx._system.files import replace_text
 from soldx._system.progress import Progress
-from soldx._tuning.bench import Gpu
+from soldx._tuning.bench import Bench, Gpu
+from soldx._tuning.routines import USES, RoutineTunable, request_for
 from soldx._tuning.search import FAILED, Findings, build_ahead, search
-from soldx._tuning.winners import USES, request_for
 
 Log = dict[str, dict[str, float | str]]  # outcomes, by case and then by plan
 
@@ -61,12 +61,12 @@ def key_of(request: PlanRequest) -> str:
 
 def write_winners(path: Path, found: list[Findings]) -> None:
     tuned = table.read(path)
-    tuned["gpu"] = found[0].request.architecture.gpu
+    tuned["gpu"] = found[0].tunable.key.architecture.gpu
     for case in found:
-        legal = {plan.label for plan in candidates(case.request)}
+        legal = {plan.label for plan in case.tunable.candidates()}
         if winner := next((label for _, label in case.ranking if label in legal), None):
-            group = tuned["plans"].setdefault(table.group_of(case.request), {})
-            group[table.sizes_of(case.request)] = winner
+            group = tuned["plans"].setdefault(case.tunable.key.group, {})
+            group[case.tunable.key.sizes] = winner
     tuned["plans"] = {
         name: dict(sorted(group.items(), key=lambda entry: [*map(int, entry[0].split())]))
         for name, group in sorted(tuned["plans"].items())
@@ -74,8 +74,9 @@ def write_winners(path: Path, found: list[Findings]) -> None:
     replace_text(path, json.dumps(tuned, indent=1) + "\n")
 
 
-def findings(args: argparse.Namespace, architecture: Architecture, log: Log) -> list[Findings]:
+def findings(args: argparse.Namespace, bench: Bench, log: Log) -> list[Findings]:
     """Their outcomes are entries of `log`."""
+    architecture = bench.target.architecture
     solvers = filter(None, map(descriptor, cases(args)))
     requests = [
         request_for(
@@ -89,13 +90,16 @@ def findings(args: argparse.Namespace, architecture: Architecture, log: Log) -> 
     keyed = {key_of(request): request for request in requests if candidates(request)}
     if not keyed:
         raise SystemExit("nothing to tune: give --groups, or --functions and --sizes")
-    return [Findings(request, log.setdefault(key, {})) for key, request in keyed.items()]
+    return [
+        Findings(RoutineTunable(request, bench), log.setdefault(key, {}))
+        for key, request in keyed.items()
+    ]
 
 
 def follow(done: Iterator[Findings], start: float, deadline: float) -> None:
     for case in done:
-        elapsed = time.monotonic() - start
-        print(f"[{elapsed:4.0f} s] {key_of(case.request)}:", *case.ranking[:1], flush=True)
+        elapsed, key = time.monotonic() - start, case.tunable.key
+        print(f"[{elapsed:4.0f} s] {key.group} {key.sizes}:", *case.ranking[:1], flush=True)
         if elapsed > deadline:
             return print("deadline reached: run it again to go on")
 
@@ -104,16 +108,18 @@ def main() -> None:
     args, start = parse(), time.monotonic()
     log: Log = json.loads(args.log.read_text()) if args.log.exists() else {}
     if args.build_only:
-        found = findings(args, ARCHITECTURES[args.build_only], log)
-        return follow(build_ahead(found, args.recipes), start, args.deadline)
+        bench = Bench(ARCHITECTURES[args.build_only])
+        return follow(
+            build_ahead(findings(args, bench, log), args.recipes, bench), start, args.deadline
+        )
     gpu = Gpu()
-    found = findings(args, gpu.architecture, log)
+    found = findings(args, gpu, log)
     try:
         progress = Progress("tuning", shown=False)
         follow(search(found, args.recipes, gpu, progress), start, args.deadline)
     finally:
         replace_text(args.log, json.dumps(log, indent=1) + "\n")
-        write_winners(args.table or table.path_for(gpu.architecture.code), found)
+        write_winners(args.table or table.path_for(gpu.target.architecture.code), found)
         for key, outcomes in log.items():
             for label, outcome in outcomes.items():
                 if str(outcome).startswith(FAILED):

@@ -23,6 +23,8 @@ from ._operators import *  # noqa: F403
 from ._options import *  # noqa: F403
 from ._system import forks
 from ._tuning import tune as tune
+from ._tuning.report import Report as Report
+from ._tuning.report import Winner as Winner
 
 if _typing.TYPE_CHECKING:
     from . import linalg as linalg

@@ -89,7 +89,7 @@ def rivals(machine: Machine, job: Job, inputs: list[Any], ours: Any) -> Iterator
 def other_teams(machine: Machine, job: Job, inputs: list[Any], result: Any) -> Iterator[str]:
     for team in TEAMS:
         fused = job.fused
-        forced = Fused(fused.__wrapped__, fused._shared, fused._batch_dims, team=team)
+        forced = Fused(fused.__wrapped__, fused._settings.shared, fused._settings.batch_dims, team)
         try:
             forced(*inputs, out=result)
         except LookupError:

@@ -4,6 +4,7 @@ import functools
 import time
 
 import soldx
+from soldx._call.ahead import built
 
 from .descriptors import descriptor
 from .problems import MATRICES, Array, Arrays, Case, Launch, Operand, Peer
@@ -40,7 +41,7 @@ def _bind(case: Case, solver: soldx.Descriptor, by_rows: bool, arrays: Arrays) -
 
 def _build(solver: soldx.Descriptor, batch: int | None) -> dict[str, float]:
     start = time.perf_counter()
-    solver._resources_for(batch)
+    built(solver._launches(batch), solver._spec.architecture)
     return {"compile_s": time.perf_counter() - start}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import __version__, _backends
-from .._tuning.winners import USES
+from .._tuning.routines import USES
 from . import build, cache, describe, doctor, emit, tune
 from .parse import EXAMPLE
 

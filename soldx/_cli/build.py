@@ -1,6 +1,7 @@
 """`soldx build`."""
 
 import functools
+import itertools
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
@@ -8,17 +9,17 @@ from typing import Any
 
 from .. import _backends
 from .._architectures import ARCHITECTURES, Architecture
-from .._arrays.forms import HOST, Form
-from .._arrays.layout import element_strides
+from .._arrays.forms import HOST
 from .._backends import cache, cache_folder, cpu, cuda, nvrtc
-from .._call.prepared import Prepared
 from .._call.runner import program_of, target_of
 from .._descriptor import Descriptor
 from .._descriptor.operation import RoutineCall
+from .._descriptor.packed import packed_launches
 from .._errors import CompileError, DescriptorError
 from .._operators import SM
-from .._plan.estimate import MAX_FEW
+from .._plan.estimate import MAX_FEW, PROCESSORS, large_batch
 from .._plan.launches import KernelText, Target
+from .._plan.model import PlanRequest
 from .._spec import Spec
 from .._system.compile_pool import builders
 from .._system.progress import Progress
@@ -26,23 +27,13 @@ from .output import amount
 from .parse import read
 
 ORDERS = ("rows", "columns")
-_FILLS_A_GPU, _PROCESSORS = 1 << 20, 132  # problems; and multiprocessors, as in an H100
 
 
 def _kernels(spec: Spec, order: str, target: Target) -> Iterator[KernelText]:
     """Of calls on packed arrays, with new results and in place. Plans may differ by the batch."""
-    call, numbers = RoutineCall(spec), [float] * len(spec.routine.values)
-    for batch in _FILLS_A_GPU, MAX_FEW + 1, 2:
-        inputs = []
-        for argument in call.read:
-            shape, size = (batch, *argument.shape), argument.dtype.itemsize
-            steps = element_strides(shape, argument.is_matrix and order == "columns")
-            inputs.append(
-                Form(shape, tuple(size * step for step in steps), argument.dtype, HOST, 0)
-            )
-        prepared = Prepared(call, "emulate", [*inputs, *numbers])
-        in_place = sum(1 << position for position, _ in prepared.replacing)
-        for launch in *prepared.launches(target), *prepared.launches(target, None, in_place):
+    request = PlanRequest.for_packed(spec, target.architecture, order == "rows")
+    for batch, in_place in itertools.product((large_batch(request), MAX_FEW + 1, 2), (False, True)):
+        for launch in packed_launches(RoutineCall(spec), request.by_rows, batch, target, in_place):
             yield launch.kernel
 
 
@@ -63,7 +54,7 @@ def _jobs(spec: Spec, backend: str, options: Namespace) -> dict[Any, Callable[[]
                 jobs[kernel] = functools.partial(program_of, kernel, HOST)
             continue
         for architecture in _architectures(spec, options.sm):
-            for kernel in _kernels(spec, order, Target(backend, architecture, _PROCESSORS)):
+            for kernel in _kernels(spec, order, Target(backend, architecture, PROCESSORS)):
                 job = kernel.source, kernel.name, architecture.target
                 jobs[job] = functools.partial(nvrtc.compile_kernel, *job)
     return jobs

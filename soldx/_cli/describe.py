@@ -1,5 +1,6 @@
 """`soldx list` and `soldx show`."""
 
+import textwrap
 from argparse import Namespace
 
 from .._descriptor.summary import Rows, sections
@@ -50,13 +51,15 @@ def list_routines(options: Namespace) -> None:
 
 
 def show(options: Namespace) -> None:
-    """Show a descriptor's traits, plan, shared memory and resources."""
+    """Show a descriptor's traits, plan, shared memory, launches and resources."""
     for number, (_, descriptor) in enumerate(read(options.descriptors)):
         print("\n" * bool(number) + repr(descriptor))
         for heading, rows in sections(descriptor).items():
             print(f"\n{heading}")
             print_rows(rows)
         if descriptor.is_supported():
+            print("\nLaunches for a large batch")
+            print(textwrap.indent(repr(descriptor._launches()), "  "))
             print("\nResources of the batched kernel", flush=True)
             try:
                 print_rows([(k, str(v)) for k, v in descriptor.resources()._asdict().items()])

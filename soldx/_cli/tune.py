@@ -10,7 +10,8 @@ from .parse import read
 
 def _list_saved() -> None:
     for path, result in saved.results().items():
-        print(f"{result.gpu}: {result.case} {result.stated}".rstrip())
+        title = result.group if result.case.startswith("fused ") else result.case
+        print(f"{result.gpu}: {title} {result.stated}".rstrip())
         print_rows([(f"{result.nanoseconds:.4g} ns", result.plan), ("file", path.name)])
     print(f"{len(saved.results())} result(s) in {saved.folder()}")
 

@@ -3,16 +3,20 @@
 from typing import Any, NoReturn
 
 from .. import _operators as op
-from .._arrays.layout import Layout
 from .._backends import nvrtc
+from .._call.ahead import built
 from .._call.operation import Options
-from .._codegen.batched import Access, batched_source, kernel_name
 from .._codegen.solver import solver_source
 from .._options import Option
-from .._plan.model import Plan
+from .._plan.estimate import PROCESSORS, large_batch
+from .._plan.launches import Launches, Target
+from .._plan.model import Plan, PlanRequest
 from .._spec.rules import LAUNCH_OPERATORS, combine
+from .._system.forks import cached_property
+from .launch_traits import LaunchTraits
 from .launches import plan_for
-from .traits import Traits
+from .operation import RoutineCall
+from .packed import packed_launches
 
 _PRINT_ORDER = (
     op.Size,
@@ -33,7 +37,7 @@ def _print_order(operator: op.Operator) -> tuple[int, str]:
     return rank, type(operator).__name__
 
 
-class Descriptor(Traits):
+class Descriptor(LaunchTraits):
     """A problem, and perhaps how to run it. Make one by adding operators.
 
     Descriptors are immutable, hashable and picklable, and the order of operators does not matter.
@@ -109,12 +113,24 @@ class Descriptor(Traits):
         spec = self._complete("plan")
         if spec.execution:
             return self._embedding("plan").plan
-        return plan_for(spec, spec.architecture, tuple(a.by_rows for a in self._packed_accesses()))
+        return plan_for(spec, spec.architecture, self._by_rows)
 
-    def _packed_accesses(self) -> tuple[Access, ...]:
+    @property
+    def _by_rows(self) -> tuple[bool, ...]:
         spec = self._complete("a kernel")
         by_rows = [slot.argument for slot in spec.slots if slot.by_rows]
-        return tuple(Access(Layout(a in by_rows and min(a.shape) > 1)) for a in spec.arguments)
+        return tuple(a in by_rows and min(a.shape) > 1 for a in spec.arguments)
+
+    @cached_property
+    def _batched(self) -> RoutineCall:
+        return RoutineCall(self._complete("a batched call"))
+
+    def _launches(self, batch: int | None = None) -> Launches:
+        """In place on packed arrays that lie as Arrangement says; by default on a large batch."""
+        spec = self._complete("a kernel")
+        batch = batch or large_batch(PlanRequest(spec, spec.architecture, self._by_rows))
+        target = Target("cuda", spec.architecture, PROCESSORS)
+        return packed_launches(self._batched, self._by_rows, batch, target)
 
     def source(self, name: str) -> str:
         """Self-contained CUDA C++17 that defines `struct name`, with the traits and `execute`.
@@ -123,6 +139,11 @@ class Descriptor(Traits):
         >>> "struct Chol" in (Size(8) + Function("potrf") + Block()).source("Chol")
         True
         """
+        text = self._source(name)
+        self._hold_traits()
+        return text
+
+    def _source(self, name: str) -> str:
         embedding = self._embedding("source()")
         embedding.require_support()
         return solver_source(embedding, embedding.plan, name, repr(self))
@@ -130,20 +151,13 @@ class Descriptor(Traits):
     def resources(self) -> nvrtc.Resources:
         """Compiles the kernel of a batched call, in place on packed arrays. It needs no GPU.
 
+        If the call has several kernels, each figure is the largest of theirs.
+
         >>> from soldx import Function, Size
         >>> (Size(2) + Function("potrf")).resources().spills
         0
         """
-        return self._resources_for(None)
-
-    def _resources_for(self, batch: int | None) -> nvrtc.Resources:
-        """None stands for a batch that fills the GPU."""
-        spec, accesses = self._complete("resources()"), self._packed_accesses()
-        by_rows = tuple(access.by_rows for access in accesses)
-        source = batched_source(spec, plan_for(spec, spec.architecture, by_rows, batch), accesses)
-        return nvrtc.resources(
-            nvrtc.compile_kernel(source, kernel_name(spec), spec.architecture.target)
-        )
+        return built(self._launches(), self._complete("resources()").architecture)
 
     def __call__(
         self,

@@ -46,11 +46,14 @@ def _operands(spec: Spec) -> Rows:
 def _traits(descriptor: "Descriptor", spec: Spec) -> Rows:
     slots = [slot.letter for slot in spec.slots if slot.argument]
     names = [n for x in slots for n in (f"{x}_arrangement", f"ld{x}", f"{x}_size")]
-    names = ["sm", *(names + list(_LAUNCH_TRAITS) if spec.execution else [])]
-    rows = [(name, str(getattr(descriptor, name))) for name in names if hasattr(descriptor, name)]
+    rows = [("sm", str(descriptor.sm))]
+    if not spec.execution:
+        return rows
+    values = {name: getattr(descriptor, name) for name in names}
+    values |= {name: descriptor._in_force(name) for name in _LAUNCH_TRAITS}
+    rows += [(name, str(value)) for name, value in values.items() if value is not None]
     try:
-        if spec.execution:
-            descriptor._embedding("a summary").require_support()
+        descriptor._embedding("a summary").require_support()
     except DescriptorError as error:
         rows.append(("is_supported()", f"False: {error}"))
     return rows

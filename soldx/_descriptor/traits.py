@@ -1,18 +1,14 @@
-"""What a descriptor says about itself without a GPU or a compiler."""
+"""The traits of a descriptor that follow from its operators, with no plan."""
 
-import operator
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
 
 import numpy as np
 
 from .. import _operators as op
-from .._architectures import ARCHITECTURES, DEFAULT_SM
-from .._errors import DescriptorError, MissingTraitError, listed
+from .._architectures import DEFAULT_SM
+from .._errors import MissingTraitError, listed
 from .._options import OPTIONS, Options
-from .._plan.embedding import Embedding
-from .._plan.memo import Memo
 from .._routines import ROUTINES
 from .._spec import Spec, Stated
 from .._spec.rules import (
@@ -21,8 +17,6 @@ from .._spec.rules import (
     leading_dimension_conflict,
     size_conflict,
 )
-from .._system.forks import cached_property
-from .operation import RoutineCall
 
 T = TypeVar("T")
 DType = np.dtype[Any]
@@ -30,12 +24,12 @@ DType = np.dtype[Any]
 _CUDA_TYPES = {"f": "float", "d": "double", "F": "cuFloatComplex", "D": "cuDoubleComplex"}
 
 
-class _Trait(Generic[T]):
+class Trait(Generic[T]):
     """A read-only attribute, made in one line."""
 
     _name = ""
 
-    def __init__(self, read: Callable[["Traits", str], T], doc: str) -> None:
+    def __init__(self, read: Callable[[Any, str], T], doc: str) -> None:
         self._read, self.__doc__ = read, doc
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -49,7 +43,7 @@ class _Trait(Generic[T]):
         return self if traits is None else self._read(traits, self._name)
 
 
-def _given(kind: type[op.Operator], default: T, position: int = 0, field: str = "") -> _Trait[T]:
+def _given(kind: type[op.Operator], default: T, position: int = 0, field: str = "") -> Trait[T]:
     """A routine may have its own default for a `field` of Options."""
 
     def read(traits: "Traits", _: str) -> T:
@@ -58,10 +52,10 @@ def _given(kind: type[op.Operator], default: T, position: int = 0, field: str = 
             return cast(T, ROUTINES[function.value].defaults.get(field, default))
         return default if values is None else values[position]
 
-    return _Trait(read, f"From {kind.__name__}; by default {default!r}.")
+    return Trait(read, f"From {kind.__name__}; by default {default!r}.")
 
 
-def _required(kind: type[op.Operator], field: str) -> _Trait[Any]:
+def _required(kind: type[op.Operator], field: str) -> Trait[Any]:
     def read(traits: "Traits", name: str) -> Any:
         if (found := traits._stated[kind]) is None:
             raise MissingTraitError(
@@ -69,29 +63,15 @@ def _required(kind: type[op.Operator], field: str) -> _Trait[Any]:
             )
         return getattr(found, field)
 
-    return _Trait(read, f"From {kind.__name__}.")
+    return Trait(read, f"From {kind.__name__}.")
 
 
-def _of_slot(index: int, field: str, doc: str) -> _Trait[int]:
-    return _Trait(lambda traits, name: getattr(traits._complete(name).slots[index], field), doc)
+def _of_slot(index: int, field: str, doc: str) -> Trait[int]:
+    return Trait(lambda traits, name: getattr(traits._complete(name).slots[index], field), doc)
 
 
-def _of_launch(doc: str) -> _Trait[Any]:
-    def read(traits: "Traits", name: str) -> Any:
-        embedding = traits._embedding(name)
-        if traits.is_thread_execution or not (
-            name.endswith("_dim") or name in embedding.launch_traits
-        ):
-            raise MissingTraitError(
-                f"{name} does not apply under {traits._stated[op.Execution]!r}."
-            )
-        return getattr(embedding, name)
-
-    return _Trait(read, doc)
-
-
-def _runs_under(kind: type[op.Execution]) -> _Trait[bool]:
-    return _Trait(lambda traits, _: traits._stated[kind] is not None, f"Has {kind.__name__}().")
+def _runs_under(kind: type[op.Execution]) -> Trait[bool]:
+    return Trait(lambda traits, _: traits._stated[kind] is not None, f"Has {kind.__name__}().")
 
 
 if TYPE_CHECKING:  # each option's trait is added below the class
@@ -124,24 +104,6 @@ class Traits(_Base):
             raise MissingTraitError(conflict)
         return self._spec
 
-    def _embedding(self, wanted: str) -> Embedding:
-        if (spec := self._complete(wanted)).execution is None:
-            raise MissingTraitError(
-                f"{wanted} needs an execution operator. "
-                f"Add Thread(), Block() or Cluster() to {self!r}."
-            )
-        return self._planned.get(Embedding) or self._planned.keep(
-            Embedding, Embedding(spec, spec.architecture)
-        )
-
-    @cached_property
-    def _planned(self) -> Memo[Embedding]:
-        return Memo()
-
-    @cached_property
-    def _batched(self) -> RoutineCall:
-        return RoutineCall(self._complete("a batched call"))
-
     @property
     def is_complete(self) -> bool:
         """Has Size and Function, which is all that a batched call needs."""
@@ -156,14 +118,14 @@ class Traits(_Base):
     is_block_execution = _runs_under(op.Block)
     is_cluster_execution = _runs_under(op.Cluster)
 
-    function: _Trait[str] = _required(op.Function, "value")
-    m_size: _Trait[int] = _required(op.Size, "m")
-    n_size: _Trait[int] = _required(op.Size, "n")
-    k_size: _Trait[int] = _required(op.Size, "k")
+    function: Trait[str] = _required(op.Function, "value")
+    m_size: Trait[int] = _required(op.Size, "m")
+    n_size: Trait[int] = _required(op.Size, "n")
+    k_size: Trait[int] = _required(op.Size, "k")
     precision = _given(op.Precision, "f32")
     type = _given(op.Type, "real")
-    job: _Trait[str]  # these two are not named as their fields of Options
-    order: _Trait[str]
+    job: Trait[str]  # these two are not named as their fields of Options
+    order: Trait[str]
     sm = _given(op.SM, DEFAULT_SM)
     a_arrangement = _given(op.Arrangement, "col_major")
     b_arrangement = _given(op.Arrangement, "col_major", 1)
@@ -185,7 +147,7 @@ class Traits(_Base):
         """CUDA's name for the element type."""
         return _CUDA_TYPES[self.dtype.char]
 
-    status_type = _Trait(lambda *_: np.dtype(np.int32), "The NumPy dtype of `info`.")
+    status_type = Trait(lambda *_: np.dtype(np.int32), "The NumPy dtype of `info`.")
     a_data_type = b_data_type = x_data_type = dtype
     b_precision = x_precision = a_precision
     b_cuda_data_type = x_cuda_data_type = a_cuda_data_type
@@ -199,43 +161,6 @@ class Traits(_Base):
     a_size = _of_slot(0, "size", "Elements in the first matrix, padding included.")
     b_size = _of_slot(1, "size", "Elements in the second matrix, padding included.")
     c_size = _of_slot(2, "size", "Elements in the third matrix, padding included.")
-
-    block_dim: _Trait[tuple[int, int, int]] = _of_launch("The block to launch with.")
-    suggested_block_dim: _Trait[tuple[int, int, int]] = _of_launch("The fastest block known.")
-    max_threads_per_block: _Trait[int] = _of_launch("The product of block_dim.")
-    min_blocks_per_multiprocessor: _Trait[int] = _of_launch("For __launch_bounds__.")
-    batches_per_block: _Trait[int] = _of_launch("Problems that one `execute` solves.")
-    suggested_batches_per_block: _Trait[int] = _of_launch("The fastest BatchesPerBlock known.")
-    shared_memory_size: _Trait[int] = _of_launch("The dynamic shared bytes to launch with.")
-    blocks_per_cluster: _Trait[int] = _of_launch("The blocks in a cluster.")
-    tile_size: _Trait[int] = _of_launch("The edge of a cluster's tiles.")
-    suggested_tile_size: _Trait[int] = _of_launch("The fastest TileSize known.")
-
-    @property
-    def workspace_size(self) -> int:
-        """Elements of `work` that one call of `execute` needs."""
-        return self._embedding("workspace_size").workspace_size
-
-    def get_shared_memory_size(
-        self, lda: int | None = None, ldb: int | None = None, ldc: int | None = None
-    ) -> int:
-        """`shared_memory_size` for leading dimensions that are given at run time."""
-        own = self.shared_memory_size
-        embedding = self._embedding("get_shared_memory_size")
-        given = zip((lda, ldb, ldc), embedding.spec.slots, strict=True)
-        leading = tuple(slot.ld if ld is None else operator.index(ld) for ld, slot in given)
-        spec = replace(embedding.spec, leading_dimensions=leading)
-        if conflict := leading_dimension_conflict(spec):
-            raise DescriptorError(conflict)
-        return (
-            own if self.is_cluster_execution else replace(embedding, spec=spec).shared_memory_size
-        )
-
-    def is_supported(self, sm: int | None = None) -> bool:
-        """Whether it can run on that architecture; by default its own."""
-        spec = self._complete("is_supported")
-        architecture = spec.architecture if sm is None else ARCHITECTURES[op.SM(sm).value]
-        return spec.execution is None or Embedding(spec, architecture).is_supported
 
 
 for _field, _row in OPTIONS.items():

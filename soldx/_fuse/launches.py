@@ -22,8 +22,9 @@ from .._plan.launches import (
 )
 from .._plan.model import ceil_div, round_up
 from .._plan.scratch import MOST_ROOM, in_pieces, room_for, scratch_place
+from .candidates import Candidate, chosen, with_team
 from .cut.route import Route, Solve, Stage, memory_for, passed
-from .cut.routing import best_route, kept, plan_of, uncut
+from .cut.routing import kept, plan_of
 from .emit.names import kernel_name
 from .emit.source import fused_source
 from .ir import graph as g
@@ -106,7 +107,7 @@ class _Builder:
         numbers = list(map(self._value, solve.values))
         return routine_launches(solve.spec, operands, numbers, self._batch, self._target)
 
-    def _stage(self, stage: Stage, team: int | None = None) -> Launch:
+    def _stage(self, stage: Stage, plan: FusedPlan | None = None) -> Launch:
         batch, count = self._batch, math.prod(self._batch)
         inputs = ((stage.sources.get(node, node), node.is_shared) for node in stage.arrays)
         laid = [
@@ -118,7 +119,7 @@ class _Builder:
             *(self._place(node).form.shape[0] for node in stage.measured),
             *map(self._value, stage.numbers),
         ]
-        plan = plan_of(stage, count, self._target, team)
+        plan = plan or plan_of(stage, count, self._target)
         groups = ceil_div(count, plan.problems)
         if each := plan.placement.pool_bytes:  # no more blocks than can be resident
             resident = self._target.processors * cost.resident_blocks(plan)
@@ -133,7 +134,7 @@ class _Builder:
             kernel, grid, plan.threads, plan.shared_bytes, (*arguments, count), plan.label
         )
 
-    def launches(self, route: Route, team: int | None) -> list[Launch]:
+    def launches(self, route: Route, plan: FusedPlan | None) -> list[Launch]:
         """A table of addresses has no views, so a cut route works on copies of such arrays."""
         before, after = list[Launch](), list[Launch]()
         for node, place in list(self._places.items()) * route.is_cut:
@@ -145,19 +146,21 @@ class _Builder:
                 )
                 copies.append(self._stage(Stage(ends[:1], ends[1:])))
         for task in route.tasks:
-            before += self._solve(task) if isinstance(task, Solve) else [self._stage(task, team)]
+            before += self._solve(task) if isinstance(task, Solve) else [self._stage(task, plan)]
         return before + after
 
 
-def route_launches(
+def launches(
     trace: Trace,
-    route: Route,
     places: Sequence[Place | None],
     batch: Shape,
     target: Target,
-    team: int | None = None,
+    forced: Candidate | int | None = None,
 ) -> list[Launch]:
-    """As `launches`, by one of the trace's routes."""
+    """As `Computation.launches`. A number forces one launch, by a team of that size."""
+    if isinstance(forced, int):
+        forced = with_team(trace, target, forced)
+    route, plan = forced or chosen(trace, math.prod(batch), target)
     positions = trace.arguments | dict(
         zip(route.results, range(-len(route.results), 0), strict=True)
     )
@@ -169,18 +172,6 @@ def route_launches(
 
     def for_piece(piece: Sequence[Place], batch: Shape) -> list[Launch]:
         builder = _Builder(trace, dict(zip(given, piece, strict=True)), batch, target, room)
-        return builder.launches(route, team)
+        return builder.launches(route, plan)
 
     return in_pieces(for_piece, list(given.values()), axes, batch, room)
-
-
-def launches(
-    trace: Trace,
-    places: Sequence[Place | None],
-    batch: Shape,
-    target: Target,
-    team: int | None = None,
-) -> list[Launch]:
-    """As `Computation.launches`. `team` forces one launch, by a team of that size."""
-    route = uncut(trace) if team else best_route(trace, math.prod(batch), target)
-    return route_launches(trace, route, places, batch, target, team)

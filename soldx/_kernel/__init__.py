@@ -73,7 +73,7 @@ class Kernel:
         for struct, solver in self._solvers.items():
             if not isinstance(solver, Descriptor):
                 raise TypeError(f"solver {struct!r} must be a descriptor, but it is {solver!r}")
-        texts = [solver.source(struct) for struct, solver in self._solvers.items()]
+        texts = [solver._source(struct) for struct, solver in self._solvers.items()]
         self._source = "\n".join([*texts, f'#line 1 "{name}.cu"', code])
         self._code = code
         self._tuning: object = saved.results()
@@ -98,7 +98,7 @@ class Kernel:
         return vars(self) | {"_programs": {}, "_tuning": None}
 
     def _memory_traits(self) -> list[int | None]:
-        return [getattr(s, trait, None) for s in self._solvers.values() for trait in _MEMORY_TRAITS]
+        return [s._in_force(trait) for s in self._solvers.values() for trait in _MEMORY_TRAITS]
 
     def _check_tuning(self) -> None:
         """Callers size their memory by the solvers' traits, which must be those of the text."""
@@ -111,7 +111,7 @@ class Kernel:
             self._tuning = tuning
 
     def _agreed(self, trait: str) -> Any:
-        values = {n: getattr(s, trait) for n, s in self._solvers.items() if hasattr(s, trait)}
+        values = {n: value for n, s in self._solvers.items() if (value := s._in_force(trait))}
         if len(set(values.values())) > 1:
             raise DescriptorError(
                 f"the solvers of one kernel need the same {trait}, but they have {values}. "

@@ -80,10 +80,14 @@ class RecipeComputation(Computation):
         self.outputs = outputs + [Output("", (), np.dtype(np.int32))] * self._check
         self.waiting_advice = "Pass check=False." * self._check
 
+    @property
+    def trace(self) -> Trace:
+        return _trace(self.recipe, self._kinds, self._check)
+
     def launches(
         self, places: Sequence[Place | None], batch: Shape, target: Target
     ) -> list[Launch]:
-        return launches(_trace(self.recipe, self._kinds, self._check), places, batch, target)
+        return launches(self.trace, places, batch, target)
 
     def report(self, statuses: np.ndarray[Any, Any]) -> None:
         failures.report(self.recipe, statuses)

@@ -104,14 +104,15 @@ def _traffic(request: PlanRequest, plan: Plan) -> tuple[float, float]:
     return memory / BYTES_PER_CYCLE, accesses
 
 
+def large_batch(request: PlanRequest) -> int:
+    problem_bytes = request.main.elements * request.main.dtype.itemsize
+    return max(LARGE_BATCH_BYTES // problem_bytes, LARGE_BATCH_PER_SM * PROCESSORS)
+
+
 def cycles(request: PlanRequest, plan: Plan, batch: int | None = None) -> float:
     """For one problem of a batch, by default of the size that the request is for."""
     schedule = plan.schedule
-    if batch is None and request.is_for_few:
-        batch = FEW
-    elif batch is None:
-        problem_bytes = request.main.elements * request.main.dtype.itemsize
-        batch = max(LARGE_BATCH_BYTES // problem_bytes, LARGE_BATCH_PER_SM * PROCESSORS)
+    batch = batch or (FEW if request.is_for_few else large_batch(request))
     effort = instructions(schedule.effort, request.spec.dtype, request.architecture)
     if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
         moved = 4 * schedule.effort.arithmetic * request.words * spilled / schedule.registers

@@ -38,6 +38,7 @@ def remembered(most: int) -> Callable[[_Function], _Function]:
 
 
 def forget() -> None:
+    """The saved results are read again, and everything is planned anew when it is next needed."""
     for function in _functions:
         function.cache_clear()
     for memo in list(_memos):

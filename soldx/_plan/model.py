@@ -31,6 +31,12 @@ class PlanRequest:
         slots = map(spec.slot_of, spec.arguments)
         return cls(spec, architecture, tuple(bool(s and s.by_rows) for s in slots), embedded=True)
 
+    @classmethod
+    def for_packed(cls, spec: Spec, architecture: Architecture, by_rows: bool) -> "PlanRequest":
+        """For a batched call whose matrices all lie one way."""
+        orders = (by_rows and min(a.rows, a.cols) > 1 for a in spec.arguments)
+        return cls(spec, architecture, tuple(orders))
+
     @cached_property
     def main(self) -> Argument:
         """The largest operand that is written, which a schedule is shaped around."""
@@ -136,11 +142,6 @@ class Schedule:
     @cached_property
     def label(self) -> str:
         return f"{self.name}({', '.join(f'{name}={value}' for name, value in self.parameters)})"
-
-    def capped(self, registers: int) -> "Schedule":
-        """The same under a cap that its label shows: a few spills, for more resident warps."""
-        parameters = *self.parameters, ("cap", registers)
-        return replace(self, parameters=parameters, register_cap=registers)
 
     def teams(self, threads: int, problems: int) -> int:
         """How many teams a block forms. This mirrors Teams in core/team.cuh."""

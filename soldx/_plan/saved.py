@@ -5,23 +5,39 @@ therefore need no lock, and cannot lose each other's results.
 """
 
 import dataclasses
-import functools
 import hashlib
 import json
+import math
 import re
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from .._architectures import Architecture
 from .._routines.record import Problem
 from .._system import files
 from . import table
+from .memo import remembered
 from .model import PlanRequest
 
 FORMAT = 1
 SUFFIX = ".soldx.json"
 
+_FULL_BATCH = 1 << 17  # it fills a GPU under any plan, so a larger one changes no ranking
+_BATCH_REACH = 4  # a fused function's winner serves batches this many times larger and smaller
 _SIZES = re.compile(r"\d{1,9} \d{1,9} \d{1,9}")
+
+
+class Key(NamedTuple):
+    """What a result is for. Its file's name has the title, and a hash of the next three."""
+
+    title: str
+    architecture: Architecture
+    case: str
+    stated: str
+    group: str
+    sizes: str
 
 
 class Result(NamedTuple):
@@ -74,13 +90,24 @@ def stated_of(request: PlanRequest) -> str:
     return " ".join(f"{name}={value}" for name, value in stated.items() if value)
 
 
-def path_for(request: PlanRequest) -> Path:
-    gpu, spec = request.architecture.gpu, request.spec
-    key = json.dumps([gpu, request.architecture.code, case_of(request), stated_of(request)])
-    readable = re.sub(r"\W+", "_", gpu, flags=re.ASCII)[:60], spec.routine.name, str(spec.m)
-    return (
-        folder() / f"{'-'.join(readable)}-{hashlib.sha256(key.encode()).hexdigest()[:16]}{SUFFIX}"
-    )
+def key_of(request: PlanRequest) -> Key:
+    title = f"{request.spec.routine.name}-{request.spec.m}"
+    place = table.group_of(request), table.sizes_of(request)
+    return Key(title, request.architecture, case_of(request), stated_of(request), *place)
+
+
+def fused_key(digest: str, architecture: Architecture, batch: int, name: str = "") -> Key:
+    """The name is only for people."""
+    batch = min(batch, _FULL_BATCH)
+    case, group = f"fused {digest}", f"fused {name}"
+    return Key("fused", architecture, case, f"batch={batch}", group, f"{batch} 1 1")
+
+
+def path_for(key: Key) -> Path:
+    gpu = key.architecture.gpu
+    hashed = json.dumps([gpu, key.architecture.code, key.case, key.stated]).encode()
+    model = re.sub(r"\W+", "_", gpu, flags=re.ASCII)[:60]
+    return folder() / f"{model}-{key.title}-{hashlib.sha256(hashed).hexdigest()[:16]}{SUFFIX}"
 
 
 def _read(path: Path) -> Result | None:
@@ -111,20 +138,19 @@ def check_replaceable(path: Path) -> None:
         ) from None
 
 
-def save(request: PlanRequest, label: str, nanoseconds: float, time: float) -> Path:
-    architecture, path = request.architecture, path_for(request)
+def save(key: Key, label: str, nanoseconds: float, time: float) -> Path:
+    (_, architecture, *texts), path = key, path_for(key)
     if not architecture.gpu:
         raise ValueError("only times from a GPU can be saved")
-    place = table.group_of(request), table.sizes_of(request)
-    key = architecture.gpu, architecture.code, case_of(request), stated_of(request)
-    result = Result(*key, *place, label, float(nanoseconds), float(time))
+    values = architecture.gpu, architecture.code, *texts, label, float(nanoseconds), float(time)
+    result = Result._make(values)
     check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     files.replace_text(path, json.dumps({"format": FORMAT, **result._asdict()}, indent=1) + "\n")
     return path
 
 
-@functools.cache
+@remembered(1)
 def results() -> dict[Path, Result]:
     """The latest first. They are read once, so that another process's tuning cannot come between
     a descriptor's traits and its source."""
@@ -142,29 +168,40 @@ def results() -> dict[Path, Result]:
     return dict(sorted(found.items(), key=lambda item: -item[1].time))
 
 
-def _bearing_on(request: PlanRequest) -> list[Result]:
-    """Those from its architecture whose search covered all the plans that it allows."""
+def _of_case(architecture: Architecture, case: str) -> list[Result]:
+    """From its own model of GPU. An architecture that names none, as for traits, takes any."""
+    found = (r for r in results().values() if r.case == case and r.sm == architecture.code)
+    return [result for result in found if architecture.gpu in ("", result.gpu)]
+
+
+def _covering(request: PlanRequest, found: Iterable[Result]) -> list[Result]:
+    """Those whose search covered all the plans that the request allows."""
     stated = set(stated_of(request).split())
-    return [
-        result
-        for result in results().values()
-        if result.sm == request.architecture.code and stated.issuperset(result.stated.split())
-    ]
+    return [result for result in found if stated.issuperset(result.stated.split())]
 
 
 def exact(request: PlanRequest) -> list[str]:
-    """Labels that won this very case, the closest match first.
-
-    They are from its own model of GPU. A request that names none, as for traits, takes any.
-    """
-    gpu, case = request.architecture.gpu, case_of(request)
-    found = [r for r in _bearing_on(request) if r.case == case and gpu in ("", r.gpu)]
+    """Labels that won this very case, the closest match first."""
+    found = _covering(request, _of_case(request.architecture, case_of(request)))
     return [result.plan for result in sorted(found, key=lambda r: -len(r.stated.split()))]
 
 
 def similar(request: PlanRequest) -> dict[str, str]:
     """Labels by sizes for its group, from any GPU of its architecture but rather from its own."""
-    group = table.group_of(request)
-    found = [result for result in reversed(_bearing_on(request)) if result.group == group]
+    place = request.architecture.code, table.group_of(request)
+    found = _covering(
+        request, (r for r in reversed(results().values()) if (r.sm, r.group) == place)
+    )
     found.sort(key=lambda result: result.gpu == request.architecture.gpu)
     return {result.sizes: result.plan for result in found}
+
+
+def for_fused(key: Key) -> list[str]:
+    """Labels that won for this function on a batch of about this size, the nearest first."""
+
+    def distance(result: Result) -> float:
+        low, high = sorted(int(each.sizes.split()[0]) for each in (result, key))
+        return high / low if low else math.inf
+
+    found = sorted(_of_case(key.architecture, key.case), key=distance)
+    return [result.plan for result in found if distance(result) <= _BATCH_REACH]

@@ -1,29 +1,31 @@
-"""Times candidate plans on the user's GPU. The machinery is imported when it is first used."""
+"""Times candidate plans, and compiles ahead. The machinery is imported when it is first used."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
 
-from .._descriptor import Descriptor
-
-if TYPE_CHECKING:
-    from .report import Report
+from .report import Report
 
 
 def tune(
-    descriptor: Descriptor,
-    *,
+    subject: Callable[..., Any],
+    /,
+    *examples: Any,
     uses: Iterable[Literal["rows", "columns", "execute"]] | None = None,
     candidates: int = 8,
     save: bool = True,
     progress: bool = True,
     backend: str | None = None,
-) -> "Report":
-    """Times a descriptor's plans on the current GPU, checks each result, and saves the fastest.
+    **named_examples: Any,
+) -> Report:
+    """Times plans on the current GPU, checks each result, and saves the fastest.
 
     From then on calls, traits, `plan` and `source()` use them, in this process and in later ones.
 
-    uses: 'rows' for batched calls on C-order arrays, 'columns' for those on column-major matrices,
-        and 'execute' for `source()` and the traits. By default all that the descriptor allows.
+    subject: a descriptor; or a fused function or one of `soldx.linalg`, and then the arguments of
+        a typical call, with a batch of its real size.
+    uses: of a descriptor. 'rows' for batched calls on C-order arrays, 'columns' for those on
+        column-major matrices, and 'execute' for `source()` and the traits. By default all that the
+        descriptor allows.
     candidates: how many schedules to try for each. The best two are then tried in other shapes.
     save: if false, it only reports.
     progress: whether to show a bar on standard error.
@@ -34,4 +36,4 @@ def tune(
     """
     from .winners import run
 
-    return run(descriptor, uses, candidates, save, progress, backend)
+    return run(subject, (examples, named_examples), uses, candidates, save, progress, backend)

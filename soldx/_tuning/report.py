@@ -1,4 +1,4 @@
-"""What `tune` returns."""
+"""What `tune` returns. Pickles of release 0.1.0 name this module: it must keep its place."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Winner:
-    """The fastest plan for one use of a descriptor. Times are for one problem of a large batch."""
+    """The fastest plan for one use of what was tuned. Times are for one problem of a batch."""
 
     use: str
     plan: str  # its label, which may change with any release
@@ -19,6 +19,8 @@ class Winner:
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """What `tune` found."""
+
     gpu: str | None  # None under emulation
     winners: tuple[Winner, ...]
 

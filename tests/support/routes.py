@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from soldx._fuse import launches
+from soldx._fuse import candidates, launches
 from soldx._fuse.cut import ordering, routing, splitting
 from soldx._fuse.plan import planning, spreading
 from soldx._plan import memo
 
 
 def _cut(patch):
-    patch(launches, "best_route", lambda trace, *_: routing.routes(trace)[-1])
+    patch(candidates, "best_route", lambda trace, *_: routing.routes(trace)[-1])
     patch(ordering, "LARGE", 40)
     patch(ordering, "_LIGHT", 24)
     patch(splitting, "RUN", 16)
@@ -23,7 +23,7 @@ def _cut(patch):
 
 def _pool(patch):
     pooled = planning.pooled
-    patch(launches, "best_route", lambda trace, *_: routing.uncut(trace))
+    patch(candidates, "best_route", lambda trace, *_: routing.uncut(trace))
     patch(launches, "room_for", lambda places: 4096)
     patch(planning, "on_chip", lambda *_: [])
     patch(planning, "pooled", lambda nodes, gpu: pooled(nodes, replace(gpu, shared_bytes=1024)))

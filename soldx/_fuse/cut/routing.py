@@ -42,7 +42,7 @@ def kept(derive: _Derive) -> _Derive:
 
 
 @kept
-def _plans(stage: Stage, architecture: Architecture, is_for_few: bool) -> list[FusedPlan]:
+def plans_of(stage: Stage, architecture: Architecture, is_for_few: bool) -> list[FusedPlan]:
     found = planning.on_chip(stage.outputs, architecture, is_for_few)
     return found or planning.pooled(stage.outputs, architecture)
 
@@ -52,14 +52,11 @@ def _on_host(stage: Stage, architecture: Architecture) -> FusedPlan:
     return planning.on_host(stage.outputs, architecture)
 
 
-def plan_of(stage: Stage, count: int, target: Target, team: int | None = None) -> FusedPlan:
-    """`team` forces a candidate. The plan of a whole function does not depend on the batch."""
-    if target.backend == "cpu" and team is None:
+def plan_of(stage: Stage, count: int, target: Target) -> FusedPlan:
+    """The plan of a whole function does not depend on the batch."""
+    if target.backend == "cpu":
         return _on_host(stage, target.architecture)
-    for plan in _plans(stage, target.architecture, stage.is_part and count <= estimate.MAX_FEW):
-        if team in (None, plan.team):
-            return plan
-    raise LookupError(f"the function does not fit a team of {team}")
+    return plans_of(stage, target.architecture, stage.is_part and count <= estimate.MAX_FEW)[0]
 
 
 def _is_large_outside_loops(node: Node) -> bool:
@@ -120,14 +117,14 @@ def routes(trace: Trace) -> list[Route]:
     return [uncut(trace), *(_cut(trace, number) for number in range(len(_orders(trace))))]
 
 
-def cycles(task: Stage | Solve, count: int, target: Target) -> float:
-    """An estimate for the whole batch."""
+def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | None = None) -> float:
+    """An estimate for the whole batch. A stage's plan is by default the planner's."""
     if isinstance(task, Solve):
         by_rows = tuple(argument.is_matrix for argument in task.spec.arguments)
         request = PlanRequest(task.spec, target.architecture, by_rows)
         each = estimate.cycles(request, choose_for_batch(request, count), count)
     else:
-        plan = plan_of(task, count, target)
+        plan = plan or plan_of(task, count, target)
         effort = list(cost.efforts(plan, plan.program.steps))
         each = cost.cycles(plan, effort, cost.traffic(task.outputs), count)
         each *= _POOL_COST if plan.placement.pool_bytes else 1

@@ -9,6 +9,7 @@ from ..._architectures import WARP, Architecture, register_limit
 from ..._plan.candidates import MAX_STATIC_SHARED, candidates
 from ..._plan.choose import TRUST, choose, choose_native
 from ..._plan.estimate import FEW
+from ..._plan.memo import remembered
 from ..._plan.model import Plan, PlanRequest
 from ..._plan.staging import ALIGNMENT
 from ..._spec import Spec
@@ -56,7 +57,7 @@ def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choic
     return tuple(options)
 
 
-@functools.lru_cache(maxsize=256)
+@remembered(256)
 def _pooled_options(spec: Spec, architecture: Architecture) -> tuple[Choice, ...]:
     """If its operands cannot lie on chip, the schedules that a batched call runs where they lie."""
     embedded = PlanRequest.for_execute(_embedded(spec, "block"), architecture)
@@ -133,12 +134,17 @@ def _with_pool(program: Program, architecture: Architecture, team: int, frugal: 
     return replace(plan, placement=place_with_pool(program, choices, team, room))
 
 
+def shapes_of(plan: FusedPlan) -> list[FusedPlan]:
+    """The same in each size of block that fits."""
+    sizes = _BLOCK_SIZES if plan.team <= WARP else (plan.team,)
+    return [shaped for threads in sizes if (shaped := replace(plan, threads=threads)).fits]
+
+
 def _ranked(teams: Iterable[FusedPlan], traffic: int, batch: float) -> list[FusedPlan]:
     """Those that fit, each in its best block."""
     costs = {}
     for least in teams:
-        sizes = _BLOCK_SIZES if least.team <= WARP else (least.team,)
-        if shapes := [plan for n in sizes if (plan := replace(least, threads=n)).fits]:
+        if shapes := shapes_of(least):
             effort = list(cost.efforts(least, least.program.steps))
             each = {plan: cost.cycles(plan, effort, traffic, batch) for plan in shapes}
             best = min(each, key=each.__getitem__)

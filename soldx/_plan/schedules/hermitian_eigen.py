@@ -9,12 +9,12 @@ from ..model import Effort, PlanRequest, Schedule, ceil_div, round_up, total
 from . import tridiagonal_eigen as band
 from . import tridiagonalisation
 from .general import reduction_bytes
+from .register_caps import THREE_WARPS, squeezed
 
 MAX_THREAD_REGISTERS = 288  # for a whole problem, which is never all held at once
 MAX_ROW_REGISTERS = 400  # what exceeds the registers lies in `work`
 PARTLY_HELD_REGISTERS = (128, 148, 168)
 MAX_LONG_COMPLEX_ROWS = 3  # for each lane
-THREE_WARPS = 168  # registers with which a scheduler holds three warps, to hide their recurrences
 SQUEEZABLE = 24  # registers that a cap takes from the estimate, at the price of a few spills
 
 
@@ -112,8 +112,8 @@ def _with_and_without_cap(request: PlanRequest, schedule: Schedule) -> Iterator[
     is_near = abs(schedule.registers - THREE_WARPS) <= SQUEEZABLE
     is_tight = schedule.name == "long_rows" and schedule.team <= WARP
     gains = request.words > 1 or request.spec.has_vectors
-    if is_near and gains and not is_tight and not request.embedded:
-        yield replace(schedule.capped(THREE_WARPS), registers=THREE_WARPS)
+    if is_near and gains and not is_tight:  # a third warp hides the others' recurrences
+        yield from squeezed(request, schedule, THREE_WARPS, THREE_WARPS, SQUEEZABLE)
 
 
 def for_teams(request: PlanRequest, teams: Iterable[int]) -> Iterator[Schedule]:

@@ -10,12 +10,13 @@ from ..._architectures import WARP
 from ..._routines.workspace import Region, Workspace
 from ..model import Effort, PlanRequest, Schedule, ceil_div, round_up, total
 from .general import reduction_bytes
+from .register_caps import FOUR_WARPS, THREE_WARPS, TWO_WARPS, cap_for, squeezed
 from .tile import POWERS
 
 ORDERS = range(3, 129)
 MAX_TEAM = 256  # a larger one could not have all its registers
 MAIL_BYTES, MAIL_BYTES_EMBEDDED = 20_000, 3_700  # of static shared memory
-REGISTER_CAPS = 128, 168, 255  # with none, the compiler spills a little to reach a lower one
+
 MAX_SWEEP_TEXT = 2400  # instructions; this bounds compile time, and suits the instruction cache
 GRIDS_FOR_A_KIND = 3
 SPARE, SQUEEZABLE = 12, 32  # registers that a lower cap may take from the estimate
@@ -191,14 +192,14 @@ def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) ->
         effort=_effort(columns, recovers),
         patches=tuple(patches.get(argument.name, (1, 1)) for argument in spec.arguments),
         static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.request, team),
-        register_cap=next((c for c in REGISTER_CAPS if c >= columns.registers), REGISTER_CAPS[-1]),
+        register_cap=max(FOUR_WARPS, cap_for(columns.registers)),
         workspace=Workspace(regions, is_odd=bool(regions)),
     )
 
 
 def _grids(request: PlanRequest, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     largest_team = MAX_TEAM if cols > WARP // 2 else WARP
-    most = REGISTER_CAPS[-1] + SQUEEZABLE * (not request.embedded and not request.spec.is_complex)
+    most = TWO_WARPS + SQUEEZABLE * (not request.embedded and not request.spec.is_complex)
     narrowest = {ceil_div(cols, 2 * group) for group in range(1, MAX_DEALT + 1)}
     for p, q in itertools.product(POWERS, sorted({*POWERS, 2 * WARP, *narrowest})):
         if 2 * p > rows or q >= cols:
@@ -217,11 +218,9 @@ def _cost(schedule: Schedule) -> float:
 
 
 def _squeezed(request: PlanRequest, schedule: Schedule) -> Iterator[Schedule]:
-    """Seeding takes the most registers, and is rare. Past SPARE, only timing tells what spills."""
-    for cap in () if request.embedded else REGISTER_CAPS[:-1]:
-        if 0 < schedule.registers - cap <= SQUEEZABLE:
-            is_sure = schedule.registers - cap <= SPARE
-            yield replace(schedule.capped(cap), registers=cap if is_sure else schedule.registers)
+    """Seeding takes the most registers, and is rare."""
+    least = max(FOUR_WARPS, schedule.registers - SQUEEZABLE)
+    return squeezed(request, schedule, least, min(schedule.registers - 1, THREE_WARPS), SPARE)
 
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
@@ -235,7 +234,7 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
     def best(*regions: Region, recovers: bool = False, carried: int = 0) -> Iterator[Schedule]:
         of_kind = defaultdict(list)
         for columns in _grids(request, rows, cols, carried):
-            kind = columns.deals, columns.is_halved, columns.registers > REGISTER_CAPS[-1]
+            kind = columns.deals, columns.is_halved, columns.registers > TWO_WARPS
             of_kind[kind].append(_schedule(columns, recovers, regions))
         for found in of_kind.values():
             for schedule in sorted(found, key=_cost)[:GRIDS_FOR_A_KIND]:

@@ -8,7 +8,7 @@ from . import lu_panels
 from .general import reduction_bytes
 from .lu_steps import (
     MAX_SLOT_ROWS,
-    cap_for,
+    block_cap,
     instructions,
     pivot_step,
     riding_sides,
@@ -50,7 +50,7 @@ def _in_tile(
         effort=effort if rides else total_of(effort, _solve_from_memory(request, tile, 2)),
         patches=(tile.patch,) * len(request.spec.arguments),
         static_shared=static,
-        register_cap=cap_for(registers, tile.team),
+        register_cap=block_cap(registers, tile.team),
     )
 
 

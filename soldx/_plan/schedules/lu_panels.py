@@ -12,8 +12,7 @@ from . import blocked
 from .general import reduction_bytes
 from .lu_steps import (
     MAX_SLOT_ROWS,
-    REGISTER_LEVELS,
-    cap_for,
+    block_cap,
     pivot_step,
     riding_sides,
     shared_row_bytes,
@@ -21,6 +20,7 @@ from .lu_steps import (
     swaps,
     total_of,
 )
+from .register_caps import FOUR_WARPS, THREE_WARPS, squeezed
 
 MAX_PANEL_RIDERS = 2  # right-hand sides that may share a panel's tile
 MAX_RIDING_BYTES = 1024  # they wait in static shared memory
@@ -100,7 +100,7 @@ def _in_panels(
         effort=effort,
         patches=((8, 4),) * len(spec.arguments),
         static_shared=static + riding_bytes + reduction_bytes(request, team),
-        register_cap=cap_for(registers, team),
+        register_cap=block_cap(registers, team),
     )
 
 
@@ -124,14 +124,12 @@ def _forms(request: PlanRequest, width: int, team: int) -> Iterator[Form]:
 
 
 def _squeezed(request: PlanRequest, schedule: Schedule, panel: int) -> Iterator[Schedule]:
-    """Panels wait more than they issue, so more resident warps can be worth a few spills. Only
-    timing can tell, so these keep the estimate of the plain form."""
-    if request.embedded or schedule.name == "tall_panels":
-        return
-    levels = [cap for cap in REGISTER_LEVELS if panel + BESIDE_PANEL <= cap < schedule.registers]
-    if schedule.team == WARP and not request.architecture.fast_fp64:
-        levels = [cap for cap in levels if cap >= 128]  # such GPUs hold as few as 16 blocks
-    yield from map(schedule.capped, levels[:2])
+    """Panels wait more than they issue. Some GPUs hold as few as 16 blocks of one warp."""
+    has_few_blocks = schedule.team == WARP and not request.architecture.fast_fp64
+    least = max(panel + BESIDE_PANEL, FOUR_WARPS * has_few_blocks)
+    most = min(schedule.registers - 1, THREE_WARPS)
+    if schedule.name != "tall_panels":
+        yield from itertools.islice(squeezed(request, schedule, least, most), 2)
 
 
 def _blocked(request: PlanRequest) -> Iterator[Schedule]:

@@ -2,10 +2,10 @@
 
 from ..._architectures import WARP
 from ..model import Effort, PlanRequest, round_up
+from .register_caps import THREE_WARPS, cap_for
 
 MAX_RIDING_SIDES = 8  # right-hand sides that may share the tile with the matrix
 MAX_SLOT_ROWS = 6  # of a thread that keeps a predicate for each
-REGISTER_LEVELS = (96, 128, 168)  # the most that five, four and three warps of a scheduler can have
 
 
 def swaps(request: PlanRequest) -> bool:
@@ -57,8 +57,6 @@ def total_of(*parts: Effort) -> Effort:
     )
 
 
-def cap_for(registers: int, team: int) -> int:
+def block_cap(registers: int, team: int) -> int:
     """Keeps the compiler from trading a resident block for registers that it does not need."""
-    if team <= WARP:
-        return 0
-    return next((level for level in REGISTER_LEVELS if 80 < registers <= level), 0)
+    return cap_for(registers) if team > WARP and 80 < registers <= THREE_WARPS else 0

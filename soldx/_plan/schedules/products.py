@@ -7,12 +7,13 @@ from typing import NamedTuple
 from ..._architectures import WARP
 from ..model import Effort, PlanRequest, Schedule, ceil_div
 from . import blocked
+from .register_caps import FOUR_WARPS
 from .tile import MAX_TILE_REGISTERS, POWERS
 
 MAX_UNROLLED = 1024  # real multiply-adds in the text of the inner loop
 MIN_SHARE = 8  # of the inner dimension, for a lane's part to be worth a reduction
 SLOT_LIMITS = ((4, 4), (8, 4), (8, 8))  # of the sums that a lane holds
-MIN_REGISTER_CAP = 128  # a lower one would ask for more resident blocks than some GPUs allow
+
 LOAD_LATENCY = 40  # cycles that a pass of the inner loop waits for its first elements
 
 
@@ -134,8 +135,9 @@ def _blocked(request: PlanRequest, width: int, height: int) -> Iterator[Schedule
                 _rereads(request, cover),
             ),
             patches=_patches(request, 8, 8, 4),
-            # Left to itself, ptxas spills a few values to fit one more block.
-            register_cap=max(MIN_REGISTER_CAP, registers + 32),
+            # Left to itself, ptxas spills a few values to fit one more block. A lower cap would ask
+            # for more resident blocks than some GPUs allow.
+            register_cap=max(FOUR_WARPS, registers + 32),
         )
 
 
