@@ -22,6 +22,7 @@ from ._kernel import Kernel as Kernel
 from ._operators import *  # noqa: F403
 from ._options import *  # noqa: F403
 from ._system import forks
+from ._tuning import build as build
 from ._tuning import tune as tune
 from ._tuning.report import Report as Report
 from ._tuning.report import Winner as Winner

@@ -12,7 +12,7 @@ import pytest
 
 import soldx
 from soldx import _cli
-from soldx._tuning.winners import replan
+from soldx._plan.memo import forget
 
 from .support.running import ON_GPU
 
@@ -49,7 +49,7 @@ def test_the_manuals_python_runs(page, tmp_path, monkeypatch, request):
     """A page's blocks run in order, and share their names."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SOLDX_TUNING_DIR", str(tmp_path))
-    request.addfinalizer(replan)
+    request.addfinalizer(forget)
     names = {"__name__": "__main__"}
     for block, lines_before in blocks_of(page, "python"):
         code = compile("\n" * lines_before + block, ROOT / page, "exec")

@@ -25,15 +25,20 @@ def _key(library: Library, parameter: Parameter, value: Any) -> Key:
     return form._replace(device=HOST) if isinstance(form, Form) else form
 
 
-def preview(operation: Operation, examples: Sequence[Any], target: Target) -> Launches:
-    """For new results, and for a batch of at least one problem."""
+def prepared_like(operation: Operation, examples: Sequence[Any]) -> Prepared:
+    """Its launches may be for any target."""
     library = Library(operation.name)
     keys = [_key(library, *pair) for pair in zip(operation.parameters, examples, strict=True)]
-    prepared = Prepared(operation, target.backend, keys)
+    return Prepared(operation, "emulate", keys)
+
+
+def preview(operation: Operation, examples: Sequence[Any], target: Target) -> Launches:
+    """For new results, and for a batch of at least one problem."""
+    keys = list((prepared := prepared_like(operation, examples)).keys)
     if 0 in prepared.batch:
         for at, (key, count) in enumerate(zip(keys, prepared.batch_axes, strict=True)):
             if isinstance(key, Form):
                 shape = *(extent or 1 for extent in key.shape[:count]), *key.shape[count:]
                 keys[at] = key._replace(shape=shape, strides=packed_strides(shape, key.dtype))
-        prepared = Prepared(operation, target.backend, keys)
+        prepared = Prepared(operation, prepared.backend, keys)
     return prepared.launches(target)

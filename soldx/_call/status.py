@@ -27,12 +27,15 @@ def refuse_capture(library: Library, prepared: Prepared) -> None:
         )
 
 
+def search_kernel() -> KernelText:
+    return KernelText(read("any_set.cu"), "soldx_any_set")
+
+
 @functools.cache
 def search(device: int) -> Runner:
     """Takes an address, a count of bytes, and the address of an int to set if any is not zero."""
-    kernel = KernelText(read("any_set.cu"), "soldx_any_set")
     arguments = Address(0), Number(1, np.dtype(np.int64)), Address(2)
-    return Runner([Launch(kernel, (_BLOCKS, 1, 1), _THREADS, 0, arguments)], device)
+    return Runner([Launch(search_kernel(), (_BLOCKS, 1, 1), _THREADS, 0, arguments)], device)
 
 
 def _is_any_set(statuses: Array, stream: int) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import __version__, _backends
+from .._tuning.building import ORDERS
 from .._tuning.routines import USES
 from . import build, cache, describe, doctor, emit, tune
 from .parse import EXAMPLE
@@ -56,9 +57,10 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", metavar="PATH", help="a file, or a folder/; by default standard output")
     add("--force", action="store_true", help="replace a file that is not as emit wrote it")
 
-    add = command("build", build.build, "+")
-    add("--sm", type=_positive, action="append", help="such as 90; may be repeated")
-    add("--order", **words(build.ORDERS), action="append", help="of the arrays; by default both")
+    add = command("build", build.build, "*")
+    add("--call", action="append", default=[], help=f'such as "{build.CALL}"; may be repeated')
+    add("--sm", type=_positive, action="append", default=[], help="such as 90; may be repeated")
+    add("--order", **words(ORDERS), action="append", help="of the arrays; by default both")
     add("--backend", **words(_backends.NAMES), help="by default SOLDX_BACKEND, else cuda")
     add("-j", "--jobs", type=_positive, help="compilers at once; by default one for each core")
     add("-q", "--quiet", action="store_true", help="show no progress")

@@ -1,100 +1,57 @@
 """`soldx build`."""
 
-import functools
-import itertools
+import ast
+import pkgutil
+import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from concurrent.futures import as_completed
+from pathlib import Path
 from typing import Any
 
-from .. import _backends
-from .._architectures import ARCHITECTURES, Architecture
-from .._arrays.forms import HOST
-from .._backends import cache, cache_folder, cpu, cuda, nvrtc
-from .._call.runner import program_of, target_of
-from .._descriptor import Descriptor
-from .._descriptor.operation import RoutineCall
-from .._descriptor.packed import packed_launches
-from .._errors import CompileError, DescriptorError
-from .._operators import SM
-from .._plan.estimate import MAX_FEW, PROCESSORS, large_batch
-from .._plan.launches import KernelText, Target
-from .._plan.model import PlanRequest
-from .._spec import Spec
-from .._system.compile_pool import builders
-from .._system.progress import Progress
-from .output import amount
+import numpy as np
+
+from .._backends import cache_folder
+from .._tuning import building
+from .._tuning.building import ORDERS, Wanted
 from .parse import read
 
-ORDERS = ("rows", "columns")
+CALL = "soldx.linalg.solve(float32[1000, 8, 8], float32[1000, 8, 1], assume_a='pos')"
 
 
-def _kernels(spec: Spec, order: str, target: Target) -> Iterator[KernelText]:
-    """Of calls on packed arrays, with new results and in place. Plans may differ by the batch."""
-    request = PlanRequest.for_packed(spec, target.architecture, order == "rows")
-    for batch, in_place in itertools.product((large_batch(request), MAX_FEW + 1, 2), (False, True)):
-        for launch in packed_launches(RoutineCall(spec), request.by_rows, batch, target, in_place):
-            yield launch.kernel
+def _example(node: ast.expr) -> Any:
+    """An array's memory is never touched, so it costs nothing."""
+    if isinstance(node, ast.Subscript):
+        return np.empty(ast.literal_eval(node.slice), ast.unparse(node.value))
+    if isinstance(node, ast.Tuple):
+        return tuple(map(_example, node.elts))
+    return ast.literal_eval(node)
 
 
-def _architectures(spec: Spec, chosen: list[int] | None) -> list[Architecture]:
-    if chosen:
-        return [ARCHITECTURES[SM(code).value] for code in chosen]
-    if spec.sm is None and cuda.is_available():
-        return [cuda.architecture(cuda.current_device())]
-    return [spec.architecture]
-
-
-def _jobs(spec: Spec, backend: str, options: Namespace) -> dict[Any, Callable[[], object]]:
-    """By what makes them distinct. Planning is done here, so that its errors come at once."""
-    jobs: dict[Any, Callable[[], object]] = {}
-    for order in options.order or ORDERS:
-        if backend != "cuda":
-            for kernel in _kernels(spec, order, target_of(backend, HOST)):
-                jobs[kernel] = functools.partial(program_of, kernel, HOST)
-            continue
-        for architecture in _architectures(spec, options.sm):
-            for kernel in _kernels(spec, order, Target(backend, architecture, PROCESSORS)):
-                job = kernel.source, kernel.name, architecture.target
-                jobs[job] = functools.partial(nvrtc.compile_kernel, *job)
-    return jobs
+def _call(text: str) -> Wanted:
+    """The text is parsed and never run, but the function's module is imported."""
+    try:
+        if not isinstance(node := ast.parse(text.strip(), mode="eval").body, ast.Call):
+            raise ValueError("it is no call")
+        args = list(map(_example, node.args))
+        kwargs = {str(each.arg): _example(each.value) for each in node.keywords}
+        return Wanted(pkgutil.resolve_name(ast.unparse(node.func)), args, kwargs)
+    except (SyntaxError, ValueError, TypeError, ImportError, AttributeError) as error:
+        raise ValueError(f'--call {text}: {error}. Write it like "{CALL}".') from None
 
 
 def build(options: Namespace) -> None:
     """Compile batched calls into the cache ahead of time. It needs no GPU."""
-    descriptors = [item.descriptor for item in read(options.descriptors)]
-    backend, limit = _backends.requested(options.backend) or "cuda", cache_folder.limit()
-    if backend == "cuda":
-        nvrtc.version()
-    elif options.sm:
-        raise ValueError(f"--sm applies to the cuda backend, and not to {backend}.")
-    jobs: dict[Any, tuple[Descriptor, Callable[[], object]]] = {}
-    for descriptor in descriptors:
-        try:
-            found = _jobs(descriptor._complete("build"), backend, options)
-        except DescriptorError as error:
-            raise DescriptorError(f"{descriptor!r}: {error}") from None
-        jobs |= {key: (descriptor, job) for key, job in found.items()}
-
-    failures = {}
-    earlier = cache.requested()
-    with Progress("building", not options.quiet) as progress, builders(options.jobs) as pool:
-        progress.expect(len(jobs))
-        futures = {pool.submit(job): descriptor for descriptor, job in jobs.values()}
-        for future in as_completed(futures):
-            try:
-                future.result()
-            except CompileError as error:
-                failures[futures[future]] = f"{futures[future]!r}: {error}"
-            progress.advance(repr(futures[future]))
-        if backend in ("cpu", "emulate"):
-            cpu._runtime()  # which runs the kernels
-    if failures:
-        raise CompileError("\n".join(failures.values()))
-    folder = cache_folder.folder()
-    if lost := sum(not cache.is_stored(entry) for entry in cache.requested() - earlier):
-        raise OSError(
-            f"{lost} kernel(s) did not stay in {folder}. It must be writable, and they must fit in "
-            f"SOLDX_CACHE_SIZE, which is {amount(limit)}."
-        )
-    print(f"{len(jobs)} kernel(s) for {len(set(descriptors))} descriptor(s) are in {folder}")
+    if not (options.descriptors or options.call):
+        raise ValueError("give descriptors to build, or --call.")
+    items = read(options.descriptors) if options.descriptors else []
+    descriptors = dict.fromkeys(item.descriptor for item in items)
+    if options.call:
+        sys.path.append(str(Path.cwd()))  # for the modules that they name
+    every = [Wanted(each, orders=options.order or ORDERS) for each in descriptors]
+    every += map(_call, options.call)
+    try:
+        count = building.run(every, options.sm, options.backend, not options.quiet, options.jobs)
+    except TypeError as error:  # a function refuses its examples
+        raise ValueError(str(error)) from None
+    counted = (len(descriptors), "descriptor(s)"), (len(options.call), "call(s)")
+    what = " and ".join(f"{number} {kind}" for number, kind in counted if number)
+    print(f"{count} kernel(s) for {what} are in {cache_folder.folder()}")

@@ -37,3 +37,29 @@ def tune(
     from .winners import run
 
     return run(subject, (examples, named_examples), uses, candidates, save, progress, backend)
+
+
+def build(
+    subject: Callable[..., Any],
+    /,
+    *examples: Any,
+    sm: int | Iterable[int] = (),
+    backend: str | None = None,
+    progress: bool = True,
+    **named_examples: Any,
+) -> int:
+    """Compiles into the cache what a call will need, and counts those kernels. It needs no GPU.
+
+    subject: a fused function, one of `soldx.linalg` or a descriptor, and then the call's arguments,
+        whose arrays are never read. A descriptor may go without, for all calls on packed arrays.
+    sm: one architecture or several; by default the descriptor's, else this GPU's, else 900.
+    backend: by default SOLDX_BACKEND, else 'cuda'.
+
+    >>> import numpy as np, soldx
+    >>> soldx.build(soldx.linalg.det, np.empty((1000, 3, 3)), backend="cpu", progress=False)
+    1
+    """
+    from .building import Wanted, run
+
+    codes = list(sm) if isinstance(sm, Iterable) else [sm]
+    return run([Wanted(subject, examples, named_examples)], codes, backend, progress)

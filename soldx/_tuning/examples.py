@@ -8,7 +8,6 @@ import numpy as np
 from .._call import kinds
 from .._call.operation import Operation, Options
 from .._descriptor import Descriptor
-from .._fuse import Fused
 
 
 class _BoundError(Exception):
@@ -32,8 +31,9 @@ def operation_of(
     asker: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[Operation, Sequence[Any]]:
     """With its values. `asker` is the public function that wants it, for messages."""
-    if isinstance(function, Fused):
-        return function._operation(args, dict(kwargs))
+    if hasattr(function, "_operation"):  # a fused function
+        found: tuple[Operation, Sequence[Any]] = function._operation(args, dict(kwargs))
+        return found
     if (
         not isinstance(function, Descriptor)
         and getattr(function, "__module__", "") != "soldx.linalg"
@@ -44,11 +44,15 @@ def operation_of(
         )
 
     def marked(value: Any) -> Any:
-        return _Example(value) if kinds.is_array(value) and np.ndim(value) else value
+        if isinstance(value, tuple):  # such as factors and their pivots
+            return tuple(map(marked, value))
+        return _Example(value) if kinds.is_array(value) and np.ndim(value) > 1 else value
 
     try:
         function(*map(marked, args), **{name: marked(x) for name, x in kwargs.items()})
     except _BoundError as bound:
         operation, values = bound.args
         return operation, values
-    raise TypeError(f"{asker} needs an array among the examples.")
+    raise TypeError(
+        f"{asker} needs an array of matrices, or a batch of vectors, among the examples."
+    )

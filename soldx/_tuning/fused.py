@@ -26,7 +26,7 @@ def _on_host(value: Any) -> Any:
     if np.isscalar(found):
         return found
     array = np.asarray(found)
-    return np.require(array, array.dtype.newbyteorder("="), "CA")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
 class FusedTunable(Tunable):

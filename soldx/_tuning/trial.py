@@ -72,7 +72,7 @@ class Trial:
         found = {}
         for result, array in zip(self._tunable.results, self._results, strict=True):
             if result.is_delivered:
-                part = transfer.fetched(array[self._bench.arrays.asarray(problems)])
+                part = transfer.fetched(array[self._bench.arrays.asarray(problems)].copy(order="C"))
                 part = part[:, : result.corner, : result.corner] if result.corner else part
                 rows = part.reshape(len(part), math.prod(part.shape[1:]))
                 rows = rows.astype(np.result_type(rows, np.float64))

@@ -14,7 +14,6 @@ from .._system.progress import Progress
 from . import routines
 from .bench import Bench, bench_for
 from .examples import operation_of
-from .fused import FusedTunable
 from .report import Report, Winner
 from .search import FAILED, Findings, search
 from .tunable import Tunable
@@ -64,6 +63,8 @@ def _tunables(
     operation, values = operation_of("tune", subject, *examples)
     if uses is not None:
         raise TypeError("uses applies to a descriptor, and not to a function.")
+    from .fused import FusedTunable  # a descriptor has no need to import fusion
+
     bench = bench_for(backend)
     return bench, {FusedTunable(operation, values, bench): "call"}
 

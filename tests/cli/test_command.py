@@ -193,6 +193,24 @@ def test_build_for_the_cpu_leaves_a_call_nothing_to_compile(run, folder):
     assert set(folder.iterdir()) == built
 
 
+def test_build_leaves_calls_of_functions_nothing_to_compile(run, folder, tmp_path, monkeypatch):
+    (tmp_path / "my_model.py").write_text("import soldx\nscale = soldx.fuse(lambda x, s: x * s)")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", sys.path.copy())
+    calls = "my_model.scale(float32[5, 3], s=0.5)", "soldx.linalg.cho_solve((f8[5,1,1], True), f8[1])"
+    flags = [word for call in calls for word in ("--call", call)]
+    assert "2 kernel(s) for 2 call(s)" in run("build", *flags, "--backend", "cpu")
+    built = set(folder.iterdir())
+    program_of.cache_clear()
+    monkeypatch.setenv("SOLDX_BACKEND", "cpu")
+    assert (sys.modules.pop("my_model").scale(np.ones((5, 3), "f4"), 3.0) == 3).all()
+    assert (soldx.linalg.cho_solve((np.full((5, 1, 1), 2.0), True), np.ones(1)) == 0.25).all()
+    assert set(folder.iterdir()) == built
+    for call in "nowhere.f(1)", "soldx.linalg.inv", "soldx.linalg.inv(real[2, 2])", "os.getcwd()":
+        assert "error" in run("build", "--call", call, status=2)
+    assert "or --call" in run("build", status=2)
+
+
 def test_build_reports_what_it_could_not_do(run, compiled, folder, monkeypatch):
     too_large = Size(300) + Function("potrf") + Block()
     assert f"{too_large!r}: potrf under" in run("build", SMALL, too_large, status=2)

@@ -12,7 +12,8 @@ import scipy.linalg
 
 import soldx
 from soldx._plan.choose import choose
-from soldx._tuning.winners import replan, request_for
+from soldx._plan.memo import forget
+from soldx._tuning.routines import request_for
 
 from ..support.running import ON_GPU
 from .write import DESCRIPTORS, INPUTS, TUNED, A, B, evaluated
@@ -96,8 +97,8 @@ def test_a_tuning_result_takes_effect_and_its_report_opens(
     if encoding:  # as an editor saves it
         path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
     monkeypatch.setenv("SOLDX_TUNING_DIR", str(tmp_path))
-    request.addfinalizer(replan)
-    replan()
+    request.addfinalizer(forget)
+    forget()
     assert planned() == winner.plan
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from soldx._architectures import ARCHITECTURES
 from soldx._call.runner import program_of
+from soldx._descriptor import launch_traits
+from soldx._plan.memo import forget
 from soldx._tuning import winners
 from soldx._tuning.bench import Emulator
 from soldx._tuning.trial import Trial
@@ -14,7 +16,8 @@ from soldx._tuning.trial import Trial
 
 def forget_kernels():
     """Those of other tests would go unrecorded, and stand-ins must not reach other tests."""
-    winners.replan()
+    forget()
+    launch_traits._behind_source.clear()
     program_of.cache_clear()
 
 
@@ -32,10 +35,10 @@ class MockGpu(Emulator):
 
     def __init__(self, architecture):
         super().__init__(architecture)
-        self.timed, self.spills = [], lambda plan: 0
+        self.architecture, self.timed, self.spills = architecture, [], lambda label: 0
 
-    def build(self, setting, plan):
-        return self.spills(plan)
+    def build(self, launches):
+        return self.spills(launches[0].label)
 
     def nanoseconds(self, plan):
         self.timed.append(plan)
@@ -46,7 +49,7 @@ class MockGpu(Emulator):
 def install_gpu(monkeypatch):
     def install(name="Mock A", sm=900):
         gpu = MockGpu(replace(ARCHITECTURES[sm], gpu=name))
-        monkeypatch.setattr(winners, "bench_for", lambda backend, spec: gpu)
+        monkeypatch.setattr(winners, "bench_for", lambda *_: gpu)
         monkeypatch.setattr(Trial, "__init__", lambda *_: None)
         monkeypatch.setattr(Trial, "nanoseconds", lambda _, plan: gpu.nanoseconds(plan))
         return gpu

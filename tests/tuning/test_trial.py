@@ -7,8 +7,8 @@ import pytest
 
 import soldx
 from soldx import Arrangement, Block, Cluster, Diag, FillMode, Function, Job, Size, Thread
+from soldx._call.runner import Runner
 from soldx._descriptor import values
-from soldx._descriptor.operation import RoutineCall
 from soldx._errors import BackendError
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
@@ -16,8 +16,8 @@ from soldx._plan.estimate import LARGE_BATCH_BYTES
 from soldx._routines import ROUTINES
 from soldx._tuning import samples
 from soldx._tuning.bench import batch_for, bench_for
-from soldx._tuning.trial import Trial, WrongResultError, runnable
-from soldx._tuning.winners import request_for
+from soldx._tuning.routines import RoutineTunable, request_for
+from soldx._tuning.trial import Trial, WrongResultError
 
 from ..references import REFERENCES
 from ..support.grid import describe, describe_any, dtypes_of, is_legal, option_axes
@@ -27,9 +27,9 @@ SMALL = Size(2) + Function("potrf")
 
 
 def trial_of(solver, use="rows"):
-    bench = bench_for(BACKEND, solver._spec)
-    request = request_for(solver._spec, use, bench.architecture)
-    return request, Trial(request, bench)
+    bench = bench_for(BACKEND, solver._spec.architecture)
+    request = request_for(solver._spec, use, bench.target.architecture)
+    return request, Trial(RoutineTunable(request, bench), bench)
 
 
 def with_options(name, pick):
@@ -96,18 +96,14 @@ def test_the_batch_outgrows_the_cache_and_fits_in_memory():
 def test_a_plan_that_is_wrong_or_writes_nothing_fails_its_check(monkeypatch):
     request, trial = trial_of(SMALL)
     assert trial.nanoseconds(choose(request)) > 0
-    call = RoutineCall.__call__
+    call = Runner.__call__
 
-    def slightly_wrong(*arguments, **options):
-        result = call(*arguments, **options)
-        result.a[:, 1, 0] += 0.01
-        return result
+    def slightly_wrong(*arguments):
+        call(*arguments)
+        trial._results[0][:, 1, 0] += 0.01
 
-    def idle(self, inputs, named, options):
-        return soldx.Result(dict(zip(("a", "info"), options.out, strict=True)))
-
-    for fault in slightly_wrong, idle:
-        monkeypatch.setattr(RoutineCall, "__call__", fault)
+    for fault in slightly_wrong, lambda *_: None:
+        monkeypatch.setattr(Runner, "__call__", fault)
         with pytest.raises(WrongResultError, match="a differs"):
             trial.nanoseconds(choose(request))
 
@@ -136,7 +132,9 @@ def check_each_schedule(solver, use):
     request, trial = trial_of(solver, use)
     for plan in {plan.schedule.name: plan for plan in reversed(candidates(request))}.values():
         assert trial.nanoseconds(plan) > 0
-    assert not any(found.any() for argument, found in trial._expected if argument.is_status)
+    assert not any(
+        found.any() for result, found in trial._expected.items() if result.name == "info"
+    )
 
 
 @pytest.mark.parametrize("name", ROUTINES if FULL else ["latrd", "stein"])
@@ -176,18 +174,17 @@ def test_tuning_on_the_gpu_saves_what_calls_then_use(results):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("use", ["rows", "columns", "execute"])
-def test_the_builders_compile_the_very_kernel_that_is_timed(use, monkeypatch):
+@pytest.mark.parametrize("use", ["rows", "columns"])
+def test_what_is_timed_is_the_very_kernel_of_a_call(use, monkeypatch):
     class Recorder:
         def __init__(self, source, *_, **__):
-            sources.append(source)
-            self.launch = lambda *_: None
+            self.launch = lambda *_: sources.append(source)
 
     monkeypatch.setattr(soldx._backends.cpu, "Program", Recorder)
-    for name in "gels", "gesvd", "bdsvdx":
-        sources, solver = [], with_options(name, -1) + Arrangement("row_major") + Block()
-        bench = bench_for("emulate", solver._spec)
-        request = request_for(solver._spec, use, bench.architecture)
-        Trial(request, bench).nanoseconds(choose(request))
-        bench.build(request, runnable(request, choose(request)))
-        assert sources[-1] == sources[-2] and len(sources) == 3
+    for name in "gels", "gesvd":
+        sources, solver, bench = [], with_options(name, -1) + Block(), bench_for("emulate")
+        tunable = RoutineTunable(request_for(solver._spec, use, bench.target.architecture), bench)
+        Trial(tunable, bench).nanoseconds(tunable.in_force())
+        arrays = [x for x in tunable.samples(np) if isinstance(x, np.ndarray)]
+        solver(*arrays, **samples.values(solver._spec), overwrite=True, backend="emulate")
+        assert sources[-1] == sources[-2] != sources[0]

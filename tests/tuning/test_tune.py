@@ -32,10 +32,11 @@ from soldx._descriptor.launches import plan_for
 from soldx._plan import saved
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
+from soldx._plan.memo import forget
 from soldx._system import files
-from soldx._tuning.bench import build_for_gpu
+from soldx._tuning.bench import Bench
+from soldx._tuning.routines import request_for
 from soldx._tuning.trial import WrongResultError
-from soldx._tuning.winners import replan, request_for
 
 pytestmark = pytest.mark.host
 
@@ -98,6 +99,19 @@ def test_a_kernel_does_not_launch_with_memory_sized_for_another_plan(install_gpu
         kernel(1, 64, (x,), backend="cpu")
 
 
+def test_traits_never_disagree_with_the_text_that_was_taken(install_gpu):
+    def solver():
+        return Size(40) + Function("sytrf") + Block(BlockDim(64))
+
+    gpu, before, text = install_gpu(), solver().workspace_size, solver().source("S")
+    gpu.nanoseconds = lambda plan: 1 + (plan.scratch.elements == before)
+    tune(solver(), uses=["execute"], progress=False)
+    assert solver().block_dim == (64, 1, 1) and "workspace_size" in solver()._repr_html_()
+    with pytest.raises(DescriptorError, match=f"changed workspace_size from {before} to"):
+        assert solver().workspace_size
+    assert solver().source("S") != text and solver().workspace_size != before
+
+
 def test_the_bar_counts_plans_and_leaves_multiprocessing_alone():
     script = """
 import multiprocessing, threading
@@ -155,7 +169,7 @@ def test_building_ahead_needs_no_gpu_and_covers_the_first_round(
     assert not list(tmp_path.glob("*.json"))
     ahead, gpu = compiled.copy(), install_gpu(sm=800)
     compiled.clear()
-    gpu.build = build_for_gpu
+    gpu.build = Bench(gpu.architecture).build
     script(gpu)
     assert gpu.timed and compiled == ahead
 
@@ -192,8 +206,8 @@ def test_other_models_and_sizes_borrow_only_what_the_estimate_allows(install_gpu
     slow, quick = candidates(request)[-1].label, candidates(request)[1].label
     assert quick not in before
     for label, borrowed in (slow, before), (quick, (quick, quick)):
-        saved.save(request, label, 1, 0)
-        replan()
+        saved.save(saved.key_of(request), label, 1, 0)
+        forget()
         assert label_on(gpu, solver) == label
         assert (label_on(other, solver), label_on(gpu, smaller)) == borrowed
 
@@ -212,8 +226,9 @@ def test_a_file_of_format_1_is_still_read(install_gpu, results):
 
 def test_a_label_that_is_no_longer_offered_falls_back(install_gpu):
     gpu, before = install_gpu(), CHOL.plan.label
-    saved.save(request_for(CHOL._spec, "columns", gpu.architecture), "retired() staged=a", 1, 0)
-    replan()
+    request = request_for(CHOL._spec, "columns", gpu.architecture)
+    saved.save(saved.key_of(request), "retired() staged=a", 1, 0)
+    forget()
     assert saved.results() and CHOL.plan.label == before
     assert tuned().plan == CHOL.plan.label
 
@@ -233,7 +248,7 @@ def test_a_damaged_or_newer_file_is_ignored_and_kept(install_gpu, spoil):
     gpu, before = install_gpu(), CHOL.plan.label
     path, by_rows = tuned().path, tuned(uses="rows").plan
     path.write_text(text := spoil(path.read_text()))
-    replan()
+    forget()
     with pytest.warns(UserWarning, match=f"{path.name} (is damaged|has format 2)"):
         assert CHOL.plan.label == before
     assert label_on(gpu, use="rows") == by_rows
@@ -270,7 +285,7 @@ def test_writers_at_once_lose_nothing_and_readers_see_whole_files(install_gpu):
 
     def write(size):
         request = request_for(replace(CHOL._spec, m=size, n=size), "rows", architecture)
-        saved.check_replaceable(saved.save(request, f"label {size}", 1, 0))
+        saved.check_replaceable(saved.save(saved.key_of(request), f"label {size}", 1, 0))
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(write, [1 + i // 8 for i in range(80)]))
@@ -304,14 +319,14 @@ def test_a_user_with_no_home_can_plan(monkeypatch):
     for name in "SOLDX_TUNING_DIR", "XDG_DATA_HOME", "HOME":
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
-    replan()
+    forget()
     assert not saved.results() and CHOL.plan.label
 
 
 def test_wrong_and_spilling_plans_cannot_win(install_gpu):
     gpu, earlier = install_gpu(), CHOL.plan
     wrong, spilling = list(tuned(save=False).outcomes)[1:3]
-    gpu.spills = lambda plan: 900 if plan.label == spilling else 500
+    gpu.spills = lambda label: 900 if label == spilling else 500
 
     def nanoseconds(plan):
         if plan.label == wrong:
@@ -338,6 +353,7 @@ def test_execute_is_tuned_for_the_descriptors_architecture(install_gpu):
     [
         ("potrf", {}, TypeError, "takes a descriptor"),
         (Size(4) + Block(), {}, DescriptorError, "needs Function"),
+        (CHOL, {"a": np.eye(16)}, TypeError, "takes no examples"),
         (CHOL, {"uses": ["row"]}, ValueError, "Did you mean 'rows'"),
         (CHOL, {"uses": []}, ValueError, "Choose from"),
         (CHOL, {"uses": ["execute"]}, DescriptorError, "needs an execution operator"),
