@@ -14,15 +14,23 @@ def packed_form(argument: Argument, count: int, by_rows: bool) -> Form:
     return Form(shape, tuple(dtype.itemsize * step for step in steps), dtype, HOST, 0)
 
 
-def packed_launches(
-    call: RoutineCall, by_rows: tuple[bool, ...], count: int, target: Target, in_place: bool = True
-) -> Launches:
-    """`by_rows` says how each argument lies, but new results lie as a call would make them."""
+def packed_call(call: RoutineCall, by_rows: tuple[bool, ...], count: int) -> Prepared:
+    """`by_rows` says how each argument lies."""
     pairs = zip(call.spec.arguments, by_rows, strict=True)
-    forms = {argument: packed_form(argument, count, order) for argument, order in pairs}
-    numbers = [float] * len(call.spec.routine.values)
-    prepared = Prepared(call, "emulate", [*(forms[argument] for argument in call.read), *numbers])
-    if not in_place:
-        return prepared.launches(target)
-    results = [form for argument, form in forms.items() if argument.is_written]
-    return prepared.launches(target, results, sum(1 << at for at, _ in prepared.replacing))
+    forms = (packed_form(argument, count, order) for argument, order in pairs if argument.is_read)
+    return Prepared(call, "emulate", [*forms, *[float] * len(call.spec.routine.values)])
+
+
+def overwriting(prepared: Prepared) -> int:
+    """The `in_place` of a call that overwrites all it can."""
+    return sum(1 << position for position, _ in prepared.replacing)
+
+
+def packed_launches(
+    call: RoutineCall, by_rows: tuple[bool, ...], count: int, target: Target
+) -> Launches:
+    """In place, with the other results given too."""
+    pairs = zip(call.spec.arguments, by_rows, strict=True)
+    results = [packed_form(a, count, order) for a, order in pairs if a.is_written]
+    prepared = packed_call(call, by_rows, count)
+    return prepared.launches(target, results, overwriting(prepared))

@@ -1,6 +1,5 @@
 """Fills the cache ahead of time, with no GPU."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from .._call import status
 from .._call.preview import prepared_like
 from .._call.runner import program_of, target_of
 from .._descriptor import Descriptor
-from .._descriptor.packed import packed_launches
+from .._descriptor.packed import overwriting, packed_call
 from .._errors import CompileError, DescriptorError
 from .._operators import SM
 from .._plan.estimate import MAX_FEW, PROCESSORS, large_batch
@@ -56,10 +55,10 @@ def _kernels(wanted: Wanted, target: Target) -> Iterator[KernelText]:
     for order in orders:
         spec = function._complete("build")
         request = PlanRequest.for_packed(spec, target.architecture, order == "rows")
-        batches = large_batch(request), MAX_FEW + 1, 2  # plans may differ by the batch
-        for batch, in_place in itertools.product(batches, (False, True)):
-            launches = packed_launches(function._batched, request.by_rows, batch, target, in_place)
-            yield from (launch.kernel for launch in launches)
+        for batch in large_batch(request), MAX_FEW + 1, 2:  # plans may differ by the batch
+            prepared = packed_call(function._batched, request.by_rows, batch)
+            for in_place in 0, overwriting(prepared):
+                yield from (launch.kernel for launch in prepared.launches(target, None, in_place))
 
 
 def _compile(kernel: KernelText, gpu_target: str | None) -> None:

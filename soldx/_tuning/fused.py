@@ -46,11 +46,12 @@ class FusedTunable(Tunable):
             raise ValueError(f"tune has nothing to time: these examples of {self.name} are empty.")
         key = candidates.key_of(self._trace, self.batch, bench.target)
         self.key = key._replace(group=f"fused {self.name}")
-        self.results = list(map(self._checked, prepared.computation.outputs))
+        self.results = list(map(self._checked, prepared.computation.outputs, prepared.new_forms))
 
-    def _checked(self, output: Output) -> Checked:
+    def _checked(self, output: Output, form: Form) -> Checked:
         """Nothing is known of the function's condition, so half the digits must agree."""
-        nodes, shape = self._trace.nodes, (self.batch, *output.shape)
+        nodes, batch = self._trace.nodes, form.shape[: len(form.shape) - len(output.shape)]
+        shape = math.prod(batch), *output.shape
         eps = max(
             (np.finfo(node.dtype).eps for node in nodes if node.dtype.kind in "fc"), default=0
         )

@@ -71,8 +71,10 @@ class Trial:
         """What all correct plans agree on, on the host."""
         found = {}
         for result, array in zip(self._tunable.results, self._results, strict=True):
-            if result.is_delivered:
-                part = transfer.fetched(array[self._bench.arrays.asarray(problems)].copy(order="C"))
+            if result.is_delivered and array.size:
+                part = transfer.fetched(
+                    array[self._bench.arrays.asarray(problems % len(array))].copy(order="C")
+                )
                 part = part[:, : result.corner, : result.corner] if result.corner else part
                 rows = part.reshape(len(part), math.prod(part.shape[1:]))
                 rows = rows.astype(np.result_type(rows, np.float64))

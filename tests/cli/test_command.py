@@ -197,7 +197,10 @@ def test_build_leaves_calls_of_functions_nothing_to_compile(run, folder, tmp_pat
     (tmp_path / "my_model.py").write_text("import soldx\nscale = soldx.fuse(lambda x, s: x * s)")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", sys.path.copy())
-    calls = "my_model.scale(float32[5, 3], s=0.5)", "soldx.linalg.cho_solve((f8[5,1,1], True), f8[1])"
+    calls = (
+        "my_model.scale(float32[5, 3], s=0.5)",
+        "soldx.linalg.cho_solve((f8[5,1,1], True), f8[1])",
+    )
     flags = [word for call in calls for word in ("--call", call)]
     assert "2 kernel(s) for 2 call(s)" in run("build", *flags, "--backend", "cpu")
     built = set(folder.iterdir())
