@@ -9,11 +9,12 @@
 template <class Grid, bool Recovers>
 struct JacobiSvd {};
 
-// The two powers of two that take the largest entry to JacobiRange's `top`.
+// Two powers of two that take the largest entry to JacobiRange's `top`, and a third for the wide
+// range.
 template <class R>
 struct JacobiScale {
   Magnitude<R> size;
-  R to_unit, lift;
+  R to_unit, lift, widening = 1;
 
   __device__ __forceinline__ explicit JacobiScale(Magnitude<R> largest)
       : size(largest),
@@ -21,11 +22,13 @@ struct JacobiScale {
         lift(JacobiRange<R>::top *
              normaliser(size.is_finite() ? fmax(rough_size(size) * to_unit, R(0x1p-24)) : R(1))) {}
 
-  __device__ __forceinline__ R undone(R x) const { return x * normaliser(lift) * size.from_unit(); }
+  __device__ __forceinline__ R undone(R x) const {
+    return x * normaliser(widening) * normaliser(lift) * size.from_unit();
+  }
 };
 
 // Loads A scaled, or zeros if it is not finite. Any carried rows start as the identity.
-template <class Team, class Columns, class A>
+template <bool IsWide, class Team, class Columns, class A>
 __device__ __forceinline__ auto load_for_jacobi(Team team, Columns& columns, A a) {
   using T = typename A::Value;
   auto& tile = columns.tile;
@@ -33,15 +36,23 @@ __device__ __forceinline__ auto load_for_jacobi(Team team, Columns& columns, A a
   Magnitude<Real<T>> size;
   tile.each([&](T& x, int, int) { size.include(x); });
   size.share(team);
-  const JacobiScale<Real<T>> scale(size);
+  JacobiScale<Real<T>> scale(size);
+  Smallest<Real<T>> smallest;
   tile.each([&](T& x, int r, int c) {
     if (r < Columns::own_rows) {
       x = size.is_finite() ? x * scale.to_unit * scale.lift : T(0);
-      columns.smallest.include(x);
+      smallest.include(x);
     } else {
       x = T(tile.row(r - Columns::own_rows) == tile.col(c));
     }
   });
+  smallest.share(team);
+  if constexpr (IsWide) {
+    scale.widening = Columns::Range::lift(a.rows * a.cols, smallest.value());
+    tile.each([&](T& x, int r, int) { x = r < Columns::own_rows ? x * scale.widening : x; });
+  } else {
+    columns.has_tiny_entries = smallest.value() < 4 * Columns::Range::seeded;
+  }
   return scale;
 }
 
@@ -115,14 +126,14 @@ __device__ __forceinline__ void store_vector(const Tile& tile, int c,
 // A^H * U is V * S but for errors of eps times the largest value. Taking from each column its parts
 // along the longer ones changes it by no more than that, and leaves V orthonormal at any rank.
 // `finish_left` is called once A and U have been read.
-template <int M, int N, class Grid, class Team, class A, class R, class U, class V, class Finish>
-__device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale,
-                                              Smallest<R> smallest, U u, V v, Finish finish_left) {
+template <int M, int N, class Grid, bool IsWide, class Team, class A, class R, class U, class V,
+          class Finish>
+__device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> scale, U u, V v,
+                                              Finish finish_left) {
   using T = typename A::Value;
-  using Columns = JacobiColumns<T, N, N, Grid>;
+  using Columns = JacobiColumns<T, N, N, Grid, IsWide>;
   constexpr int P = Grid::P, Q = Grid::Q;
   Columns columns(team.rank);
-  columns.smallest = smallest;
   auto& tile = columns.tile;
   tile.each([](T& x, int, int) { x = T(0); });
   // U takes as much of the scale as cannot overflow, so that A is used as it lies.
@@ -146,7 +157,7 @@ __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> sca
         tile.slot[r][c] = minus_product(tile.slot[r][c], -entry, left[c]);
     }
   }
-  tile.each([&](T& x, int, int) { x = x * late; });
+  tile.each([&](T& x, int, int) { x = x * late * scale.widening; });
   team.sync();
   finish_left();
   const bool converged = columns.template orthogonalise<PairProjection>(team);
@@ -160,12 +171,11 @@ __device__ __forceinline__ bool recover_right(Team team, A a, JacobiScale<R> sca
 }
 
 // The values, and the vectors of the sides that have columns. Columns of U beyond A's start as 0.
-// Returns whether the sweeps converged.
 template <int N, class Grid, class Team, class Columns, class R, class S, class U, class V>
-__device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, JacobiScale<R> scale,
-                                                 S s, U u, [[maybe_unused]] V v) {
+__device__ __forceinline__ void store_columns(Team team, Columns& columns, JacobiScale<R> scale,
+                                              S s, U u, [[maybe_unused]] V v) {
   constexpr int held = Columns::held;
-  const bool converged = columns.template orthogonalise<PairRotation>(team);
+  const R least = columns.has_seeds ? Columns::Range::seeded : R(0);
   const R unit = scale.size.is_finite() ? R(1) : scale.size.from_unit();
   R length[held];
   int place[held];
@@ -181,46 +191,66 @@ __device__ __forceinline__ bool rotate_and_store(Team team, Columns& columns, Ja
   for (int c = 0; c < held; ++c) {
     if (!Grid::writes(team)) break;
     if (columns.tile.p == 0 && place[c] < N)
-      s.set(place[c], scale.undone(columns.as_loaded(length[c])));
+      s.set(place[c], scale.undone(length[c] < least ? R(0) : length[c]));
     const R factor = unit * quick_reciprocal(length[c]);
     store_vector<0, Columns::own_rows>(columns.tile, c, factor, u, place[c]);
     if constexpr (Columns::carried_rows > 0)
       store_vector<Columns::own_rows, Columns::carried_rows>(columns.tile, c, unit, v, place[c]);
   }
   team.sync();
-  return converged;
 }
 
+struct JacobiOutcome {
+  bool is_finite, converged;
+  bool needs_wide_range;  // then nothing was written
+};
+
 // To recover V, `work` holds the M x N of U unless that has storage of its own.
+template <class Svd, class Grid, bool Recovers, bool IsWide, class Team, class A, class S, class U,
+          class V, class Work>
+__device__ __forceinline__ JacobiOutcome jacobi_in_range(Team team, A a, S s, U u, V v,
+                                                         [[maybe_unused]] Work work) {
+  constexpr int M = Svd::m, N = Svd::n;
+  constexpr bool accumulates = Svd::has_right && !Recovers;
+  static_assert(!accumulates || Svd::left_cols == N, "V cannot follow columns that A lacks");
+  JacobiColumns<typename A::Value, M, Svd::left_cols, Grid, IsWide, accumulates * N> columns(
+      team.rank);
+  const auto scale = load_for_jacobi<IsWide>(team, columns, a);
+  bool converged = columns.template orthogonalise<PairRotation>(team);
+  team.active &= !columns.needs_wide_range;
+  if constexpr (!Svd::has_right || accumulates) {
+    store_columns<N, Grid>(team, columns, scale, s, u.col_range(0, Svd::has_left * Svd::left_cols),
+                           v);
+  } else if constexpr (Svd::has_left && !Svd::left_overwrites) {
+    store_columns<N, Grid>(team, columns, scale, s, u, v);
+    converged &= recover_right<M, N, Grid, IsWide>(team, a, scale, u, v, [] {});
+  } else {
+    const auto left = work.left.transposed();
+    store_columns<N, Grid>(team, columns, scale, s, left, v);
+    converged &= recover_right<M, N, Grid, IsWide>(team, a, scale, left, v, [&] {
+      if constexpr (Svd::has_left) copy(team, left, u);
+    });
+  }
+  team.sync();
+  return {scale.size.is_finite(), converged, columns.needs_wide_range};
+}
+
+// The two ranges share no values, so the rare one costs the usual one no registers.
 template <class Svd, class Grid, bool Recovers, class Team, class A, class S, class U, class V,
           class Work>
 __device__ __forceinline__ int tall_svd([[maybe_unused]] JacobiSvd<Grid, Recovers> schedule,
-                                        Team team, A a, S s, U u, V v, [[maybe_unused]] Work work) {
-  using T = typename A::Value;
-  constexpr int M = Svd::m, N = Svd::n;
-  if constexpr (M == N && !Svd::has_left) {
-    using Adjoint = TallSvd<N, N, job::some_vectors, job::no_vectors>;
+                                        Team team, A a, S s, U u, V v, Work work) {
+  if constexpr (Svd::m == Svd::n && !Svd::has_left) {
+    using Adjoint = TallSvd<Svd::n, Svd::n, job::some_vectors, job::no_vectors>;
     return tall_svd<Adjoint>(schedule, team, a.adjoint(), s, v, u, work);
   } else {
-    constexpr bool accumulates = Svd::has_right && !Recovers;
-    static_assert(!accumulates || Svd::left_cols == N, "V cannot follow columns that A lacks");
-    JacobiColumns<T, M, Svd::left_cols, Grid, accumulates * N> columns(team.rank);
-    const auto scale = load_for_jacobi(team, columns, a);
-    bool converged;
-    if constexpr (!Svd::has_right || accumulates) {
-      const auto left = u.col_range(0, Svd::has_left * Svd::left_cols);
-      converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
-    } else if constexpr (Svd::has_left && !Svd::left_overwrites) {
-      converged = rotate_and_store<N, Grid>(team, columns, scale, s, u, v);
-      converged &= recover_right<M, N, Grid>(team, a, scale, columns.smallest, u, v, [] {});
-    } else {
-      const auto left = work.left.transposed();
-      converged = rotate_and_store<N, Grid>(team, columns, scale, s, left, v);
-      converged &= recover_right<M, N, Grid>(team, a, scale, columns.smallest, left, v, [&] {
-        if constexpr (Svd::has_left) copy(team, left, u);
-      });
+    auto [is_finite, converged, is_wide] =
+        jacobi_in_range<Svd, Grid, Recovers, false>(team, a, s, u, v, work);
+    if (__builtin_expect(any_team_in_warp(team, is_wide), 0)) {
+      team.active = is_wide;
+      const auto wide = jacobi_in_range<Svd, Grid, Recovers, true>(team, a, s, u, v, work);
+      converged &= wide.converged || !is_wide;
     }
-    team.sync();
-    return scale.size.is_finite() ? int(!converged) : N;
+    return is_finite ? int(!converged) : Svd::n;
   }
 }

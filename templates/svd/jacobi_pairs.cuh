@@ -63,7 +63,7 @@ __device__ __forceinline__ bool needs_wide_step(T left, T right, R x_squares, R 
 // Jacobi's rotation through the smaller angle. `product` is x^H y.
 template <bool IsWide>
 struct PairRotation {
-  static constexpr bool has_weights = true, is_wide = IsWide;
+  static constexpr bool has_weights = true;
 
   template <class T, class R, class Judge>
   static __device__ __forceinline__ PairStep<T> step(T product, ColumnSize<R>& x, ColumnSize<R>& y,
@@ -94,7 +94,7 @@ struct PairRotation {
 // a rotation, this changes nearly orthogonal columns very little.
 template <bool IsWide>
 struct PairProjection {
-  static constexpr bool has_weights = false, is_wide = IsWide;
+  static constexpr bool has_weights = false;
 
   template <class T, class R, class Judge>
   static __device__ __forceinline__ PairStep<T> step(T product, ColumnSize<R>& x, ColumnSize<R>& y,

@@ -8,7 +8,7 @@
 // below the rounding of the matrix, and the sweeps then turn it into a vector of the null space.
 // What comes of seeds is shorter than `seeded`.
 //
-// Seeds would drown a matrix's own tiny entries. One that has any is lifted instead, and goes on in
+// Seeds would drown a matrix's own tiny entries. One that has any starts again instead, lifted into
 // the wide range, where only a sum and its rounding error need be normal.
 template <class R, bool IsWide = false>
 struct JacobiRange {
@@ -56,42 +56,40 @@ struct JacobiGrid {
 
 // Rows x Cols on a JacobiGrid, each of whose columns holds two groups. Carried more rows take the
 // same steps.
-template <class T, int Rows, int Cols, class Grid, int Carried = 0>
+template <class T, int Rows, int Cols, class Grid, bool IsWide, int Carried = 0>
 struct JacobiColumns {
   using Value = T;
   using R = Real<T>;
+  using Range = JacobiRange<R, IsWide>;
   using Judge = SweepJudge<R, Rows>;
   static constexpr int P = Grid::P, Q = Grid::Q;
   static constexpr int group = ceil_div(Cols, 2 * Q), held = Q == 1 ? Cols : 2 * group;
   static constexpr int own_rows = ceil_div(Rows, P), carried_rows = ceil_div(Carried, P);
   static constexpr int rows = own_rows + carried_rows;
-  static constexpr int max_sweeps = 100;  // 8 are usual, and 45 with graded or zero rows
-  static constexpr int max_wide_sweeps = 2000;
+  // 8 are usual, and 45 with graded or zero rows.
+  static constexpr int max_sweeps = IsWide ? 2000 : 100;
 
   Tile<T, rows * P, held * Q, P, Q> tile;  // the carried rows come last
   R squares[held];
-  Smallest<R> smallest;  // of the entries of A as they were loaded
-  R lift = 1;
-  bool has_seeds = false, is_wide = false;
+  bool has_tiny_entries = false;  // as A was loaded
+  bool has_seeds = false, needs_wide_range = false;
 
   __device__ __forceinline__ explicit JacobiColumns(int rank) : tile(rank) {}
 
   // Returns whether they became orthogonal. Then `squares` has the sum for each column.
+  // A problem that has settled keeps its bits while others go on, but for the signs of zeros.
   template <template <bool> class Method, class Team>
   __device__ __forceinline__ bool orthogonalise(Team team) {
-    bool converged = settle<Method<false>>(team, team.active);
-    if (__builtin_expect(any_team_in_warp(team, is_wide), 0)) {
-      lift = is_wide ? JacobiRange<R>::lift(Rows * Cols, smallest.value()) : R(1);
-      tile.each([&](T& x, int r, int) { x = r < own_rows ? x * lift : x; });
-      converged &= settle<Method<true>>(team, is_wide);
+    bool is_unsettled = team.active;
+#pragma unroll 1
+    for (int sweeps = 0;; ++sweeps) {
+      measure();
+      if (sweeps == max_sweeps || !any_team_in_warp(team, is_unsettled)) return !is_unsettled;
+      seed_vanished(team, is_unsettled, sweeps);
+      Judge judge(is_unsettled);
+      JacobiSweep<Method<IsWide>, Grid, JacobiColumns, Team>(team, *this, judge).run();
+      is_unsettled = in_any_member(team, judge.needs_sweep());
     }
-    return converged;
-  }
-
-  // The length of a column at the scale at which it was loaded. What comes of seeds has none.
-  __device__ __forceinline__ R as_loaded(R length) const {
-    const R seeded = is_wide ? JacobiRange<R, true>::seeded : JacobiRange<R>::seeded;
-    return has_seeds && length < seeded ? R(0) : length * normaliser(lift);
   }
 
   // Column i's conjugate times column j. Few pairs at once need several sums to hide latency.
@@ -123,21 +121,6 @@ struct JacobiColumns {
   }
 
  private:
-  // A problem that has settled keeps its bits while others go on, but for the signs of zeros.
-  template <class Method, class Team>
-  __device__ __forceinline__ bool settle(Team team, bool is_unsettled) {
-#pragma unroll 1
-    for (int sweeps = 0;; ++sweeps) {
-      measure();
-      constexpr int bound = Method::is_wide ? max_wide_sweeps : max_sweeps;
-      if (sweeps == bound || !any_team_in_warp(team, is_unsettled)) return !is_unsettled;
-      seed_vanished<Method::is_wide>(team, is_unsettled, sweeps);
-      Judge judge(is_unsettled);
-      JacobiSweep<Method, Grid, JacobiColumns, Team>(team, *this, judge).run();
-      is_unsettled = in_any_member(team, judge.needs_sweep());
-    }
-  }
-
   template <class Team>
   static __device__ __forceinline__ bool in_any_member(Team team, bool vote) {
     return team.reduce(int(!vote), Least{}) == 0;
@@ -152,11 +135,10 @@ struct JacobiColumns {
     for (int c = 0; c < held; ++c) squares[c] = squares_of(c);
   }
 
-  // The first seeds are unit vectors, so that a zero matrix gets identities. A problem that must go
-  // on in the wide range gets none, and is no longer `is_wanted`.
-  template <bool IsWide, class Team>
+  // The first seeds are unit vectors, so that a zero matrix gets identities. A problem that needs
+  // the wide range gets none, and is no longer `is_wanted`.
+  template <class Team>
   __device__ __forceinline__ void seed_vanished(Team team, bool& is_wanted, int sweeps) {
-    using Range = JacobiRange<R, IsWide>;
     const auto has_vanished = [&](int c) {
       return is_wanted && tile.col(c) < Cols && squares[c] < Range::shortest * Range::shortest;
     };
@@ -166,9 +148,8 @@ struct JacobiColumns {
     is_needed = in_any_member(team, is_needed);
     if (!any_team_in_warp(team, is_needed)) return;
     if constexpr (!IsWide) {
-      smallest.share(team);
-      is_wide |= is_needed && smallest.value() < 4 * Range::seeded;
-      is_wanted &= !is_wide;
+      needs_wide_range |= has_tiny_entries && is_needed;
+      is_wanted &= !needs_wide_range;
     }
     has_seeds |= is_needed && is_wanted;
     constexpr R per_integer = R(0x1p-31) * 64 / greater(64, Rows);  // long columns get no longer
