@@ -100,6 +100,10 @@ class Computation(abc.ABC):
         """Raises or warns, given statuses that are not all zero."""
         raise NotImplementedError
 
+    def derivative(self, wanted: tuple[int, ...]) -> "Derivative":
+        """By the values in these positions, which are floating arrays."""
+        raise NotImplementedError
+
     def packaged(self, results: list[Any]) -> Any:
         """What the call returns."""
         return results
@@ -133,6 +137,17 @@ class Operation(Protocol):
         """
 
     def computation(self, kinds: tuple[Kind, ...]) -> Computation: ...
+
+
+class Derivative(NamedTuple):
+    """Its operations know how many axes one problem has in each value, and take any others."""
+
+    # If not None, it is to run in place of the operation. Further outputs follow its results.
+    forward: Operation | None
+    saved: tuple[int, ...]  # the outputs that a pullback needs
+    # For the positions of the outputs that have a gradient: an operation from the values, the saved
+    # outputs and those gradients to the wanted values' gradients, each summed to its value's shape.
+    pullback: Callable[[tuple[int, ...]], Operation]
 
 
 class Stored(NamedTuple):

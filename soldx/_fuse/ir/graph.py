@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -185,6 +185,43 @@ class Call(Node):
         return self.args[len(self.inputs) :]
 
 
+class Function(Protocol):
+    """One that has a derivative of its own. Equal ones compute the same."""
+
+    @property
+    def results(self) -> Sequence[tuple[Shape, DType]]: ...
+    @property
+    def chooses(self) -> bool:
+        """Whether its results hold an arbitrary choice, such as a sign, not to be made twice."""
+
+    def evaluate(self, operands: Sequence[Node], is_differentiated: bool) -> Sequence[Node]: ...
+    def pullback(
+        self, operands: Sequence[Node], results: Sequence[Node], incoming: Sequence[Node | None]
+    ) -> Sequence[Node | None]: ...
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Apply(Node):
+    """A function that stays whole until all derivatives are taken, so no plan sees it.
+
+    Its arguments are its operands, and then its results if they were saved.
+    """
+
+    function: Function
+    is_saved: bool = False
+    is_differentiated: bool = False
+
+    @property
+    def operands(self) -> tuple[Node, ...]:
+        return self.args[: len(self.args) - len(self.function.results) * self.is_saved]
+
+    def results(self) -> list[Node]:
+        return [
+            Result(shape=shape, dtype=dtype, args=(self,), position=at)
+            for at, (shape, dtype) in enumerate(self.function.results)
+        ]
+
+
 @dataclass(eq=False, kw_only=True, repr=False)
 class Variable(Node):
     """A loop's counter or a part of its state, as the body sees it."""
@@ -223,8 +260,8 @@ class Loop(Node):
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Result(Node):
-    """Of a call, by position among its spec's arguments; or of a loop, by position in its state
-    and then among what it keeps."""
+    """Of a function; of a call, by position among its spec's arguments; or of a loop, by position
+    in its state and then among what it keeps."""
 
     position: int
 

@@ -1,10 +1,12 @@
 """Finds the user's own line behind whatever is being traced."""
 
+import contextlib
 import functools
 import linecache
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -28,8 +30,23 @@ def is_users(module: object) -> bool:
     return str(module).partition(".")[0] not in ("soldx", "numpy", "scipy")
 
 
+_stated: ContextVar[tuple[Location | None, ...]] = ContextVar("location", default=())
+
+
+@contextlib.contextmanager
+def located(location: Location | None) -> Iterator[None]:
+    """For work that is done on behalf of a line that has already run."""
+    token = _stated.set((location,))
+    try:
+        yield
+    finally:
+        _stated.reset(token)
+
+
 def user_location() -> Location | None:
     """The innermost line that is running outside soldx, NumPy and SciPy."""
+    if stated := _stated.get():
+        return stated[0]
     frame: FrameType | None = sys._getframe(1)
     # The line that called the function says nothing about one of its values.
     while frame and (module := frame.f_globals.get("__name__")) != _TRACING:

@@ -29,6 +29,14 @@ def fail_if(flag: Node, error: type[Exception], reason: str) -> None:
 
 
 @contextlib.contextmanager
+def without_faults() -> Iterator[None]:
+    """For soldx's own array code, whose indices can be wrong only in a problem that has failed."""
+    count = len(faults := current().faults)
+    yield
+    del faults[count:]
+
+
+@contextlib.contextmanager
 def entered(nested: bool) -> Iterator[Scope]:
     """A loop's body if `nested`, and else a function's."""
     outer = _open.get() if nested else ()

@@ -14,6 +14,7 @@ from ..ir import graph as g
 from ..ir.constants import supported
 from ..ir.graph import Node
 from ..ir.location import run_traced
+from ..ir.simplifying import finished
 from . import numpy_functions  # noqa: F401 (it registers them)
 from .interception import intercepting
 from .tracer import SharedTracer, Tracer, node_of
@@ -26,6 +27,13 @@ class StaticKind(NamedTuple):
 Kind = ArrayKind | NumberKind | StaticKind
 
 
+class Graph(NamedTuple):
+    """A trace as it can be differentiated, before it is made ready for a plan."""
+
+    results: list[Node]
+    faults: list[Node]
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     name: str
@@ -34,6 +42,7 @@ class Trace:
     arguments: dict[Node, int]  # each with its position among those that are not static
     fixed_lengths: dict[int, int]  # of shared arrays, by position, where the graph depends on them
     risks: tuple[g.Risk, ...]  # if there are any, the last output is whether a problem failed
+    graph: Graph | None = None  # which a worker is not sent
     derived: Memo[Any] = field(default_factory=Memo)  # its routes
 
     def __reduce__(self) -> Any:
@@ -77,8 +86,10 @@ def trace(
             raise TypeError(
                 f"{name or 'a fused function'} must return an array or a tuple of them."
             )
+        graph = Graph(outputs, scope.faults.copy())
         outputs, risks = failures.marked(outputs, scope)
+        outputs = finished(outputs)
     fixed = (at for at, x in enumerate(given) if isinstance(x, SharedTracer) and x.is_length_fixed)
     lengths = {at: given[at].shape[0] for at in fixed}
     outline = trees.rebuilt(returned, itertools.repeat(0))
-    return Trace(name, outline, outputs, arguments, lengths, risks)
+    return Trace(name, outline, outputs, arguments, lengths, risks, graph)

@@ -1,0 +1,154 @@
+"""Forward mode: a graph is made again, with each node's change along several directions."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from ..ir import graph as g
+from ..ir import operations, scopes, views
+from ..ir.constants import full
+from ..ir.graph import Node
+from ..ir.location import located
+from ..ir.replaying import Replay, copied
+from ..trace.tracer import node_of
+from .activity import between, is_inexact
+from .gradients import Dense, fitted, nothing, plus, total
+from .marks import array, marked
+from .reverse import backward
+from .slopes import REACHES, WEIGHTS, slopes_of, values_of
+from .tapes import Tape
+
+Changes = Sequence[Node | None]  # None is zero
+
+
+def source(node: Node) -> Node:
+    """The same value in a node of its own, which only what is made from now on can use."""
+    new = marked("positive", operations.cast(node, node.dtype) if node.is_weak else node)
+    new.scope = scopes.current()
+    return new
+
+
+def _or_zero(change: Node | None, model: Node) -> Node:
+    return change or nothing(model.shape, model.dtype)
+
+
+def _sum(terms: Sequence[Node]) -> Node | None:
+    return functools.reduce(plus, terms) if terms else None
+
+
+def _elementwise(node: g.Elementwise, changes: Changes) -> Node | None:
+    values, terms = values_of(node), []
+    reaches = REACHES.get(node.operation, (None,) * 3)
+    for change, slope, reach in zip(changes, slopes_of(node), reaches, strict=False):
+        if change and slope:
+            term = fitted(node_of(slope(array(change), *values)), node.dtype)
+            term = Dense(term, node_of(reach(*values)) if reach else None).exact
+            terms.append(views.broadcast(term, node.shape))
+    return _sum(terms)
+
+
+def _reduce(node: g.Reduce, change: Node) -> Node:
+    weigh, reach = WEIGHTS[node.operation]
+    values = array(views.reshape(node, (*node.shape, 1))), array(node.args[0])
+    if weigh:
+        change = fitted(operations.apply(np.multiply, change, node_of(weigh(*values))), node.dtype)
+    terms = Dense(change, node_of(reach(*values)) if reach else None).exact
+    return operations.reduce("sum", terms, [node.ndim])
+
+
+def _change(node: Node, changes: Changes) -> Node | None:
+    if isinstance(node, g.Elementwise):
+        return _elementwise(node, changes)
+    if isinstance(node, g.Product):
+        (a, b), (da, db) = node.args, changes
+        return _sum([operations.matmul(x, y) for x, y in ((da, b), (a, db)) if x and y])
+    pairs = zip(changes, node.args, strict=True)
+    args = [_or_zero(change, arg) if arg.dtype.kind in "fc" else arg for change, arg in pairs]
+    if isinstance(node, g.Reduce):
+        return _reduce(node, args[0])
+    if isinstance(node, g.Remap) and isinstance(table := args[0], g.Constant) and not node.ndim:
+        element = table.value[tuple(offset for offset, _ in node.coordinates)]
+        return node_of(element) if element else None  # of a direction
+    return copied(node, args)  # it is linear
+
+
+def _transposed(node: g.Apply, directions: Sequence[Changes]) -> list[Changes]:
+    """A pullback is linear in the results' gradients, so its own pullback gives their changes."""
+    node.is_differentiated, results = True, node.results()
+    incoming = [source(full(x.shape, 0, x.dtype)) if is_inexact(x) else None for x in results]
+    tape, sources = Tape(since=g.next_number()), list(filter(None, incoming))
+    found = node.function.pullback(node.operands, results, incoming)
+    pairs = [(at, x) for at, x in enumerate(found) if x and any(each[at] for each in directions)]
+    fit = [views.broadcast(fitted(x, node.args[at].dtype), node.args[at].shape) for at, x in pairs]
+    gradients = dict(zip((at for at, _ in pairs), tape(fit), strict=True))
+    changes: list[Changes] = []
+    for direction in directions:
+        seeds = [(x, Dense(change)) for at, x in gradients.items() if (change := direction[at])]
+        parts = backward(seeds, sources, tape.stores)
+        changes.append([total(x, parts[x]).exact if x and parts[x] else None for x in incoming])
+    return changes
+
+
+class _Forward(Replay):
+    def __init__(
+        self, directions: Sequence[Mapping[Node, Node]], active: Collection[Node], since: int
+    ) -> None:
+        super().__init__(since=since)
+        self.changes: list[dict[Node, Node | None]] = [dict(each) for each in directions]
+        self._active = active
+        self._of_results: dict[Node, list[Mapping[int, Node | None]]] = {}
+
+    def node(self, old: Node) -> None:
+        super().node(old)
+        if old not in self._active:
+            return
+        new, given = self.new[old], [list(map(each.get, old.args)) for each in self.changes]
+        with located(old.location), scopes.without_faults():
+            if isinstance(new, g.Apply):
+                self._of_results[old] = [dict(enumerate(x)) for x in _transposed(new, given)]
+                return
+            for at, (known, changes) in enumerate(zip(self.changes, given, strict=True)):
+                if isinstance(old, g.Result):
+                    known[old] = self._of_results[old.args[0]][at][old.position]
+                elif any(changes):
+                    known[old] = _change(new, changes)
+
+    def _parts(self, parts: Sequence[Node], start: int = 0) -> list[tuple[int, int]]:
+        """Pairs of a direction and a position among a loop's results."""
+        moving = [at for at, part in enumerate(parts, start) if part in self._active]
+        return [(direction, at) for direction in range(len(self.changes)) for at in moving]
+
+    def enter(self, old: g.Loop, state: Sequence[Node]) -> None:
+        for (direction, at), variable in zip(self._parts(old.state), state, strict=True):
+            self.changes[direction][old.state[at]] = variable
+
+    def loop(self, old: g.Loop) -> None:
+        state, kept = self._parts(old.state), self._parts(old.kept, len(old.state))
+
+        def change(direction: int, node: Node) -> Node:
+            return _or_zero(self.changes[direction].get(node), node)
+
+        def more(counter: Node, variables: Sequence[Node]) -> list[Node]:
+            keeps = [(direction, old.ends[at]) for direction, at in kept]
+            return [change(direction, old.updates[at]) for direction, at in state] + [
+                copied(x, [change(direction, x.args[0]), *self.new[x].args[1:]])
+                for direction, x in keeps
+            ]
+
+        made = self.extended(old, [change(d, old.initial[at]) for d, at in state], more)
+        found = list(zip(state + kept, made, strict=True))
+        self._of_results[old] = [
+            {at: result for (own, at), result in found if own == direction}
+            for direction in range(len(self.changes))
+        ]
+
+
+def forward(
+    outputs: Sequence[Node], directions: Sequence[Mapping[Node, Node]], since: int
+) -> list[list[Node]]:
+    """For each direction, which maps sources to their changes, the changes of the outputs."""
+    sources = {node for direction in directions for node in direction}
+    walk = _Forward(directions, between(sources, outputs), since)
+    walk(outputs)
+    return [[_or_zero(known.get(output), output) for output in outputs] for known in walk.changes]

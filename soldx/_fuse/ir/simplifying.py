@@ -1,0 +1,66 @@
+"""Merges equal nodes, and turns a traced graph into one that can be planned."""
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from . import graph as g
+from . import operations, scopes
+from .constants import scalar
+from .graph import Node
+from .location import located
+from .replaying import Replay
+
+# Elementwise operations that leave a value as it is, and matter only to derive/.
+MARKS = "positive", "constant", "kink"
+
+_COMMON = {field.name for field in dataclasses.fields(Node)}
+
+
+@functools.cache
+def _own_fields(kind: type[Node]) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.name not in _COMMON]
+
+
+def _key(node: Node) -> Hashable:
+    if isinstance(node, g.Input | g.Number | g.Variable | g.Keep):
+        return node
+    if isinstance(node, g.Constant):
+        return node.shape, node.dtype, node.value.tobytes()
+    own = (getattr(node, name) for name in _own_fields(type(node)))
+    return type(node), node.shape, node.dtype, node.args, *own
+
+
+def merged(outputs: Sequence[Node], since: int = 0) -> list[Node]:
+    """Without repeats, among the nodes from that number on."""
+    known: dict[Hashable, Node] = {}
+    return Replay(since=since, rule=lambda node: known.setdefault(_key(node), node))(outputs)
+
+
+def _is_abstract(node: Node) -> bool:
+    if isinstance(node, g.Elementwise):
+        return node.operation in (*MARKS, "times")
+    return isinstance(node, g.Apply)
+
+
+def _expanded(node: Node) -> Node | Sequence[Node]:
+    if not _is_abstract(node):
+        return node
+    with located(node.location), scopes.without_faults():
+        if isinstance(node, g.Apply):
+            saved = node.args[len(node.operands) :]
+            return saved or node.function.evaluate(node.operands, node.is_differentiated)
+        if len(node.args) == 1:
+            return node.args[0]
+        zero, product = scalar(0, node.dtype), operations.apply(np.multiply, *node.args)
+        return operations.where(operations.apply(np.equal, node.args[0], zero), zero, product)
+
+
+def finished(outputs: Sequence[Node]) -> list[Node]:
+    """With each function written out, and nothing left that only a derivative needs."""
+    outputs = merged(outputs)
+    while any(map(_is_abstract, g.reachable(outputs))):
+        outputs = merged(Replay(rule=_expanded)(outputs))
+    return outputs

@@ -1,0 +1,166 @@
+"""`grad`, `value_and_grad` and `jacobian`, each of which makes one function from another."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays import trees
+from .._call.operation import NUMBER_TYPES
+from .derive import jacobians
+from .derive.forward import source
+from .function import Fused
+from .ir import operations, scopes
+from .ir.graph import Node, next_number
+from .trace.tracer import Tracer, node_of
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+
+
+class _Run:
+    """One traced call of a function, whose chosen arguments have become sources."""
+
+    def __init__(self, name: str, function: Function, chosen: list[int], args: list[Any], kwargs: Any) -> None:
+        self.name, self._models = name, tuple(args[at] for at in chosen)
+        self.sources = [source(node_of(leaf)) for leaf in trees.leaves(self._models)]
+        if others := [x.dtype for x in self.sources if x.dtype.kind not in "fc"]:
+            raise TypeError(
+                f"{name}: an argument to differentiate by must be floating, not {others[0]}. "
+                "Convert it, or choose another with argnums=."
+            )
+        for at, value in zip(chosen, self.by_arguments(self.sources), strict=True):
+            args[at] = value
+        self.faults = len(scopes.current().faults)  # how many there were before
+        self.since = next_number()
+        self.returned = function(*args, **kwargs)
+
+    def by_arguments(self, nodes: Sequence[Node]) -> Any:
+        return trees.rebuilt(self._models, (Tracer(node).copy() for node in nodes))
+
+
+def _with_gradient(run: _Run, pick: Function, has_aux: bool) -> tuple[Any, Any]:
+    if has_aux and not (isinstance(run.returned, tuple) and len(run.returned) == 2):
+        raise TypeError(f"{run.name}: with has_aux=True, the function must return a pair.")
+    loss = run.returned[0] if has_aux else run.returned
+    if trees.outline(loss) != "array" or (node := node_of(loss)).ndim or node.dtype.kind != "f":
+        found = f"{node.dtype} with shape {node.shape}" if trees.outline(loss) == "array" else ""
+        raise TypeError(
+            f"{run.name}: the function must return one real number for a problem, but it returns "
+            f"{found or trees.outline(loss)}. Take a sum, or use soldx.jacobian."
+        )
+    faults, (_, *others) = scopes.current().faults, map(node_of, trees.leaves(run.returned))
+    count = 1 + len(others)
+    values, gradients = jacobians.gradient(node, others + faults[run.faults :], run.sources, run.since)
+    faults[run.faults :] = values[count:]  # so that a loop that may fail is not run twice
+    return trees.rebuilt(run.returned, map(Tracer, values)), pick(run.by_arguments(gradients))
+
+
+def _jacobian(run: _Run, pick: Function) -> Any:
+    outputs, parts = list(map(node_of, trees.leaves(run.returned))), []
+    for y in outputs:
+        if y.dtype.kind not in "fc":
+            raise TypeError(f"{run.name}: the function's results must be floating, not {y.dtype}.")
+        if y.dtype.kind == "c" and any(x.dtype.kind == "c" for x in run.sources):
+            raise TypeError(
+                f"{run.name}: a complex result of a complex argument has no one Jacobian. "
+                "Return its .real and its .imag."
+            )
+        parts += [Tracer(y).real.node, Tracer(y).imag.node] if y.dtype.kind == "c" else [y]
+    rows = iter(jacobians.jacobian(parts, run.sources, run.since))
+
+    def row(y: Node) -> list[Node]:
+        if y.dtype.kind != "c":
+            return [
+                operations.cast(block, np.result_type(y.dtype, x.dtype))
+                for block, x in zip(next(rows), run.sources, strict=True)
+            ]
+        real = Node(shape=(), dtype=operations.real_dtype(y.dtype))
+        return [
+            operations.elementwise("complex", np.result_type(y.dtype, re.dtype), re, im)
+            for re, im in zip(row(real), row(real), strict=True)
+        ]
+
+    return trees.rebuilt(run.returned, (pick(run.by_arguments(row(y))) for y in outputs))
+
+
+def _transformed(
+    name: str, function: Function, argnums: Argnums, finish: Callable[[_Run, Function], Any]
+) -> Function:
+    if not callable(function):
+        raise TypeError(f"{name} takes a function, not {function!r}.")
+    numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if not numbers or not all(isinstance(n, int) and not isinstance(n, bool) for n in numbers):
+        raise TypeError(f"{name}: argnums must be an int or a tuple of them, not {argnums!r}.")
+    pick = (lambda found: found) if isinstance(argnums, Sequence) else (lambda found: found[0])
+
+    @functools.wraps(function, updated=())
+    def derived(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or max(numbers) >= len(args):
+            bound = inspect.signature(function).bind(*args, **kwargs)
+            bound.apply_defaults()
+            args, kwargs = bound.args, bound.kwargs
+        chosen, given = [n % len(args) for n in numbers if -len(args) <= n < len(args)], list(args)
+        if len(set(chosen)) < len(numbers):
+            raise ValueError(
+                f"{name}: argnums={argnums!r} must name distinct arguments among the {len(args)} "
+                "that go by position."
+            )
+        if scopes.is_tracing():
+            return finish(_Run(name, function, chosen, given, kwargs), pick)
+        for at in chosen:
+            given[at] = _mapped(_as_array, given[at])
+        return _mapped(_as_scalar, alone()(*given, **kwargs))
+
+    alone = functools.cache(lambda: Fused(derived, batch_dims=0))
+    derived.__name__ = f"{name}_{getattr(function, '__name__', 'function')}"
+    return derived
+
+
+def _mapped(change: Function, tree: Any) -> Any:
+    return trees.rebuilt(tree, map(change, trees.leaves(tree)))
+
+
+def _as_array(value: Any) -> Any:
+    return np.asarray(value) if type(value) in NUMBER_TYPES else value
+
+
+def _as_scalar(value: Any) -> Any:
+    return value[()] if type(value) is np.ndarray and not value.ndim else value
+
+
+def grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """The gradient of a function of one problem, which returns one real number.
+
+    It is a function of one problem too: call it within a fused function, fuse it, or call it as it
+    is on one problem's arrays.
+
+    argnums: the position of the argument to differentiate by, or a tuple of them.
+    has_aux: the function returns `(loss, aux)`, and the result is `(gradient, aux)`.
+
+    >>> import numpy as np
+    >>> grad(lambda x: (x**2).sum())(np.array([1.0, 2.0]))
+    array([2., 4.])
+    """
+
+    def finish(run: _Run, pick: Function) -> Any:
+        value, gradient = _with_gradient(run, pick, has_aux)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return _transformed("grad", function, argnums, finish)
+
+
+def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """As `grad`, but it returns what the function does, and then the gradient."""
+    finish = functools.partial(_with_gradient, has_aux=has_aux)
+    return _transformed("value_and_grad", function, argnums, finish)
+
+
+def jacobian(function: Function, argnums: Argnums = 0) -> Function:
+    """As `grad`, for a function that returns arrays. The result's axes come before the argument's.
+
+    It goes forwards if the arguments have no more elements than the results, and else in reverse.
+    """
+    return _transformed("jacobian", function, argnums, _jacobian)
