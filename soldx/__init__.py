@@ -30,15 +30,19 @@ from ._tuning.report import Winner as Winner
 if _typing.TYPE_CHECKING:
     from . import linalg as linalg
     from ._fuse import fuse as fuse
+    from ._fuse import grad as grad
+    from ._fuse import jacobian as jacobian
     from ._fuse import loop as loop
     from ._fuse import scan as scan
     from ._fuse import take as take
+    from ._fuse import value_and_grad as value_and_grad
 
 __version__ = "0.1.0"
 
 
 if not _typing.TYPE_CHECKING:  # which goes by the imports, and would accept any misspelt name
-    _FROM_FUSION = ("fuse", "loop", "scan", "take")  # loaded on first use, to keep this quick
+    # These are loaded on first use, to keep this quick.
+    _FROM_FUSION = ("fuse", "grad", "jacobian", "loop", "scan", "take", "value_and_grad")
     __all__ = sorted([*(name for name in dir() if name[0] != "_"), *_FROM_FUSION, "linalg"])
 
     for _public in map(globals().get, __all__):

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NoReturn
 
 from .._arrays.forms import Shape
 from .._call.bind import bind
@@ -17,6 +17,25 @@ from .._spec import Argument, Spec
 from . import values
 from .launches import Ends, routine_launches
 from .result import result_type
+
+# What computes the same with a derivative, and how the names of the routines begin.
+_DIFFERENTIABLE = {
+    f"soldx.linalg.{function}": tuple(stems.split())
+    for function, stems in {
+        "cholesky": "potrf",
+        "cho_solve": "potrs",
+        "eigh": "heev hegv syev sygv",
+        "eigh_tridiagonal": "htev ste",
+        "inv": "getri potri trtri",
+        "lstsq": "gels",
+        "lu_factor": "getrf",
+        "lu_solve": "getrs",
+        "qr": "geqrf geqp3 gelqf ungqr orgqr",
+        "solve": "gesv_ gtsv posv sysv",
+        "solve_triangular": "trsm",
+        "svd": "gesvd bds",
+    }.items()
+}
 
 
 class RoutineCall:
@@ -103,6 +122,14 @@ def _on_worker(*state: tuple[str, Any]) -> RoutineCall:
     return RoutineCall(Spec(**given))
 
 
+def without_derivative(spec: Spec) -> str:
+    """The reason for a refusal."""
+    name = spec.routine.name
+    found = (advice for advice, stems in _DIFFERENTIABLE.items() if name.startswith(stems))
+    advice = next(found, "NumPy's operations or soldx.linalg's functions, in a fused function")
+    return f"the descriptor for {name} has no derivative. Use {advice}."
+
+
 class _Computation(Computation):
     def __init__(self, call: RoutineCall, kinds: Sequence[ArrayKind]) -> None:
         self._spec, self._forced = spec, _ = call.spec, call.forced
@@ -153,6 +180,9 @@ class _Computation(Computation):
         each = enumerate(spec.routine.values, first)
         numbers = [Number(at, spec.dtype_of(value.element)) for at, value in each]
         return routine_launches(spec, operands, numbers, batch, target, self._forced)
+
+    def derivative(self, wanted: tuple[int, ...]) -> NoReturn:
+        raise TypeError(without_derivative(self._spec))
 
     def packaged(self, results: list[Any]) -> Any:
         """An operand that the options leave out is None."""

@@ -23,7 +23,9 @@ Argnums = int | Sequence[int]
 class _Run:
     """One traced call of a function, whose chosen arguments have become sources."""
 
-    def __init__(self, name: str, function: Function, chosen: list[int], args: list[Any], kwargs: Any) -> None:
+    def __init__(
+        self, name: str, function: Function, chosen: list[int], args: list[Any], kwargs: Any
+    ) -> None:
         self.name, self._models = name, tuple(args[at] for at in chosen)
         self.sources = [source(node_of(leaf)) for leaf in trees.leaves(self._models)]
         if others := [x.dtype for x in self.sources if x.dtype.kind not in "fc"]:
@@ -53,7 +55,9 @@ def _with_gradient(run: _Run, pick: Function, has_aux: bool) -> tuple[Any, Any]:
         )
     faults, (_, *others) = scopes.current().faults, map(node_of, trees.leaves(run.returned))
     count = 1 + len(others)
-    values, gradients = jacobians.gradient(node, others + faults[run.faults :], run.sources, run.since)
+    values, gradients = jacobians.gradient(
+        node, others + faults[run.faults :], run.sources, run.since
+    )
     faults[run.faults :] = values[count:]  # so that a loop that may fail is not run twice
     return trees.rebuilt(run.returned, map(Tracer, values)), pick(run.by_arguments(gradients))
 

@@ -2,28 +2,30 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays.forms import Shape
 from .._call.operation import Computation, Kind, Operation, Output, signature
+from .._fuse.derive.marks import array
 from .._fuse.ir.constants import supported
+from .._fuse.ir.graph import BOOL, Apply, Node
 from .._fuse.launches import launches
 from .._fuse.trace.recording import Trace, trace
-from .._fuse.trace.tracer import traced
+from .._fuse.trace.tracer import node_of, traced
 from .._plan.launches import Launch, Place, Target
 from . import failures
-from .recipes import Array, Operand, Recipe, Returned
+from .recipes import Array, DType, Operand, Recipe, Returned
 
 _REMEMBERED = 512  # traces
 
 
-def _fitted(operand: Operand, array: Array, batch: Shape) -> Array:
+def _fitted(operand: Operand, x: Array, batch: Shape) -> Array:
     """With the operand's dtype and the whole batch's axes, as cores expect."""
-    array = array if array.dtype == operand.dtype else array.astype(operand.dtype)
+    x = x if x.dtype == operand.dtype else x.astype(operand.dtype)
     shape = (*batch, *operand.shape)
-    return array if array.shape == shape else np.broadcast_to(array, shape)
+    return x if x.shape == shape else np.broadcast_to(x, shape)
 
 
 def _blank(result: Returned, batch: Shape) -> Array:
@@ -37,6 +39,46 @@ def _is_blank(recipe: Recipe) -> bool:
     return 0 in recipe.operands[0].shape and not recipe.runs_if_empty
 
 
+def _by_core(recipe: Recipe, operands: Sequence[Array], check: bool) -> Sequence[Array]:
+    with np.errstate(all="ignore"):
+        results, failed = recipe.core(*operands, *recipe.options)
+        if check:
+            return *results, failures.status(recipe, operands, failed)
+        if failed is None or recipe.only_warns:
+            return results
+        return [failures.marked(result, failed) for result in results]
+
+
+class _Function(NamedTuple):
+    """A recipe that has a pullback, as a graph holds it."""
+
+    recipe: Recipe
+    batch: Shape
+
+    @property
+    def results(self) -> list[tuple[Shape, DType]]:
+        return [((*self.batch, *result.shape), result.dtype) for result in self.recipe.results]
+
+    @property
+    def chooses(self) -> bool:
+        return self.recipe.chooses
+
+    def evaluate(self, operands: Sequence[Node], is_differentiated: bool) -> list[Node]:
+        recipe, arrays = self.recipe, list(map(array, operands))
+        if is_differentiated and recipe.factored:
+            return list(map(node_of, recipe.factored(*arrays, *recipe.options)))
+        return list(map(node_of, _by_core(recipe, arrays, check=False)))
+
+    def pullback(
+        self, operands: Sequence[Node], results: Sequence[Node], incoming: Sequence[Node | None]
+    ) -> list[Node | None]:
+        assert self.recipe.pullback
+        given = (tuple(x and array(x) for x in nodes) for nodes in (operands, results, incoming))
+        with np.errstate(all="ignore"):
+            found = self.recipe.pullback(*given, *self.recipe.options)
+        return [None if gradient is None else node_of(gradient) for gradient in found]
+
+
 def _evaluated(
     recipe: Recipe, batch: Shape, check: bool, arrays: Sequence[Array]
 ) -> Sequence[Array]:
@@ -48,13 +90,10 @@ def _evaluated(
         _fitted(each, next(given) if each.constant is None else traced(each.constant), batch)
         for each in recipe.operands
     ]
-    with np.errstate(all="ignore"):
-        results, failed = recipe.core(*operands, *recipe.options)
-        if check:
-            return *results, failures.status(recipe, operands, failed)
-        if failed is None or recipe.only_warns:
-            return results
-        return [failures.marked(result, failed) for result in results]
+    if check or not recipe.pullback:
+        return _by_core(recipe, operands, check)
+    args, function = tuple(map(node_of, operands)), _Function(recipe, batch)
+    return list(map(array, Apply(shape=(), dtype=BOOL, args=args, function=function).results()))
 
 
 @functools.lru_cache(_REMEMBERED)

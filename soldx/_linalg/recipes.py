@@ -1,6 +1,6 @@
 """What a call computes for one problem, and the checks that NumPy makes of its arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -42,6 +42,16 @@ class Recipe(NamedTuple):
     # For SciPy's check_finite: takes the core's arguments, and gives the parts that it reads.
     data_read: Callable[..., tuple[Array, ...]] | None = None
     runs_if_empty: bool = False  # the core is needed even if the first operand has no elements
+    # Takes the operands as the core does, the results, their gradients (None for one that is not
+    # used) and the options. It gives each operand's gradient or None, in array code that is linear
+    # in the results' gradients (_fuse/derive/marks.py). With none, the core is differentiated.
+    pullback: Callable[..., Sequence[Array | None]] | None = None
+    # The results hold an arbitrary choice, such as signs. They are saved for a pullback, which is
+    # not turned into forward mode.
+    chooses: bool = False
+    # Takes the core's arguments and gives its results, by factors that the pullback uses too.
+    factored: Callable[..., Sequence[Array]] | None = None
+    undefined: str = ""  # why a problem that has not failed may have no gradient
 
 
 def common_dtype(*arrays: Array) -> DType:

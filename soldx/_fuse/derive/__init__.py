@@ -5,6 +5,6 @@ and `forward` each walk a graph with them, and `unwinding` takes a loop's passes
 For a real loss L of a complex z, the gradient is dL/dRe z + i dL/dIm z.
 """
 
-from .marks import constant, kink, times
+from .marks import constant, kink, standing_for, times
 
-__all__ = ["constant", "kink", "times"]
+__all__ = ["constant", "kink", "standing_for", "times"]

@@ -44,7 +44,9 @@ def _stacked(lines: Lines, varied: Sequence[Node], unrolls: bool) -> list[Node]:
     starts = [0, *itertools.accumulate(x.size for x in varied)]
     if unrolls:
         units = (
-            {x: constant(unit.reshape(x.shape))} for x in varied for unit in np.eye(x.size, dtype=x.dtype)
+            {x: constant(unit.reshape(x.shape))}
+            for x in varied
+            for unit in np.eye(x.size, dtype=x.dtype)
         )
         rows = [[views.reshape(x, (1, *x.shape)) for x in line] for line in lines(list(units))]
         return [operations.concatenate(each, 0) for each in zip(*rows, strict=True)]

@@ -26,9 +26,18 @@ def kink(x: Any) -> Any:
     return Tracer(marked("kink", node_of(x)))
 
 
+def _pair(operation: str, *values: Any) -> Any:
+    nodes = operations.promoted(list(map(node_of, values)))
+    shape = views.common_shape(*nodes)
+    args = tuple(views.broadcast(node, shape) for node in nodes)
+    return Tracer(Elementwise(shape=shape, dtype=args[0].dtype, args=args, operation=operation))
+
+
+def standing_for(value: Any, model: Any) -> Any:
+    """`value`, with the derivative of `model`, which is computed only as far as that needs."""
+    return _pair("standing_for", value, model)
+
+
 def times(g: Any, x: Any) -> Any:
     """`g * x`, but 0 where `g` is 0 whatever `x` is. Even there, its derivative by `g` is `x`."""
-    factors = operations.promoted([node_of(g), node_of(x)])
-    shape = views.common_shape(*factors)
-    args = tuple(views.broadcast(factor, shape) for factor in factors)
-    return Tracer(Elementwise(shape=shape, dtype=args[0].dtype, args=args, operation="times"))
+    return _pair("times", g, x)

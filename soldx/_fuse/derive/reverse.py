@@ -117,7 +117,9 @@ def _loop(
             *keeps,
         ]
 
-    starts = [last[at].exact if at in last else nothing(own[at].shape, own[at].dtype) for at in state]
+    starts = [
+        last[at].exact if at in last else nothing(own[at].shape, own[at].dtype) for at in state
+    ]
     starts += [nothing(x.shape, x.dtype) for x in outer]
     made = iter(unwound(loop, store, starts, step))
     has_run = (array(store.passes) > 0).node if not isinstance(store.passes, g.Constant) else None
@@ -125,7 +127,11 @@ def _loop(
         (loop.initial[at], Dense(next(made), used if at in last else both(used, has_run)))
         for at in state
     ]
-    found += [(x, Dense(sum_, both(used, has_run))) for x, sum_ in zip(outer, made, strict=False) if x in summed]
+    found += [
+        (x, Dense(sum_, both(used, has_run)))
+        for x, sum_ in zip(outer, made, strict=False)
+        if x in summed
+    ]
     for table, count in listed:
         values, valid, *indices = (next(made) for _ in range(2 + count))
         is_made = array(positions(valid.shape, 0)) < array(store.passes)

@@ -66,6 +66,7 @@ SLOPES: dict[str, tuple[Slope | None, ...]] = {
     "complex": (_same, lambda t, y, a, b: t * 1j),
     "conjugate": (lambda t, y, x: t.conj(),),
     "where": (None, _same, _same),
+    "standing_for": (None, _same),
     "kink": (lambda t, y, x: t * np.nan,),
     "times": (lambda t, y, g, x: times(t, x), lambda t, y, g, x: t * g),
     "negative": (lambda t, y, x: -t,),

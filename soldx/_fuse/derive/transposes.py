@@ -131,7 +131,7 @@ def _where_valid(values: Node, valid: Node, gradient: Dense) -> Dense:
 
 def _scatter(node: g.Scatter, at: int, gradient: Dense) -> Dense:
     """It adds or sets, since `smoothed` has rewritten any other."""
-    table, valid, values, *indices = node.args
+    table, valid, _, *indices = node.args
     if at == 0 and node.operation == "add":
         return gradient
     if at == 0:

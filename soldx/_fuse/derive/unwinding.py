@@ -52,7 +52,9 @@ def _within(loop: g.Loop, first: Node, offset: Node) -> Node:
     return node_of(np.clip(array(first) + array(offset), 0, most_passes(loop) - 1))
 
 
-def _run_again(loop: g.Loop, start: Node, state: Sequence[Node], first: Node, count: Node, rows: int) -> Store:
+def _run_again(
+    loop: g.Loop, start: Node, state: Sequence[Node], first: Node, count: Node, rows: int
+) -> Store:
     """From the state before pass `start`, a store of `count` passes from the `first` on."""
     own = loop.updates[: len(state)]
     functions = choosing(g.reachable([*own, *loop.kept], loop.body.depth), loop.body)
@@ -76,7 +78,9 @@ def unwound(loop: g.Loop, store: Store, carried: Sequence[Node], step: Step) -> 
     """What the first pass carries back. Only without checkpoints may `step` keep anything."""
 
     def through(whole: Store, most: int, first: Node | None, carried: Sequence[Node]) -> list[Node]:
-        def one(row: Node, read: Callable[..., list[Node]], later: Sequence[Node]) -> Sequence[Node]:
+        def one(
+            row: Node, read: Callable[..., list[Node]], later: Sequence[Node]
+        ) -> Sequence[Node]:
             given = _given(loop, _within(loop, first, row) if first else row, read(whole.states))
             return step(given, {f: read(kept) for f, kept in whole.choices.items()}, later)
 

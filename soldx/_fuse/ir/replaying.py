@@ -32,8 +32,14 @@ def repeated(
         ranges.limited(counter, (0, max(0, most - 1)))
         state = [g.Variable(shape=x.shape, dtype=x.dtype, scope=scope) for x in initial]
         ends = body(counter, state)
-    updates, kept, flag = ends[: len(state)], ends[len(state) :], None if stop is None else state[stop]
-    return loops.results(count, initial, counter, state, updates, flag, kept, outer=scopes.current())
+    updates, kept, flag = (
+        ends[: len(state)],
+        ends[len(state) :],
+        None if stop is None else state[stop],
+    )
+    return loops.results(
+        count, initial, counter, state, updates, flag, kept, outer=scopes.current()
+    )
 
 
 def copied(node: Node, args: Iterable[Node]) -> Node:
@@ -62,7 +68,9 @@ def needed(
             found[node] = []
         elif isinstance(node, g.Result) and isinstance(loop := node.args[0], g.Loop):
             if loop.state and loop.state[0] not in feeds:
-                feeds.update(zip(loop.state, zip(loop.initial, loop.updates, strict=True), strict=True))
+                feeds.update(
+                    zip(loop.state, zip(loop.initial, loop.updates, strict=True), strict=True)
+                )
             found[node] = [loop, (*loop.state, *loop.kept)[node.position]]
         else:
             found[node] = list(feeds.get(node) or inputs(node))

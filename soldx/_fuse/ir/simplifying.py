@@ -13,8 +13,8 @@ from .graph import Node
 from .location import located
 from .replaying import Replay
 
-# Elementwise operations that leave a value as it is, and matter only to derive/.
-MARKS = "positive", "constant", "kink"
+# Elementwise operations that give their first argument, and matter only to derive/.
+MARKS = "positive", "constant", "kink", "standing_for"
 
 _COMMON = {field.name for field in dataclasses.fields(Node)}
 
@@ -52,7 +52,7 @@ def _expanded(node: Node) -> Node | Sequence[Node]:
         if isinstance(node, g.Apply):
             saved = node.args[len(node.operands) :]
             return saved or node.function.evaluate(node.operands, node.is_differentiated)
-        if len(node.args) == 1:
+        if isinstance(node, g.Elementwise) and node.operation in MARKS:
             return node.args[0]
         zero, product = scalar(0, node.dtype), operations.apply(np.multiply, *node.args)
         return operations.where(operations.apply(np.equal, node.args[0], zero), zero, product)
