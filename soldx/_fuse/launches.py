@@ -1,7 +1,7 @@
 """From a trace and the places of its arrays to launches."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -150,6 +150,29 @@ class _Builder:
         return before + after
 
 
+def room_of(trace: Trace, places: Sequence[Place], target: Target) -> int:
+    """Bytes of scratch. A piece of the batch would go through a long loop no sooner than all."""
+    has_stores = target.backend == "cuda" and any(isinstance(n, g.Keep) for n in trace.nodes)
+    return MOST_ROOM if has_stores else room_for(places)
+
+
+def launches_within(
+    trace: Trace,
+    candidate: Candidate,
+    places: Sequence[Place | None],
+    batch: Shape,
+    target: Target,
+    room: int,
+) -> list[Launch]:
+    """For one piece of a batch."""
+    route, plan = candidate
+    positions = trace.arguments | dict(
+        zip(route.results, range(-len(route.results), 0), strict=True)
+    )
+    given = {node: place for node, at in positions.items() if (place := places[at])}
+    return _Builder(trace, given, batch, target, room).launches(route, plan)
+
+
 def launches(
     trace: Trace,
     places: Sequence[Place | None],
@@ -160,18 +183,31 @@ def launches(
     """As `Computation.launches`. A number forces one launch, by a team of that size."""
     if isinstance(forced, int):
         forced = with_team(trace, target, forced)
-    route, plan = forced or chosen(trace, math.prod(batch), target)
-    positions = trace.arguments | dict(
-        zip(route.results, range(-len(route.results), 0), strict=True)
-    )
-    given = {node: place for node, at in positions.items() if (place := places[at])}
-    axes = [None if isinstance(n, g.Input) and n.is_shared else n.ndim for n in given]
-    room = room_for(list(given.values()))
-    if target.backend == "cuda" and any(isinstance(node, g.Keep) for node in trace.nodes):
-        room = MOST_ROOM  # a piece of the batch would go through a long loop no sooner than all
+    candidate = forced or chosen(trace, math.prod(batch), target)
+    room = room_of(trace, list(filter(None, places)), target)
+
+    def for_piece(piece: Sequence[Place | None], batch: Shape) -> list[Launch]:
+        return launches_within(trace, candidate, piece, batch, target, room)
+
+    return in_pieces_of(trace, for_piece, places, [x.ndim for x in trace.outputs], batch, room)
+
+
+def in_pieces_of(
+    trace: Trace,
+    plan: Callable[[Sequence[Place | None], Shape], list[Launch]],
+    places: Sequence[Place | None],
+    result_axes: Sequence[int],
+    batch: Shape,
+    room: int,
+) -> list[Launch]:
+    """As `in_pieces`, for the places of the trace's arguments and then of some results."""
+    shared = {node for node in trace.arguments if isinstance(node, g.Input) and node.is_shared}
+    own = {at: None if node in shared else node.ndim for node, at in trace.arguments.items()}
+    axes = [*map(own.__getitem__, range(len(own))), *result_axes]
+    arrays = {at: place for at, place in enumerate(places) if place}
 
     def for_piece(piece: Sequence[Place], batch: Shape) -> list[Launch]:
-        builder = _Builder(trace, dict(zip(given, piece, strict=True)), batch, target, room)
-        return builder.launches(route, plan)
+        given = dict(zip(arrays, piece, strict=True))
+        return plan(list(map(given.get, range(len(places)))), batch)
 
-    return in_pieces(for_piece, list(given.values()), axes, batch, room)
+    return in_pieces(for_piece, list(arrays.values()), [axes[at] for at in arrays], batch, room)

@@ -8,12 +8,13 @@ import numpy as np
 
 from .._arrays import trees
 from .._arrays.forms import Shape
-from .._call.operation import Computation, Kind, Output, Parameter
+from .._call.operation import Computation, Derivative, Kind, Output, Parameter
 from .._plan.launches import Launch, Place, Target
 from .._plan.memo import Memo
 from .ir import failures
 from .ir.constants import supported
 from .launches import launches
+from .pullbacks import derivative_of
 from .trace.recording import StaticKind, Trace
 
 _SHARE_IT = " Name any argument that has no batch axes in fuse(shared=...)."
@@ -111,6 +112,9 @@ class TraceComputation(Computation):
 
     def report(self, statuses: np.ndarray[Any, Any]) -> None:
         raise failures.error_for(self._name, self.trace.risks, statuses)
+
+    def derivative(self, wanted: tuple[int, ...]) -> Derivative:
+        return derivative_of(self.trace, self, wanted)
 
     def packaged(self, results: list[Any]) -> Any:
         return self._rebuild(results)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays.forms import Shape
-from .._call.operation import Computation, Kind, Operation, Output, signature
+from .._call.operation import Computation, Derivative, Kind, Operation, Output, signature
 from .._fuse.derive.marks import array
 from .._fuse.ir.constants import supported
 from .._fuse.ir.graph import BOOL, Apply, Node
 from .._fuse.launches import launches
+from .._fuse.pullbacks import derivative_of
 from .._fuse.trace.recording import Trace, trace
 from .._fuse.trace.tracer import node_of, traced
 from .._plan.launches import Launch, Place, Target
@@ -114,6 +115,7 @@ class RecipeComputation(Computation):
     def __init__(self, recipe: Recipe, kinds: tuple[Kind, ...], check: bool) -> None:
         self.recipe, self._kinds = recipe, kinds
         self._check = check and failures.has_status(recipe) and not _is_blank(recipe)
+        self.undefined = recipe.undefined * check
         self._has_scalars = not all(result.shape for result in recipe.results)
         outputs = [Output(f"[{at}]", r.shape, r.dtype) for at, r in enumerate(recipe.results)]
         self.outputs = outputs + [Output("", (), np.dtype(np.int32))] * self._check
@@ -130,6 +132,11 @@ class RecipeComputation(Computation):
 
     def report(self, statuses: np.ndarray[Any, Any]) -> None:
         failures.report(self.recipe, statuses)
+
+    def derivative(self, wanted: tuple[int, ...]) -> Derivative:
+        """Only a trace with no status holds the recipe's own pullback."""
+        check = self._check and not self.recipe.pullback
+        return derivative_of(_trace(self.recipe, self._kinds, check), self, wanted)
 
     def packaged(self, results: list[Any]) -> list[Any]:
         """As in NumPy, one problem's numbers are scalars."""

@@ -103,9 +103,9 @@ def test_a_long_chain_needs_no_recursion():
 
 ACCUMULATIONS = [
     lambda a, x: 0.5 * x + (0.25 * a + 0.125 * a @ a) @ x,
-    lambda a, x: x + a @ a,
+    lambda a, x: x + a @ x,
     lambda a, x: x - (a @ x).T / 8,
-    lambda a, x: x + (a @ a)[0],
+    lambda a, x: x + (a @ x)[0],
 ]
 
 

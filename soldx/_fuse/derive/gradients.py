@@ -60,7 +60,7 @@ class Dense(NamedTuple):
 
 
 def either(*masks: Node | None) -> Node | None:
-    found, *others = dict.fromkeys(masks)
+    found, *others = dict.fromkeys(masks or [None])
     for other in others:
         found = found and other and operations.apply(np.logical_or, found, other)
     return found
@@ -83,7 +83,7 @@ def total(node: Node, parts: list[Part], onto: Node | None = None) -> Dense:
     dense = [Dense(onto)] if onto else []
     dense += [part for part in parts if isinstance(part, Dense)]
     rows = [part for part in parts if isinstance(part, Rows)]
-    used = either(*(part.used for part in (*dense, *rows)))
+    used = either(*(part.used for part in dense), *(part.used for part in rows))
     value, *others = [
         part.value if part.used is used and not rows else part.exact for part in dense
     ] or [nothing(node.shape, node.dtype)]

@@ -20,7 +20,7 @@ _COMMON = {field.name for field in dataclasses.fields(Node)}
 
 
 @functools.cache
-def _own_fields(kind: type[Node]) -> list[str]:
+def _own_fields(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.name not in _COMMON]
 
 

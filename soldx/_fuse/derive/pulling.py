@@ -1,0 +1,128 @@
+"""The pullback of a whole trace, as another library's automatic differentiation asks for it."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..ir import graph as g
+from ..ir import scopes
+from ..ir.graph import Node
+from ..trace.recording import Graph
+from ..trace.tracer import traced
+from .gradients import Dense, Part, Rows, final
+from .marks import array, kink, standing_for
+from .reverse import backward
+from .smoothing import smoothed
+from .tapes import Tape
+
+_SMALL_TABLE = 256  # elements, of which each problem may as well have its own gradient
+_SPARSE = 1 / 4  # the most of a table that a problem reads, for it to list its rows instead
+_AGREEMENT = 0.05  # of a result's largest element
+
+
+class Saving(NamedTuple):
+    """What a pullback takes of the forward pass. Positions count through `outputs`."""
+
+    outputs: list[Node]  # the graph's results, and then further ones
+    functions: dict[Node, list[int]]  # each with the positions of its results
+    compared: list[int]  # results that may rest on a choice that is not saved
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        return tuple(sorted({*self.compared, *(at for x in self.functions.values() for at in x)}))
+
+
+def saving(graph: Graph) -> Saving:
+    """The results of each function that makes a choice, or that are returned in any case."""
+    nodes, outputs, functions = g.reachable(graph.results), graph.results.copy(), {}
+    places = {
+        (x.args[0], x.position): at for at, x in enumerate(outputs) if isinstance(x, g.Result)
+    }
+    applied = [node for node in nodes if isinstance(node, g.Apply) and not node.is_saved]
+    for function in (node for node in applied if node.scope.depth <= 0):
+        results = dict(enumerate(function.results()))
+        if missing := [at for at in results if (function, at) not in places]:
+            if not function.function.chooses:
+                continue
+            places |= {(function, at): place for place, at in enumerate(missing, len(outputs))}
+            outputs += [results[at] for at in missing]
+        functions[function] = [places[function, at] for at in results]
+    is_in_doubt = any(isinstance(node, g.Call) for node in nodes) or any(
+        node.function.chooses and node.scope.depth > 0 for node in applied
+    )
+    floating = [at for at, x in enumerate(graph.results) if x.dtype.kind in "fc" and x.size]
+    return Saving(outputs, dict(functions), floating * is_in_doubt)
+
+
+def _any(flags: Sequence[Any]) -> Any:
+    return functools.reduce(np.logical_or, flags, traced(np.False_))
+
+
+def _as_rows(table: Node, rows: Rows) -> tuple[Any, Any]:
+    """The values, and the flat position of each among the table's indexed axes or else -1."""
+    places, flat = table.shape[: len(rows.indices)], array(rows.indices[0])
+    for extent, index in zip(places[1:], rows.indices[1:], strict=True):
+        flat = flat * extent + array(index)
+    return array(rows.values), np.where(array(rows.valid), flat, -1)
+
+
+class Pulled(NamedTuple):
+    """One problem's gradient of one value."""
+
+    dense: Any  # None if it is zero
+    rows: list[tuple[Any, Any]]  # to be added to that, as `_as_rows` gives them
+
+
+def pulled(
+    graph: Graph,
+    given: Mapping[Node, Node],
+    saved: Saving,
+    known: Mapping[int, Node],
+    incoming: Mapping[int, Node],
+    sources: Sequence[Node],
+    may_list_rows: bool,
+) -> list[Pulled]:
+    """Traces the gradients of `sources`, which are among the new values in `given`.
+
+    `known` and `incoming` are outputs and their gradients, by position.
+    """
+    compared, count = [at for at in saved.compared if at in incoming], len(incoming)
+    results = {f: [known[at] for at in positions] for f, positions in saved.functions.items()}
+    made = Tape(given, saved=results)([*(saved.outputs[at] for at in incoming), *graph.faults])
+    tape = Tape()
+    made = tape(smoothed(made, 0))
+    shared = (x for x in sources if isinstance(x, g.Input) and x.is_shared)
+    tables = {x for x in shared if x.size > _SMALL_TABLE and may_list_rows}
+    seeds = zip(made, map(Dense, incoming.values()), strict=False)
+    parts = backward(seeds, sources, tape.stores, tables)
+
+    faults, again = list(map(array, made[count:])), dict(zip(incoming, made, strict=False))
+    for at in compared:
+        first = array(known[at])
+        faults.append((abs(array(again[at]) - first) > _AGREEMENT * abs(first).max()).any())
+    gradients = list(map(array, incoming.values()))
+    is_used, failed = _any([(x != 0).any() for x in gradients]), _any(faults)
+    if faults and not may_list_rows:
+        scopes.fail_if((failed & is_used).node, ValueError, "the problem failed")
+
+    def settled(node: Node) -> Any:
+        """With no incoming gradient it is 0, but its derivative by that is not."""
+        x, size = array(node), sum(each.real.sum() + each.imag.sum() for each in gradients)
+        zero = standing_for(x.dtype.type(0), kink(size).astype(x.dtype))
+        x = np.where(failed, np.nan, x) if faults else x
+        return np.where(is_used | np.isfinite(x), x, zero)
+
+    found = []
+    for source in sources:
+        rows = [part for part in parts[source] if isinstance(part, Rows) and source in tables]
+        if sum(part.values.size for part in rows) > _SPARSE * source.size:
+            rows = []
+        dense: list[Part] = [part for part in parts[source] if not any(part is x for x in rows)]
+        listed = [_as_rows(source, part) for part in rows]
+        if faults:  # so that a failure shows, even if it is in every index
+            listed = [(x, np.where(failed & (at < 0), 0, at)) for x, at in listed]
+        listed = [(settled(x.node), at) for x, at in listed]
+        found.append(Pulled(settled(final(source, dense)) if dense or not rows else None, listed))
+    return found
