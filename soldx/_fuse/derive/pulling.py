@@ -1,6 +1,7 @@
 """The pullback of a whole trace, as another library's automatic differentiation asks for it."""
 
 import functools
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -36,7 +37,11 @@ class Saving(NamedTuple):
 
 def saving(graph: Graph) -> Saving:
     """The results of each function that makes a choice, or that are returned in any case."""
-    nodes, outputs, functions = g.reachable(graph.results), graph.results.copy(), {}
+    nodes, outputs, functions = (
+        g.reachable(graph.results),
+        graph.results.copy(),
+        dict[Node, list[int]](),
+    )
     places = {
         (x.args[0], x.position): at for at, x in enumerate(outputs) if isinstance(x, g.Result)
     }
@@ -53,11 +58,11 @@ def saving(graph: Graph) -> Saving:
         node.function.chooses and node.scope.depth > 0 for node in applied
     )
     floating = [at for at, x in enumerate(graph.results) if x.dtype.kind in "fc" and x.size]
-    return Saving(outputs, dict(functions), floating * is_in_doubt)
+    return Saving(outputs, functions, floating * is_in_doubt)
 
 
 def _any(flags: Sequence[Any]) -> Any:
-    return functools.reduce(np.logical_or, flags, traced(np.False_))
+    return functools.reduce(operator.or_, flags, traced(np.False_))
 
 
 def _as_rows(table: Node, rows: Rows) -> tuple[Any, Any]:

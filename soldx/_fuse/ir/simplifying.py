@@ -1,7 +1,6 @@
 """Merges equal nodes, and turns a traced graph into one that can be planned."""
 
 import dataclasses
-import functools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -19,17 +18,12 @@ MARKS = "positive", "constant", "kink", "standing_for"
 _COMMON = {field.name for field in dataclasses.fields(Node)}
 
 
-@functools.cache
-def _own_fields(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if field.name not in _COMMON]
-
-
 def _key(node: Node) -> Hashable:
     if isinstance(node, g.Input | g.Number | g.Variable | g.Keep):
         return node
     if isinstance(node, g.Constant):
         return node.shape, node.dtype, node.value.tobytes()
-    own = (getattr(node, name) for name in _own_fields(type(node)))
+    own = (getattr(node, name) for name in node.__dataclass_fields__ if name not in _COMMON)
     return type(node), node.shape, node.dtype, node.args, *own
 
 

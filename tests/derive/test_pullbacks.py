@@ -1,0 +1,122 @@
+"""A computation's derivative, as PyTorch's and JAX's adapters use it."""
+
+import numpy as np
+import pytest
+
+import soldx
+from soldx._call.bind import bind
+from soldx._call.operation import Options, signature
+from soldx._plan import scratch
+from tests.support.running import BACKEND, fetched, placed
+
+
+def call(operation, values):
+    given = [placed(x) if isinstance(x, np.ndarray) else x for x in values]
+    found = bind(operation, given, Options(backend=BACKEND))
+    return list(map(fetched, found if isinstance(found, list | tuple) else [found]))
+
+
+def pullback_of(operation, values, wanted, incoming):
+    """The operation and its values, for gradients of the first results."""
+    kinds = [x if isinstance(x, np.ndarray) else type(x) for x in values]
+    derivative = signature(operation, kinds).computation.derivative(wanted)
+    outputs = call(derivative.forward or operation, values) if derivative.saved else []
+    saved = [outputs[at] for at in derivative.saved]
+    return derivative.pullback(tuple(range(len(incoming)))), [*values, *saved, *incoming]
+
+
+def gradients(fused, values, wanted, *incoming):
+    return call(*pullback_of(*fused._operation(values, {}), wanted, incoming))
+
+
+@soldx.fuse(shared="w", batch_dims=2)
+def layer(x, y, w, scale):
+    return np.sin(w @ x) * y * scale
+
+
+def layer_by_hand(x, y, w, scale, g):
+    inner = g * y * scale * np.cos(x @ w.T)
+    by_y = (g * scale * np.sin(x @ w.T)).sum(1, keepdims=True)
+    return (
+        (inner @ w).sum(0, keepdims=True),
+        by_y,
+        np.einsum("abi,abj->ij", inner, x + 0 * inner[..., :1]),
+    )
+
+
+def layer_values(rng, rows, columns):
+    shapes = (1, columns, 3), (rows, 1, 2), (2, 3), (rows, columns, 2)
+    x, y, w, g = map(rng.standard_normal, shapes)
+    return (x, y, w, 1.5), g
+
+
+@pytest.mark.parametrize("batch", [(3, 70), (1, 1), (0, 2)])
+def test_a_gradient_is_summed_to_its_value_s_shape(batch, rng):
+    values, g = layer_values(rng, *batch)
+    found = gradients(layer, values, (0, 1, 2), g)
+    for x, y in zip(found, layer_by_hand(*values, g), strict=True):
+        np.testing.assert_allclose(x, y, atol=1e-12, strict=True)
+
+
+def test_a_batch_in_pieces_adds_up(rng, monkeypatch):
+    monkeypatch.setattr(scratch, "MOST_ROOM", 2000)
+    values, g = layer_values(rng, 3, 71)
+    found = gradients(layer, values, (0, 1, 2), g)
+    for x, y in zip(found, layer_by_hand(*values, g), strict=True):
+        np.testing.assert_allclose(x, y, atol=1e-12, strict=True)
+
+
+@soldx.fuse(shared="table")
+def embedded(table, at):
+    ends = soldx.loop(2, lambda i, total: total * table[at[i]].sum(), table[at[2]][0] * 0 + 1)
+    return ends + (soldx.take(table, at, at % 2 == 0) ** 2).sum()
+
+
+def test_rows_of_a_shared_table_add_up_exactly_in_any_order(rng):
+    table, at = rng.standard_normal((400, 3)), rng.integers(0, 20, (300, 3))
+    g = rng.standard_normal(300) * 10.0 ** rng.integers(-3, 3, 300)
+    wanted, sums = np.zeros_like(table), table.sum(1)
+    np.add.at(wanted, at, 2 * (g[:, None] * (at % 2 == 0))[..., None] * table[at])
+    np.add.at(wanted, at[:, :2], (g[:, None] * sums[at[:, 1::-1]])[..., None])
+    operation, values = pullback_of(*embedded._operation((table, at), {}), (0,), [g])
+    (found,), order = call(operation, values), rng.permutation(300)
+    np.testing.assert_allclose(found, wanted, rtol=1e-12, atol=1e-12)
+    assert (call(operation, [table, at[order], g[order]])[0] == found).all()
+    outputs = signature(operation, values).computation.trace.outputs
+    assert max(node.size for node in outputs) < 20
+
+
+def test_only_a_failed_problem_that_the_loss_uses_spoils_a_gradient():
+    fused = soldx.fuse(lambda p, x, at: np.sqrt(p * x[at]), shared="p")
+    values = np.array(4.0), np.array([[1.0], [-1.0], [1.0]]), np.array([0, 0, 5])
+    assert gradients(fused, values, (0,), np.array([1.0, 0, 0])) == [0.25]
+    for g in np.eye(3)[1:]:
+        assert np.isnan(gradients(fused, values, (0,), g))
+
+
+def test_a_pullback_s_derivative_by_a_zero_gradient_is_right_or_nan():
+    fused = soldx.fuse(lambda p, x: np.sqrt(p * x), shared="p")
+    values = np.array(4.0), np.array([9.0, -1.0])
+    first = pullback_of(*fused._operation(values, {}), (0,), [np.zeros(2)])
+    by_p, by_g = call(*pullback_of(*first, (0, 2), [np.array(1.0)]))
+    assert by_p == 0
+    np.testing.assert_array_equal(by_g, [0.75, np.nan])
+
+
+def test_a_pullback_keeps_the_values_that_its_function_had_captured():
+    factor = [2.0]
+    fused = soldx.fuse(lambda x: factor[0] * x)
+    pullback = pullback_of(*fused._operation((np.ones(1),), {}), (0,), [np.ones(1)])
+    factor[0] = 3.0
+    assert call(*pullback) == [2]
+
+
+@pytest.mark.host
+def test_a_descriptor_is_refused_with_the_function_to_call():
+    potrf = soldx.Size(2) + soldx.Precision("f64") + soldx.Function("potrf")
+    fused = soldx.fuse(lambda a, x: potrf(a).a @ x)
+    operation, values = fused._operation((np.ones((1, 2, 2)), np.ones((1, 2))), {})
+    computation = signature(operation, values).computation
+    assert computation.derivative((1,)).forward is None
+    with pytest.raises(TypeError, match=r"(?s)Use soldx.linalg.cholesky.*potrf\(a\).a @ x"):
+        computation.derivative((0,))
