@@ -1,7 +1,7 @@
 """Holds fused code to the rule: for each problem it gives what NumPy gives, or the user is told.
 
 A case is Python text whose last statement is its value, such as "y = x.T; y += 1; x". It sees `np`,
-`soldx` and the named arguments: arrays whose first axis is the batch, and numbers.
+`soldx`, SciPy's `special` and the named arguments: numbers, and arrays with a batch axis first.
 """
 
 import ast
@@ -9,6 +9,7 @@ import copy
 import warnings
 
 import numpy as np
+import scipy.special
 from hypothesis import strategies as st
 
 import soldx
@@ -23,7 +24,7 @@ from .support import run
 DTYPES = list(TYPES)
 BATCH = 4
 _CASES_IN_A_KERNEL = 40
-_ERRORS = TypeError, ValueError, IndexError, ArithmeticError, AttributeError
+_ERRORS = TypeError, ValueError, IndexError, ArithmeticError, AttributeError, RuntimeError
 
 dtypes = st.sampled_from(DTYPES)
 _WHOLE = [0, 1, 2, 3, -1, -3, 127, 128, 255, 256, -129, 2**31, 2**40, True, False]
@@ -63,7 +64,14 @@ def _function_of(case):
     value = compile(ast.Expression(last.value), "<case>", "eval")
 
     def function(arguments):
-        names = {"np": np, "soldx": soldx, "inf": np.inf, "nan": np.nan, **arguments}
+        names = {
+            "np": np,
+            "special": scipy.special,
+            "soldx": soldx,
+            "inf": np.inf,
+            "nan": np.nan,
+            **arguments,
+        }
         exec(before, names)
         return leaves(eval(value, names))
 

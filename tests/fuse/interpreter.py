@@ -1,10 +1,12 @@
 """Works out a traced graph in NumPy, which checks a trace without the cost of compiling it."""
 
 import numpy as np
+import scipy.special
 
 from soldx._fuse.ir import graph as g
 
 _ELEMENTWISE = {
+    **{name: getattr(scipy.special, name) for name in ("erf", "erfc", "gammaln")},
     "cast": lambda x: x,
     "mantissa": lambda x: np.frexp(x)[0],
     "exponent": lambda x: np.frexp(x)[1],

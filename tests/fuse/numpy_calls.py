@@ -60,13 +60,29 @@ _JOIN = {"dtype": SAFE_DTYPE, "casting": CASTING}
 _ENDING = {"keepdims": FLAG, "initial": NUMBER, "where": MASK}
 _AVERAGE = {"axis": AXES, "dtype": SAFE_DTYPE, "out": NONE}
 _DIAGONAL = {"offset": OFFSET, "axis1": AXIS, "axis2": AXIS, "least_axes": 2}
-_ORD = texts(None, 2, 1, 0, -1, -2, 3, 0.5, np.inf, -np.inf, "fro", "f")
+_ORD = texts(None, 2, 1, 0, -1, -2, 3, 0.5, np.inf, -np.inf, "fro", "f", "nuc")
+_TAME = "np.clip(np.nan_to_num({}.real), 0, 9)"  # where the order of terms would show
+_LINE, _OTHER_LINE = "x.ravel()", "y.ravel()[:4]"
+_KNOTS = ["np.sort(np.nan_to_num(x.real).ravel().clip(0, 9))", "np.arange(x.size) - 2.5"]
+_EINSUM = [
+    *(f"'{text}', x" for text in ("...", "ii->i", "i...i", "ij->", "ji", "...i->...", "bA...")),
+    *(f"'{text}', x, y" for text in ("...,...", "...i,...i", "ij,jk", "i...,j...->ji...", "i,j->")),
+    *("'ij,kj,kl', x, x, y", "'ijk,ljk->li', x, x", "'...ij,...kj', x, y", "'...,', x, n"),
+    *("x, [0, ...], y, [0, ...], [...]", "x, [1, 0]", "'ij,ij,ij->j', x, y, x", "'i->ii', x"),
+]
+_CHAIN = ["[x, x.T, x]", "[x[0], x.T, y]", "[x, y]", "[x.T, x, x.T, x, x[0]]", "[x]", "[x, x, y]"]
+_PADDING = [
+    *texts("constant", "edge", "reflect", "symmetric", "wrap", "maximum", "mean", "median"),
+    *(f"'constant', constant_values={v}" for v in ("3", "(1, 2)", "x.any()", "(0, x.size > 1)")),
+    *("'minimum', stat_length=2", "'linear_ramp', end_values=(0, 1)", "'edge', end_values=1"),
+]
+_WEIGHTS = ["None", "np.arange(x.shape[-1]) + 1", "abs(np.nan_to_num(x.real[0]).clip(0, 9))"]
 _FACTOR = ["y", "y.T", "x.T", "x", "y[..., None]", "np.ones(x.shape[-1:], 'i2')"]
 _VECTORS = ["np.stack([{0}, {0} * {0}, {0} + {0}], -1)", "np.stack([{0} * {0}, {0}, {0}])", "{0}"]
 _CROSS = [text.format("x") for text in _VECTORS], [text.format("y") for text in _VECTORS]
 
 _BY_NAMES = {
-    "shape ndim iscomplexobj isrealobj frexp": signature(FIRST),
+    "shape ndim iscomplexobj isrealobj isscalar frexp sinc flipud fliplr": signature(FIRST),
     "real imag": signature([*X * 4, "n * 1"]),
     "size": signature(FIRST, axis=SOME_AXIS),
     "result_type": signature(FIRST, [*OTHER[:-1], "'i4'"]),
@@ -89,18 +105,20 @@ _BY_NAMES = {
     "broadcast_to": signature(FIRST, SHAPE, subok=FLAG),
     "broadcast_arrays": signature(FIRST, OTHER, subok=FLAG),
     "roll": signature(FIRST, [*OFFSET, "(1, -2)", "[3]"], axis=[*AXES, "(0, 0)"]),
-    "split": signature(X, texts(1, 2, [1], [3, 1], [-1], [], [0, 9], (2, -9, 1)), axis=AXIS),
+    "split array_split": signature(
+        X, texts(1, 2, [1], [3, 1], [-1], [], [0, 9], (2, -9, 1)), axis=AXIS
+    ),
     "diff": signature(X, n=texts(1, 0, 2, 5, -1), axis=AXIS, prepend=OTHER, append=OTHER),
     "concatenate": signature(PARTS, axis=[*SOME_AXIS, "None"], out=NONE, **_JOIN),
     "stack": signature(PARTS, axis=AXIS, out=NONE, **_JOIN),
     "vstack hstack": signature(PARTS, **_JOIN),
-    "column_stack": signature(PARTS),
+    "column_stack dstack": signature(PARTS),
     "block": signature(
         [*PARTS, "[[x, y], [y, x]]", "[[x], [n]]", "[[x], y]", "[x, (y,)]", "[x, []]"]
     ),
     "diagonal": signature(X, **_DIAGONAL),
     "trace": signature(X, **_DIAGONAL, dtype=SAFE_DTYPE, out=NONE),
-    "diag": signature(X, k=OFFSET, least_axes=1),
+    "diag diagflat": signature(X, k=OFFSET, least_axes=1),
     "tril triu": signature(X, k=[*OFFSET, "i[0]"], least_axes=1),
     "where": signature(["m", "x", "n"], [*OTHER, *X], [*OTHER, *NUMBER]),
     "take": signature(
@@ -114,17 +132,17 @@ _BY_NAMES = {
     "round around": signature(
         ["x // 2 if x.dtype.kind in 'iu' else x", "n"], decimals=texts(0, 1, -1, 3, -2), out=NONE
     ),
-    "isclose": signature(
+    "isclose allclose": signature(
         [*FIRST, "y", "1"], OTHER, rtol=["n", "0.5", "0"], atol=["n", "1", "[2.0]"], equal_nan=FLAG
     ),
     "nan_to_num": signature(FIRST, copy=FLAG, nan=NUMBER, posinf=[*NUMBER, "-inf"], neginf=NUMBER),
-    "sum prod": signature(FIRST, **_AVERAGE, **_ENDING),
+    "sum prod nansum nanprod": signature(FIRST, **_AVERAGE, **_ENDING),
     "max amax min amin": signature(FIRST, axis=AXES, out=NONE, **_ENDING),
     "any all": signature(FIRST, axis=AXES, out=NONE, keepdims=FLAG, where=MASK),
     "argmax argmin": signature(FIRST, axis=AXES, out=NONE, keepdims=FLAG),
     "count_nonzero": signature(FIRST, axis=AXES, keepdims=FLAG),
-    "mean": signature(FIRST, **_AVERAGE, keepdims=FLAG, where=MASK),
-    "var std": signature(
+    "mean nanmean": signature(FIRST, **_AVERAGE, keepdims=FLAG, where=MASK),
+    "var std nanvar nanstd": signature(
         FIRST,
         **_AVERAGE,
         ddof=[*texts(0, 1, 0.5, 9), "i[0]"],
@@ -142,8 +160,77 @@ _BY_NAMES = {
     "vecdot linalg.vecdot": signature(X, _FACTOR, out=NONE, axis=AXIS, keepdims=FLAG, least_axes=1),
     "cross": signature(*_CROSS, axisa=AXIS, axisb=AXIS, axisc=AXIS, axis=SOME_AXIS),
     "linalg.cross": signature(*_CROSS, axis=AXIS),
+    "matvec vecmat": signature(X, _FACTOR, out=NONE, least_axes=1),
+    "kron": signature(FIRST, [*_FACTOR, *OTHER]),
+    "einsum": signature(_EINSUM),
+    "tensordot": signature(X, _FACTOR, axes=texts(0, 1, 2, (0, 0), ([0, 1], [1, 0]), ([-1], [-1]))),
+    "linalg.tensordot": signature(X, _FACTOR, ["axes=0", "axes=1"]),
+    "linalg.multi_dot": signature(_CHAIN, out=NONE, least_axes=1),
+    "linalg.matrix_power": signature(["x", "x @ x.mT"], texts(0, 1, 2, 3, 0.5), least_axes=2),
+    "linalg.matrix_norm": signature(X, keepdims=FLAG, ord=_ORD, least_axes=2),
+    "linalg.trace": signature(X, offset=OFFSET, dtype=SAFE_DTYPE, least_axes=2),
+    "linalg.diagonal": signature(X, offset=OFFSET, least_axes=2),
+    "tile": signature(FIRST, texts(2, 1, 0, (2, 1), (1, 3, 1, 2), (), -1)),
+    "repeat": signature(FIRST, texts(2, 1, 0, [2], [1, 0, 2], [3, 1], -1), axis=SOME_AXIS),
+    "append": signature(FIRST, OTHER, axis=SOME_AXIS),
+    "delete": signature(X, [*INDICES[:8], "slice(1, None, 2)"], axis=SOME_AXIS),
+    "insert": signature(
+        X, texts(0, -1, 1, [1], [2, 0], [-1, 0, 0], slice(2)), ["1", "x", "x[0]"], axis=SOME_AXIS
+    ),
+    "pad": signature(X, texts(1, (0, 2), 5, ((1, 0), (2, 3)), 0, -1), _PADDING, least_axes=1),
+    "atleast_1d atleast_2d atleast_3d": signature([*FIRST, "x, y"]),
+    "diag_indices_from tril_indices_from triu_indices_from": signature(X, least_axes=2),
+    "unstack": signature(X, axis=AXIS),
+    "meshgrid": signature(
+        ["x", "x, y", "y, [1, 2], x"], ["sparse=True", "indexing='ij'", "copy=True"]
+    ),
+    "fill_diagonal": signature(X, ["1", "x[0]", "x[::-1]", "[1, 0]"], wrap=FLAG, least_axes=2),
+    "select": signature(
+        ["[m, x == 1]", "[m]", "[m, x]"], ["[x, y]", "[1, x]", "[y]"], default=["0", "y", "2.5"]
+    ),
+    "nanmax nanmin ptp": signature(FIRST, axis=AXES, out=NONE, keepdims=FLAG),
+    "median": signature(FIRST, axis=AXES, out=NONE, overwrite_input=["False"], keepdims=FLAG),
+    "average": signature(
+        FIRST, axis=AXES, weights=[*_WEIGHTS, _TAME.format("y")], returned=FLAG, keepdims=FLAG
+    ),
+    "cov": signature(
+        [_TAME.format("x"), "x * 1j if x.dtype.kind in 'fc' else x % 8"],
+        y=["None", _TAME.format("y")],
+        rowvar=FLAG,
+        bias=FLAG,
+        ddof=texts(None, 0, 2, 0.5),
+        fweights=_WEIGHTS,
+        aweights=_WEIGHTS,
+        dtype=texts(None, "c16"),
+        least_axes=1,
+    ),
+    "corrcoef": signature(
+        [_TAME.format("x")], y=["None", _TAME.format("y")], rowvar=FLAG, dtype=NONE, least_axes=1
+    ),
+    "polyval": signature([_OTHER_LINE, "[1, -2, 3]", "[]", "[2.5, n]"], [*X * 3, "n * 1"]),
+    "vander": signature([_LINE, "x"], N=texts(0, 1, 2, 3, -1), increasing=FLAG),
+    "convolve correlate": signature(
+        [_LINE, _OTHER_LINE], [_LINE, _OTHER_LINE, "[1, 2]"], mode=texts("full", "same", "valid")
+    ),
+    "searchsorted": signature(
+        ["np.sort(x.ravel())", "[-1, 1, 1, 3]"], OTHER, side=texts("left", "right"), sorter=NONE
+    ),
+    "interp": signature(
+        ["y", "n", "x"], _KNOTS, [_LINE], left=NUMBER, right=NUMBER, period=texts(None, None, 17.5)
+    ),
+    "linspace": signature(
+        ["x", "n", "0"],
+        ["y", "x", "2.5"],
+        num=texts(3, 0, 1, 5),
+        endpoint=FLAG,
+        retstep=FLAG,
+        dtype=texts(None, "c16"),
+        axis=AXIS,
+        device=NONE,
+    ),
+    "trapezoid": signature(X, x=["None", "y", "x"], dx=["n", "0.5"], axis=AXIS, least_axes=1),
     # As floats, the extreme integers cancel, and what is left depends on the order of the terms.
-    "cumsum": signature(
+    "cumsum cumprod": signature(
         FIRST,
         axis=SOME_AXIS,
         dtype=[*NONE, "bool", "'i2' if x.dtype.kind in 'biu' else 'c16'", "x.dtype"],
@@ -156,11 +243,13 @@ _BY_NAMES = {
     "argsort": signature(FIRST, SOME_AXIS, NONE, NONE, ["stable=True"]),
 }
 SIGNATURES = {name: each for names, each in _BY_NAMES.items() for name in names.split()}
+SIGNATURES = {name: each for name, each in SIGNATURES.items() if hasattr(np, name.split(".")[0])}
 
 # These results are no arrays, or are not defined in full.
 _WRAPPED = {
     "shape": "np.array({}, int)",
     "result_type": "np.zeros((), {})",
+    "fill_diagonal": "(lambda x: [{}, x][1])(x.copy())",
     "empty_like": "np.zeros_like({})",
 }
 
@@ -191,8 +280,8 @@ def varied(name, random):
 
 
 METHODS = """
-    all any argmax argmin argsort clip cumsum diagonal dot max mean min prod ravel round squeeze std
-    sum swapaxes take trace transpose var
+    all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min prod ravel repeat
+    round searchsorted squeeze std sum swapaxes take trace transpose var
 """.split()  # noqa: SIM905
 
 

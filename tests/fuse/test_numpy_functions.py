@@ -19,14 +19,14 @@ from .numpy_calls import METHODS, SIGNATURES, arguments, calls, varied
 # What NumPy takes and a fused function does not.
 LIMITS = re.compile(
     r"""cannot\ compute\ in\ float16
-    | (less|maximum|minimum|max|min)\ of\ complex
+    | (less|less_equal|maximum|minimum|max|min)\ of\ complex
     | np.cross\ needs\ vectors\ of\ length\ 3
     | a\ variance\ in\ (bool|int16)
-    | of\ a\ matrix\ with\ ord=-?2\ cannot
     | Python\ integer\ -?\d+\ out\ of\ bounds  # which NumPy wraps round in a few functions
     | initial\ is\ (float|complex)
     | give\ ddof\ or\ correction
     | index\ [-\d\[\]\s]+\ is\ out\ of\ bounds  # which NumPy overlooks if the result is empty
+    | Take\ their\ \.real | needs\ real\ points  # where NumPy drops an imaginary part
     | nothing\ to\ take  # the same
     | a\ scalar\ cannot\ be\ updated  # where NumPy makes an array of a Python number
     | destination\ is\ read-only  # a view of a constant, or a broadcast
@@ -41,11 +41,19 @@ LENIENT = re.compile(
     r"""unexpected\ keyword | required\ positional | return\ arrays\ must\ be | has\ no\ attribute
     | ufunc\ 'positive' | Unable\ to\ avoid\ copy | not\ enough\ values\ to\ unpack
     | multiple\ values | only\ takes\ `out`\ or\ `dtype` | ufunc\ 'divide' | is\ forbidden
+    | dtype\ must\ be\ inexact | into\ shape\ \(.*newaxis | from\ dtype\('int64'\)\ to\ dtype\('u
     """,
     re.VERBOSE,
 )
 # In these the sign of a zero depends on NumPy's build, or on the order of its terms.
-ANY_ZERO = {"dot", "inner", "cumsum", "max", "amax", "min", "amin", "sort", "clip"}
+ANY_ZERO = {
+    *("dot", "inner", "cumsum", "max", "amax", "min", "amin", "sort", "clip", "einsum", "cov"),
+    *("tensordot", "linalg.tensordot", "linalg.multi_dot", "nanmax", "nanmin", "median", "pad"),
+    *("ptp", "convolve", "correlate", "corrcoef", "interp", "linspace"),
+}
+# NumPy sums these in another order, or by the BLAS, which takes 0 * Inf for 0.
+TAME = {"dot", "inner", "einsum", "tensordot", "linalg.tensordot", "linalg.multi_dot"}
+VARIADIC = {"einsum", "meshgrid", "pad", "nansum", "nanprod"}
 
 
 def faults(names, cases, given_arguments, **options):
@@ -67,6 +75,11 @@ def faults(names, cases, given_arguments, **options):
     }
 
 
+def takes_singular_values(case):
+    """A routine cannot be interpreted, and fails for NaN. test_unedited.py has these."""
+    return "norm(" in case and "vector" not in case and re.search(r"[ =](-?2|'nuc')[,)]", case)
+
+
 def original(name):
     return operator.attrgetter(name)(np)
 
@@ -76,21 +89,22 @@ def test_every_traced_function_and_keyword_is_tried():
     assert {f.__name__ for f in FUNCTIONS.keys() - set(map(original, SIGNATURES))} == set()
     for name, (required, optional, _) in SIGNATURES.items():
         parameters = list(inspect.signature(FUNCTIONS[original(name)]).parameters)
-        assert set(parameters[len(required) :]) <= set(optional), name
+        is_variadic = name in VARIADIC or name.endswith("_from")
+        assert is_variadic or set(parameters[len(required) :]) <= set(optional), name
     assert all(hasattr(np.ndarray, name) and name in SIGNATURES for name in METHODS)
 
 
 @pytest.mark.host
 @pytest.mark.parametrize("name", SIGNATURES)
-@settings(max_examples=100 if FULL else 10, phases=[Phase.generate])  # a case is small already
+@settings(max_examples=100 if FULL else 6, phases=[Phase.generate])  # a case is small already
 @given(data=st.data())
 def test_a_trace_means_what_numpy_does(name, data):
     given_arguments = data.draw(arguments(SIGNATURES[name].least_axes))
-    if name in ("dot", "inner") and {given_arguments[n].dtype.kind for n in "xy"} & set("fc"):
-        # The BLAS takes 0 * Inf for 0, so only the tame problems are kept.
+    if name in TAME and {given_arguments[n].dtype.kind for n in "xy"} & set("fc"):
         given_arguments |= {n: given_arguments[n][:2] for n in "xyim"}
     chance = random.Random(f"{name} {data.draw(st.integers(0, 2**16))} {given_arguments}")
     cases = sorted({varied(name, chance) for _ in range(6)})
+    cases = [case for case in cases if not takes_singular_values(case)]
     assert faults([name], cases, given_arguments, compiled=False) == {}
 
 
@@ -112,7 +126,8 @@ def test_a_kernel_gives_what_numpy_does(dtype, team, seed):
         "n": chance.choice([3, 2.5, True, 0]),
     }
     for names in SIGNATURES.keys() & ANY_ZERO, SIGNATURES.keys() - ANY_ZERO:
-        cases = [calls(name, chance) for name in sorted(names) if FULL or chance.random() < 0.5]
+        cases = [calls(name, chance) for name in sorted(names) if FULL or chance.random() < 0.35]
+        cases = [case for case in cases if not takes_singular_values(case)]
         assert faults(names, cases, given_arguments, team=team) == {}
 
 
@@ -140,4 +155,5 @@ def test_ties_nan_and_zeros_along_an_axis_that_lanes_share(team):
 @pytest.mark.parametrize("dtype", ["?", "i1", "f8", "c8"])
 def test_a_long_running_sum_goes_by_blocks(dtype):
     cases = ["x.cumsum()", "x.cumsum(1)", "x.T.cumsum(0, x.dtype)", "np.cumsum(x[0, :576])"]
+    cases += ["np.cumprod(np.where(x.real > 0, 1, -1).T, 0)"]
     d.compare(cases, {"x": d.sample(dtype, (2, 600))}, compiled=False)

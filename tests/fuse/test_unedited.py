@@ -14,6 +14,8 @@ from numpy import array, asarray, diag
 from numpy.linalg import norm
 
 import soldx
+from soldx._fuse.ir import graph
+from soldx._fuse.trace import recording
 
 from . import differential as d
 from .support import check
@@ -60,6 +62,58 @@ def test_helpers_fuse_however_numpy_was_imported():
     check(function, W)
 
 
+def quaternion_product(p, q):
+    (a, *u), (b, *v) = p, q
+    return np.r_[a * b - np.dot(u, v), a * np.array(v) + b * np.array(u) + np.cross(u, v)]
+
+
+def kernel_matrix(points, scale):
+    points = np.atleast_2d(points).T
+    squares = np.sum((points[:, np.newaxis] - points) ** 2, axis=-1)
+    k = np.exp(-0.5 * squares / scale**2)
+    k[np.diag_indices_from(k)] += 0.1
+    return k
+
+
+def bearing_update(state, p, z):
+    x, y = state[:2]
+    r = np.hypot(x, y)
+    h = np.array([[x / r, y / r, 0], [-y / r**2, x / r**2, 0]])
+    gain = np.linalg.multi_dot([p, h.T, np.linalg.inv(h @ p @ h.T + np.diag([0.1, 0.2]))])
+    return state + gain.dot(z - [r, np.arctan2(y, x)])
+
+
+def spline(t, knots, coefficients):
+    piece = np.clip(np.searchsorted(knots, t) - 1, 0, len(coefficients) - 1)
+    return np.polyval(coefficients[piece], t - knots[piece])
+
+
+def test_everyday_helpers_fuse():
+    def function(w):
+        k = kernel_matrix(w, 1 + abs(w[0]))
+        norms = [np.linalg.norm(k, order) for order in (2, -2, "nuc")]
+        return (
+            quaternion_product(np.append(1, w), np.insert(w, 1, 2)),
+            bearing_update(w, k, w[1:]),
+            spline(w[0], np.linspace(-1, 2 + abs(w[1]), 4), k),
+            np.einsum("i,ij,jk,k->", w, k, np.linalg.matrix_power(k, -2), w),
+            np.interp(w, np.sort(k[0]), w) * np.sinc(w) + np.convolve(w, [1, 2, 1], "same"),
+            np.array(norms),
+        )
+
+    check(function, W, ulps=2000)
+
+
+@pytest.mark.host
+def test_einsum_takes_the_cheap_order_and_products():
+    def nodes(text, *shapes):
+        kinds = [recording.ArrayKind(shape, np.dtype(float)) for shape in shapes]
+        return recording.trace(lambda *x: np.einsum(text, *x), "abc", kinds, 3).nodes
+
+    found = nodes("ij,jk,kl", (50, 2), (2, 50), (50, 3))
+    assert [node.shape for node in found if isinstance(node, graph.Product)] == [(2, 3), (50, 3)]
+
+
 @pytest.mark.host
 def test_lists_scalar_types_and_aliases():
     cases = """
@@ -104,11 +158,12 @@ def test_other_threads_and_later_code_see_numpy_itself():
 @pytest.mark.host
 def test_a_function_that_is_compared_stays_itself():
     def function(w, table=(diag, np.float32)):
-        assert table[0] is diag is np.diag
-        assert table[1] is np.float32
+        seen.append(table[0] is diag is np.diag and table[1] is np.float32)
         return diag(w)
 
+    seen = []
     soldx.fuse(lambda w: function(w)).source(W)
+    assert seen == [True]
 
 
 @pytest.mark.host

@@ -9,7 +9,7 @@ from ..._codegen.render import fill_in, problem_members, public_types
 from ..cut.route import Stage
 from ..ir import graph as g
 from ..ir.graph import Node
-from ..ir.ufuncs import TYPES, literal
+from ..ir.ufuncs import FORMULAS, TYPES, literal
 from ..plan.model import FusedPlan
 from ..plan.placement import packed_strides
 from ..plan.steps import Buffer, Fill, flattened
@@ -56,13 +56,16 @@ class _Signature:
         self.memories[array] = Memory(name, strides, alignment)
 
 
-def _headers(plan: FusedPlan) -> Headers:
+def _headers(stage: Stage, plan: FusedPlan) -> Headers:
     drivers = {type(s.driver) for s in flattened(plan.program.steps) if isinstance(s, Fill)}
     names = ["core/norm.cuh", "fuse/elementwise.cuh", "fuse/steps.cuh"]
     names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
     names += ["fuse/multiply.cuh"] * (g.Product in drivers)
     names += ["fuse/computed.cuh"] * bool(plan.program.streams)
     names += ["fuse/spread.cuh"] * bool(plan.shares)
+    elementwise = (node for node in stage.nodes if isinstance(node, g.Elementwise))
+    formulas = (FORMULAS[node.args[0].dtype.kind][node.operation] for node in elementwise)
+    names += sorted({formula.header for formula in formulas} - {""})
     for run, choice in plan.choices.items():
         names += [run.call.spec.routine.header, choice.schedule.header]
     return Headers(*names)
@@ -95,7 +98,7 @@ def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[L
             values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
             tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
 
-    emitter, headers = Emitter(plan, memories), _headers(plan)
+    emitter, headers = Emitter(plan, memories), _headers(stage, plan)
     body = "\n".join([*signature.lines, *emitter.body()])
     text = fill_in(
         "fused.cu.jinja",

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import failures, operations, ranges, views
 from .constants import constant, plain_array, positions, scalar
-from .graph import BOOL, INDEX, Gather, Input, Length, Node, Scatter, Shape
+from .graph import BOOL, INDEX, DType, Gather, Input, Length, Node, Scatter, Shape
 from .operations import apply, cast, where
 
 Item = int | slice | Node | None
@@ -309,13 +309,17 @@ def _through_mask(node: Node, mask: Node, values: Node, add: bool) -> Node:
     return where(picked, apply(np.add, node, values) if add else values, node)
 
 
+def storable(values: Node, dtype: DType) -> Node:
+    if not np.can_cast(values.dtype, dtype, "same_kind") and not (
+        values.is_weak and values.dtype.kind == "i" and dtype.kind == "u"
+    ):
+        raise TypeError(f"{values.dtype} values do not fit in {dtype}. Use .astype on one.")
+    return cast(values, dtype)
+
+
 def updated(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
     """The node with `values` put in, or added to, the part that `key` picks."""
-    if not np.can_cast(values.dtype, node.dtype, "same_kind") and not (
-        values.is_weak and values.dtype.kind == "i" and node.dtype.kind == "u"
-    ):
-        raise TypeError(f"{values.dtype} values do not fit in {node.dtype}. Use .astype on one.")
-    values = cast(values, node.dtype)
+    values = storable(values, node.dtype)
     if len(key) == 1 and isinstance(mask := key[0], Node) and mask.dtype == BOOL:
         return _through_mask(node, mask, values, add)
     targets = index(_flat_positions(node), key)  # which also checks traced indices

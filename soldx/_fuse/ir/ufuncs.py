@@ -31,6 +31,7 @@ COSTLY = 10  # instructions for a division or a function, roughly
 class Formula(NamedTuple):
     text: str  # of the arguments {0}, {1}, ... and the result's type {T}
     cost: int = 1
+    header: str = ""  # of templates/, if it needs another
 
 
 def _called(names: str, cost: int = 1, prefix: str = "", arity: int = 1) -> dict[str, Formula]:
@@ -92,6 +93,11 @@ _REAL = {
     **_called("fabs floor ceil trunc rint isnan isinf isfinite signbit"),
     **_called("sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan", COSTLY),
     **_called("sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh", COSTLY),
+    **_called("erf", COSTLY),
+    **{
+        name: Formula(f"special::{name}({{0}})", 4 * COSTLY, "fuse/special.cuh")
+        for name in ("erfc", "gammaln")
+    },
     **_called("fmax fmin copysign", arity=2),
     **_called("arctan2 hypot fmod", COSTLY, arity=2),
     **_called("floor_divide remainder logaddexp", COSTLY, "ufunc::", arity=2),

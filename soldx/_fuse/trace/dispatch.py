@@ -13,6 +13,7 @@ from ..ir.graph import BOOL
 from ..ir.ufuncs import TYPES
 from . import memory_rules, python_numbers
 from .numpy_functions.conversion import scalar_of
+from .numpy_functions.registry import converted
 from .storage import View, long_axes
 from .tracer import (
     FUNCTIONS,
@@ -40,7 +41,10 @@ _REDUCTIONS: dict[np.ufunc, Any] = {
     np.multiply: np.prod,
     np.maximum: np.max,
     np.minimum: np.min,
+    np.logical_and: np.all,
+    np.logical_or: np.any,
 }
+_ACCUMULATIONS: dict[np.ufunc, Any] = {np.add: np.cumsum, np.multiply: np.cumprod}
 
 # Functions that give their arguments one type, and the first position that takes part.
 _PROMOTED_FROM: dict[Any, int] = {np.where: 1, np.clip: 0, np.result_type: 0}
@@ -52,7 +56,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
     outs = [out if out is None else _updated(out) for out in outs]
     is_elementwise = method == "__call__" and not ufunc.signature
     mask = options.pop("where", True) if is_elementwise else True
-    casting = options.pop("casting", "same_kind") if method == "__call__" else "no"
+    casting = options.get("casting", "same_kind") if method == "__call__" else "no"
     results = as_tuple(_ufunc_result(ufunc, method, inputs, options))
     for out, result in zip(outs, results, strict=True):
         if out is not None:
@@ -184,8 +188,22 @@ def _copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) 
     _store(Tracer(node), dst, casting, where, broadcasts=True)
 
 
-def _add_at(array: Any, key: Any, values: Any) -> None:
-    _updated(array).memory().write(array.at[key].add(values).node)
+def _at(ufunc: np.ufunc, array: Any, key: Any, values: Any) -> None:
+    view, part = _updated(array).memory(), array.at[key]
+    view.write((part.add(values) if ufunc is np.add else part.combined(ufunc, values)).node)
+
+
+def _in_loop_types(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any, casting: Any) -> list[Any]:
+    """The inputs in the types that a ufunc computes in, given its `dtype=`."""
+    nodes, free = list(map(node_of, inputs)), [None] * ufunc.nout
+    kinds = [type(n.dtype.type(0).item()) if n.is_weak else n.dtype for n in nodes]
+    fixed: Any = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
+    types = ufunc.resolve_dtypes((*kinds, *free), signature=fixed, casting=casting)
+    typed = [converted(node, each) for node, each in zip(map(Tracer, nodes), types, strict=False)]
+    for value in typed:
+        if value.node.args:
+            value.node.is_typed_by_constants = False  # the type is what the user asked for
+    return typed
 
 
 def _ufunc_result(
@@ -198,8 +216,16 @@ def _ufunc_result(
     if method == "outer" and not options:
         a, b = (new_array(node_of(value)) for value in inputs)
         return Tracer(ufunc(a[(..., *[None] * b.ndim)], b).node)
-    if method == "at" and ufunc is np.add:
-        return _add_at(*inputs)
+    if method == "accumulate" and ufunc in _ACCUMULATIONS and np.ndim(inputs[0]):
+        return _function_result(_ACCUMULATIONS[ufunc], inputs, {"axis": 0, **options})
+    if method == "at" and ufunc in (np.add, np.multiply, np.maximum, np.minimum):
+        return _at(ufunc, *inputs)
+    if method == "__call__":
+        dtype, special = options.pop("dtype", None), _in_special(ufunc)
+        if dtype is not None or special or "casting" in options:
+            inputs = _in_loop_types(ufunc, inputs, dtype, options.pop("casting", "same_kind"))
+        if special and not options:
+            return elementwise_result(special(*inputs).node, inputs)
     if method == "__call__" and ufunc in FUNCTIONS:
         return FUNCTIONS[ufunc](*inputs, **options)
     if method != "__call__" or options or ufunc.signature or ufunc.nout > 1:
@@ -229,10 +255,14 @@ def _viewing(source: Any, result: Tracer, shadow: Any, depends_on_order: bool = 
 def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """What the function's stand-in gives, in the memory that NumPy would give it."""
     may_view = function in memory_rules.MAY_VIEW | memory_rules.MAY_VIEW_EACH
+    if function is np.einsum:
+        may_view = len(args) == 2 or (len(args) == 3 and not isinstance(args[0], str))
     if may_view:
         args, options = list(map(_gathered, args)), {n: _gathered(x) for n, x in options.items()}
     result, given = FUNCTIONS[function](*args, **options), [*args, *options.values()]
-    first: Any = args[0] if args else next(filter(is_traced, given), None)
+    first: Any = (
+        args[0] if args and not isinstance(args[0], str) else next(filter(is_traced, given), None)
+    )
     if may_view:
         shadows = function(*map(_shadow, args), **{n: _shadow(x) for n, x in options.items()})
         if isinstance(result, Tracer):

@@ -111,17 +111,28 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
             yield from _codes(constant)
 
 
+def _rebindable(value: Any) -> Any:
+    """Its original, or None. Other threads read a variable too, and may need a type or a ufunc."""
+    value = value.original if type(value) is StandIn else value
+    return value if dispatch.is_answered(value) and type(value) not in (type, np.ufunc) else None
+
+
 def _variables(function: FunctionType) -> Iterator[tuple[Any, str, Any, bool]]:
-    """For each read of a global or a free variable: its home, name, value, and if it is called."""
+    """For each read of a variable to rebind: its home, name and value, and if that is called."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    space, free = function.__globals__, {}
+    for name, cell in cells.items():
+        with contextlib.suppress(ValueError):  # it is empty
+            free[name] = cell.cell_contents
     for code in _codes(function.__code__):
+        if not any(map(_rebindable, [*free.values(), *map(space.get, code.co_names)])):
+            continue
         for step, is_called in _loads(code, code.co_linetable).values():
             name = step.argval
-            if step.opname == "LOAD_GLOBAL":
-                yield function.__globals__, name, function.__globals__.get(name), is_called
-            elif step.opname == "LOAD_DEREF" and name in cells:
-                with contextlib.suppress(ValueError):  # the cell is empty
-                    yield cells[name], name, cells[name].cell_contents, is_called
+            if step.opname == "LOAD_GLOBAL" and (original := _rebindable(space.get(name))):
+                yield space, name, original, is_called
+            elif step.opname == "LOAD_DEREF" and (original := _rebindable(free.get(name))):
+                yield cells[name], name, original, is_called
 
 
 def _changes(roots: Any) -> list[_Change]:
@@ -130,12 +141,9 @@ def _changes(roots: Any) -> list[_Change]:
     handled = set()
     for function in functions_reached(roots):
         for home, name, value, is_called in _variables(function):
-            value = value.original if isinstance(value, StandIn) else value
-            # Other threads read the variable too, and may need a type or a ufunc to be itself.
-            if dispatch.is_answered(value) and not isinstance(value, type | np.ufunc):
-                changes.append(change := _of_variable(home, name, value))
-                if not is_called and not dispatch.never_dispatches(value):
-                    handled.add(change.key)
+            changes.append(change := _of_variable(home, name, value))
+            if not is_called and not dispatch.never_dispatches(value):
+                handled.add(change.key)
     return [change for change in changes if change.key not in handled]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._call.operation import Options
 from ..._descriptor.operation import RoutineCall
-from ..ir import indexing, operations, routines, scopes, strided
+from ..ir import combining, indexing, operations, routines, scopes, strided
 from ..ir.constants import constant, plain_array, supported
 from ..ir.graph import BOOL, DType, Input, Node, Shape
 from . import python_numbers
@@ -28,8 +28,8 @@ MAKE_IT_TRACED = (
     "m = np.eye(4, like=x) or np.zeros(3, like=x)."
 )
 _METHODS = """
-    all any argmax argmin argsort clip cumsum diagonal dot max mean min prod ravel
-    round squeeze std sum swapaxes take trace var
+    all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min prod ravel
+    repeat round searchsorted squeeze std sum swapaxes take trace var
 """
 
 
@@ -257,7 +257,7 @@ class Tracer:
 
     @property
     def at(self) -> "_At":
-        """`x.at[index].set(values)` and `.add(values)` give a changed copy."""
+        """`x.at[index].set(values)`, `.add`, `.multiply`, `.min` and `.max` give a changed copy."""
         return _At(self, [])
 
     def astype(
@@ -465,11 +465,21 @@ class _At:
     def __getitem__(self, key: Any) -> "_At":
         return _At(self._array, _key(key))
 
+    def _given(self, values: Any) -> Node:
+        return python_numbers.converted(operand_of(values), self._array.dtype)
+
     def set(self, values: Any) -> Tracer:
-        return Tracer(indexing.updated(self._array.node, self._key, node_of(values), add=False))
+        return Tracer(indexing.updated(self._array.node, self._key, self._given(values), add=False))
 
     def add(self, values: Any) -> Tracer:
-        return Tracer(indexing.updated(self._array.node, self._key, node_of(values), add=True))
+        return Tracer(indexing.updated(self._array.node, self._key, self._given(values), add=True))
+
+    def combined(self, ufunc: np.ufunc, values: Any) -> Tracer:
+        return Tracer(combining.combined(ufunc, self._array.node, self._key, self._given(values)))
+
+    multiply = functools.partialmethod(combined, np.multiply)
+    min = functools.partialmethod(combined, np.minimum)
+    max = functools.partialmethod(combined, np.maximum)
 
 
 class SharedTracer(Tracer):

@@ -2,6 +2,7 @@
 
 from . import (  # noqa: F401
     choosing,
+    contraction,
     conversion,
     creation,
     elementwise,
@@ -9,5 +10,9 @@ from . import (  # noqa: F401
     pairs,
     products,
     reductions,
+    repeating,
+    sampling,
     shapes,
+    special,
+    statistics,
 )

@@ -43,6 +43,24 @@ def take(
     return Tracer(along(a, axis, index).node)
 
 
+def picked(table: Tracer, index: Any, valid: Any = True) -> Tracer:
+    """table[index] where `valid`, for an index that is known to be in range there, and else 0."""
+    return Tracer(indexing.gather(table.node, [node_of(index)], node_of(valid), trusted=True))
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Tracer:
+    conditions = list(map(as_array, condlist))
+    if not conditions or len(conditions) != len(choicelist):
+        raise ValueError("np.select needs as many choices as conditions, and at least one.")
+    if any(condition.dtype != BOOL for condition in conditions):
+        raise TypeError("the conditions of np.select must be of bool.")
+    *choices, result = map(Tracer, operations.promoted(list(map(node_of, [*choicelist, default]))))
+    for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
+        result = where(condition, choice, result)
+    return result
+
+
 def picked_along(table: Node, index: Node, axis: int, trusted: bool = False) -> Tracer:
     coordinates = [
         constants.positions(tuple(n if at == own else 1 for at in range(table.ndim)), own)

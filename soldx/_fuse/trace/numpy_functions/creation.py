@@ -12,8 +12,17 @@ from .registry import axes_of, converted, hollow, implements, shape_from
 
 implements(np.shape)(lambda a: a.shape)
 implements(np.ndim)(lambda a: a.ndim)
+implements(np.isscalar)(lambda element: isinstance(element, Tracer) and not element.view)
 implements(np.iscomplexobj)(lambda x: x.dtype.kind == "c")
 implements(np.isrealobj)(lambda x: x.dtype.kind != "c")
+
+
+def _of_shape(function: Any, arr: Tracer, *args: Any, **options: Any) -> Any:
+    return function(hollow(arr.node.shape), *args, **options)
+
+
+for _function in np.diag_indices_from, np.tril_indices_from, np.triu_indices_from:
+    implements(_function)(functools.partial(_of_shape, _function))
 
 
 @implements(np.size)

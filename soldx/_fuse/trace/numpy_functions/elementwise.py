@@ -34,7 +34,7 @@ def imag(val: Any) -> Any:
     return traced(val.dtype.type(0).item()) if val.table.is_weak else zeros_like(val)
 
 
-def _by_parts(change: Callable[[Tracer], Any], z: Tracer) -> Tracer:
+def by_parts(change: Callable[[Tracer], Any], z: Tracer) -> Tracer:
     parts = change(real(z)).node, change(imag(z)).node
     return Tracer(operations.elementwise("complex", z.dtype, *parts))
 
@@ -49,7 +49,7 @@ def angle(z: Tracer, deg: bool = False) -> Any:
 def rounded(a: Tracer, decimals: int = 0, out: None = None) -> Any:
     decimals = operator.index(decimals)
     if a.dtype.kind == "c":
-        return _by_parts(lambda part: rounded(part, decimals), a)
+        return by_parts(lambda part: rounded(part, decimals), a)
     if a.dtype.kind in "iu" and decimals >= 0:
         return Tracer(a.node)
     if decimals == 0 or a.dtype.kind == "b":
@@ -115,6 +115,11 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
     return close | np.isnan(a) & np.isnan(b) if equal_nan else close
 
 
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    return np.all(isclose(a, b, rtol, atol, equal_nan))
+
+
 @implements(np.nan_to_num)
 def nan_to_num(
     x: Tracer, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
@@ -134,7 +139,7 @@ def nan_to_num(
 
     if x.dtype.kind not in "fc":
         return Tracer(x.node) if copy else x
-    result = _by_parts(finite, x) if x.dtype.kind == "c" else finite(x)
+    result = by_parts(finite, x) if x.dtype.kind == "c" else finite(x)
     if copy or not x.ndim:
         return result
     x[...] = result

@@ -73,6 +73,11 @@ def hstack(tup: Sequence[Any], *, dtype: Any = None, casting: Any = "same_kind")
     return concatenate(arrays, min(1, arrays[0].ndim - 1), dtype=dtype, casting=casting)
 
 
+@implements(np.dstack)
+def dstack(tup: Sequence[Any]) -> Tracer:
+    return concatenate([np.atleast_3d(as_array(a)) for a in tup], 2)
+
+
 @implements(np.column_stack)
 def column_stack(tup: Sequence[Any]) -> Tracer:
     arrays = map(as_array, tup)

@@ -1,19 +1,21 @@
-"""Running sums and sorting. They meet every pair of elements, which suits one problem's axes."""
+"""Running sums and products, and sorting. They meet every pair of elements on an axis."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...ir import constants, indexing
+from ...ir import constants
 from ..tracer import Tracer
-from .choosing import picked_along, where
-from .reductions import total
+from .choosing import picked, picked_along, where
+from .reductions import product, total
 from .registry import converted, implements, positions
 from .shapes import moveaxis, ravel, reshape, size_along
 
 # A longer running sum meets the pairs within each block, and holds one value for each block.
 _MOST_IN_PAIRS, _BLOCK = 512, 64
+_OF_ALL: dict[np.ufunc, Any] = {np.add: total, np.multiply: product}
 
 
 def _pairs(a: Tracer, axis: int | None) -> tuple[Tracer, Tracer, Tracer, Tracer]:
@@ -23,29 +25,37 @@ def _pairs(a: Tracer, axis: int | None) -> tuple[Tracer, Tracer, Tracer, Tracer]
     return left, right, positions(left, -2), positions(right, -1)
 
 
-def _running_sums_by_blocks(a: Tracer) -> Any:
-    """Along the first axis: each element's sum within its block, plus the blocks before that."""
+def _running_by_blocks(ufunc: np.ufunc, a: Tracer) -> Any:
+    """Along the first axis: each element's result within its block, and the blocks before that."""
     blocks, rest = len(a) // _BLOCK, a.shape[1:]
-    totals = total(reshape(a[: blocks * _BLOCK], (blocks, _BLOCK, *rest)), 1, a.dtype)
+    totals = _OF_ALL[ufunc](reshape(a[: blocks * _BLOCK], (blocks, _BLOCK, *rest)), 1, a.dtype)
     at, back = Tracer(constants.positions((len(a),), 0)), np.arange(_BLOCK)
 
-    def picked(table: Tracer, index: Tracer, valid: Tracer) -> Tracer:
-        return Tracer(indexing.gather(table.node, [index.node], valid.node, trusted=True))
+    def terms(table: Tracer, index: Tracer, valid: Tracer) -> Tracer:
+        found = picked(table, index, valid)
+        if ufunc is np.add:
+            return found
+        return where(valid[(..., *[None] * len(rest))], found, a.dtype.type(1))
 
-    before = picked(cumsum(totals, 0, a.dtype), at // _BLOCK - 1, at >= _BLOCK)
-    within = picked(a, at[:, None] - back, at[:, None] % _BLOCK >= back)
-    return before + total(within, 1, a.dtype)
+    before = terms(_running(ufunc, totals, 0, a.dtype), at // _BLOCK - 1, at >= _BLOCK)
+    within = terms(a, at[:, None] - back, at[:, None] % _BLOCK >= back)
+    return ufunc(before, _OF_ALL[ufunc](within, 1, a.dtype))
 
 
-@implements(np.cumsum)
-def cumsum(a: Tracer, axis: int | None = None, dtype: Any = None, out: None = None) -> Tracer:
+def _running(
+    ufunc: np.ufunc, a: Tracer, axis: int | None = None, dtype: Any = None, out: None = None
+) -> Tracer:
     a = converted(a, np.zeros(0, a.dtype).sum().dtype if dtype is None else dtype)
     a, axis = ravel(a) if axis is None or not a.ndim else a, axis or 0
     if a.size and size_along(a, axis) > _MOST_IN_PAIRS:
-        return Tracer(moveaxis(_running_sums_by_blocks(moveaxis(a, axis, 0)), 0, axis).node)
+        return Tracer(moveaxis(_running_by_blocks(ufunc, moveaxis(a, axis, 0)), 0, axis).node)
     _, terms, i, j = _pairs(a, axis)
-    sums = total(where(j <= i, terms, a.dtype.type(0)), -1, a.dtype)
-    return Tracer(moveaxis(sums, -1, axis).node)
+    results = _OF_ALL[ufunc](where(j <= i, terms, a.dtype.type(ufunc.identity)), -1, a.dtype)
+    return Tracer(moveaxis(results, -1, axis).node)
+
+
+implements(np.cumsum)(functools.partial(_running, np.add))
+implements(np.cumprod)(functools.partial(_running, np.multiply))
 
 
 @implements(np.argsort)

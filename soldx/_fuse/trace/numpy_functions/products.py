@@ -7,7 +7,7 @@ import numpy as np
 
 from ..tracer import Tracer
 from .joining import stack
-from .registry import implements
+from .registry import if_present, implements
 from .shapes import expand_dims, moveaxis, ravel, reshape, transpose
 
 
@@ -45,6 +45,18 @@ def vecdot(
     a, b = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
     product = matmul(_conjugate(a)[..., None, :], b[..., None])[..., 0, 0]
     return Tracer((expand_dims(product, axis) if keepdims else product).node)
+
+
+@implements(*if_present("matvec"))
+def matvec(x1: Tracer, x2: Tracer, /, out: None = None) -> Tracer:
+    if x1.ndim < 2 or not x2.ndim:
+        raise ValueError(f"np.matvec needs matrices and vectors, not {x1.shape} and {x2.shape}.")
+    return Tracer((x1 @ x2[..., None])[..., 0].node)
+
+
+@implements(*if_present("vecmat"))
+def vecmat(x1: Tracer, x2: Tracer, /, out: None = None) -> Tracer:
+    return matvec(np.swapaxes(x2, -1, -2), _conjugate(x1))  # type: ignore[arg-type]
 
 
 @implements(np.inner)

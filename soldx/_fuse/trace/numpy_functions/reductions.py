@@ -8,12 +8,12 @@ import numpy as np
 
 from ...ir import operations
 from ...ir.graph import BOOL, INDEX, DType
-from ..tracer import Tracer
+from ..tracer import Tracer, linalg_functions
 from .choosing import masked
 from .creation import full_like, size
 from .elementwise import imag, real
 from .registry import as_array, axes_of, converted, implements
-from .shapes import broadcast_to, diagonal
+from .shapes import broadcast_to, diagonal, expand_dims, moveaxis
 
 _ON_BOOL = {"sum": "any", "prod": "all"}
 _UFUNCS: dict[str, Any] = {
@@ -93,7 +93,7 @@ def _place(
 
 
 total = implements(np.sum)(functools.partial(_accumulated, "sum"))
-implements(np.prod)(functools.partial(_accumulated, "prod"))
+product = implements(np.prod)(functools.partial(_accumulated, "prod"))
 greatest = implements(np.max, np.amax)(functools.partial(_extreme, "max"))
 least = implements(np.min, np.amin)(functools.partial(_extreme, "min"))
 implements(np.any)(functools.partial(_truth, "any"))
@@ -112,6 +112,11 @@ def trace(
     a: Tracer, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: None = None
 ) -> Any:
     return total(diagonal(a, offset, axis1, axis2), -1, dtype)
+
+
+@implements(np.linalg.trace)
+def trace_of_matrices(x: Tracer, /, *, offset: int = 0, dtype: Any = None) -> Any:
+    return trace(x, offset, -2, -1, dtype)
 
 
 # ---- Statistics
@@ -211,12 +216,19 @@ def norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -
         return vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
     if ord in ("fro", "f"):
         return vector_norm(x, axis=axes, keepdims=keepdims)
+    if ord in (2, -2, "nuc"):
+        values = linalg_functions()["svdvals"](moveaxis(x, axes, (-2, -1)))
+        found = total(values, -1) if ord == "nuc" or (ord == 2 and not values.shape[-1]) else None
+        found = values[..., 0 if ord == 2 else -1] if found is None else found
+        return expand_dims(found, axes) if keepdims else found
     if ord not in (1, -1, np.inf, -np.inf):
-        raise ValueError(
-            f"np.linalg.norm of a matrix with ord={ord!r} cannot be traced. For the 2-norm or the "
-            "nuclear norm, use soldx.linalg.svdvals."
-        )
+        raise ValueError(f"ord={ord!r} is not a norm of matrices.")
     sums = vector_norm(x, axis=axes[0 if abs(ord) == 1 else 1], keepdims=True, ord=1)
     if ord < 0:
         return least(sums, axes, keepdims=keepdims)
     return greatest(sums, axes, keepdims=keepdims, initial=None if sums.size else 0)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Tracer, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+    return norm(x, ord, (-2, -1), keepdims)

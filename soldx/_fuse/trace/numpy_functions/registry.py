@@ -27,7 +27,8 @@ def implements(*originals: Any) -> Callable[[Function], Function]:
         signature = inspect.signature(function)
         kinds = {name: parameter.annotation for name, parameter in signature.parameters.items()}
         taken = ", ".join(name for name, kind in kinds.items() if kind is not None)
-        title = f"np.{originals[0].__name__} of traced values takes only ({taken})"
+        name = originals[0].__name__ if originals else ""
+        title = f"np.{name} of traced values takes only ({taken})"
 
         @functools.wraps(function)
         def checked(*args: Any, **kwargs: Any) -> Any:
@@ -46,6 +47,11 @@ def implements(*originals: Any) -> Callable[[Function], Function]:
         return function
 
     return register
+
+
+def if_present(name: str) -> list[Any]:
+    """For a function that the oldest NumPy that is supported lacks."""
+    return [getattr(np, name)] if hasattr(np, name) else []
 
 
 def as_array(value: Any) -> Tracer:

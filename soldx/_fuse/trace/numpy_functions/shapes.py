@@ -1,5 +1,6 @@
 """NumPy's functions that show an array's elements, or some of them, in another shape."""
 
+import functools
 import operator
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ir import views
 from ..tracer import Tracer
-from .registry import as_array, axes_of, hollow, implements, shape_from
+from .registry import as_array, axes_of, hollow, if_present, implements, shape_from
 
 
 @implements(np.reshape)
@@ -83,6 +84,10 @@ def flip(m: Tracer, axis: Any = None) -> Tracer:
     return m[tuple(slice(None, None, -1 if at in axes else 1) for at in range(m.ndim))]
 
 
+implements(np.flipud)(lambda m: flip(as_array(m), 0))
+implements(np.fliplr)(lambda m: flip(as_array(m), 1))
+
+
 def along(a: Tracer, axis: int, item: Any) -> Tracer:
     """Indexes one axis."""
     return a[(*[slice(None)] * normalize_axis_index(axis, a.ndim), item)]
@@ -92,6 +97,28 @@ def along(a: Tracer, axis: int, item: Any) -> Tracer:
 def split(ary: Tracer, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
     runs = np.split(np.arange(size_along(ary, axis)), indices_or_sections)
     return [along(ary, axis, slice(run[0], run[-1] + 1) if len(run) else slice(0)) for run in runs]
+
+
+@implements(np.array_split)
+def array_split(ary: Tracer, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
+    if np.ndim(indices_or_sections):
+        return split(ary, indices_or_sections, axis)
+    runs = np.array_split(hollow(size_along(ary, axis)), indices_or_sections)
+    return split(ary, np.cumsum([len(run) for run in runs])[:-1], axis)
+
+
+@implements(*if_present("unstack"))
+def unstack(x: Tracer, /, *, axis: int = 0) -> tuple[Tracer, ...]:
+    return tuple(moveaxis(x, axis, 0))
+
+
+def _with_more_axes(function: Any, *arys: Any) -> Any:
+    arrays = [reshape(a, function(hollow(a.node.shape)).shape) for a in map(as_array, arys)]
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+for _function in np.atleast_1d, np.atleast_2d, np.atleast_3d:
+    implements(_function)(functools.partial(_with_more_axes, _function))
 
 
 def size_along(a: Tracer, axis: int) -> int:
@@ -105,3 +132,8 @@ def diagonal(a: Tracer, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Trac
     top, left, last = max(0, -offset), max(0, offset), len(leading)
     coordinates = [*map(views.along, range(last)), views.along(last, top), views.along(last, left)]
     return Tracer(views.remap(node, (*leading, max(0, min(rows - top, cols - left))), coordinates))
+
+
+@implements(np.linalg.diagonal)
+def diagonal_of_matrices(x: Tracer, /, *, offset: int = 0) -> Tracer:
+    return diagonal(x, offset, -2, -1)
