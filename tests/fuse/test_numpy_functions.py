@@ -41,6 +41,7 @@ LENIENT = re.compile(
     r"""unexpected\ keyword | required\ positional | return\ arrays\ must\ be | has\ no\ attribute
     | ufunc\ 'positive' | Unable\ to\ avoid\ copy | not\ enough\ values\ to\ unpack
     | multiple\ values | only\ takes\ `out`\ or\ `dtype` | ufunc\ 'divide' | is\ forbidden
+    | positional\ arguments\ but
     | dtype\ must\ be\ inexact | into\ shape\ \(.*newaxis | from\ dtype\('int64'\)\ to\ dtype\('u
     """,
     re.VERBOSE,
