@@ -20,6 +20,18 @@ __device__ __forceinline__ void for_each(Team team, Visit visit) {
   if (team.rank < Count % Team::size) visit(unsigned(rounds * Team::size + team.rank));
 }
 
+struct InTriangle {
+  int line, along;  // along <= line
+};
+
+// Element e of the N (N + 1) / 2 in a triangle. Each short line is followed by a long one, which
+// makes a rectangle of them.
+template <int N>
+__device__ __forceinline__ InTriangle in_triangle(unsigned e) {
+  const int pair = e / (N | 1), at = e % (N | 1), length = pair + 1 - N % 2;
+  return at < length ? InTriangle{length - 1, at} : InTriangle{N - 1 - pair, at - length};
+}
+
 // A value and its offset in an array. One made with {} is not to be stored.
 template <class T>
 struct Placed {

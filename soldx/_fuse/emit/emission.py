@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ..ir.graph import Node
 from ..ir.ufuncs import TYPES
 from ..plan.model import FusedPlan
 from ..plan.steps import Buffer, Fill, Put, Repeat, Run, Step, Stream, flattened, touched
-from ..plan.teamwork import reduction_width, spread_width, tiling_of
+from ..plan.teamwork import is_folded, reduction_width, spread_width, tiling_of
 from . import stores
 from .barriers import Barriers
 from .chunks import line_width, run_width
@@ -154,6 +155,23 @@ class Emitter:
             self._writer.line(f"[[maybe_unused]] const int {definitions};")
         return [names[axis] if found[axis] else 0 for axis in range(len(shape))]
 
+    def _count(self, step: Fill) -> int:
+        """Of the elements that a pass goes through."""
+        if is_folded(step, self._plan.program.buffers, self._plan.team):
+            return math.comb(step.target.shape[0] + 1, 2)
+        return step.target.size
+
+    def _element(self, step: Fill, fastest: int = -1, leave: str = "") -> list[Index]:
+        """Number `e` of those. `leave` ends the work on one that is not read."""
+        if self._count(step) == step.target.size:
+            index = self._coordinates(step.target.shape, fastest)
+            if leave:
+                self._skip_unread(step, index, leave)
+            return index
+        n, (line, along) = step.target.shape[0], "ij" if step.part == "lower" else "ji"
+        self._writer.line(f"const auto [{line}, {along}] = in_triangle<{n}>(e);")
+        return ["i", "j"]
+
     def _value(self, step: Fill, index: Sequence[Index]) -> str:
         if memory := self._of_buffer[step.copied] if step.copied else self._given.get(step.value):
             return memory.at(index)
@@ -207,14 +225,12 @@ class Emitter:
         fastest = read.axis if read.is_global and is_shared else -1
         if is_shared and not step.is_update and target.size > self._plan.team:
             opening = f"[&](unsigned e) -> Placed<{TYPES[target.dtype]}> {{"
-            with writer.block(f"fill<{target.size}>(team, {memory.name}, {opening}", "});"):
-                self._skip_unread(
-                    step, index := self._coordinates(target.shape, fastest), "return {}"
-                )
+            with writer.block(f"fill<{self._count(step)}>(team, {memory.name}, {opening}", "});"):
+                index = self._element(step, fastest, "return {}")
                 writer.line(f"return {{{memory.offset(index)}, {self._value(step, index)}}};")
             return
-        with writer.block(f"for_each<{target.size}>(team, [&](unsigned e) {{", "});"):
-            self._skip_unread(step, index := self._coordinates(target.shape, fastest), "return")
+        with writer.block(f"for_each<{self._count(step)}>(team, [&](unsigned e) {{", "});"):
+            index = self._element(step, fastest, "return")
             is_output = target.kind == "output" and not target.inherits
             if is_output and (test := self._is_unchanged(step.value, index, memory)) != "false":
                 writer.line(f"if ({bare(test)}) return;")
@@ -290,13 +306,11 @@ class Emitter:
             with writer.block(f"{call}(team, [&](int k) -> {kind} {{", "});"):
                 writer.line(f"return {bare(writer.element(terms, ['k']))};")
             return
-        call = f"reduce_each<{reducer}, {node.size}, {sizes}>"
+        call = f"reduce_each<{reducer}, {self._count(step)}, {sizes}>"
         with writer.block(f"{call}(team, [&](unsigned e, int k) -> {kind} {{", None):
-            writer.line(
-                f"return {bare(writer.element(terms, [*self._coordinates(node.shape), 'k']))};"
-            )
+            writer.line(f"return {bare(writer.element(terms, [*self._element(step), 'k']))};")
         with writer.block(f"}}, [&](unsigned e, {TYPES[node.dtype]} total) {{", "});"):
-            writer.define(node, index := self._coordinates(node.shape), "total")
+            writer.define(node, index := self._element(step), "total")
             self._store(step, index)
 
     def _multiply(self, step: Fill, node: g.Product) -> None:

@@ -18,6 +18,7 @@ from .usage import own_cost
 _SECTOR_LANES = 8  # that read one sector of global memory between them
 _MAX_SUM_REGISTERS = 64
 _STEP_START = 16  # instructions for a team to find its elements, and to meet afterwards
+_WORTH_FOLDING = 16  # instructions for an element
 _IN_FLIGHT = 8  # loads that a thread waits for together
 _NEAR_LATENCY, _FAR_LATENCY = 40, 500  # cycles, from shared and from global memory
 
@@ -114,6 +115,17 @@ def tiling_of(step: Fill, team: int, architecture: Architecture, is_host: bool =
     assert step.driver is not None
     shape, dtype = step.driver.shape, step.driver.dtype
     return tiling(shape, dtype, step.part, team, architecture.fast_fp64, is_host)
+
+
+def is_folded(step: Fill, held: Container[Node], team: int) -> bool:
+    """Whether a team counts through a triangle alone. That takes some index arithmetic, but lanes
+    that skip elements of a square would only wait for their neighbours."""
+    if team == 1 or step.part == "whole" or step.is_complement or step.copied or step.is_update:
+        return False
+    if isinstance(step.driver, g.Product) or len(set(step.target.shape)) > 1:
+        return False
+    terms = step.driver.args[0].shape[-1] if step.driver else 0
+    return terms + tally(step.value, held, made=step.value).operations >= _WORTH_FOLDING
 
 
 def effort_of(step: Fill, held: Container[Node], team: int, architecture: Architecture) -> Effort:

@@ -9,6 +9,7 @@ from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import FORMULAS
 from .holding import branching, read_before_changes
+from .triangles import selected_part
 
 _WORTH_HOLDING = 6  # instructions for an element, if it is read more than once
 _MAX_DEPTH = 24  # of an expression, which bounds the recursion over it
@@ -167,7 +168,10 @@ class _Analysis:
             self.usage.held[node], self._readers[node] = held, {held: 1}
         readers = self._readers[node]
         for position, (arg, count) in enumerate(_reads_per_element(node)):
-            if isinstance(node, g.Elementwise) and arg.shape == node.shape:
+            part = selected_part(node) if position == 1 else "whole"
+            if part != "whole" and isinstance(arg, g.Result) and isinstance(arg.args[0], g.Call):
+                self.start(arg, node.scope, part)
+            elif isinstance(node, g.Elementwise) and arg.shape == node.shape:
                 for reader, times in readers.items():
                     self._read(arg, reader, times, node.scope)
             else:
