@@ -1,0 +1,1 @@
+"""Plans of several launches, for matrices that are too large for one block."""

@@ -1,0 +1,101 @@
+"""Products of large matrices, and block reflectors, which are applied by products."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._architectures import WARP
+from ..launches import Launch, Target
+from ..model import ceil_div
+from .kernels import Kernel
+from .matrices import DType, Matrices, scratch
+
+
+class Tiling(NamedTuple):
+    """Tiling of large/product.cuh, and how many of its blocks a multiprocessor is to hold."""
+
+    rows: int
+    cols: int
+    warp_rows: int
+    warp_cols: int
+    depth: int
+    stages: int
+    tensor: bool
+    resident_blocks: int
+
+    def kernel(self, header: str, function: str, *constants: object) -> Kernel:
+        threads = self.rows // self.warp_rows * (self.cols // self.warp_cols) * WARP
+        own = f"Tiling<{', '.join(str(x).lower() for x in self[:-1])}>"
+        return Kernel(header, function, threads, (own, *constants), self.resident_blocks)
+
+    def tiles(self, rows: int, cols: int) -> int:
+        return ceil_div(rows, self.rows) * ceil_div(cols, self.cols)
+
+    def shared_bytes(self, a: Matrices, b: Matrices) -> int:
+        size = a.dtype.itemsize
+
+        def of_slice(length: int, by_rows: bool) -> int:
+            return length * (self.depth + 4) if by_rows else self.depth * (length + 32 // size)
+
+        one = of_slice(self.rows, a.by_rows) + of_slice(self.cols, not b.by_rows)
+        return self.stages * one * size
+
+
+def tiling_for(dtype: DType, target: Target) -> Tiling:
+    tensor = target.architecture.fast_fp64
+    if dtype.kind == "c":
+        return Tiling(64, 64, 32, 16, 8, 2 if dtype.itemsize == 16 else 3, tensor, 2)
+    return Tiling(64, 64, 32, 32, 16, 3, tensor, 3)
+
+
+def multiply(
+    c: Matrices, a: Matrices, b: Matrices, target: Target, alpha: complex = 1, beta: complex = 0
+) -> Launch:
+    """c <- alpha a b + beta c. If beta is 0, c is not read."""
+    tiling, number = tiling_for(c.dtype, target), c.dtype.type
+    return tiling.kernel("product", "multiply_matrices").launch(
+        c.count * tiling.tiles(c.rows, c.cols),
+        c,
+        a,
+        b,
+        number(alpha),
+        number(beta),
+        shared_bytes=tiling.shared_bytes(a, b),
+    )
+
+
+def _block_width(v: Matrices, target: Target) -> int:
+    """Wide blocks make fewer passes over the matrix, and narrow ones less arithmetic."""
+    width = 128 if v.rows > 768 and v.count * v.cols >= 64 * target.processors else 64
+    while width * (width + 1) * v.dtype.itemsize > target.architecture.shared_bytes:
+        width //= 2
+    return width
+
+
+def apply_reflectors(
+    v: Matrices, tau: Matrices, c: Matrices, target: Target, adjoint: bool = False
+) -> Iterator[Launch]:
+    """c <- Q c or Q^H c, for the Q that geqrf would leave in v and tau.
+
+    What lies on and above v's diagonal is destroyed.
+    """
+    width, tiling = min(v.cols, _block_width(v, target)), tiling_for(v.dtype, target)
+    factors = scratch("triangular factors", v.dtype, v.count, width, v.cols)
+    scaled = scratch("scaled reflectors", v.dtype, v.count, v.rows, v.cols)
+    operands = (v.adjoint(), v), (v, factors.adjoint() if adjoint else factors)
+    yield tiling.kernel("reflectors", "gather_reflectors", adjoint).launch(
+        v.count * ceil_div(v.cols, width),
+        v,
+        tau,
+        factors,
+        scaled,
+        shared_bytes=max(
+            width * (width | 1) * v.dtype.itemsize, *(tiling.shared_bytes(*x) for x in operands)
+        ),
+    )
+    projections = scratch("projections", v.dtype, v.count, width, c.cols)
+    firsts = range(0, v.cols, width)
+    for first in firsts if adjoint else reversed(firsts):
+        block = first, first, v.rows - first, min(width, v.cols - first)
+        rows, w = c.starting(first, 0), projections.block(0, 0, block[3], c.cols)
+        yield multiply(w, v.block(*block).adjoint(), rows, target)
+        yield multiply(rows, scaled.block(*block), w, target, -1, 1)
