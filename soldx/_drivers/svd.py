@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..launches import Launch, Target
-from ..model import ceil_div, round_up
+from .._plan.launches import Launch, Target
+from .._plan.model import ceil_div, round_up
 from .bands import band_of, bisect, divide_and_conquer
 from .copies import extend_by_identity
 from .crews import TILE, Crew

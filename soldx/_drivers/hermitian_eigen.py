@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..._architectures import WARP
-from ..launches import Launch, Target
-from ..model import ceil_div
+from .._architectures import WARP
+from .._plan.launches import Launch, Target
+from .._plan.model import ceil_div
 from .bands import band_of, bisect, divide_and_conquer
 from .crews import TILE, Crew
 from .matrices import Matrices, scratch

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..._architectures import WARP
-from ..launches import Launch, Target
-from ..model import ceil_div, round_up
+from .._architectures import WARP
+from .._plan.launches import Launch, Target
+from .._plan.model import ceil_div, round_up
 from .kernels import Kernel
 from .matrices import Matrices, real_of, scratch
 from .products import tiling_for

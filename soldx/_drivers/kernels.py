@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._codegen.headers import Headers, read
-from ..launches import KernelText, Launch
+from .._codegen.headers import Headers, read
+from .._plan.launches import KernelText, Launch
 from .matrices import Matrices, cpp_type
 
 

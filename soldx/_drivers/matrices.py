@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..launches import Address, Buffer, Scratch
-from ..model import round_up
+from .._plan.launches import Address, Buffer, Scratch
+from .._plan.model import round_up
 
 DType = np.dtype[Any]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._architectures import WARP
-from ..launches import Launch, Target
-from ..model import ceil_div
+from .._architectures import WARP
+from .._plan.launches import Launch, Target
+from .._plan.model import ceil_div
 from .kernels import Kernel
 from .matrices import DType, Matrices, scratch
 

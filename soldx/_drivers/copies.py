@@ -1,7 +1,7 @@
 """Launches that fill or copy matrices."""
 
-from ..launches import Launch
-from ..model import ceil_div
+from .._plan.launches import Launch
+from .._plan.model import ceil_div
 from .kernels import Kernel
 from .matrices import Matrices
 

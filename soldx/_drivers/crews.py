@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..launches import Launch, Target
-from ..model import round_up
+from .._plan.launches import Launch, Target
+from .._plan.model import round_up
 from .copies import clear
 from .kernels import Kernel
 from .matrices import Matrices, scratch
