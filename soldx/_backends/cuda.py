@@ -19,6 +19,8 @@ _MAX_DYNAMIC_SHARED, _CLUSTER_WIDTH, _CLUSTER_HEIGHT, _CLUSTER_DEPTH = 8, 11, 12
 _NON_PORTABLE_CLUSTER = 14
 _INVALID_CLUSTER_SIZE = 912  # CUresult
 
+COOPERATIVE = -1  # in place of a cluster's size: all the blocks of a launch are resident at once
+
 _forked_after_use = False
 _contexts: dict[int, int] = {}  # of the devices that were used
 
@@ -207,7 +209,9 @@ class Program:
         self._shared_limit = 0
         if blocks > _architectures.PORTABLE_CLUSTER_BLOCKS:
             self._set(_NON_PORTABLE_CLUSTER, 1)
-        if blocks and not cupy().cuda.driver.funcGetAttribute(_CLUSTER_WIDTH, self._function.ptr):
+        if blocks > 0 and not cupy().cuda.driver.funcGetAttribute(
+            _CLUSTER_WIDTH, self._function.ptr
+        ):
             for attribute, extent in (
                 (_CLUSTER_WIDTH, blocks),
                 (_CLUSTER_HEIGHT, 1),
@@ -243,7 +247,11 @@ class Program:
             self._set(_MAX_DYNAMIC_SHARED, shared_bytes)
             self._shared_limit = shared_bytes
         try:
-            self._launch(self._handle, *grid, *block, shared_bytes, stream, arguments, 0)
+            if self._blocks == COOPERATIVE:
+                together = cupy().cuda.driver.launchCooperativeKernel
+                together(self._handle, *grid, *block, shared_bytes, stream, arguments)
+            else:
+                self._launch(self._handle, *grid, *block, shared_bytes, stream, arguments, 0)
         except RuntimeError as error:
             self._explain(error)
             raise

@@ -44,6 +44,8 @@ def program_of(kernel: KernelText, device: int) -> Program:
     if device == HOST:
         return cpu.Program(kernel.source, kernel.name, kernel.cluster, kernel.is_independent)
     with cuda.using(device, None):
+        if kernel.is_cooperative:
+            return cuda.load(kernel.source, kernel.name, cuda.COOPERATIVE)
         return cuda.load(kernel.source, kernel.name, kernel.cluster)
 
 

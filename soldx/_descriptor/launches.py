@@ -3,28 +3,21 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._architectures import MAX_THREADS, Architecture
 from .._arrays.forms import Shape
 from .._arrays.layout import lay
 from .._codegen.batched import Access, batched_source, kernel_name
+from .._drivers import Driver, Ends, driver_for, driver_launches
 from .._plan.choose import choose, choose_for_batch, choose_native
 from .._plan.embedding import Embedding
-from .._plan.launches import Address, KernelText, Launch, Place, Scratch, Target, grid_for
+from .._plan.launches import Address, KernelText, Launch, Scratch, Target, grid_for
 from .._plan.model import Plan, PlanRequest, ceil_div
 from .._spec import Spec
 
 _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
 _MAX_POOL_BYTES = 1 << 30  # unless one block alone needs more
-
-
-class Ends(NamedTuple):
-    """Where an operand is read from, and written to. For work in place, both are the same."""
-
-    source: Place | None
-    target: Place | None
-    axes: int  # of one problem in both, which for a single column may be 1
 
 
 def plan_for(
@@ -66,17 +59,20 @@ def routine_launches(
     numbers: Sequence[Any],
     batch: Shape,
     target: Target,
-    forced: Plan | None = None,
+    forced: Plan | Driver | None = None,
 ) -> list[Launch]:
     """`numbers` are the run-time values, as a launch takes them. The batch is not empty."""
     (accesses, addresses), count = _arrays(spec, operands, batch), math.prod(batch)
     by_rows = tuple(access.by_rows for access in accesses)
+    if target.backend != "cuda" and spec.sm is not None:
+        target = target._replace(architecture=spec.architecture)
+    forced = forced or driver_for(PlanRequest(spec, target.architecture, by_rows), count, target)
+    if isinstance(forced, Driver):
+        return driver_launches(spec, operands, numbers, batch, forced, target)
     if is_loop := target.backend == "cpu" and spec.execution in (None, "thread") and not forced:
         plan = choose_native(spec, by_rows).with_outside_scratch()
     else:
-        is_emulated = target.backend != "cuda" and spec.sm is not None
-        architecture = spec.architecture if is_emulated else target.architecture
-        plan = forced or plan_for(spec, architecture, by_rows, count)
+        plan = forced or plan_for(spec, target.architecture, by_rows, count)
     groups, pool = ceil_div(count, plan.problems), []
     if plan.has_outside_scratch:  # no more blocks than can be resident, with `work` for each
         each = plan.scratch.elements * spec.dtype.itemsize

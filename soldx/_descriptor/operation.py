@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from .._arrays.forms import Shape
 from .._call.bind import bind
 from .._call.operation import ArrayKind, Computation, Kind, Options, Output, Parameter
+from .._drivers import Driver, Ends
 from .._errors import listed
 from .._plan.launches import Launch, Number, Place, Target
 from .._plan.memo import Memo
@@ -15,7 +16,7 @@ from .._plan.model import Plan
 from .._routines import ROUTINES
 from .._spec import Argument, Spec
 from . import values
-from .launches import Ends, routine_launches
+from .launches import routine_launches
 from .result import result_type
 
 # What computes the same with a derivative, and how the names of the routines begin.
@@ -46,7 +47,7 @@ class RoutineCall:
 
     stored = None
 
-    def __init__(self, spec: Spec, forced: Plan | None = None) -> None:
+    def __init__(self, spec: Spec, forced: Plan | Driver | None = None) -> None:
         self.spec, self.forced, self.name = spec, forced, spec.routine.name
         self.memo: Memo[Any] = Memo()
         self.read = [argument for argument in spec.arguments if argument.is_read]

@@ -1,6 +1,8 @@
 """Launches that fill or copy matrices."""
 
-from .._plan.launches import Launch
+from typing import NamedTuple
+
+from .._plan.launches import Address, Launch
 from .._plan.model import ceil_div
 from .kernels import Kernel
 from .matrices import Matrices
@@ -8,8 +10,22 @@ from .matrices import Matrices
 _THREADS, _TILE = 256, 64
 
 
-def _tiles(c: Matrices) -> int:
+class AnyMatrices(NamedTuple):
+    """AnyMatrices of large/copy.cuh."""
+
+    cpp: str
+    argument: Address
+    count: int  # type: ignore[assignment]
+    rows: int
+    cols: int
+
+
+def _tiles(c: Matrices | AnyMatrices) -> int:
     return c.count * ceil_div(c.rows, _TILE) * ceil_div(c.cols, _TILE)
+
+
+def copy(to: Matrices | AnyMatrices, source: Matrices | AnyMatrices) -> Launch:
+    return Kernel("copy", "copy_matrices", _THREADS).launch(_tiles(to), to, source)
 
 
 def clear(c: Matrices) -> Launch:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from .._architectures import WARP
 from .._plan.launches import Launch, Target
-from .._plan.model import ceil_div
+from .._plan.model import ceil_div, round_up
+from .._spec import Spec
 from .bands import band_of, bisect, divide_and_conquer
-from .crews import TILE, Crew
+from .crews import TILE, Crew, crews
+from .driver import Operands
 from .matrices import Matrices, scratch
 from .products import apply_reflectors
 
@@ -30,3 +32,19 @@ def hermitian_eigen(
     else:
         yield from divide_and_conquer(band, w, {"eigenvectors": vectors}, info, target)
         yield from apply_reflectors(reflectors, tau, vectors, target)
+
+
+def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
+    size = spec.dtype.itemsize
+    return crews(count, spec.m**2 // 2 * size, lambda _: round_up(spec.m, TILE) * size, target)
+
+
+def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+    return spec.m > (128 if spec.has_vectors else 256) or (schedule == "general" and spec.m > 64)
+
+
+def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:
+    a, written = operands.read["a"], operands.written
+    lower = a if spec.fill_mode == "lower" else a.adjoint()
+    vectors = written["a"] if spec.has_vectors else None
+    return hermitian_eigen(lower, written["w"], vectors, written["info"], crew, target)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._codegen.headers import Headers, read
-from .._plan.launches import KernelText, Launch
-from .matrices import Matrices, cpp_type
+from .._plan.launches import KernelText, Launch, Number
+from .matrices import cpp_type
 
 
 class Kernel(NamedTuple):
@@ -20,16 +20,16 @@ class Kernel(NamedTuple):
     resident_blocks: int = 1  # registers are limited so that a multiprocessor holds this many
 
     def launch(self, blocks: int, *arguments: Any, shared_bytes: int = 0) -> Launch:
-        """An argument is Matrices, an int or a NumPy number."""
+        """An argument is an int, a NumPy number, a Number, or matrices of any kind."""
         text = KernelText(
             _source(self, tuple(map(_parameter_type, arguments))), f"soldx_{self.function}"
         )
-        values = tuple(x.argument if isinstance(x, Matrices) else x for x in arguments)
+        values = tuple(getattr(x, "argument", x) for x in arguments)
         return Launch(text, (blocks, 1, 1), self.threads, shared_bytes, values)
 
 
 def _parameter_type(argument: Any) -> str:
-    if isinstance(argument, np.generic):
+    if isinstance(argument, np.generic | Number):
         return cpp_type(argument.dtype)
     return "Offset" if isinstance(argument, int) else str(argument.cpp)
 

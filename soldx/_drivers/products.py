@@ -65,7 +65,7 @@ def multiply(
 
 def _block_width(v: Matrices, target: Target) -> int:
     """Wide blocks make fewer passes over the matrix, and narrow ones less arithmetic."""
-    width = 128 if v.rows > 768 and v.count * v.cols >= 64 * target.processors else 64
+    width = 128 if v.rows > 768 else 64
     while width * (width + 1) * v.dtype.itemsize > target.architecture.shared_bytes:
         width //= 2
     return width

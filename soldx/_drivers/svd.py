@@ -1,17 +1,29 @@
 """gesvd for large matrices: one reduction, then bisection, or divide and conquer and products."""
 
+import math
 from collections.abc import Iterator
 
 from .._plan.launches import Launch, Target
-from .._plan.model import ceil_div, round_up
+from .._plan.model import round_up
+from .._spec import Spec
 from .bands import band_of, bisect, divide_and_conquer
-from .copies import extend_by_identity
-from .crews import TILE, Crew
+from .copies import copy, extend_by_identity
+from .crews import TILE, Crew, crews
+from .driver import Operands
 from .matrices import Matrices, scratch
 from .products import apply_reflectors
 
 _PENDING_COLUMNS = 32
-MOST_ROWS_FOR_A_THREAD = 8
+_ROWS_FOR_A_THREAD = 4, 8
+
+
+def _rows_held(m: int, threads: int) -> int | None:
+    return next((rows for rows in _ROWS_FOR_A_THREAD if m <= rows * threads), None)
+
+
+def _fixed_elements(m: int, n: int, threads: int, rows: int) -> int:
+    """What Bidiagonalisation's shared memory starts with."""
+    return 2 * _PENDING_COLUMNS + (2 + rows) * threads + round_up(m, TILE) + 2 * round_up(n, TILE)
 
 
 def singular_value_decomposition(
@@ -32,8 +44,9 @@ def singular_value_decomposition(
     rights = scratch("right reflectors", a.dtype, a.count, n, n if vt else 0)
     taus = scratch("taus", a.dtype, a.count, n, 2)
 
-    rows = round_up(ceil_div(m, crew.threads), MOST_ROWS_FOR_A_THREAD // 2)
-    fixed = 2 * _PENDING_COLUMNS + (2 + rows) * crew.threads + tall + 2 * wide
+    rows = _rows_held(m, crew.threads)
+    assert rows
+    fixed = _fixed_elements(m, n, crew.threads, rows)
     parts = crew.blocks * _PENDING_COLUMNS
     lines = m, parts, n, parts, crew.blocks * tall
     panels = (wide * _PENDING_COLUMNS,), (tall * _PENDING_COLUMNS,)
@@ -51,3 +64,30 @@ def singular_value_decomposition(
         if m > n:
             yield extend_by_identity(u, n)
         yield from apply_reflectors(lefts, taus, u, target)
+
+
+def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
+    (n, m), size = sorted((spec.m, spec.n)), spec.dtype.itemsize
+
+    def fixed_bytes(threads: int) -> float:
+        rows = _rows_held(m, threads)
+        return _fixed_elements(m, n, threads, rows) * size if rows else math.inf
+
+    return crews(count, m * n * size, fixed_bytes, target)
+
+
+def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+    n = min(spec.m, spec.n)
+    return n > (128 if spec.has_vectors else 192) or (schedule == "general" and n > 64)
+
+
+def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:
+    a, written, short = operands.read["a"], operands.written, min(spec.m, spec.n)
+    u, vt, over = written.get("u"), written.get("vt"), None
+    if spec.jobu == "overwrite_vectors":
+        u = over = written["a"].block(0, 0, spec.m, short)
+    if spec.jobvt == "overwrite_vectors":
+        vt = over = written["a"].block(0, 0, short, spec.n)
+    if over and over != written["a"] != a:  # no part of a result is left as rubbish
+        yield copy(written["a"], a)
+    yield from singular_value_decomposition(a, written["s"], u, vt, written["info"], crew, target)

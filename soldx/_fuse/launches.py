@@ -8,7 +8,8 @@ import numpy as np
 
 from .._arrays.forms import Form, Shape, described
 from .._arrays.layout import Layout, is_by_columns, lay
-from .._descriptor.launches import Ends, routine_launches
+from .._descriptor.launches import routine_launches
+from .._drivers import Ends
 from .._plan.launches import (
     Address,
     KernelText,

@@ -31,6 +31,8 @@ class KernelText(NamedTuple):
     name: str
     cluster: int = 0  # blocks in each, or 0 for an ordinary launch
     is_independent: bool = False  # its threads never meet, so a CPU may run them in a plain loop
+    # All its blocks are resident at once. A GPU forms no clusters of them, but emulation does.
+    is_cooperative: bool = False
 
 
 @dataclass(frozen=True)

@@ -51,17 +51,23 @@ def _with_own_scratch(launch: Launch, owner: int) -> Launch:
 
 
 def in_pieces(
-    plan: _Planner, places: Sequence[Place], axes: Sequence[int | None], batch: Shape, room: int
+    plan: _Planner,
+    places: Sequence[Place],
+    axes: Sequence[int | None],
+    batch: Shape,
+    room: int,
+    most_problems: float = math.inf,
 ) -> list[Launch]:
     """What `plan` gives, for pieces of the batch whose scratch fits `room`, or for single problems.
 
     `axes` counts the axes of one problem in each place, or is None where all problems share it.
     """
     launches = plan(places, batch)
-    if (needed := pack_scratch(launches)[1]) <= room or math.prod(batch) == 1:
+    needed, count = pack_scratch(launches)[1], math.prod(batch)
+    if (needed <= room and count <= most_problems) or count == 1:
         return launches
     axis, extent = next((at, extent) for at, extent in enumerate(batch) if extent > 1)
-    most = max(1, extent * room // needed)
+    most = max(1, int(min(extent * room / needed, extent * most_problems / count)))
     unit = _ALIGNED_PROBLEMS if most >= 4 * _ALIGNED_PROBLEMS else 1
     step = ceil_div(extent, ceil_div(extent, most // unit * unit) * unit) * unit
     launches = []
@@ -72,6 +78,6 @@ def in_pieces(
             for place, own in zip(places, axes, strict=True)
         ]
         smaller = *batch[:axis], length, *batch[axis + 1 :]
-        own_launches = in_pieces(plan, parts, axes, smaller, room)
+        own_launches = in_pieces(plan, parts, axes, smaller, room, most_problems)
         launches += [_with_own_scratch(launch, start) for launch in own_launches]
     return launches

@@ -174,6 +174,7 @@ HEEV = Routine(
     options={"fill_mode": ANY, "jobu": _IN_PLACE_JOBS},
     rules=(SQUARE,),
     method="hermitian_eigen",
+    driver="hermitian_eigen",
     workspace=lambda p: [Region("tau", "data", p.m - 1), Region("e", "real", p.m - 1)],
 )
 

@@ -167,6 +167,7 @@ class Routine:
     first_slot: Literal["a", "b"] = "a"  # its matrices fill the slots in order, from this one
     types: tuple[str, ...] = ("real", "complex")
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
+    driver: str | None = None  # the module of _drivers that solves it in several launches
     cluster: ClusterSupport | None = None
     values: tuple[RunTimeValue, ...] = ()
     # How many operands of `execute` precede the values, or each of them; by default all but `info`.

@@ -294,6 +294,7 @@ GESVD = Routine(
         ),
     ),
     method="svd",
+    driver="svd",
     workspace=lambda p: [
         Region("taus", "data", _short(p), 2),
         *(Region(name, "real", _short(p)) for name in ("d", "e")),

@@ -185,9 +185,11 @@ struct Bidiagonalisation {
       const int j = first_column(round), count = round < rounds ? end - j : 0;
 #pragma unroll
       for (int r = 0; r < runs; ++r) {
+        const T* from = a.address(row(r), j);
+        const int present = is_live(r) ? count : 0;
 #pragma unroll
-        for (int c = 0; c < batch; ++c)
-          to[c][r] = stream_run(a.from(row(r), j).address(0, c), c < (is_live(r) ? count : 0));
+        for (int c = 0; c < batch; ++c, from += a.col_stride)
+          to[c][r] = stream_run(from, c < present);
       }
     };
     const auto use = [&](int round, const Run(&held)[batch][runs]) {
@@ -254,7 +256,7 @@ struct Bidiagonalisation {
 
   // Subtracts full panels' update from the rows and columns that start at `first`.
   __device__ __forceinline__ void update(int first) const {
-    constexpr int rows = is_complex<T> ? 16 : 32, cols = sizeof(T) > 8 ? 8 : 16;
+    constexpr int rows = sizeof(T) > 4 ? 16 : 32, cols = sizeof(T) > 8 ? 8 : 16;
     const int down = ceil_div(a.rows - first, rows), parts = down * ceil_div(a.cols - first, cols);
     const int share = ceil_div(parts, crew.blocks), end = lesser(parts, (crew.block + 1) * share);
 #pragma unroll 1
@@ -310,16 +312,21 @@ __device__ __forceinline__ void bidiagonalise(A a, Band bands, Band scales, V le
                                               V taus, Info info, V memory, int near, int blocks,
                                               Counters arrivals) {
   using T = typename A::Value;
-  const Crew<Threads> crew(blocks, arrivals);
-  const int n = a.cols, problem = crew.problem;
-  const Bidiagonalisation<T, Threads, Rows, Tensor> work(crew, lefts[problem], memory[problem].data,
-                                                         near);
-  const auto size = work.load(a[problem]);
+  Crew<Threads> crew(blocks, arrivals);
+  const int n = a.cols, &problem = crew.problem;
+  const auto reduction = [&] {
+    auto matrix = lefts[problem];
+    matrix.cols = opaque(n), matrix.col_stride = opaque(matrix.col_stride);
+    return Bidiagonalisation<T, Threads, Rows, Tensor>(crew, matrix, memory[problem].data, near);
+  };
+  const auto size = reduction().load(a[problem]);
   if (rights.cols > 0 && crew.block == 0) {
     for (int i = crew.team.rank; i < n; i += Threads) rights[problem].set(i, 0, T(0));
   }
 #pragma unroll 1
   for (int k = 0;; ++k) {
+    crew.renew();
+    const auto work = reduction();
     const int pending = 2 * k % pending_columns;
     const auto h = work.reflect(work.left, k, pending, work.own(work.left, k),
                                 [&](int i, T entry) { work.a.set(i, k, entry); });

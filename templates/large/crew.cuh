@@ -2,10 +2,20 @@
 #pragma once
 #include "core/chunk.cuh"
 #include "core/cluster.cuh"
+#include "core/moderate.cuh"
 #include "core/product.cuh"
 #include "core/scaling.cuh"
 #include "householder/reflector.cuh"
 #include "large/matrices.cuh"
+
+// x, but the compiler cannot tell. It would otherwise work out before a long loop all that follows
+// from x, and spill it.
+__device__ __forceinline__ int opaque(int x) {
+#ifdef __CUDACC__
+  asm volatile("" : "+r"(x));
+#endif
+  return x;
+}
 
 // A barrier for some blocks of a cooperative launch, which count their `arrivals` from 0 over all
 // their barriers. It ends when there are `due`.
@@ -50,6 +60,11 @@ struct Crew {
       sync_by_counting(arrivals, due += blocks);
     else
       sync_cluster();
+  }
+
+  // The same crew, but `opaque`.
+  __device__ __forceinline__ void renew() {
+    team.rank = opaque(team.rank), lane = team.lane(), problem = opaque(problem);
   }
 
   // Includes what every thread has included, through a number for each block.
@@ -122,22 +137,23 @@ using RunOf = Chunk<T, 16 / sizeof(T)>;
 
 // The run at `from`, which caches are to give up first; or zeros, and nothing is read.
 template <class T>
-__device__ __forceinline__ RunOf<T> stream_run(const T* from, bool is_wanted) {
-  union {
-    int words[4];
-    RunOf<T> run;
-  } loaded{};
-  if (is_wanted) {
+__device__ __forceinline__ RunOf<T> stream_run(const T* from, unsigned is_wanted) {
+  RunOf<T> run{};
 #ifdef __CUDACC__
-    int* const words = loaded.words;
-    asm volatile("ld.cs.v4.b32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                 : "l"(from));
-#else
-    loaded.run = *reinterpret_cast<const RunOf<T>*>(from);
-#endif
+  Real<T>* const x = reinterpret_cast<Real<T>*>(run.values);
+  if constexpr (same_type<Real<T>, float>) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.cs.v4.f32 {%0, %1, %2, %3}, [%4];}"
+                 : "+f"(x[0]), "+f"(x[1]), "+f"(x[2]), "+f"(x[3])
+                 : "l"(from), "r"(is_wanted));
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %3, 0; @p ld.cs.v2.f64 {%0, %1}, [%2];}"
+                 : "+d"(x[0]), "+d"(x[1])
+                 : "l"(from), "r"(is_wanted));
   }
-  return loaded.run;
+#else
+  if (is_wanted) run = *reinterpret_cast<const RunOf<T>*>(from);
+#endif
+  return run;
 }
 
 // How a warp holds a slab: 128 bytes of each column of a tile. A lane has `run` neighbouring rows

@@ -21,7 +21,7 @@ struct Matrices {
 
 // Takes the block's number apart, starting with the index that changes fastest.
 struct BlockNumber {
-  unsigned rest = blockIdx.y * gridDim.x + blockIdx.x;
+  unsigned rest = blockIdx.x;
 
   __device__ __forceinline__ int next(int extent) {
     const int index = rest % extent;

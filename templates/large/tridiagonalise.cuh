@@ -37,7 +37,6 @@ struct Tridiagonalisation {
   using Run = typename Lanes::Run;
 
   const Crew<Threads>& crew;
-  Lanes lanes;
   int n, tiles, resident;
   T *v, *column, *row_sums, *col_sums, *forms, *panel, *near_tiles, *far_tiles;
 
@@ -45,7 +44,7 @@ struct Tridiagonalisation {
   // for each warp's run of tiles in a column, a number for each warp, the panel, and each tile.
   __device__ __forceinline__ Tridiagonalisation(const Crew<Threads>& threads, int order, T* far,
                                                 int near)
-      : crew(threads), lanes(crew.lane), n(order), tiles(ceil_div(order, tile_order)) {
+      : crew(threads), n(order), tiles(ceil_div(order, tile_order)) {
     v = dynamic_shared<T>();
     CrewMemory<T> memory{v + tiles * tile_order, far, near};
     column = memory.take(n), row_sums = memory.take(triangular_number(tiles) * tile_order);
@@ -55,6 +54,7 @@ struct Tridiagonalisation {
     resident = (near - memory.used) / tile_elements;
   }
 
+  __device__ __forceinline__ Lanes own_lanes() const { return Lanes(crew.lane); }
   __device__ __forceinline__ T* tile(int number) const {
     return (number < resident ? near_tiles : far_tiles) + number * tile_elements;
   }
@@ -69,7 +69,7 @@ struct Tridiagonalisation {
     for (int number = crew.warp; number < triangular_number(tiles); number += crew.warps) {
       const TrianglePlace place(number);
       const int top = start_of(place.row), left = start_of(place.col);
-      lanes.template each_run<true>(a, top, left, [&](Run run, int i, int j) {
+      own_lanes().template each_run<true>(a, top, left, [&](Run run, int i, int j) {
         visit(run, i, j,
               *reinterpret_cast<Run*>(tile_view(tile(number)).address(i - top, j - left)));
       });
@@ -101,12 +101,13 @@ struct Tridiagonalisation {
     int first, pending;  // the panel has that many columns of V
     int live;            // rows of tiles
     int share;           // tiles for each warp. The panel follows the triangle as one more column
+    float per_tile;      // 1 / share
   };
 
   __device__ __forceinline__ Step step_at(int first) const {
     const int live = tiles - first / tile_order;
-    return {first, (first - 1) % reduction_panel, live,
-            ceil_div(triangular_number(live) + live, crew.warps)};
+    const int share = ceil_div(triangular_number(live) + live, crew.warps);
+    return {first, (first - 1) % reduction_panel, live, share, guess_reciprocal(float(share))};
   }
 
   // Adds a tile's adjoint times v to `sums`, and writes the tile times `right` to `to`, if any.
@@ -115,15 +116,18 @@ struct Tridiagonalisation {
                                                 bool is_diagonal, unsigned wanted,
                                                 const T (&right)[Lanes::cols],
                                                 T (&sums)[Lanes::cols], T* to) const {
+    const Lanes lanes = own_lanes();
 #pragma unroll 1
     for (int top = 0; top < tile_order; top += Lanes::height) {
       const int row = top + lanes.row();
       unsigned present = step.first < start + row + Lanes::run && start + row < n ? wanted : 0;
       if (is_diagonal) present &= (1 << (row + Lanes::run + 3 - lanes.group) / Lanes::groups) - 1;
+      const T* const own = from + (lanes.group * tile_order + row);
       Run slab[Lanes::cols];
 #pragma unroll
       for (int c = 0; c < Lanes::cols; ++c)
-        slab[c] = stream_run(from + lanes.col(c) * tile_order + row, present >> c & 1);
+        slab[c] = stream_run(own + c * Lanes::groups * tile_order, present & 1 << c);
+      __syncwarp();  // or the compiler waits for some of those before it asks for the rest
       const Run left = lanes.load(v + start + top);
       Run across{};
 #pragma unroll
@@ -142,6 +146,7 @@ struct Tridiagonalisation {
 
   // Leaves the parts of A v, of [V W]^H v and of v^H A v, for the A that the tiles hold.
   __device__ __forceinline__ void multiply(Step step) const {
+    const Lanes lanes = own_lanes();
     const int begin = crew.warp * step.share, direction = step.first % 2 ? 1 : -1;
     int left = lesser(step.share, triangular_number(step.live) + step.live - begin);
     TrianglePlace place(direction > 0 || left <= 0 ? begin : begin + left - 1);
@@ -180,15 +185,17 @@ struct Tridiagonalisation {
     int count;
   };
   __device__ __forceinline__ Sums sums_of(Step step, int col) const {
-    const unsigned begin = triangular_number(col), last = begin + lesser(col, step.live - 1);
-    const int first_warp = begin / step.share;
-    return {col_sums + (first_warp + col) * tile_order, int(last / step.share) - first_warp + 1};
+    const auto warp_with = [&](int number) { return int((number + 0.5f) * step.per_tile); };
+    const int begin = triangular_number(col), first_warp = warp_with(begin);
+    return {col_sums + (first_warp + col) * tile_order,
+            warp_with(begin + lesser(col, step.live - 1)) - first_warp + 1};
   }
 
   // Adds v and its w to the panel, and brings the next column up to date. keep(i, v(i)) is called
   // for each row.
   template <class Keep>
   __device__ __forceinline__ void extend_panel(Step step, T tau, Keep keep) const {
+    const Lanes lanes = own_lanes();
     const int lane = crew.lane, top_row = step.live - 1, head = step.first % tile_order;
     const int first_slab = step.first / Lanes::height, slabs = ceil_div(n, Lanes::height);
     if (first_slab + crew.warp >= slabs) return;
@@ -224,12 +231,6 @@ struct Tridiagonalisation {
     y_head = sum_over_warp(minus_product(y_head, own_head, other_dot));
     const R along_v = plus_square(R(0), tau) * form / 2;
     const T w_head = tau * y_head - T(along_v);
-    T dots[Lanes::cols], heads[Lanes::cols];
-#pragma unroll
-    for (int c = 0; c < Lanes::cols; ++c) {
-      dots[c] = shuffle<warp_size>(other_dot, lanes.col(c));
-      heads[c] = conj(shuffle<warp_size>(own_head, lanes.col(c) ^ reduction_panel));
-    }
 
 #pragma unroll 1
     for (int slab = first_slab + crew.warp; slab < slabs; slab += crew.warps) {
@@ -259,10 +260,12 @@ struct Tridiagonalisation {
       fetch(0);
 #pragma unroll
       for (int c = 0; c < Lanes::cols; ++c) {
+        const T dot = shuffle<warp_size>(other_dot, lanes.col(c));
+        const T entry = conj(shuffle<warp_size>(own_head, lanes.col(c) ^ reduction_panel));
 #pragma unroll
         for (int r = 0; r < Lanes::run; ++r) {
-          y.values[r] = minus_product(y.values[r], pending[c].values[r], dots[c]);
-          x.values[r] = minus_product(x.values[r], pending[c].values[r], heads[c]);
+          y.values[r] = minus_product(y.values[r], pending[c].values[r], dot);
+          x.values[r] = minus_product(x.values[r], pending[c].values[r], entry);
         }
       }
 #pragma unroll 1
@@ -289,7 +292,7 @@ struct Tridiagonalisation {
   // Subtracts a full panel's update from the tiles. What lies outside the trailing triangle is
   // left with rubbish.
   __device__ __forceinline__ void update(Step step) const {
-    constexpr int rows = is_complex<T> ? 16 : 32, cols = sizeof(T) > 8 ? 8 : 16;
+    constexpr int rows = sizeof(T) > 4 ? 16 : 32, cols = sizeof(T) > 8 ? 8 : 16;
     constexpr int down = tile_order / rows, parts = down * (tile_order / cols);
     using Update = Accumulator<T, rows, cols, Tensor>;
     using Wide = typename Update::Wide;
@@ -327,10 +330,12 @@ __device__ __forceinline__ void tridiagonalise(A a, Band bands, Band scales, V r
                                                Info info, V memory, int near, int blocks,
                                                Counters arrivals) {
   using T = typename A::Value;
-  const Crew<Threads> crew(blocks, arrivals);
-  const int n = a.rows, problem = crew.problem;
-  const Tridiagonalisation<T, Threads, Tensor> work(crew, n, memory[problem].data, near);
-  const auto size = work.load(a[problem]);
+  Crew<Threads> crew(blocks, arrivals);
+  const int n = a.rows, &problem = crew.problem;
+  const auto reduction = [&] {
+    return Tridiagonalisation<T, Threads, Tensor>(crew, opaque(n), memory[problem].data, near);
+  };
+  const auto size = reduction().load(a[problem]);
   if (crew.is_leader()) {
     info[problem].set(0, size.is_finite() ? 0 : info_for_not_finite(n));
     taus[problem].set(0, size.from_unit() * 0);
@@ -340,6 +345,8 @@ __device__ __forceinline__ void tridiagonalise(A a, Band bands, Band scales, V r
   }
 #pragma unroll 1
   for (int first = 1; first < n; ++first) {
+    crew.renew();
+    const auto work = reduction();
     const auto h = reflect_into(crew.team, work.column, work.v, first, n);
     if (crew.is_leader()) {
       bands[problem].set(first - 1, 0, real(work.column[first - 1]));
@@ -356,7 +363,7 @@ __device__ __forceinline__ void tridiagonalise(A a, Band bands, Band scales, V r
   }
   if (crew.block > 0) return;
   if (crew.is_leader())
-    bands[problem].set(n - 1, 0, real(work.column[n - 1])), bands[problem].set(n - 1, 1, 0);
+    bands[problem].set(n - 1, 0, real(reduction().column[n - 1])), bands[problem].set(n - 1, 1, 0);
   crew.team.sync();
   normalise_band(crew.team, bands[problem], scales[problem], size.from_unit());
 }

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from ..._architectures import Architecture
+from ..._drivers import driver_for
 from ..._plan import estimate
 from ..._plan.choose import choose_for_batch
 from ..._plan.launches import Target
 from ..._plan.model import PlanRequest
+from ..._spec import Spec
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.rewriting import rewrite
@@ -117,11 +119,18 @@ def routes(trace: Trace) -> list[Route]:
     return [uncut(trace), *(_cut(trace, number) for number in range(len(_orders(trace))))]
 
 
+def _request(spec: Spec, target: Target) -> PlanRequest:
+    return PlanRequest(spec, target.architecture, tuple(a.is_matrix for a in spec.arguments))
+
+
+def _has_driver(node: Group | Node, count: int, target: Target) -> bool:
+    return isinstance(node, g.Call) and bool(driver_for(_request(node.spec, target), count, target))
+
+
 def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | None = None) -> float:
     """An estimate for the whole batch. A stage's plan is by default the planner's."""
     if isinstance(task, Solve):
-        by_rows = tuple(argument.is_matrix for argument in task.spec.arguments)
-        request = PlanRequest(task.spec, target.architecture, by_rows)
+        request = _request(task.spec, target)
         each = estimate.cycles(request, choose_for_batch(request, count), count)
     else:
         plan = plan or plan_of(task, count, target)
@@ -132,10 +141,12 @@ def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | No
 
 
 def best_route(trace: Trace, count: int, target: Target) -> Route:
-    """A CPU gains nothing from a cut."""
+    """A CPU gains nothing from a cut. A routine that takes several launches always does."""
     best = uncut(trace)
     if target.backend == "cpu" or not (orders := _orders(trace)):
         return best
+    if any(_has_driver(node, count, target) for node in orders[-1]):
+        return _cut(trace, len(orders) - 1)
     (stage,), least = best.tasks, math.inf
     assert isinstance(stage, Stage)
     is_pooled = plan_of(stage, count, target).placement.pool_bytes

@@ -1,0 +1,75 @@
+"""What a driver is, and when a call takes one."""
+
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, cast
+
+from .._plan import estimate, saved
+from .._plan.choose import choose_for_batch
+from .._plan.launches import Launch, Target
+from .._plan.model import PlanRequest
+from .._spec import Spec
+from .matrices import Matrices
+
+_LEAST_ORDER = 32
+# Above this, a saved plan of one launch is from a search that had no drivers.
+_MOST_CONTESTED_ORDER = 256
+_FULL_BATCH = 1 << 20
+
+
+class Operands(NamedTuple):
+    """By name. An operand that is worked on in place is the same in both."""
+
+    read: Mapping[str, Matrices]
+    written: Mapping[str, Matrices]
+    numbers: Sequence[Any]  # the run-time values, as a launch takes them
+
+
+class Method(Protocol):
+    def variants(self, spec: Spec, count: int, target: Target) -> Sequence[Any]:
+        """The ways to solve `count` problems, the likely fastest first. Each has a `label`."""
+
+    def is_faster(self, spec: Spec, count: int, schedule: str) -> bool:
+        """Than one launch of the schedule with this name."""
+
+    def launches(
+        self, spec: Spec, operands: Operands, variant: Any, target: Target
+    ) -> Iterator[Launch]:
+        """For at most as many problems as the variant is for."""
+
+
+def method_of(spec: Spec) -> Method:
+    return cast(Method, importlib.import_module(f"..{spec.routine.driver}", __name__))
+
+
+class Driver(NamedTuple):
+    variant: Any
+
+    @property
+    def label(self) -> str:
+        return f"large({self.variant.label})"
+
+
+def _drivers(spec: Spec, count: int, target: Target) -> list[Driver]:
+    if not spec.routine.driver or spec.execution or min(spec.m, spec.n) < _LEAST_ORDER:
+        return []
+    return list(map(Driver, method_of(spec).variants(spec, count, target)))
+
+
+def drivers_for(request: PlanRequest) -> list[Driver]:
+    """The candidates for a batch that fills a GPU."""
+    target = Target("cuda", request.architecture, estimate.PROCESSORS)
+    return [] if request.embedded else _drivers(request.spec, _FULL_BATCH, target)
+
+
+def driver_for(request: PlanRequest, count: int | None, target: Target) -> Driver | None:
+    """None if one launch is better. A `count` of None stands for a batch that fills the GPU."""
+    spec, count = request.spec, count or _FULL_BATCH
+    if target.backend == "cpu" or not (drivers := _drivers(spec, count, target)):
+        return None
+    by_label = {driver.label: driver for driver in drivers}
+    for label in saved.exact(request) if count > estimate.MAX_FEW else ():
+        if label in by_label or min(spec.m, spec.n) <= _MOST_CONTESTED_ORDER:
+            return by_label.get(label)
+    schedule = choose_for_batch(request, count).schedule.name
+    return drivers[0] if method_of(spec).is_faster(spec, count, schedule) else None

@@ -1,0 +1,103 @@
+"""Runs a driver on a call's arrays: in pieces if its scratch is large, and through copies of
+arrays that are not `Matrices`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._arrays.forms import Shape
+from .._arrays.layout import lay
+from .._plan.launches import Address, Launch, Place, Target, pack_scratch
+from .._plan.scratch import in_pieces, room_for
+from .._spec import Argument, Spec
+from .copies import AnyMatrices, copy
+from .driver import Driver, Operands, method_of
+from .matrices import Matrices, cpp_type, scratch
+
+_MOST_OFFSET = 2**30  # within a matrix. Tiles reach a little past its end
+
+
+class Ends(NamedTuple):
+    """Where an operand is read from, and written to. For work in place, both are the same."""
+
+    source: Place | None
+    target: Place | None
+    axes: int  # of one problem in both, which for a single column may be 1
+
+
+def _viewed(argument: Argument, place: Place, axes: int, batch: Shape) -> Matrices | AnyMatrices:
+    (layout, (within, between)), count = lay(place.form, axes, batch), math.prod(batch)
+    rows, cols, dtype = argument.rows, argument.cols, argument.dtype
+    steps = (*within, 0, 0)[:2]
+    step, ld = steps[::-1] if layout.by_rows else steps
+    is_contiguous = step == 1 or argument.line_length(layout.by_rows) == 1
+    is_near = abs(ld) * argument.lines(layout.by_rows) < _MOST_OFFSET
+    if layout.reach == "direct" and layout.rank <= 1 and is_contiguous and is_near:
+        stride = between[1] if layout.rank else rows * cols
+        return Matrices(
+            place.buffer, place.offset, dtype, count, rows, cols, ld, stride, layout.by_rows
+        )
+    between = between or (count, rows * cols)
+    by_rows, rank = str(layout.by_rows).lower(), len(between) // 2
+    cpp = f"AnyMatrices<{cpp_type(dtype)}, {by_rows}, Reach::{layout.reach}, {rank}>"
+    words = *steps, *between, rows, cols
+    return AnyMatrices(cpp, Address(place.buffer, place.offset, words), count, rows, cols)
+
+
+def _launches(
+    spec: Spec,
+    operands: Mapping[str, Ends],
+    numbers: Sequence[Any],
+    batch: Shape,
+    driver: Driver,
+    target: Target,
+) -> Iterator[Launch]:
+    read, written, results = {}, {}, []
+    for argument in spec.arguments:
+        name, (*ends, axes) = argument.name, operands[argument.name]
+        source, result = (end and _viewed(argument, end, axes, batch) for end in ends)
+        own = scratch(
+            f"copy of {name}", argument.dtype, math.prod(batch), argument.rows, argument.cols
+        )
+        if source and result and source != result and argument.part != "whole":
+            yield copy(result, source)  # for the triangle that the routine leaves
+        if isinstance(source, AnyMatrices):
+            yield copy(own, source)
+        if source:
+            read[name] = source if isinstance(source, Matrices) else own
+        if result:
+            written[name] = result if isinstance(result, Matrices) else own
+        if isinstance(result, AnyMatrices) and argument.is_delivered:
+            if isinstance(source, Matrices):
+                yield copy(own, source)
+            results.append(copy(result, own))
+    yield from method_of(spec).launches(
+        spec, Operands(read, written, numbers), driver.variant, target
+    )
+    yield from results
+
+
+def driver_launches(
+    spec: Spec,
+    operands: Mapping[str, Ends],
+    numbers: Sequence[Any],
+    batch: Shape,
+    driver: Driver,
+    target: Target,
+) -> list[Launch]:
+    """All pieces have one variant, so a problem's bits do not depend on its place."""
+    axes = {place: ends.axes for ends in operands.values() for place in ends[:2] if place}
+    room, count = room_for([*axes]), math.prod(batch)
+
+    def plan(places: Sequence[Place], piece: Shape) -> list[Launch]:
+        moved: dict[Place | None, Place] = dict(zip(axes, places, strict=True))
+        own = {n: Ends(moved.get(s), moved.get(t), a) for n, (s, t, a) in operands.items()}
+        return list(_launches(spec, own, numbers, piece, driver, target))
+
+    whole = plan([*axes], batch)
+    if (needed := pack_scratch(whole)[1]) <= room:
+        return whole
+    most = max(1, count * room // needed)
+    if most <= target.processors:  # with fewer in a piece, more blocks may share a matrix
+        driver = Driver(method_of(spec).variants(spec, most, target)[0])
+    return in_pieces(plan, [*axes], [*axes.values()], batch, room, most)
