@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._codegen.headers import Headers, read
+from .._codegen.headers import Headers
 from .._plan.launches import KernelText, Launch, Number
+from .._system.templates import read
 from .matrices import cpp_type
 
 
