@@ -109,11 +109,14 @@ def _together(count: int, step_bytes: int, target: Target) -> list[Crew]:
     most_in_cluster = 16 if code in (900, 1000) else PORTABLE_CLUSTER_BLOCKS
     is_small = step_bytes <= _MOST_BYTES_IN_CLUSTER
     useful = min(useful, _CLUSTER_THREADS) if is_small else useful
+    least = 2 * MOST_THREADS if is_small else MOST_THREADS + 1  # to repay slower barriers
     found = list[Crew]()
     for is_cluster in (True, False) if is_small and target.architecture.has_clusters else (False,):
         for threads in (MOST_THREADS // 2, MOST_THREADS)[:: 1 if is_small else -1]:
             most = min(ceil_div(useful, threads), most_in_cluster if is_cluster else _MOST_BLOCKS)
-            sizes = (Crew(b, threads, is_cluster) for b in range(most, MOST_THREADS // threads, -1))
+            sizes = (
+                Crew(b, threads, is_cluster) for b in range(most, 1, -1) if b * threads >= least
+            )
             found += itertools.islice((c for c in sizes if count <= _at_once(c, target)), 1)
     largest = max((crew.blocks * crew.threads for crew in found), default=0)
     return sorted(found, key=lambda crew: crew.blocks * crew.threads < 0.9 * largest)

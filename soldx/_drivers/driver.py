@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from .._plan import estimate, saved
 from .._plan.choose import choose_for_batch
-from .._plan.launches import Launch, Target
+from .._plan.launches import Launch, Launches, Target
 from .._plan.model import PlanRequest
 from .._spec import Spec
 from .matrices import Matrices
@@ -50,6 +50,17 @@ class Driver(NamedTuple):
         return f"large({self.variant.label})"
 
 
+class DrivenPlan(NamedTuple):
+    """For printing."""
+
+    label: str
+    count: int  # type: ignore[assignment]
+    launches: Launches
+
+    def __repr__(self) -> str:
+        return f"driver {self.label}, for {self.count} problems: {self.launches}"
+
+
 def _drivers(spec: Spec, count: int, target: Target) -> list[Driver]:
     if not spec.routine.driver or spec.execution or min(spec.m, spec.n) < _LEAST_ORDER:
         return []
@@ -62,9 +73,9 @@ def drivers_for(request: PlanRequest) -> list[Driver]:
     return [] if request.embedded else _drivers(request.spec, _FULL_BATCH, target)
 
 
-def driver_for(request: PlanRequest, count: int | None, target: Target) -> Driver | None:
-    """None if one launch is better. A `count` of None stands for a batch that fills the GPU."""
-    spec, count = request.spec, count or _FULL_BATCH
+def driver_for(request: PlanRequest, count: int, target: Target) -> Driver | None:
+    """None if one launch is better."""
+    spec = request.spec
     if target.backend == "cpu" or not (drivers := _drivers(spec, count, target)):
         return None
     by_label = {driver.label: driver for driver in drivers}

@@ -12,6 +12,9 @@ from .driver import Operands
 from .matrices import Matrices, scratch
 from .products import apply_reflectors
 
+# By an element's bytes: the order from which it beats rows in registers on an H100.
+_LEAST_WITH_VECTORS = {4: 112, 8: 76, 16: 72}
+
 
 def hermitian_eigen(
     a: Matrices, w: Matrices, vectors: Matrices | None, info: Matrices, crew: Crew, target: Target
@@ -40,7 +43,9 @@ def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return spec.m > (128 if spec.has_vectors else 256) or (schedule == "general" and spec.m > 64)
+    if schedule == "general":
+        return spec.m > 64
+    return spec.m >= (_LEAST_WITH_VECTORS[spec.dtype.itemsize] if spec.has_vectors else 257)
 
 
 def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:

@@ -98,6 +98,7 @@ def driver_launches(
     if (needed := pack_scratch(whole)[1]) <= room:
         return whole
     most = max(1, count * room // needed)
-    if most <= target.processors:  # with fewer in a piece, more blocks may share a matrix
-        driver = Driver(method_of(spec).variants(spec, most, target)[0])
+    variants = method_of(spec).variants
+    if driver.variant == variants(spec, count, target)[0]:  # else it was tuned, or forced
+        driver = Driver(variants(spec, most, target)[0])
     return in_pieces(plan, [*axes], [*axes.values()], batch, room, most)

@@ -77,8 +77,8 @@ def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    n = min(spec.m, spec.n)
-    return n > (128 if spec.has_vectors else 192) or (schedule == "general" and n > 64)
+    """Schedules that keep the matrix in registers win wherever they fit."""
+    return min(spec.m, spec.n) > 64 and not schedule.startswith(("jacobi", "tile"))
 
 
 def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:

@@ -67,7 +67,8 @@ def test_hard_eigenproblems(rng, dtype):
     v, w, info = run(heev(n, dtype), a, plan=Driver(ALONE))
     alone = run(heev(n, dtype, "no_vectors"), a, plan=Driver(ALONE))
     assert not info.any() and not alone.info.any()
-    assert_values((w, alone.w), a, np.linalg.eigvalsh(widened(a)))
+    # Without vectors, LAPACK itself is wrong on the most steeply graded.
+    assert_values((w, alone.w), a, np.linalg.eigh(widened(a)).eigenvalues)
     assert all((values[:, 1:] >= values[:, :-1]).all() for values in (w, alone.w))
     for matrix, values, vectors in zip(a, w, v, strict=True):
         their_w, their_v = scipy.linalg.eigh(matrix, driver="evd")

@@ -1,0 +1,176 @@
+"""Which calls take a driver, and how their arrays reach it."""
+
+import re
+
+import numpy as np
+import pytest
+
+import soldx
+from soldx import Block, Function, Job, Precision, Size
+from soldx._architectures import ARCHITECTURES
+from soldx._backends import cuda, nvrtc
+from soldx._call.operation import Options
+from soldx._call.preview import preview
+from soldx._cli import main
+from soldx._descriptor.operation import RoutineCall
+from soldx._drivers import Driver, driver_for, drivers_for
+from soldx._drivers.crews import Crew
+from soldx._plan import saved, scratch
+from soldx._plan.launches import Target
+
+from ..support import matrices as mx
+from ..support.running import BACKEND, fetched, of_dtype, placed, request_of, run
+
+N = 37
+ALONE = Driver(Crew(1, 64))
+H100 = Target("cuda", ARCHITECTURES[900], 132)
+
+
+def eigh(n, dtype="float32"):
+    return Size(n) + Function("heev") + of_dtype(dtype) + Job("overwrite_vectors")
+
+
+def svd(m, n, dtype="float32"):
+    return Size(m, n) + Function("gesvd") + of_dtype(dtype) + Job("some_vectors")
+
+
+def launches_of(solver, count, target=H100):
+    spec = solver._spec
+    return preview(RoutineCall(spec), [np.empty((count, spec.m, spec.n), spec.dtype)], target)
+
+
+def called(a, out=None, overwrite=False):
+    result = RoutineCall(eigh(N)._spec, ALONE)([a], {}, Options(out, overwrite, None, BACKEND))
+    return result if isinstance(a, list) else [fetched(x) for x in result]
+
+
+def assert_same(found, expected):
+    for x, y in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(x, y)
+
+
+@pytest.fixture
+def problems(rng, optimised):
+    a = mx.gaussian(rng, (6, N, N), "float32")
+    return a, run(eigh(N), a, plan=ALONE)
+
+
+def test_arrays_that_lie_in_any_way(problems):
+    a, expected = problems
+    spread = placed(np.full((2, 4, 2 * N, 2 * N), 7, a.dtype))
+    view, w = spread[:, :3, ::2, ::-2], placed(np.zeros((2, 3, 2 * N), a.dtype))[..., ::2]
+    view[...] = placed(a.reshape(2, 3, N, N))
+    shaped = [x.reshape(2, 3, *x.shape[1:]) for x in expected]
+    assert_same(called(view), shaped)
+    assert_same(called(view, (view, w, placed(np.ones((2, 3), np.int32))), True), shaped)
+    view[...] = 7
+    assert (fetched(spread) == 7).all()
+
+
+def test_a_list_of_matrices(problems):
+    a, expected = problems
+    matrices = list(map(placed, a))
+    w = called(matrices, overwrite=True).w
+    assert_same((list(map(fetched, matrices)), fetched(w)), expected[:2])
+
+
+def test_a_batch_in_pieces_has_the_same_bits(problems, monkeypatch):
+    a, expected = problems
+    monkeypatch.setattr(scratch, "MOST_ROOM", 110_000)
+    launches = preview(RoutineCall(eigh(N)._spec, ALONE), [a], H100)
+    assert launches.scratch_bytes <= 110_000
+    assert sum("tridiagonalise" in launch.kernel.name for launch in launches) > 1
+    assert_same(called(placed(a)), expected)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(("n", "count"), [(129, 4096), (512, 256), (1000, 300), (2048, 1)])
+def test_scratch_and_launches_are_limited(n, count, dtype):
+    size = count * n * n * np.dtype(dtype).itemsize
+    for solver in eigh(n, dtype), svd(n, n, dtype):
+        launches = launches_of(solver, count)
+        assert launches.scratch_bytes <= min(max(6 * size, 256 << 20), 2 << 30)
+        assert 1 < len(launches) < 200 * -(-6 * size // (2 << 30))
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("code", [750, 800, 890, 900, 1200])
+@pytest.mark.parametrize("count", [1, 9, 70, 500])
+def test_launches_fit_the_gpu(code, count):
+    target = Target("cuda", ARCHITECTURES[code], 80)
+    for solver in eigh(300, "complex128"), eigh(1500), svd(1400, 260, "float64"):
+        launches = launches_of(solver, count, target)
+        assert len(launches) > 1
+        for kernel, (blocks, _, _), threads, shared_bytes, *_ in launches:
+            assert shared_bytes < target.architecture.shared_bytes
+            if kernel.is_cooperative:
+                sharing = -(-blocks // target.processors)
+                assert sharing * threads <= 512
+                assert sharing * shared_bytes < target.architecture.shared_bytes
+            else:
+                assert not kernel.cluster or target.architecture.has_clusters
+
+
+@pytest.mark.host
+def test_few_large_matrices_fill_the_gpu():
+    for count in 2, 8, 40, 80:
+        launches = launches_of(eigh(2048), count)
+        reductions = (x for x in launches if "tridiagonalise" in x.kernel.name)
+        assert all(x.grid[0] * x.threads > 0.75 * 132 * 512 for x in reductions)
+
+
+@pytest.mark.host
+def test_a_weak_gpu_gets_no_double_precision_for_single():
+    target = Target("cuda", ARCHITECTURES[890], 128)
+    for kernel in {launch.kernel for launch in launches_of(eigh(300), 1, target)}:
+        if "multiply" in kernel.name:
+            binary = nvrtc.compile_kernel(kernel.source, kernel.name, "compute_89")
+            assert b"fma.rn.f32" in binary.code and not re.search(rb"(fma|mma)\S*f64", binary.code)
+
+
+@pytest.mark.host
+def test_which_calls_have_drivers(monkeypatch):
+    def chosen(solver, target=H100):
+        return driver_for(request_of(solver), 10_000, target)
+
+    assert chosen(eigh(512)) and chosen(svd(200, 900))
+    assert not chosen(eigh(40)) and not chosen(eigh(512), H100._replace(backend="cpu"))
+    assert not chosen(eigh(140) + Block())
+    last = drivers_for(request_of(eigh(512)))[-1]
+    monkeypatch.setattr(saved, "exact", lambda _: [last.label])
+    assert chosen(eigh(512)) == last
+    monkeypatch.setattr(saved, "exact", lambda _: ["general(team=512) threads=512"])
+    assert chosen(eigh(512)) and not chosen(eigh(140))
+
+
+@pytest.mark.host
+def test_a_driver_is_shown(capsys, monkeypatch):
+    assert "soldx_tridiagonalise" in repr(eigh(300).plan)
+    monkeypatch.setattr(soldx.Descriptor, "resources", lambda _: nvrtc.Resources(1, 0, 0, 0))
+    main(["show", repr(Size(300) + Function("heev") + Precision("f32"))])
+    assert "soldx_bisect_band" in capsys.readouterr().out
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("function", [soldx.linalg.eigh, soldx.linalg.svd])
+def test_linalg_takes_the_driver_at_a_size_that_fits_one_block(function):
+    launches = soldx.fuse(lambda a: function(a)[1]).plan(np.zeros((500, 150, 150), "float32"))
+    assert any("diagonalise" in launch.kernel.name for launch in launches)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("n", [300, 1500])  # a cluster, and a cooperative launch
+def test_a_graph_captures_the_whole(rng, n):
+    cupy = cuda.cupy()
+    a = placed(mx.gaussian(rng, (2, n, n), "float32"))
+    expected, out = eigh(n)(a), eigh(n)(2 * a)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        eigh(n)(a, out=out)
+        graph = stream.end_capture()
+        graph.launch()
+        graph.launch()
+        stream.synchronize()
+    assert_same(map(fetched, out), map(fetched, expected))
