@@ -7,6 +7,7 @@ from .._backends import nvrtc
 from .._call.ahead import built
 from .._call.operation import Options
 from .._codegen.solver import solver_source
+from .._drivers import DrivenPlan, driver_for
 from .._options import Option
 from .._plan.estimate import PROCESSORS, large_batch
 from .._plan.launches import Launches, Target
@@ -100,11 +101,12 @@ class Descriptor(LaunchTraits):
         raise AttributeError("a descriptor is immutable.")
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> Plan | DrivenPlan:
         """The chosen schedule, for printing. Its text and fields may change in any release.
 
         With an execution operator it is the plan of `execute`. Without, it is that of a batched
-        call on packed arrays that lie as Arrangement says.
+        call on packed arrays that lie as Arrangement says, which for large matrices may be a
+        sequence of launches.
 
         >>> from soldx import Function, Size
         >>> print((Size(8) + Function("potrf")).plan)
@@ -113,6 +115,10 @@ class Descriptor(LaunchTraits):
         spec = self._complete("plan")
         if spec.execution:
             return self._embedding("plan").plan
+        request = PlanRequest(spec, spec.architecture, self._by_rows)
+        batch, target = large_batch(request), Target("cuda", spec.architecture, PROCESSORS)
+        if driver := driver_for(request, batch, target):
+            return DrivenPlan(driver.label, batch, self._launches(batch))
         return plan_for(spec, spec.architecture, self._by_rows)
 
     @property

@@ -1,9 +1,11 @@
 """A descriptor in a few tables, for a notebook and for `soldx show`."""
 
 import html
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from .._drivers import DrivenPlan
 from .._errors import DescriptorError
 from .._spec import Spec
 
@@ -61,6 +63,12 @@ def _traits(descriptor: "Descriptor", spec: Spec) -> Rows:
 
 def _plan(descriptor: "Descriptor") -> Iterator[tuple[str, Rows]]:
     plan = descriptor.plan
+    if isinstance(plan, DrivenPlan):
+        launches, kernels = plan.launches, Counter(launch.kernel.name for launch in plan.launches)
+        scratch = f"{launches.scratch_bytes} bytes for {plan.count} problems"
+        yield "Plan", [("driver", plan.label), ("scratch", scratch)]
+        yield "Launches", [(name, str(count)) for name, count in kernels.items()]
+        return
     rows = [
         ("schedule", plan.schedule.label),
         ("team", f"{plan.schedule.team * plan.blocks} thread(s) for each problem"),
