@@ -16,7 +16,7 @@ import soldx
 from soldx._architectures import ARCHITECTURES
 from soldx._plan import table
 from soldx._plan.candidates import candidates
-from soldx._plan.model import PlanRequest
+from soldx._plan.model import Plan, PlanRequest
 from soldx._system.files import replace_text
 from soldx._system.progress import Progress
 from soldx._tuning.bench import Bench, Gpu
@@ -63,7 +63,7 @@ def write_winners(path: Path, found: list[Findings]) -> None:
     tuned = table.read(path)
     tuned["gpu"] = found[0].tunable.key.architecture.gpu
     for case in found:
-        legal = {plan.label for plan in case.tunable.candidates()}
+        legal = {plan.label for plan in case.tunable.candidates() if isinstance(plan, Plan)}
         if winner := next((label for _, label in case.ranking if label in legal), None):
             group = tuned["plans"].setdefault(case.tunable.key.group, {})
             group[case.tunable.key.sizes] = winner

@@ -5,7 +5,15 @@ views of `Matrices`, which lists launches of the kernels in templates/large. Siz
 run-time values, so a few kernels serve every panel and size, and no launch depends on the data.
 """
 
-from .driver import DrivenPlan, Driver, driver_for, drivers_for
+from .driver import DrivenPlan, Driver, driver_for, drivers_for, is_contested
 from .operands import Ends, driver_launches
 
-__all__ = ["DrivenPlan", "Driver", "Ends", "driver_for", "driver_launches", "drivers_for"]
+__all__ = [
+    "DrivenPlan",
+    "Driver",
+    "Ends",
+    "driver_for",
+    "driver_launches",
+    "drivers_for",
+    "is_contested",
+]

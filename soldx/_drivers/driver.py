@@ -49,6 +49,16 @@ class Driver(NamedTuple):
     def label(self) -> str:
         return f"large({self.variant.label})"
 
+    @property
+    def recipe(self) -> str:
+        """For the tuner. It has no other shapes."""
+        return self.label
+
+
+def is_contested(spec: Spec) -> bool:
+    """Whether one launch may be faster than a driver."""
+    return min(spec.m, spec.n) <= _MOST_CONTESTED_ORDER
+
 
 class DrivenPlan(NamedTuple):
     """For printing."""
@@ -80,7 +90,7 @@ def driver_for(request: PlanRequest, count: int, target: Target) -> Driver | Non
         return None
     by_label = {driver.label: driver for driver in drivers}
     for label in saved.exact(request) if count > estimate.MAX_FEW else ():
-        if label in by_label or min(spec.m, spec.n) <= _MOST_CONTESTED_ORDER:
+        if label in by_label or is_contested(spec):
             return by_label.get(label)
     schedule = choose_for_batch(request, count).schedule.name
     return drivers[0] if method_of(spec).is_faster(spec, count, schedule) else None

@@ -10,6 +10,7 @@ from .._architectures import ARCHITECTURES, Architecture
 from .._descriptor import Descriptor, values
 from .._descriptor.operation import RoutineCall
 from .._descriptor.packed import packed_form, packed_launches
+from .._drivers import Driver, driver_for, drivers_for, is_contested
 from .._errors import DescriptorError, suggestion
 from .._plan import estimate, saved
 from .._plan.candidates import candidates, every_plan
@@ -28,9 +29,9 @@ MAX_DISTINCT_ELEMENTS = 1 << 25  # large problems are fewer, to spare the host's
 LONE_THREADS = 64  # in a block, to time `execute` under Thread
 
 
-def _runnable(request: PlanRequest, plan: Plan) -> Plan:
+def _runnable(request: PlanRequest, plan: Plan | Driver) -> Plan | Driver:
     """A plan for `execute` is timed inside the batched kernel, which needs two changes."""
-    if not request.embedded:
+    if not request.embedded or isinstance(plan, Driver):
         return plan
     if request.spec.execution == "thread":
         return replace(plan, threads=LONE_THREADS, problems=LONE_THREADS)
@@ -44,7 +45,7 @@ def _runnable(request: PlanRequest, plan: Plan) -> Plan:
 
 
 class RoutineTunable(Tunable):
-    """It is timed in place on packed arrays, and checked against the general schedule."""
+    """It is timed in place on packed arrays."""
 
     def __init__(self, request: PlanRequest, bench: Bench) -> None:
         self.request, self._target, spec = request, bench.target, request.spec
@@ -54,6 +55,8 @@ class RoutineTunable(Tunable):
         self.distinct = min(DISTINCT, self.batch, MAX_DISTINCT_ELEMENTS // largest)
         self._read = [argument for argument in spec.arguments if argument.is_read]
         self.results = [self._checked(a) for a in spec.arguments if a.is_written]
+        self._drivers = [] if request.is_for_few else drivers_for(request)
+        self._plans = candidates(request) if is_contested(spec) or not self._drivers else []
 
     def _checked(self, argument: Argument) -> Checked:
         spec, is_free = self.request.spec, argument.operand.has_free_signs
@@ -68,33 +71,41 @@ class RoutineTunable(Tunable):
             argument.is_delivered,
         )
 
-    def candidates(self) -> list[Plan]:
-        return candidates(self.request)
+    def candidates(self) -> list[Plan | Driver]:
+        return [*self._plans, *self._drivers]
 
-    def in_force(self) -> Plan:
-        return choose(self.request)
+    def in_force(self) -> Plan | Driver:
+        driver = (
+            driver_for(self.request, estimate.large_batch(self.request), self._target)
+            if self._drivers
+            else None
+        )
+        return driver or choose(self.request)
 
-    def promising(self, count: int) -> Iterator[Plan]:
+    def promising(self, count: int) -> Iterator[Plan | Driver]:
         """Those with the best estimates, and the best of every other kind of schedule."""
-        plans, taken = self.candidates(), Counter[str]()
-        recipes = {plan.recipe: plan for plan in reversed(plans)}
-        bound = HOPELESS * estimate.cycles(self.request, plans[0])
-        for plan in plans:
-            if recipes[plan.recipe] is not plan or estimate.cycles(self.request, plan) > bound:
-                continue
-            if taken.total() < count or plan.schedule.name not in {*taken, "general"}:
+        yield from self._drivers[:count]
+        recipes = {plan.recipe: plan for plan in reversed(self._plans)}
+        firsts = [plan for plan in self._plans if recipes[plan.recipe] is plan]
+        cycles, taken = [estimate.cycles(self.request, plan) for plan in firsts], Counter[str]()
+        for plan, cost in zip(firsts, cycles, strict=True):
+            is_new = plan.schedule.name not in {*taken, "general"}
+            if cost <= HOPELESS * cycles[0] and (taken.total() < count or is_new):
                 taken[plan.schedule.name] += 1
                 yield plan
 
-    def _launches(self, plan: Plan, count: int) -> Launches:
+    def _launches(self, plan: Plan | Driver, count: int) -> Launches:
         call = RoutineCall(self.request.spec, plan)
         return packed_launches(call, self.request.by_rows, count, self._target)
 
-    def launches(self, candidate: Plan) -> Launches:
+    def launches(self, candidate: Plan | Driver) -> Launches:
         return self._launches(_runnable(self.request, candidate), self.batch)
 
     def reference(self) -> Launches:
-        """The tests hold the general schedule against LAPACK's criteria."""
+        """The general schedule, unless it would take too long. The tests hold it, and the first
+        driver, against LAPACK's criteria."""
+        if not self._plans:
+            return self._launches(self._drivers[0], self.distinct)
         given = self.request
         free = PlanRequest(given.spec.unconstrained(), given.architecture, given.by_rows)
         general = (p for p in every_plan(free) if p.schedule.name == "general" and not p.stages)

@@ -9,6 +9,7 @@ import soldx
 from soldx import Arrangement, Block, Cluster, Diag, FillMode, Function, Job, Size, Thread
 from soldx._call.runner import Runner
 from soldx._descriptor import values
+from soldx._drivers import drivers_for
 from soldx._errors import BackendError
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
@@ -159,6 +160,15 @@ def test_the_plans_of_each_routine_pass(name):
 )
 def test_the_plans_of_unusual_cases_pass(solver):
     check_each_schedule(solver, "execute")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "name, job, n", [("heev", "overwrite_vectors", 70), ("gesvd", "no_vectors", 260)]
+)
+def test_drivers_pass_their_check(name, job, n):
+    request, trial = trial_of(Size(n) + Function(name) + Job(job))
+    assert all(trial.nanoseconds(driver) > 0 for driver in drivers_for(request)[:2])
 
 
 @pytest.mark.gpu

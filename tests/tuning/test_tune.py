@@ -29,6 +29,7 @@ from soldx import (
 from soldx._backends import cpu
 from soldx._backends.cache import Binary
 from soldx._descriptor.launches import plan_for
+from soldx._drivers import drivers_for
 from soldx._plan import saved
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
@@ -178,6 +179,18 @@ def test_a_constrained_search_does_not_bind_a_free_descriptor(install_gpu):
     before = CHOL.plan.label
     install_gpu()
     assert tuned(CHOL + Block(BlockDim(256))).plan != before == CHOL.plan.label
+
+
+@pytest.mark.parametrize("n", [40, 300])
+def test_a_driver_is_tuned_like_any_plan(install_gpu, n):
+    gpu, solver = install_gpu(), Size(n) + Function("heev")
+    gpu.build = lambda launches: 0
+    wanted = drivers_for(request_for(solver._spec, "columns", gpu.architecture))[1]
+    gpu.nanoseconds = lambda plan: 1 + (plan != wanted)
+    before, winner = solver.plan.label, tuned(solver, candidates=2)
+    assert winner.plan == wanted.label and winner.nanoseconds_before == 2
+    assert all(label.startswith("large(") for label in winner.outcomes) == (n == 300)
+    assert before != wanted.label == solver.plan.label
 
 
 def test_options_and_precisions_keep_their_own_results(install_gpu, results):
