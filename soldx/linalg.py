@@ -11,13 +11,17 @@ nothing waits and a failed problem's results are NaN.
 
 from numpy.linalg import LinAlgError
 
+from ._linalg.cholesky import cho_factor, cho_solve, cholesky
 from ._linalg.conditioning import cond
 from ._linalg.determinants import det, slogdet
-from ._linalg.eigen import eigh, eigh_tridiagonal, eigvalsh
-from ._linalg.factors import cho_factor, cholesky, lu_factor, qr
+from ._linalg.eigen import eigh, eigvalsh
 from ._linalg.least_squares import lstsq, matrix_rank, pinv
+from ._linalg.lu import lu_factor, lu_solve
+from ._linalg.qr import qr
 from ._linalg.singular import svd, svdvals
-from ._linalg.systems import cho_solve, inv, lu_solve, solve, solve_triangular
+from ._linalg.systems import inv, solve
+from ._linalg.triangular import solve_triangular
+from ._linalg.tridiagonal import eigh_tridiagonal
 
 __all__ = [
     "LinAlgError",

@@ -1,14 +1,15 @@
-"""Condition numbers."""
+"""Condition numbers. They are made of other functions, whose derivatives give theirs."""
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from .._fuse import real_dtype
+from .._fuse.derive import kink, standing_for
 from .calls import MATRIX, public, run
 from .recipes import Array, Outcome, Recipe, Returned, matrix, square
 from .scaling import normalised, squared_magnitude, times_power_of_two
-from .singular import decomposed
-from .systems import inverse
+from .singular import svdvals
+from .systems import inv
 
 _Order = float | str
 _ORDERS = (2, -2, 1, -1, np.inf, -np.inf, "fro", "f", "nuc")
@@ -16,8 +17,7 @@ _ORDERS = (2, -2, 1, -1, np.inf, -np.inf, "fro", "f", "nuc")
 
 def _norm(a: Array, p: _Order) -> Array:
     if p == "nuc":
-        (s,), _ = decomposed(a, "no_vectors")
-        return s.sum(axis=-1)
+        return svdvals(a).sum(axis=-1)
     if isinstance(p, str):
         scaled, power = normalised(a)
         root = np.sqrt(squared_magnitude(scaled).sum(axis=(-2, -1)))
@@ -31,15 +31,15 @@ def _cond(a: Array, p: _Order) -> Outcome:
     has_nan = np.isnan(a).any(axis=(-2, -1))
     failed = None
     if p in (2, -2):
-        (s,), failed = decomposed(scaled, "no_vectors")
+        s = svdvals(scaled)
         ratio = s[..., 0] / s[..., -1] if p == 2 else s[..., -1] / s[..., 0]
-        failed = failed & (has_nan | ~np.isinf(a).any(axis=(-2, -1)))
+        failed = np.isnan(s[..., 0]) & (has_nan | ~np.isinf(a).any(axis=(-2, -1)))
     else:
-        (inverted,), is_singular = inverse(scaled)
-        assert is_singular is not None
-        ratio = np.where(is_singular, np.nan, _norm(scaled, p) * _norm(inverted, p))
+        ratio = _norm(scaled, p) * _norm(inv(scaled), p)
     # As in NumPy, a ratio without a value is infinite, unless the matrix holds NaN.
-    return (np.where(has_nan, np.nan, np.where(np.isnan(ratio), np.inf, ratio)),), failed
+    result = np.where(has_nan, np.nan, np.where(np.isnan(ratio), np.inf, ratio))
+    smooth = np.where(np.isfinite(result), ratio, kink(a.real.sum(axis=(-2, -1))))
+    return (standing_for(result, smooth),), failed
 
 
 def _describe_cond(x: Array, p: _Order | None) -> Recipe:

@@ -7,18 +7,20 @@ from numpy.linalg._linalg import SlogdetResult
 
 from .._fuse import real_dtype
 from .calls import MATRIX, public, run
+from .cofactors import cofactors
+from .lu import signed_pivots
 from .recipes import Array, Outcome, Recipe, Returned, square
-from .routines import diagonal, for_matrix
-from .scaling import exponent, magnitude, times_power_of_two
+from .routines import adjoint
+from .rules import Arrays, Gradients, unless
+from .scaling import exponent, magnitude, product, times_power_of_two
+from .systems import inv
 
-# A product of this many mantissas, each below sqrt(8), is finite in single precision.
-_FACTORS_AT_ONCE = 64
 # Powers of two that are left for growth during elimination, above a scaled row.
 _HEADROOM = 24
 
 
-def _levelled(a: Array) -> tuple[Array, Array]:
-    """(b, e) such that det(a) = det(b) 2^e, and elimination on b stays in range.
+def _levelled(a: Array) -> tuple[Array, Array, Array]:
+    """(b, r, c) such that a[i, j] = b[i, j] 2^(r[i] + c[j]), and elimination on b stays in range.
 
     Tiny columns are lifted. Scaling rows changes the choice of pivots, so it is done only if one
     is extreme. Then they go near the top of the range, which keeps their small entries.
@@ -30,32 +32,13 @@ def _levelled(a: Array) -> tuple[Array, Array]:
     rows = exponent(magnitude(a).max(axis=-1))
     is_extreme = (np.abs(rows) > top // 4).any(axis=-1, keepdims=True)
     rows = np.where(is_extreme, rows - (top - _HEADROOM), 0)
-    return times_power_of_two(a, -rows[..., None]), (rows + columns).sum(axis=-1)
-
-
-def _split(x: Array) -> tuple[Array, Array]:
-    """(m, e) such that x = m 2^e, and m's magnitude is in [1, 2)."""
-    if x.dtype.kind == "f":
-        half, power = np.frexp(x)
-        return 2 * half, power - 1
-    power = exponent(magnitude(x))
-    return times_power_of_two(x, -power), power
+    return times_power_of_two(a, -rows[..., None]), rows, columns
 
 
 def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
-    n = a.shape[-1]
-    level, power = _levelled(a)
-    lu, ipiv, _ = for_matrix("getrf_partial_pivot", a)(level)
-    stayed = ipiv == np.arange(1, n + 1, dtype=np.int32, like=ipiv)
-    mantissas, powers = _split(diagonal(lu))
-    mantissas = np.where(stayed, mantissas, -mantissas)
-    power = power + powers.sum(axis=-1)
-    mantissa: Array = 1
-    for first in range(0, n, _FACTORS_AT_ONCE):
-        factors = mantissas[..., first : first + _FACTORS_AT_ONCE]
-        mantissa, carried = _split(mantissa * factors.prod(axis=-1))
-        power = power + carried
-    return mantissa, power
+    level, rows, columns = _levelled(a)
+    _, _, mantissas, powers = signed_pivots(level)
+    return product(mantissas, (rows + columns).sum(axis=-1) + powers.sum(axis=-1))
 
 
 def _det(a: Array) -> Outcome:
@@ -63,9 +46,13 @@ def _det(a: Array) -> Outcome:
     return (times_power_of_two(mantissa + 0, power),), None  # adding 0 turns -0 into 0
 
 
+def _pull_det(operands: Arrays, _: Arrays, incoming: Gradients) -> Gradients:
+    return (incoming[0][..., None, None] * cofactors(operands[0]).conj(),)
+
+
 def _describe_det(a: Array) -> Recipe:
     operand = square(a)
-    return Recipe(_det, (operand,), (), (Returned((), operand.dtype, 1),))
+    return Recipe(_det, (operand,), (), (Returned((), operand.dtype, 1),), pullback=_pull_det)
 
 
 @public(_describe_det, a=MATRIX)
@@ -82,10 +69,21 @@ def _slogdet(a: Array) -> Outcome:
     return (np.where(size == 0, 0, direction), logarithm), None
 
 
+def _pull_slogdet(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
+    (a,), (sign, logarithm), (g_sign, g) = operands, results, incoming
+    if g_sign is not None and a.dtype.kind == "c":
+        g = (0 if g is None else g) + 1j * (g_sign * sign.conj()).imag
+    if g is None:
+        return (None,)
+    level, rows, columns = _levelled(a)
+    ga = g[..., None, None] * times_power_of_two(adjoint(inv(level)), -rows[..., None])
+    return (unless(~np.isfinite(logarithm), times_power_of_two(ga, -columns[..., None, :])),)
+
+
 def _describe_slogdet(a: Array) -> Recipe:
     operand = square(a)
     results = Returned((), operand.dtype, 1), Returned((), real_dtype(operand.dtype))
-    return Recipe(_slogdet, (operand,), (), results)
+    return Recipe(_slogdet, (operand,), (), results, pullback=_pull_slogdet)
 
 
 @public(_describe_slogdet, a=MATRIX)

@@ -1,101 +1,107 @@
-"""Hermitian eigenproblems."""
+"""Dense Hermitian eigenproblems."""
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.linalg._linalg import EighResult
 
-from .._call.bind import fetched
-from .._fuse import real_dtype
-from .calls import MATRIX, VECTOR, Takes, public, run
-from .recipes import (
-    Array,
-    DType,
-    Operand,
-    Outcome,
-    Recipe,
-    Returned,
-    common_dtype,
-    square,
-    unknown,
+from .calls import MATRIX, Takes, public, run
+from .recipes import Array, Outcome, Recipe, square, unknown
+from .routines import adjoint, diagonal, for_matrix, hermitian_whole, triangle
+from .rules import Arrays, Gradients, folded
+from .scaling import squared_magnitude
+from .selections import (
+    Span,
+    by_index,
+    by_value,
+    interval_of,
+    selected_results,
+    span_of,
+    whole_spectrum,
 )
-from .routines import for_matrix, routine, triangle
+from .systems import solve
+from .vectors import PHASE, TIES, in_eigenbasis
 
 UNCONVERGED = "the matrix holds NaN or Inf, or the iteration did not converge"
+_UNDEFINED = f"the loss depends on {TIES}, or on {PHASE}"
 
 _DENSE_DRIVERS = ("ev", "evd", "evr", "evx", "gv", "gvd", "gvx")
-_TRIDIAGONAL_DRIVERS = ("auto", "stemr", "stebz", "sterf", "stev", "stevd")
-_SELECTIONS = {
-    **dict.fromkeys(("a", "all", 0), "all"),
-    **dict.fromkeys(("v", "value", 1), "value"),
-    **dict.fromkeys(("i", "index", 2), "index"),
-}
-
-_Span = tuple[int, int] | None  # the first and last eigenvalue wanted, counting from 0
-
-
-def _span(name: str, indices: Any) -> tuple[int, int]:
-    try:
-        first, last = map(operator.index, indices)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be two integers, but it is {indices!r}.") from None
-    return first, last
-
-
-def _interval(name: str, bounds: Any) -> tuple[float, float]:
-    try:
-        low, high = map(float, bounds)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be two numbers, but it is {bounds!r}.") from None
-    if not low < high:
-        raise ValueError(f"{name} is (low, high] and needs low < high, but it is {bounds!r}.")
-    return low, high
-
-
-def _results(n: int, dtype: DType, vectors: bool, span: _Span) -> tuple[Returned, ...]:
-    first, last = span or (0, n - 1)
-    if span and not 0 <= first <= last < n:
-        raise ValueError(f"indices need 0 <= first <= last < {n}, but they are {span}.")
-    w = Returned((last + 1 - first,), real_dtype(dtype))
-    return (w, Returned((n, *w.shape), dtype)) if vectors else (w,)
-
-
-def _by_index(w: Array, v: Array, vectors: bool, span: _Span) -> tuple[Array, ...]:
-    results = (w, v) if vectors else (w,)
-    return tuple(x[..., span[0] : span[1] + 1] for x in results) if span else results
-
-
-def _by_value(results: Sequence[Array], low: float, high: float) -> list[Array]:
-    if results[0].ndim > 1 or (w := fetched(results[0])) is None:
-        raise ValueError(
-            "a selection by value has a length that depends on the data, so it cannot be batched "
-            "or fused. Select by index, or use the stebz descriptor."
-        )
-    # NaN stays, as the mark of a failure.
-    first, end = int(np.count_nonzero(w <= low)), len(w) - int(np.count_nonzero(w > high))
-    return [x[..., first:end] for x in results]
 
 
 def _job(vectors: bool) -> str:
     return "overwrite_vectors" if vectors else "no_vectors"
 
 
-def hermitian_eigen(a: Array, lower: bool, vectors: bool, span: _Span = None) -> Outcome:
+def hermitian_eigen(a: Array, lower: bool, vectors: bool, span: Span = None) -> Outcome:
     v, w, info = for_matrix("heev", a, lower=lower, job=_job(vectors))(a)
-    return _by_index(w, v, vectors, span), info != 0
+    return by_index(w, v, vectors, span), info != 0
 
 
-def _describe_standard(a: Array, lower: bool, vectors: bool, span: _Span) -> Recipe:
+def _pull_standard(
+    operands: Arrays, results: Arrays, incoming: Gradients, lower: bool, _: bool, span: Span
+) -> Gradients:
+    w, v, gw, gv = whole_spectrum(lambda: eigh(operands[0], lower=lower), results, incoming, span)
+    inner = in_eigenbasis(w, gw, None if gv is None else adjoint(v) @ gv)
+    return (folded(v @ inner @ adjoint(v), lower),)
+
+
+def _factored_standard(a: Array, lower: bool, vectors: bool, span: Span) -> Arrays:
+    w, v = eigh(a, lower=lower)
+    return by_index(w, v, vectors, span)
+
+
+def _describe_standard(a: Array, lower: bool, vectors: bool, span: Span) -> Recipe:
     operand = square(a)
-    results = _results(operand.shape[0], operand.dtype, vectors, span)
-    return Recipe(hermitian_eigen, (operand,), (lower, vectors, span), results, UNCONVERGED)
+    results = selected_results(operand.shape[0], operand.dtype, vectors, span)
+    return Recipe(
+        hermitian_eigen,
+        (operand,),
+        (lower, vectors, span),
+        results,
+        UNCONVERGED,
+        pullback=_pull_standard,
+        chooses=vectors,
+        factored=_factored_standard if span or not vectors else None,
+        undefined=_UNDEFINED * vectors,
+    )
 
 
-def _generalised(a: Array, b: Array, lower: bool, vectors: bool, span: _Span, kind: int) -> Outcome:
+def _generalised(a: Array, b: Array, lower: bool, vectors: bool, span: Span, kind: int) -> Outcome:
     v, _, w, info = for_matrix("hegv", a, lower=lower, job=_job(vectors), eig_type=kind)(a, b)
-    return _by_index(w, v, vectors, span), info != 0
+    return by_index(w, v, vectors, span), info != 0
+
+
+def _pull_generalised(
+    operands: Arrays,
+    results: Arrays,
+    incoming: Gradients,
+    lower: bool,
+    _: bool,
+    span: Span,
+    kind: int,
+) -> Gradients:
+    """Type 3 is type 1 with the inverse of b, and type 2 is type 3 for the vectors b v."""
+    a, b = operands
+    w, v, gw, gv = whole_spectrum(
+        lambda: eigh(a, b=b, lower=lower, type=kind), results, incoming, span
+    )
+    # The vectors that meet a, and those that meet b.
+    of_a = hermitian_whole(b, lower) @ v if kind == 2 else v
+    of_b = solve(b, v, lower, assume_a="pos") if kind == 3 else v
+    rates = None if gv is None else adjoint(v) @ gv
+    sensitivities = _weighted(a, of_a) + np.abs(w) * _weighted(b, of_b)
+    for_a = in_eigenbasis(w, gw, rates, sensitivities)
+    for_b = for_a * w[..., None, :]
+    if rates is not None:
+        for_b = for_b + adjoint(rates) / 2 - (rates if kind == 2 else 0)
+    gb = of_b @ for_b @ adjoint(of_b)
+    return folded(of_a @ for_a @ adjoint(of_a), lower), folded(-gb if kind == 1 else gb, lower)
+
+
+def _weighted(a: Array, v: Array) -> Array:
+    """For each column, about the size of the terms that cancel in v^H a v."""
+    return squared_magnitude(np.sqrt(np.abs(diagonal(a).real))[..., None] * v).sum(axis=-2)
 
 
 def _read_by_generalised(a: Array, b: Array, lower: bool, *_: Any) -> tuple[Array]:
@@ -104,7 +110,7 @@ def _read_by_generalised(a: Array, b: Array, lower: bool, *_: Any) -> tuple[Arra
 
 
 def _describe_generalised(
-    a: Array, b: Array, lower: bool, vectors: bool, span: _Span, kind: int, check_finite: bool
+    a: Array, b: Array, lower: bool, vectors: bool, span: Span, kind: int, check_finite: bool
 ) -> Recipe:
     first, second = square(a, b), square(b, a, name="b")
     if first.shape != second.shape:
@@ -113,9 +119,12 @@ def _describe_generalised(
         _generalised,
         (first, second),
         (lower, vectors, span, int(kind)),
-        _results(first.shape[0], first.dtype, vectors, span),
+        selected_results(first.shape[0], first.dtype, vectors, span),
         "b is not positive definite, a matrix holds NaN or Inf, or the iteration did not converge",
         data_read=_read_by_generalised if check_finite else None,
+        pullback=_pull_generalised,
+        chooses=vectors,
+        undefined=_UNDEFINED * vectors,
     )
 
 
@@ -138,7 +147,7 @@ def _describe_eigh(
         raise ValueError(f"type must be 1, 2 or 3, but it is {type!r}.")
     if driver is not None and driver not in _DENSE_DRIVERS:
         raise unknown("driver", driver, _DENSE_DRIVERS)
-    span = None if subset_by_index is None else _span("subset_by_index", subset_by_index)
+    span = None if subset_by_index is None else span_of("subset_by_index", subset_by_index)
     options = UPLO in "Ll" if lower is None else bool(lower), not eigvals_only, span
     if b is None:
         return _describe_standard(a, *options)
@@ -154,9 +163,9 @@ def _run_eigh(
         UPLO, b = "L", UPLO
     if options["subset_by_index"] is not None and bounds is not None:
         raise ValueError("give subset_by_index or subset_by_value, but not both.")
-    interval = None if bounds is None else _interval("subset_by_value", bounds)
+    interval = None if bounds is None else interval_of("subset_by_value", bounds)
     results: Sequence[Array] = run(function, a=a, b=b, UPLO=UPLO, **options)
-    return _by_value(results, *interval) if interval else results
+    return by_value(results, *interval) if interval else results
 
 
 _PENCIL = {"a": MATRIX, "b": Takes(2, is_optional=True)}
@@ -224,63 +233,3 @@ def eigvalsh(
     }
     options |= {"check_finite": check_finite, "check": check}
     return _run_eigh(eigvalsh, a, UPLO, b, subset_by_value, **options)[0]
-
-
-def _tridiagonal(d: Array, e: Array, vectors: bool, span: _Span) -> Outcome:
-    job = "all_vectors" if vectors else "no_vectors"
-    w, _, v, info = routine("htev", d.dtype, d.shape[-1:], job=job)(d, e)
-    return _by_index(w, v, vectors, span), info != 0
-
-
-def _selection(select: str | int) -> str:
-    if (
-        selection := _SELECTIONS.get(select.lower() if isinstance(select, str) else select)
-    ) is None:
-        raise unknown("select", select, ("a", "v", "i"))
-    return selection
-
-
-def _describe_tridiagonal(
-    d: Array, e: Array, eigvals_only: bool, select: str | int, select_range: Any
-) -> Recipe:
-    vectors = not eigvals_only
-    span = _span("select_range", select_range) if _selection(select) == "index" else None
-    dtype = common_dtype(d, e)
-    if dtype.kind == "c":
-        raise TypeError(f"d and e must be real, but they have dtypes {d.dtype} and {e.dtype}.")
-    if not d.ndim or e.shape[-1:] != (d.shape[-1] - 1,):
-        raise ValueError(
-            "d and e must have shapes (..., n) and (..., n - 1), "
-            f"but they end in {d.shape} and {e.shape}."
-        )
-    n = d.shape[-1]
-    operands = Operand("d", (n,), dtype), Operand("e", (n - 1,), dtype)
-    results = _results(n, dtype, vectors, span)
-    return Recipe(_tridiagonal, operands, (vectors, span), results, UNCONVERGED)
-
-
-@public(_describe_tridiagonal, d=VECTOR, e=VECTOR)
-def eigh_tridiagonal(
-    d: Array,
-    e: Array,
-    eigvals_only: bool = False,
-    select: str | int = "a",
-    select_range: Any = None,
-    check_finite: bool = True,
-    tol: float = 0.0,
-    lapack_driver: str = "auto",
-    *,
-    check: bool = True,
-) -> Any:
-    """`(w, v)` of real symmetric tridiagonal matrices, with diagonal `d` and off-diagonal `e`.
-
-    select: 'a' for all; 'i' for the indices from `select_range[0]` to `select_range[1]`; 'v' for
-    the values in (`select_range[0]`, `select_range[1]`], only for one matrix, outside `fuse`.
-    """
-    if lapack_driver not in _TRIDIAGONAL_DRIVERS:
-        raise unknown("lapack_driver", lapack_driver, _TRIDIAGONAL_DRIVERS)
-    interval = _interval("select_range", select_range) if _selection(select) == "value" else None
-    options = {"select": select, "select_range": None if interval else select_range}
-    results = run(eigh_tridiagonal, d=d, e=e, eigvals_only=eigvals_only, **options, check=check)
-    results = _by_value(results, *interval) if interval else results
-    return results[0] if eigvals_only else tuple(results)

@@ -4,7 +4,6 @@ A matrix is scaled first, since its singular values or their reciprocals may be 
 the answer is not.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,44 +11,35 @@ from numpy.linalg import LinAlgError
 
 from .._call.bind import fetched
 from .._fuse import real_dtype
+from .._fuse.derive import standing_for, times
 from .calls import MATRIX, NOT_GIVEN, TOLERANCE, public, run
 from .eigen import UNCONVERGED
 from .recipes import (
     Array,
-    DType,
     Operand,
     Outcome,
     Recipe,
     Returned,
-    Shape,
     common_dtype,
     matrix,
     right_hand_sides,
     square,
     tolerance,
 )
-from .routines import adjoint, as_columns, as_given
-from .scaling import normalised, squared_magnitude, times_power_of_two
-from .singular import decomposed
+from .routines import adjoint, as_columns, as_given, hermitian_whole
+from .rules import Arrays, Gradients, folded, unless
+from .scaling import normalised, rounding, squared_magnitude, times_power_of_two
+from .singular import decomposed, svd
+from .vectors import from_singular_triplets, tied_singular_values
 
 _NUMPY_PINV_CUTOFF = 1e-15
 _DOUBLE_EPS = 2.0**-52
 
 
-def _rounding(shape: Shape, dtype: DType, hermitian: bool) -> float:
-    """Over the largest singular value, a bound on what rounding makes of one that is 0.
-
-    It is about twice the most that was measured: see docs/linalg.md.
-    """
-    short, long = min(shape, default=0), max((1, *shape))
-    roundings = 6 * math.sqrt(long) if hermitian else 1 + math.sqrt(short) + math.log2(long)
-    return roundings * float(np.finfo(dtype).eps)
-
-
 def _default_cutoff(a: Operand, hermitian: bool, floor: float | None = None) -> float:
     """Above rounding, and no less than the `floor` that NumPy has in double precision."""
     floor = floor or max(a.shape) * _DOUBLE_EPS
-    return max(_rounding(a.shape, a.dtype, bool(hermitian)), floor)
+    return max(rounding(a.shape, a.dtype, bool(hermitian)), floor)
 
 
 def _scaled_svd(a: Array, job: str, hermitian: bool) -> tuple[Outcome, Array]:
@@ -62,11 +52,53 @@ def _is_kept(s: Array, cutoff: Array) -> Array:
     return s > cutoff[..., None] * s.max(axis=-1, keepdims=True)
 
 
+def _lstsq_cutoff(rcond: Array, a: Array) -> Array:
+    unit = float(np.finfo(a.dtype).epsneg)  # what LAPACK takes a cutoff outside (0, 1) to mean
+    return np.where((rcond <= 0) | (rcond >= 1), unit, rcond).astype(real_dtype(a.dtype))
+
+
+def _truncated_gradient(triplets: Arrays, is_kept: Array, g: Array, hermitian: bool) -> Array:
+    """That of a matrix, from that of the adjoint of its pseudo-inverse, at a fixed rank."""
+    (u, s, vh), (m, n) = triplets, g.shape[-2:]
+    f = np.where(is_kept, 1 / s, 0)
+    (s_i, s_j), (f_i, f_j) = ((x[..., None], x[..., None, :]) for x in (s, f))
+    left = adjoint(u) @ g
+    rates = left @ adjoint(vh)
+    # A kept triplet is also turned towards each one that is dropped.
+    is_across = is_kept[..., None] != is_kept[..., None, :]
+    kept, dropped = np.maximum(s_i, s_j), np.minimum(s_i, s_j)
+    across = (kept * rates + dropped * adjoint(rates)) / (kept + dropped) / (kept - dropped) / kept
+    ga = u @ np.where(is_across, across, -f_i * adjoint(rates) * f_j) @ vh
+    if m > n:
+        ga = ga + ((g @ adjoint(vh) - u @ rates) * f_j * f_j) @ vh
+    if m < n:
+        ga = ga + u @ (f_i * (f_i * (left - rates @ vh)))
+    is_cut = is_across & tied_singular_values(s, (m, n), hermitian)[0]
+    return unless(is_cut.any(axis=(-2, -1)), ga)
+
+
+def _full_rank_gradient(a: Array, y: Array, g: Array) -> Array:
+    """The same with nothing dropped, given that adjoint `y`. It needs no singular vectors."""
+    m, n = a.shape[-2:]
+    if m < n:
+        return adjoint(_full_rank_gradient(adjoint(a), adjoint(y), adjoint(g)))
+    rates = adjoint(y) @ g
+    return (g - a @ rates) @ (adjoint(y) @ y) - y @ adjoint(rates) if m > n else -y @ adjoint(rates)
+
+
+def _inverse_gradient(a: Array, g: Array, cutoff: Array, hermitian: bool) -> Array:
+    """As `_truncated_gradient`, in a form whose own derivative exists at ties of a full rank."""
+    triplets = svd(a, full_matrices=False, hermitian=hermitian)
+    is_kept = _is_kept(triplets.S, cutoff)
+    ga = _truncated_gradient(triplets, is_kept, g, hermitian)
+    smooth = _full_rank_gradient(a, adjoint(pinv(a, cutoff, hermitian)), g)
+    return standing_for(ga, np.where(is_kept.all(axis=-1)[..., None, None], smooth, ga))
+
+
 def _lstsq(a: Array, b: Array, rcond: Array) -> Outcome:
     m, n = a.shape[-2:]
     ((u, s, vh), failed), a_power = _scaled_svd(a, "some_vectors", False)
-    unit = float(np.finfo(a.dtype).epsneg)  # what LAPACK takes a cutoff outside (0, 1) to mean
-    is_kept = _is_kept(s, np.where((rcond <= 0) | (rcond >= 1), unit, rcond).astype(s.dtype))
+    is_kept = _is_kept(s, _lstsq_cutoff(rcond, a))
     rank = is_kept.sum(axis=-1).astype(np.int32)
 
     columns, b_power = normalised(as_columns(b, a), axis=-2)
@@ -82,6 +114,28 @@ def _lstsq(a: Array, b: Array, rcond: Array) -> Outcome:
     residuals = residuals if b.shape[-1] else residuals[..., :0]
     s = times_power_of_two(s, a_power[..., 0])
     return (as_given(x, b, a), residuals, rank, s), failed
+
+
+def _pull_lstsq(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
+    (a, b, rcond), (x, residuals, _, _), (gx, g_residuals, _, gs) = operands, results, incoming
+    (scaled, a_power), cutoff = normalised(a), _lstsq_cutoff(rcond, a)
+    u, s, vh = triplets = svd(scaled, full_matrices=False)
+    columns, ga, gb = as_columns(b, a), np.zeros_like(a), np.zeros_like(as_columns(b, a))
+    if gx is not None:
+        (sides, b_power), (g, g_power) = normalised(columns), normalised(as_columns(gx, a))
+        ga = _inverse_gradient(scaled, sides @ adjoint(g), cutoff, False)
+        ga = times_power_of_two(ga, b_power + g_power - 2 * a_power)
+        gb = u @ (np.where(_is_kept(s, cutoff), 1 / s, 0)[..., None] * (vh @ g))
+        gb = standing_for(gb, adjoint(pinv(scaled, cutoff)) @ g)
+        gb = times_power_of_two(gb, g_power - a_power)
+    if g_residuals is not None and b.shape[-1]:
+        x, rates = as_columns(x, a), 2 * g_residuals[..., None, :]
+        is_missing = np.isnan(residuals)[..., None, :]
+        pull = times(rates, np.where(is_missing, np.nan, columns - a @ x))
+        ga, gb = ga - pull @ adjoint(x), gb + pull
+    if gs is not None:
+        ga = ga + from_singular_triplets(triplets, (None, gs, None))
+    return ga, as_given(gb, b, a), None
 
 
 def _lstsq_without_columns(a: Array, b: Array, rcond: Array) -> Outcome:
@@ -107,7 +161,7 @@ def _describe_lstsq(a: Array, b: Array, rcond: Array | None) -> Recipe:
     operands = system, sides, tolerance("rcond", rcond, precision, _default_cutoff(system, False))
     if m and not n:
         return Recipe(_lstsq_without_columns, operands, (), results, runs_if_empty=True)
-    return Recipe(_lstsq, operands, (), results, UNCONVERGED)
+    return Recipe(_lstsq, operands, (), results, UNCONVERGED, pullback=_pull_lstsq)
 
 
 @public(_describe_lstsq, a=MATRIX, b=MATRIX, rcond=TOLERANCE)
@@ -136,6 +190,14 @@ def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
     return (times_power_of_two(inverse, -power),), failed
 
 
+def _pull_pinv(operands: Arrays, _: Arrays, incoming: Gradients, hermitian: bool) -> Gradients:
+    a, cutoff = operands
+    scaled, power = normalised(hermitian_whole(a, lower=True) if hermitian else a)
+    g, g_power = normalised(adjoint(incoming[0]))
+    ga = times_power_of_two(_inverse_gradient(scaled, g, cutoff, hermitian), g_power - 2 * power)
+    return folded(ga, lower=True) if hermitian else ga, None
+
+
 def _describe_pinv(a: Array, rcond: Array | None, hermitian: bool, rtol: Any = NOT_GIVEN) -> Recipe:
     if rtol is not NOT_GIVEN and rcond is not None:
         raise ValueError("give rcond or rtol, but not both.")
@@ -144,7 +206,7 @@ def _describe_pinv(a: Array, rcond: Array | None, hermitian: bool, rtol: Any = N
     default = _default_cutoff(operand, hermitian, floor)
     operands = operand, tolerance("rcond", given, operand.dtype, default)
     result = Returned(operand.shape[::-1], operand.dtype)
-    return Recipe(_pinv, operands, (bool(hermitian),), (result,), UNCONVERGED)
+    return Recipe(_pinv, operands, (bool(hermitian),), (result,), UNCONVERGED, pullback=_pull_pinv)
 
 
 @public(_describe_pinv, a=MATRIX, rcond=TOLERANCE, rtol=TOLERANCE)

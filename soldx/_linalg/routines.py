@@ -58,6 +58,16 @@ def triangle(a: Array, lower: bool, strict: bool = False) -> Array:
     return np.tril(a, -int(strict)) if lower else np.triu(a, int(strict))
 
 
+def as_diagonal(values: Array) -> Array:
+    return np.where(is_on_diagonal(values), values[..., None, :], 0)
+
+
+def hermitian_whole(a: Array, lower: bool) -> Array:
+    """The whole matrix, from one triangle."""
+    beside = triangle(a, lower, strict=True)
+    return np.where(is_on_diagonal(a), a.real, beside + adjoint(beside))
+
+
 def with_zero_columns(a: Array, count: int) -> Array:
     return np.concatenate([a, np.zeros_like(a, shape=(*a.shape[:-1], count))], axis=-1)
 

@@ -10,6 +10,10 @@ from .calls import MATRIX, public, run
 from .eigen import UNCONVERGED, hermitian_eigen
 from .recipes import Array, Outcome, Recipe, Returned, matrix, square
 from .routines import adjoint, for_matrix
+from .rules import Arrays, Gradients, folded
+from .vectors import COMPLEMENT, PHASE, TIES, from_singular_triplets
+
+_UNDEFINED = f"the loss depends on {TIES}, on {PHASE}, or on {COMPLEMENT}"
 
 
 def _general(a: Array, job: str) -> Outcome:
@@ -44,6 +48,22 @@ def _sorted_hermitian(a: Array, job: str) -> Outcome:
     ), failed
 
 
+def _pull_general(operands: Arrays, results: Arrays, incoming: Gradients, job: str) -> Gradients:
+    if job == "no_vectors":
+        results, incoming = svd(operands[0], full_matrices=False), (None, incoming[0], None)
+    return (from_singular_triplets(results, incoming),)
+
+
+def _pull_hermitian(operands: Arrays, results: Arrays, incoming: Gradients, job: str) -> Gradients:
+    if job == "no_vectors":
+        results, incoming = svd(operands[0], hermitian=True), (None, incoming[0], None)
+    return (folded(from_singular_triplets(results, incoming, hermitian=True), lower=True),)
+
+
+def _values_with_vectors(a: Array, job: str) -> Arrays:
+    return (svd(a, full_matrices=False).S,)
+
+
 def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bool) -> Recipe:
     operand = square(a) if hermitian else matrix(a)
     (m, n), dtype, short = operand.shape, operand.dtype, min(operand.shape)
@@ -57,6 +77,10 @@ def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bo
         (job if compute_uv else "no_vectors",),
         (u, s, vh) if compute_uv else (s,),
         UNCONVERGED,
+        pullback=_pull_hermitian if hermitian else _pull_general,
+        chooses=bool(compute_uv),
+        factored=None if compute_uv or hermitian else _values_with_vectors,
+        undefined=_UNDEFINED if compute_uv else "",
     )
 
 

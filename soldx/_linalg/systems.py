@@ -1,32 +1,26 @@
-"""Linear systems and inverses."""
+"""General linear systems, those of a stated structure, and inverses."""
 
 from typing import Any
 
 import numpy as np
 
-from .calls import MATRIX, VECTOR, public, run
-from .recipes import (
-    Array,
-    Operand,
-    Outcome,
-    Recipe,
-    Returned,
-    right_hand_sides,
-    square,
-    unknown,
-)
+from .calls import MATRIX, public, run
+from .cholesky import INDEFINITE, cho_factor, cho_solve
+from .lu import lu_factor, lu_solve
+from .recipes import Array, Outcome, Recipe, Returned, right_hand_sides, square, unknown
 from .routines import (
     adjoint,
     as_columns,
     as_given,
     diagonal,
-    for_matrix,
     for_system,
+    hermitian_whole,
     is_on_diagonal,
     triangle,
 )
+from .rules import Arrays, Gradients, folded
+from .triangular import SINGULAR, has_zero_diagonal, matrix_gradient, substituted
 
-_SINGULAR = "the matrix is singular"
 _STRUCTURES = (
     *("gen", "general", "pos", "positive definite", "sym", "symmetric", "her", "hermitian"),
     *("diagonal", "tridiagonal", "banded", "upper triangular", "lower triangular"),
@@ -39,33 +33,11 @@ _MEANINGS = {
     "symmetric": "sym",
     "hermitian": "her",
 }
-_TRANSPOSES = {
-    **dict.fromkeys((0, "N"), "non_transposed"),
-    **dict.fromkeys((1, "T"), "transposed"),
-    **dict.fromkeys((2, "C"), "conj_transposed"),
-}
-
-
-def _transpose_mode(trans: int | str, a: Operand) -> str:
-    if trans not in _TRANSPOSES:
-        raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', but it is {trans!r}.")
-    mode = _TRANSPOSES[trans]
-    return mode if a.dtype.kind == "c" else mode.removeprefix("conj_")
-
-
-def _has_zero_diagonal(a: Array) -> Array:
-    return (diagonal(a) == 0).any(axis=-1)
 
 
 def _by_lu(a: Array, b: Array) -> tuple[Array, Array]:
     result = for_system("gesv_partial_pivot", b)(a, b)
     return result.b, result.info != 0
-
-
-def _hermitian(a: Array, lower: bool) -> Array:
-    """The whole matrix, from one triangle."""
-    beside = triangle(a, lower, strict=True)
-    return np.where(is_on_diagonal(a), a.real, beside + adjoint(beside))
 
 
 def _read_by_solve(
@@ -83,22 +55,55 @@ def _solve(a: Array, b: Array, structure: str, lower: bool, transposed: bool) ->
     if transposed:
         a, lower = a.mT, not lower
     if structure.endswith("triangular"):
-        return _solve_triangular(a, b, "non_transposed", lower, False)
+        return substituted(a, b, "non_transposed", lower, False)
     columns = as_columns(b, a)
     if structure == "diagonal":
-        x, failed = columns / diagonal(a)[..., None], _has_zero_diagonal(a)
+        x, failed = columns / diagonal(a)[..., None], has_zero_diagonal(a)
     elif structure == "tridiagonal":  # gtsv does not pivot
         x, failed = _by_lu(np.tril(np.triu(a, -1), 1), columns)
     elif structure == "gen":
         x, failed = _by_lu(a, columns)
     elif structure == "her" and a.dtype.kind == "c":  # sysv is for complex symmetric matrices
-        x, failed = _by_lu(_hermitian(a, lower), columns)
+        x, failed = _by_lu(hermitian_whole(a, lower), columns)
     else:
         result = for_system("posv" if structure == "pos" else "sysv", columns, lower=lower)(
             a, columns
         )
         x, failed = result.b, result.info != 0
     return (as_given(x, b, a),), failed
+
+
+def _factored_solve(a: Array, b: Array, structure: str, lower: bool, transposed: bool) -> Arrays:
+    """The same solution, by factors that the forward and backward passes can share."""
+    if structure == "gen":
+        return (lu_solve(lu_factor(a), b, trans=int(transposed)),)
+    if structure == "pos":
+        return (cho_solve(cho_factor(a.mT if transposed else a, lower != transposed), b),)
+    return (solve(a, b, lower, assume_a=structure, transposed=transposed),)
+
+
+def _pull_solve(
+    operands: Arrays,
+    results: Arrays,
+    incoming: Gradients,
+    structure: str,
+    lower: bool,
+    transposed: bool,
+) -> Gradients:
+    (a, b), is_hermitian = operands, structure in ("pos", "her")
+    x, g = as_columns(results[0], a), as_columns(incoming[0], a)
+    if is_hermitian:
+        (gb,) = _factored_solve(a, g, structure, lower, transposed)
+    else:
+        gb = _factored_solve(a, g.conj(), structure, lower, not transposed)[0].conj()
+    ga = matrix_gradient(gb, x, "transposed" if transposed else "non_transposed")
+    if is_hermitian or structure == "sym":
+        return folded(ga, lower, is_hermitian), as_given(gb, b, a)
+    return _read_by_solve(ga, as_given(gb, b, a), structure, lower, transposed)
+
+
+def _factored_with_any_sides(a: Array, b: Array, *options: Any) -> Arrays:
+    return (as_given(_factored_solve(a, as_columns(b, a), *options)[0], b, a),)
 
 
 def _describe_solve(
@@ -116,8 +121,10 @@ def _describe_solve(
         (system, sides),
         (structure, bool(lower), bool(transposed)),
         (Returned(sides.shape, sides.dtype),),
-        "the matrix is not positive definite" if structure == "pos" else _SINGULAR,
+        INDEFINITE if structure == "pos" else SINGULAR,
         data_read=_read_by_solve if check_finite else None,
+        pullback=_pull_solve,
+        factored=_factored_with_any_sides if structure in ("gen", "pos") else None,
     )
 
 
@@ -150,157 +157,29 @@ def solve(
     return run(solve, a=a, b=b, **options, check_finite=check_finite, check=check)[0]
 
 
-def inverse(a: Array) -> Outcome:
+def _inverse(a: Array) -> Outcome:
     identity = is_on_diagonal(a).astype(a.dtype)
     x, failed = _by_lu(a, np.broadcast_to(identity, a.shape))
     return (x,), failed
 
 
+def _pull_inv(_: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
+    return (-adjoint(results[0]) @ incoming[0] @ adjoint(results[0]),)
+
+
 def _describe_inv(a: Array) -> Recipe:
     system = square(a)
-    return Recipe(inverse, (system,), (), (Returned(system.shape, system.dtype),), _SINGULAR)
+    return Recipe(
+        _inverse,
+        (system,),
+        (),
+        (Returned(system.shape, system.dtype),),
+        SINGULAR,
+        pullback=_pull_inv,
+    )
 
 
 @public(_describe_inv, a=MATRIX)
 def inv(a: Array, *, check: bool = True) -> Array:
     """The inverse of each matrix."""
     return run(inv, a=a, check=check)[0]
-
-
-def _solve_triangular(a: Array, b: Array, transpose: str, lower: bool, unit: bool) -> Outcome:
-    columns = as_columns(b, a)
-    x = for_matrix("trsm", columns, lower=lower, unit=unit, transpose=transpose)(a, columns).b
-    return (as_given(x, b, a),), None if unit else _has_zero_diagonal(a)
-
-
-def _read_by_solve_triangular(
-    a: Array, b: Array, transpose: str, lower: bool, unit: bool
-) -> tuple[Array, Array]:
-    return triangle(a, lower, strict=unit), b
-
-
-def _describe_solve_triangular(
-    a: Array, b: Array, trans: int | str, lower: bool, unit_diagonal: bool, check_finite: bool
-) -> Recipe:
-    system, unit = square(a, b), bool(unit_diagonal)
-    sides = right_hand_sides(b, system)
-    return Recipe(
-        _solve_triangular,
-        (system, sides),
-        (_transpose_mode(trans, system), bool(lower), unit),
-        (Returned(sides.shape, sides.dtype),),
-        "" if unit else _SINGULAR,
-        data_read=_read_by_solve_triangular if check_finite else None,
-    )
-
-
-@public(_describe_solve_triangular, a=MATRIX, b=MATRIX)
-def solve_triangular(
-    a: Array,
-    b: Array,
-    trans: int | str = 0,
-    lower: bool = False,
-    unit_diagonal: bool = False,
-    overwrite_b: bool = False,
-    check_finite: bool = True,
-    *,
-    check: bool = True,
-) -> Array:
-    """Solves `op(a) @ x = b`, reading only the upper triangle of `a`, or the lower.
-
-    trans: 0 or 'N' for `a`, 1 or 'T' for its transpose, 2 or 'C' for its conjugate transpose.
-    unit_diagonal: take the diagonal to be ones, without reading it.
-    """
-    options = {"trans": trans, "lower": lower, "unit_diagonal": unit_diagonal}
-    return run(solve_triangular, a=a, b=b, **options, check_finite=check_finite, check=check)[0]
-
-
-def _cho_solve(c: Array, b: Array, lower: bool) -> Outcome:
-    columns = as_columns(b, c)
-    x = for_system("potrs", columns, lower=lower)(c, columns).b
-    return (as_given(x, b, c),), _has_zero_diagonal(c)
-
-
-def _read_by_cho_solve(c: Array, b: Array, lower: bool) -> tuple[Array, Array]:
-    return triangle(c, lower), b
-
-
-def _describe_cho_solve(c: Array, b: Array, lower: bool, check_finite: bool) -> Recipe:
-    factor = square(c, b, name="c")
-    sides = right_hand_sides(b, factor)
-    return Recipe(
-        _cho_solve,
-        (factor, sides),
-        (bool(lower),),
-        (Returned(sides.shape, sides.dtype),),
-        "the factor is singular",
-        data_read=_read_by_cho_solve if check_finite else None,
-    )
-
-
-@public(_describe_cho_solve, c=MATRIX, b=MATRIX)
-def cho_solve(
-    c_and_lower: tuple[Array, Any],
-    b: Array,
-    overwrite_b: bool = False,
-    check_finite: bool = True,
-    *,
-    check: bool = True,
-) -> Array:
-    """Solves `a @ x = b`, given `cho_factor(a)`."""
-    c, lower = c_and_lower
-    if getattr(lower, "ndim", 0):  # SciPy's cho_factor gives a flag for each problem
-        if lower.any() != lower.all() and lower.size:
-            raise ValueError("lower must be the same for every problem.")
-        lower = bool(lower.any())
-    return run(cho_solve, c=c, b=b, lower=lower, check_finite=check_finite, check=check)[0]
-
-
-def _lu_solve(lu: Array, piv: Array, b: Array, transpose: str) -> Outcome:
-    columns = as_columns(b, lu)
-    ipiv = piv.astype(np.int32, copy=False) + 1  # what this wraps round is a failure below
-    x = for_system("getrs_partial_pivot", columns, transpose=transpose)(lu, ipiv, columns).b
-    failed = (diagonal(lu) == 0) | (piv < 0) | (piv >= lu.shape[-1])
-    return (as_given(x, b, lu),), failed.any(axis=-1)
-
-
-def _read_by_lu_solve(lu: Array, piv: Array, b: Array, transpose: str) -> tuple[Array, Array]:
-    return lu, b
-
-
-def _describe_lu_solve(
-    lu: Array, piv: Array, b: Array, trans: int | str, check_finite: bool
-) -> Recipe:
-    factors = square(lu, b, name="lu")
-    sides = right_hand_sides(b, factors)
-    n = factors.shape[0]
-    if piv.shape[-1:] != (n,):
-        raise ValueError(f"piv must have shape (..., {n}), but it ends in {piv.shape}.")
-    if piv.dtype.kind not in "iu" and n:
-        raise TypeError(f"piv must hold integers, but it has dtype {piv.dtype}.")
-    integers = np.dtype(np.int32 if np.can_cast(piv.dtype, np.int32) else np.int64)
-    return Recipe(
-        _lu_solve,
-        (factors, Operand("piv", (n,), integers), sides),
-        (_transpose_mode(trans, factors),),
-        (Returned(sides.shape, sides.dtype),),
-        "the factors are singular, or piv names no row",
-        data_read=_read_by_lu_solve if check_finite else None,
-    )
-
-
-@public(_describe_lu_solve, lu=MATRIX, piv=VECTOR, b=MATRIX)
-def lu_solve(
-    lu_and_piv: tuple[Array, Array],
-    b: Array,
-    trans: int | str = 0,
-    overwrite_b: bool = False,
-    check_finite: bool = True,
-    *,
-    check: bool = True,
-) -> Array:
-    """Solves `op(a) @ x = b`, given `lu_factor(a)`. `trans` is as for `solve_triangular`."""
-    lu, piv = lu_and_piv
-    return run(lu_solve, lu=lu, piv=piv, b=b, trans=trans, check_finite=check_finite, check=check)[
-        0
-    ]
