@@ -1,0 +1,116 @@
+"""SciPy in the place of the routines that `soldx.linalg` calls, for the interpreter.
+
+Each takes the spec, the operands that are read and the run-time values, and gives the operands that
+are written, by name.
+"""
+
+import numpy as np
+import scipy.linalg as sla
+
+
+def _lapack(name, a):
+    return sla.get_lapack_funcs(name, (a,))
+
+
+def _is_lower(spec):
+    return spec.fill_mode == "lower"
+
+
+def _trans(spec):
+    return ("non_transposed", "transposed", "conj_transposed").index(spec.transpose)
+
+
+def _potrf(spec, a):
+    factor, info = _lapack("potrf", a)(a, lower=_is_lower(spec), clean=False)
+    return {"a": factor, "info": info or np.isnan(np.diagonal(factor)).any()}
+
+
+def _potrs(spec, a, b):
+    return {"b": _lapack("potrs", a)(a, b, lower=_is_lower(spec))[0]}
+
+
+def _posv(spec, a, b):
+    found = _potrf(spec, a)
+    return found | _potrs(spec, found["a"], b)
+
+
+def _sysv(spec, a, b):
+    *_, x, info = _lapack("sysv", a)(a, b, lower=_is_lower(spec))
+    return {"b": x, "info": info}
+
+
+def _getrf(spec, a):
+    lu, piv, info = _lapack("getrf", a)(a)
+    return {"a": lu, "ipiv": piv + 1, "info": info}
+
+
+def _getrs(spec, a, ipiv, b):
+    return {"b": _lapack("getrs", a)(a, ipiv.ravel() - 1, b, trans=_trans(spec))[0]}
+
+
+def _gesv(spec, a, b):
+    found = _getrf(spec, a)
+    return found | _getrs(spec, found["a"], found["ipiv"], b)
+
+
+def _trsm(spec, a, b):
+    options = {"lower": _is_lower(spec), "trans_a": _trans(spec), "diag": spec.diag == "unit"}
+    return {"b": sla.get_blas_funcs("trsm", (a,))(1, a, b, **options)}
+
+
+def _laswp(spec, a, ipiv, first, last, step):
+    a = a.copy()
+    for row in range(first - 1, last)[::step]:
+        a[[row, ipiv[row] - 1]] = a[[ipiv[row] - 1, row]]
+    return {"a": a}
+
+
+def _geqrf(spec, a):
+    return dict(zip(("a", "tau"), _lapack("geqrf", a)(a), strict=False))
+
+
+def _ungqr(spec, a, tau):
+    return {"a": _lapack("orgqr", a)(a, tau)[0]}
+
+
+def _heev(spec, a, b=None):
+    w, v = sla.eigh(a, b, lower=_is_lower(spec), type=spec.eig_type)
+    return {"a": v, "w": w, "info": 0}
+
+
+def _htev(spec, d, e):
+    w, v = sla.eigh_tridiagonal(d, e)
+    return {"d": w, "v": v, "info": 0}
+
+
+def _gesvd(spec, a):
+    u, s, vt = sla.svd(a, spec.jobu == "all_vectors", lapack_driver="gesvd")
+    return {"s": s, "u": u, "vt": vt, "info": 0}
+
+
+_STAND_INS = {
+    "potrf": _potrf,
+    "potrs": _potrs,
+    "posv": _posv,
+    "sysv": _sysv,
+    "getrf_partial_pivot": _getrf,
+    "getrs_partial_pivot": _getrs,
+    "gesv_partial_pivot": _gesv,
+    "trsm": _trsm,
+    "laswp": _laswp,
+    "geqrf": _geqrf,
+    "ungqr": _ungqr,
+    "heev": _heev,
+    "hegv": _heev,
+    "htev": _htev,
+    "gesvd": _gesvd,
+}
+
+
+def called(spec, *values):
+    """A value for each of the spec's arguments. One that the stand-in does not give is NaN."""
+    try:
+        found = _STAND_INS[spec.routine.name](spec, *values)
+    except ValueError:  # SciPy refuses NaN, and an indefinite b
+        found = {"info": 1}
+    return [found.get(argument.name, np.nan) for argument in spec.arguments]
