@@ -47,6 +47,18 @@ _RECORDS: dict[str, _Record] = {}
 _memo: Memo[Any] = Memo(1024)
 
 
+def internal(
+    describe: Callable[..., Recipe], **operands: Takes
+) -> Callable[[_Function], _Function]:
+    """Like `public`, for a function that only pullbacks call."""
+
+    def register(function: _Function) -> _Function:
+        _RECORDS[function.__name__] = _Record(describe, operands)
+        return function
+
+    return register
+
+
 def public(describe: Callable[..., Recipe], **operands: Takes) -> Callable[[_Function], _Function]:
     """Makes a function of `soldx.linalg`, which passes its arguments to `run` by their names.
 
@@ -55,9 +67,8 @@ def public(describe: Callable[..., Recipe], **operands: Takes) -> Callable[[_Fun
 
     def register(function: _Function) -> _Function:
         function.__module__ = "soldx.linalg"  # pickles name it
-        _RECORDS[function.__name__] = _Record(describe, operands)
         RESTORERS[function.__name__] = functools.partial(_restored, function)
-        return function
+        return internal(describe, **operands)(function)
 
     return register
 

@@ -5,6 +5,8 @@ import scipy.special
 
 from soldx._fuse.ir import graph as g
 
+from . import stand_ins
+
 _ELEMENTWISE = {
     **{name: getattr(scipy.special, name) for name in ("erf", "erfc", "gammaln")},
     "cast": lambda x: x,
@@ -96,6 +98,8 @@ def _evaluate(nodes, values, depth=0):
             continue
         if isinstance(node, g.Loop):
             values[node] = _loop(node, values)
+        elif isinstance(node, g.Call):
+            values[node] = stand_ins.called(node.spec, *(values[arg] for arg in node.args))
         elif not node.size:
             values[node] = np.zeros(node.shape, node.dtype)
         else:
@@ -104,7 +108,7 @@ def _evaluate(nodes, values, depth=0):
 
 
 def interpret(trace, arguments):
-    """The results for one problem. The graph must have no routine."""
+    """The results for one problem. SciPy stands in for the routines that linalg calls."""
     values = {node: np.asarray(arguments[at], node.dtype) for node, at in trace.arguments.items()}
     _evaluate(trace.nodes, values)
     return [values[node] for node in trace.outputs]

@@ -107,10 +107,14 @@ _STAND_INS = {
 }
 
 
+def _shaped(value, argument):
+    return np.reshape(value, argument.shape) if np.ndim(value) else value
+
+
 def called(spec, *values):
     """A value for each of the spec's arguments. One that the stand-in does not give is NaN."""
     try:
         found = _STAND_INS[spec.routine.name](spec, *values)
     except ValueError:  # SciPy refuses NaN, and an indefinite b
         found = {"info": 1}
-    return [found.get(argument.name, np.nan) for argument in spec.arguments]
+    return [_shaped(found.get(argument.name, np.nan), argument) for argument in spec.arguments]
