@@ -33,9 +33,10 @@ def _cholesky(a: Array, lower: bool) -> Outcome:
 
 def _pull_cholesky(_: Arrays, results: Arrays, incoming: Gradients, lower: bool) -> Gradients:
     l, gl = (np.tril(x if lower else adjoint(x)) for x in (results[0], incoming[0]))
-    inner = adjoint(l) @ gl
+    size = l[..., :1, :1].real  # without which the product would have the range of the loss
+    inner = adjoint(l) @ (gl * (1 / size))
     inner = np.where(is_on_diagonal(l), inner / 2, np.tril(inner))
-    half = solve_triangular(l, inner, "C", lower=True)
+    half = size * solve_triangular(l, inner, "C", lower=True)
     return (folded(solve_triangular(l, adjoint(half), "C", lower=True), lower),)
 
 

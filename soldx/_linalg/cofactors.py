@@ -25,29 +25,33 @@ def _by_formula(a: Array) -> Array:
     return np.cross(np.roll(a, -1, axis=-2), np.roll(a, -2, axis=-2))
 
 
-def _largest_exponents(powers: Array, axis: int) -> Array:
-    """A line of zeros takes the least of the others', so its scale never hides theirs."""
-    found = powers.max(axis=axis, keepdims=True)
+def _line_exponents(powers: Array, axis: int, order: int) -> Array:
+    """The largest of each row or column. A line of zeros takes the least of the others'.
+
+    A derivative omits `order` different lines. So no line is taken to be smaller than that many
+    are, or the rounding errors of terms that omit it twice would outgrow the true terms.
+    """
+    found = powers.max(axis=axis)
     is_empty = found < _OF_ZERO // 2
-    least = np.where(is_empty, -_OF_ZERO, found).min(axis=(-2, -1), keepdims=True)
-    return np.where(is_empty, np.where(least == -_OF_ZERO, 0, least), found)
+    least = np.where(is_empty, -_OF_ZERO, found).min(axis=-1, keepdims=True)
+    found = np.where(is_empty, np.where(least == -_OF_ZERO, 0, least), found)
+    return found if order == 1 else np.maximum(found, np.sort(found)[..., order - 1 : order])
 
 
-def _equilibrated(a: Array) -> tuple[Array, Array, Array]:
-    """(b, e, t): a = b 2^e by elements, det(a) = det(b) 2^t, and b's lines are all of size 1."""
+def _equilibrated(a: Array, order: int) -> tuple[Array, Array, Array]:
+    """(b, e, t): a = b 2^e by elements, det(a) = det(b) 2^t, and b's lines are of size 1."""
     powers = np.where(a == 0, _OF_ZERO, exponent(magnitude(a)))
-    rows = _largest_exponents(powers, -1)
-    columns = _largest_exponents(powers - rows, -2)
-    total = (rows + columns.mT).sum(axis=-2, keepdims=True)
-    return times_power_of_two(a, -rows - columns), rows + columns, total
+    rows = _line_exponents(powers, -1, order)[..., None]
+    scales = rows + _line_exponents(powers - rows, -2, order)[..., None, :]
+    return times_power_of_two(a, -scales), scales, diagonal(scales).sum(axis=-1)[..., None, None]
 
 
 def _cofactors(a: Array) -> Outcome:
     """The adjugate of U is det(U) inv(U), whose terms are products of the pivots that they omit.
 
-    So the powers of two of tiny pivots, and of zeros, can be taken out of U and put into those terms.
+    So the exponents of tiny pivots, and of zeros, can be taken out of U and put into those terms.
     """
-    b, scales, total = _equilibrated(a)
+    b, scales, total = _equilibrated(a, 1)
     lu, piv, mantissas, powers = signed_pivots(b)
     pivots, precision = diagonal(lu), int(np.finfo(a.dtype).nmant)
     taken = np.where(pivots == 0, _OF_ZERO, np.where(powers < -precision, powers, 0))
@@ -70,7 +74,7 @@ def _cofactors(a: Array) -> Outcome:
 
 def _pull_cofactors(operands: Arrays, _: Arrays, incoming: Gradients) -> Gradients:
     """At a diagonal matrix, det's second derivatives are the products of all values but two."""
-    b, scales, total = _equilibrated(operands[0])
+    b, scales, total = _equilibrated(operands[0], 2)
     u, s, vh = svd(b)
     mantissas, powers = split(s)
     mantissas, powers = np.where(s == 0, 1, mantissas), np.where(s == 0, _OF_ZERO, powers)

@@ -20,7 +20,7 @@ TIES = "the vectors of repeated values"
 PHASE = "the phase of a complex vector"
 COMPLEMENT = "the phases or the basis of the vectors past the first min(m, n)"
 
-# Times sqrt(length) eps of the largest incoming gradient, what rounding leaves of rates that cancel.
+# What rounding leaves of rates that cancel, in sqrt(length) eps of the largest incoming gradient.
 _CANCELLED = 16
 
 
@@ -76,16 +76,17 @@ def _over_gaps(
 ) -> tuple[Array, Array]:
     """The rates of `turning` over the gaps, and for each problem whether there is no such thing.
 
-    The rate of a tied pair cancels both for a function of their span, whose quotient is 0, and for
-    V f(w) V^H, whose quotient is f'(w), which cannot be known here. Only the second uses the values.
-    It leaves the vectors without a gradient if f(w) is 0, but then it shows in that of the values.
+    A tied pair's rate cancels both for a function of their span, whose quotient is 0, and for
+    V f(w) V^H, whose quotient needs f'(w), which is unknown here. Only the second uses the values.
+    If f(w) is 0 the pair's vectors seem unused. Then their values' gradients differ, or no vector
+    at all has one.
     """
     if g_values is None:
         is_needed = magnitude(turning) > noise
         turning = standing_for(np.where(is_needed, turning, 0), turning)
     else:
         differs = _is_significant(_half_gaps(g_values), largest(g_values, -1)[..., None, None])
-        is_hidden = (g_values != 0) & ~is_used.any(axis=-1, keepdims=True)
+        is_hidden = ~is_used.any(axis=-1, keepdims=True)
         is_needed = differs | (is_used | is_hidden)[..., None]
     quotient = np.where(is_tied | is_on_diagonal(values), 0, turning / 2 / _half_gaps(values))
     return quotient, _any(is_tied & is_needed)

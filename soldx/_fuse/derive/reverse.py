@@ -12,6 +12,7 @@ from ..ir.replaying import most_passes
 from .activity import between
 from .gradients import Dense, Part, Rows, both, either, fitted, nothing, total
 from .marks import array
+from .slopes import slopes_of
 from .tapes import Store, Tape
 from .transposes import TRANSPOSES
 from .unwinding import Given, Saved, unwound
@@ -48,6 +49,8 @@ def backward(
             else:
                 gradient, rule = total(node, parts[node]), TRANSPOSES[type(node)]
                 changed = [(at, arg) for at, arg in enumerate(node.args) if arg in active]
+                if isinstance(node, g.Elementwise):
+                    changed = [(at, arg) for at, arg in changed if slopes_of(node)[at]]
                 found = [(arg, rule(node, at, gradient)) for at, arg in changed]
         for arg, part in found:
             parts[arg].append(part)
