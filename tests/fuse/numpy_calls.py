@@ -83,6 +83,24 @@ _CROSS = [text.format("x") for text in _VECTORS], [text.format("y") for text in 
 
 _BY_NAMES = {
     "shape ndim iscomplexobj isrealobj isscalar frexp sinc flipud fliplr": signature(FIRST),
+    "isposinf isneginf": signature(["x.real"], out=NONE),
+    "array_equal": signature(X, OTHER, equal_nan=FLAG),
+    "hsplit vsplit": signature(X, texts(1, 2, [1], [3, 1])),
+    "rot90": signature(X, k=OFFSET, axes=texts((0, 1), (-1, 0), (2, 1), (0, 0)), least_axes=2),
+    "apply_along_axis": signature(["np.sum", "lambda v: np.outer(v, v[:2])"], AXIS, X),
+    "polyder": signature([_LINE], m=texts(1, 0, 2, -1)),
+    "gradient": signature(
+        ["x", "x, 0.5", "x, 2, 4"], ["axis=None", "axis=0", "edge_order=2", "axis=(-1, 0)"]
+    ),
+    "quantile percentile": signature(
+        [_TAME.format("x"), "x.real if x.dtype.kind in 'fc' else x % 8"],
+        texts(0.25, 0, 1, [0.5, 0.875], 200),
+        axis=AXES,
+        out=NONE,
+        overwrite_input=["False"],
+        method=["'linear'"],
+        keepdims=FLAG,
+    ),
     "real imag": signature([*X * 4, "n * 1"]),
     "size": signature(FIRST, axis=SOME_AXIS),
     "result_type": signature(FIRST, [*OTHER[:-1], "'i4'"]),
@@ -142,7 +160,7 @@ _BY_NAMES = {
     "argmax argmin": signature(FIRST, axis=AXES, out=NONE, keepdims=FLAG),
     "count_nonzero": signature(FIRST, axis=AXES, keepdims=FLAG),
     "mean nanmean": signature(FIRST, **_AVERAGE, keepdims=FLAG, where=MASK),
-    "var std nanvar nanstd": signature(
+    "var std": signature(
         FIRST,
         **_AVERAGE,
         ddof=[*texts(0, 1, 0.5, 9), "i[0]"],
@@ -242,6 +260,8 @@ _BY_NAMES = {
     # Only when it is stable does NumPy say how ties fall.
     "argsort": signature(FIRST, SOME_AXIS, NONE, NONE, ["stable=True"]),
 }
+# NumPy rounds these to the array's own precision, whatever their dtype.
+_BY_NAMES["nanvar nanstd"] = signature(FIRST, **_BY_NAMES["var std"].optional | {"dtype": NONE})
 SIGNATURES = {name: each for names, each in _BY_NAMES.items() for name in names.split()}
 SIGNATURES = {name: each for name, each in SIGNATURES.items() if hasattr(np, name.split(".")[0])}
 

@@ -27,6 +27,7 @@ LIMITS = re.compile(
     | give\ ddof\ or\ correction
     | index\ [-\d\[\]\s]+\ is\ out\ of\ bounds  # which NumPy overlooks if the result is empty
     | Take\ their\ \.real | needs\ real\ points  # where NumPy drops an imaginary part
+    | quantiles\ are\ traced | np.gradient\ needs\ numbers
     | nothing\ to\ take  # the same
     | a\ scalar\ cannot\ be\ updated  # where NumPy makes an array of a Python number
     | destination\ is\ read-only  # a view of a constant, or a broadcast
@@ -50,11 +51,11 @@ LENIENT = re.compile(
 ANY_ZERO = {
     *("dot", "inner", "cumsum", "max", "amax", "min", "amin", "sort", "clip", "einsum", "cov"),
     *("tensordot", "linalg.tensordot", "linalg.multi_dot", "nanmax", "nanmin", "median", "pad"),
-    *("ptp", "convolve", "correlate", "corrcoef", "interp", "linspace"),
+    *("ptp", "convolve", "correlate", "corrcoef", "interp", "linspace", "quantile", "percentile"),
 }
 # NumPy sums these in another order, or by the BLAS, which takes 0 * Inf for 0.
 TAME = {"dot", "inner", "einsum", "tensordot", "linalg.tensordot", "linalg.multi_dot"}
-VARIADIC = {"einsum", "meshgrid", "pad", "nansum", "nanprod"}
+VARIADIC = {"einsum", "meshgrid", "gradient", "apply_along_axis", "pad", "nansum", "nanprod"}
 
 
 def faults(names, cases, given_arguments, **options):

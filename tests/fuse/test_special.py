@@ -5,12 +5,15 @@ import pytest
 import scipy.special
 from scipy.special import logsumexp
 
+import soldx
+from soldx._fuse.trace import recording
 from soldx._fuse.trace.numpy_functions.special import digamma
 
 from . import differential as d
+from .interpreter import interpret
 from .support import run
 
-UFUNCS = ["erf", "erfc", "expit", "gammaln", "log_expit", "ndtr"]
+UFUNCS = ["erf", "erfc", "expit", "gammaln", "log_expit", "logit", "ndtr"]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -46,6 +49,7 @@ def test_special_functions_mean_what_scipy_does(dtype):
         "special.logsumexp(x, (0, 1), keepdims=True, return_sign=True)",
         "special.logsumexp(x[:, :0], 1)",
         "special.logsumexp(x[0, 0])",
+        "special.xlogy(x, x[::-1])",
         "y = x.astype('f8'); special.expit(y, out=y); y",
     ]
     x = d.sample(dtype, (2, 3))[: 2 if dtype == "i4" else None]  # SciPy's differences wrap round
@@ -97,3 +101,35 @@ def test_the_options_of_ufuncs_and_einsum(dtype):
     cases += ["np.add.accumulate(x)", "np.multiply.accumulate(x, 1)", "np.logical_or.reduce(x > 1)"]
     cases += ["np.einsum('ii->i', x)[:] = 0; x", "np.fill_diagonal(x.T[1:], 5); x"]
     d.compare(cases, {"x": d.sample(dtype, (3, 3))[:2], "n": 3}, compiled=False)
+
+
+def smooth_losses():
+    """Each with a point at which the plain formula, or its parts, would have no derivative."""
+    special = scipy.special
+    ufuncs = special.erf, special.erfc, special.ndtr, special.expit, special.log_expit, np.sinc
+    yield from ((lambda x, f=f: f(x) @ [1, 2, 3], [0, -1.5, 0.25]) for f in ufuncs)
+    yield lambda x: special.gammaln(x).sum(), [1, -1.5, 20]
+    yield lambda x: special.logit(x).sum() + special.xlogy(x - 0.5, x[::-1]).sum(), [0.5, 0.1, 0.75]
+    yield lambda x: logsumexp(x) + logsumexp(800 + x, b=x) + special.log_softmax(x)[0], [1, 1, 0]
+    yield lambda x: logsumexp(np.append(x, -np.inf)) * special.expit(800 + x[0]), [0, 1, 1]
+    yield lambda x: np.cumprod(x).sum() + np.vander(x).sum() + np.polyval(x, x[1]), [2, 0, 3]
+    yield lambda x: np.interp(x[0], [0, x[1], 4], x * x) + np.median(x) ** 2, [1, 2, 3]
+    yield (
+        lambda x: np.einsum("ii,i,j", np.cov([x, x * x, -x]), x, np.convolve(x, x, "same")),
+        [1, 0, 3],
+    )
+    yield lambda x: (np.multiply.at(y := x * 1, [0, 0], x[1:]), y @ y)[1], [1, 0, 3]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("loss", "point"), list(smooth_losses()))
+def test_two_derivatives_match_differences(loss, point):
+    def both(x):
+        return soldx.grad(loss)(x), soldx.jacobian(soldx.grad(loss))(x)
+
+    x, steps = np.array(point, float), 1e-5 * np.eye(3)
+    trace = recording.trace(both, ["x"], [recording.ArrayKind((3,), x.dtype)], 1)
+    with np.errstate(all="ignore"):
+        for order, lower in enumerate([loss, lambda x: interpret(trace, [x])[0]]):
+            expected = [(lower(x + step) - lower(x - step)) / 2e-5 for step in steps]
+            np.testing.assert_allclose(interpret(trace, [x])[order], expected, 1e-6, 1e-6)

@@ -197,6 +197,7 @@ def element(w):
         (homogeneous, r"write\n    m = np.eye\(4, like=w\)\n.*m\[:3, :3\]"),
         (element, r"m = np.array\(2 \* np.ones\(3\), like=w\)\n.*m\[0\]"),
         (lambda w: math.atan2(w[0], 1), r"Use np.atan2"),
+        (lambda w: W.dot(w), r"Use np.dot\(W, "),
         (lambda w: math.lgamma(w[0]), r"scipy.special.gammaln"),
         (lambda w: scipy.linalg.cho_factor(skew(w)), r"soldx.linalg.cho_factor.*\n.*test_unedited"),
         (lambda w: scipy.linalg.null_space(skew(w)), r"SciPy's null_space cannot"),

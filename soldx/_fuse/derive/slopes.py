@@ -13,6 +13,7 @@ import numpy as np
 
 from ..ir.constants import positions
 from ..ir.graph import Constant, Elementwise, Node
+from ..trace.numpy_functions.special import digamma
 from .marks import array, kink, times
 
 Slope = Callable[..., Any]
@@ -95,6 +96,9 @@ SLOPES: dict[str, tuple[Slope | None, ...]] = {
         lambda t, y, a, b: t * np.exp(-np.logaddexp(0, b - a)),
         lambda t, y, a, b: t * np.exp(-np.logaddexp(0, a - b)),
     ),
+    "erf": (lambda t, y, x: t * np.exp(-x * x) * (2 / math.sqrt(math.pi)),),
+    "erfc": (lambda t, y, x: t * np.exp(-x * x) * (-2 / math.sqrt(math.pi)),),
+    "gammaln": (lambda t, y, x: t * digamma(x),),
     "sin": (lambda t, y, x: t * np.cos(x),),
     "cos": (lambda t, y, x: -t * np.sin(x),),
     "tan": (lambda t, y, x: t * (1 + y * y),),

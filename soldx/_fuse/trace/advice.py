@@ -85,6 +85,10 @@ def _for_call(function: ast.expr, inner_module: str) -> str | None:
             f"SciPy's {name} cannot be traced. Write it with NumPy and soldx.linalg, which has "
             f"{', '.join(sorted(linalg_functions()))}."
         )
+    if name == "dot" and isinstance(function, ast.Attribute):
+        return (
+            f"a constant's .dot cannot be traced. Use np.dot({ast.unparse(function.value)}, ...)."
+        )
     if hasattr(math, name) and ast.unparse(function) in (name, f"math.{name}"):
         if name in _IN_SCIPY:
             return f"math.{name} cannot be traced. Use scipy.special.{_IN_SCIPY[name]}."

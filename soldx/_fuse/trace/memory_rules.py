@@ -27,11 +27,11 @@ MAY_VIEW_EACH = _named("atleast_1d atleast_2d atleast_3d broadcast_arrays")
 # These never ask a traced value what to do, and their stand-ins see to memory themselves.
 CONVERSIONS = _named("array asanyarray asarray ascontiguousarray full")
 # These may give back their first argument itself, and their stand-ins do so when they do.
-MAY_RETURN_ARGUMENT = _named("diff matrix_power nan_to_num")
+MAY_RETURN_ARGUMENT = _named("diff matrix_power nan_to_num polyder")
 # A result of these with no axes is an array, and of any other a scalar.
 NEVER_SCALAR = _named("""
-    block copy cov empty_like full_like ones_like pad roll select tensordot tile where
-    zeros_like
+    apply_along_axis block copy cov empty_like full_like ones_like pad roll select tensordot
+    tile where zeros_like
 """)
 # Given arrays in C order, and no `order`, these give one.
 KEEP_C_ORDER = _named("""

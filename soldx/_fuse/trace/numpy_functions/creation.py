@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ...ir import indexing
-from ..tracer import Tracer
+from ..tracer import Tracer, traced
 from .registry import axes_of, converted, hollow, implements, shape_from
 
-implements(np.shape)(lambda a: a.shape)
-implements(np.ndim)(lambda a: a.ndim)
+implements(np.shape)(lambda a: traced(a).shape)
+implements(np.ndim)(lambda a: traced(a).ndim)
 implements(np.isscalar)(lambda element: isinstance(element, Tracer) and not element.view)
-implements(np.iscomplexobj)(lambda x: x.dtype.kind == "c")
-implements(np.isrealobj)(lambda x: x.dtype.kind != "c")
+implements(np.iscomplexobj)(lambda x: traced(x).dtype.kind == "c")
+implements(np.isrealobj)(lambda x: traced(x).dtype.kind != "c")
 
 
 def _of_shape(function: Any, arr: Tracer, *args: Any, **options: Any) -> Any:

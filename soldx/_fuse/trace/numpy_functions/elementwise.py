@@ -1,5 +1,6 @@
 """NumPy's elementwise functions that are not ufuncs with one result."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -118,6 +119,21 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
 @implements(np.allclose)
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     return np.all(isclose(a, b, rtol, atol, equal_nan))
+
+
+@implements(np.array_equal)
+def array_equal(a1: Tracer, a2: Tracer, equal_nan: bool = False) -> Any:
+    if a1.shape != a2.shape:
+        return False
+    return np.all((a1 == a2) | ((a1 != a1) & (a2 != a2) if equal_nan else False))
+
+
+def _is_infinity(sign: int, x: Tracer, out: None = None) -> Any:
+    return np.isinf(x) & (x > 0 if sign > 0 else x < 0)
+
+
+implements(np.isposinf)(functools.partial(_is_infinity, 1))
+implements(np.isneginf)(functools.partial(_is_infinity, -1))
 
 
 @implements(np.nan_to_num)

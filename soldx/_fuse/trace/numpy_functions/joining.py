@@ -11,7 +11,16 @@ from ...ir import operations
 from ...ir.graph import BOOL
 from ..tracer import Tracer, as_tuple, holds_tracer, traced
 from .registry import as_array, converted, hollow, implements, shape_from
-from .shapes import along, broadcast_to, expand_dims, ravel, reshape, size_along, transpose
+from .shapes import (
+    along,
+    broadcast_to,
+    expand_dims,
+    moveaxis,
+    ravel,
+    reshape,
+    size_along,
+    transpose,
+)
 
 
 def _of_one_type(arrays: Sequence[Any], dtype: Any, casting: Any) -> list[Tracer]:
@@ -121,6 +130,19 @@ def block(arrays: Any) -> Tracer:
         return concatenate(list(map(joined, part)), -depth(part))
 
     return Tracer(joined(arrays).node)
+
+
+@implements(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: int, arr: Tracer, *args: Any, **kwargs: Any) -> Tracer:
+    """It is unrolled. The first line's result gives the type, as in NumPy."""
+    axis = normalize_axis_index(axis, arr.ndim)
+    lines = arr.transpose([*(at for at in range(arr.ndim) if at != axis), axis])  # a view
+    if 0 in (others := lines.shape[:-1]):
+        raise ValueError("np.apply_along_axis has no line to apply the function to.")
+    results = [as_array(func1d(lines[at], *args, **kwargs)).copy() for at in np.ndindex(others)]
+    whole = stack(results, dtype=results[0].dtype, casting="unsafe")
+    own = np.arange(results[0].ndim)
+    return moveaxis(reshape(whole, (*others, *results[0].shape)), own + len(others), own + axis)
 
 
 @implements(np.roll)

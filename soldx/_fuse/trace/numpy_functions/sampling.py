@@ -1,5 +1,6 @@
 """NumPy's functions of polynomials, and of samples along a line."""
 
+import itertools
 import operator
 from typing import Any
 
@@ -15,7 +16,7 @@ from .elementwise import by_parts, imag, real
 from .joining import at_least, concatenate, diff, stack
 from .pairs import argsort
 from .reductions import total
-from .registry import as_array, converted, implements
+from .registry import as_array, axes_of, converted, implements
 from .shapes import along, moveaxis, reshape
 
 _FLOAT = np.dtype(np.float64)
@@ -27,6 +28,15 @@ def polyval(p: Any, x: Tracer) -> Any:
     for coefficient in as_array(np.asarray(p) if isinstance(p, np.poly1d) else p):
         result = result * x + coefficient
     return result
+
+
+@implements(np.polyder)
+def polyder(p: Tracer, m: int = 1) -> Tracer:
+    if operator.index(m) < 0:
+        raise ValueError(f"the order of a derivative must not be negative, but it is {m}.")
+    for _ in range(m):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
 
 
 @implements(np.vander)
@@ -167,3 +177,26 @@ def trapezoid(y: Tracer, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
         dx = diff(x, axis=axis)
     sums = along(y, axis, slice(1, None)) + along(y, axis, slice(-1))
     return total(dx * sums / 2.0, axis)
+
+
+def _slopes(f: Tracer, step: Any, edge_order: int) -> Tracer:
+    """Along the first axis, for even steps."""
+    if len(f) <= edge_order:
+        raise ValueError(f"np.gradient needs more than {edge_order} samples along each axis.")
+    first, last = f[1] - f[0], f[-1] - f[-2]
+    if edge_order == 2:
+        first, last = -1.5 * f[0] + 2 * f[1] - 0.5 * f[2], 0.5 * f[-3] - 2 * f[-2] + 1.5 * f[-1]
+    return converted(concatenate([first[None], (f[2:] - f[:-2]) / 2, last[None]]) / step, f.dtype)
+
+
+@implements(np.gradient)
+def gradient(f: Tracer, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    axes = axes_of(f, axis)
+    if any(map(np.ndim, varargs)) or len(varargs) not in (0, 1, len(axes)):
+        raise TypeError("np.gradient is traced with one even step, or with one for each axis.")
+    if edge_order not in (1, 2) or f.dtype.kind == "b":
+        raise ValueError("np.gradient needs numbers, and an edge_order of 1 or 2.")
+    f = f if f.dtype.kind in "fc" else converted(f, _FLOAT)
+    pairs = zip(axes, itertools.cycle(varargs or [1.0]))
+    found = [moveaxis(_slopes(moveaxis(f, at, 0), step, edge_order), 0, at) for at, step in pairs]
+    return found[0] if len(found) == 1 else tuple(found)

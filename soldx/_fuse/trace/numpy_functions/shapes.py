@@ -88,6 +88,14 @@ implements(np.flipud)(lambda m: flip(as_array(m), 0))
 implements(np.fliplr)(lambda m: flip(as_array(m), 1))
 
 
+@implements(np.rot90)
+def rot90(m: Tracer, k: int = 1, axes: Any = (0, 1)) -> Tracer:
+    first, second = normalize_axis_tuple(axes, m.ndim)
+    for _ in range(k % 4):
+        m = swapaxes(flip(m, second), first, second)
+    return Tracer(m.node)
+
+
 def along(a: Tracer, axis: int, item: Any) -> Tracer:
     """Indexes one axis."""
     return a[(*[slice(None)] * normalize_axis_index(axis, a.ndim), item)]
@@ -97,6 +105,16 @@ def along(a: Tracer, axis: int, item: Any) -> Tracer:
 def split(ary: Tracer, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
     runs = np.split(np.arange(size_along(ary, axis)), indices_or_sections)
     return [along(ary, axis, slice(run[0], run[-1] + 1) if len(run) else slice(0)) for run in runs]
+
+
+def _split_along(axis: int, ary: Tracer, indices_or_sections: Any) -> list[Tracer]:
+    if ary.ndim < (1 if axis == 1 else 2):
+        raise ValueError(f"an array of shape {ary.shape} cannot be split in this direction.")
+    return split(ary, indices_or_sections, min(axis, ary.ndim - 1))
+
+
+implements(np.vsplit)(functools.partial(_split_along, 0))
+implements(np.hsplit)(functools.partial(_split_along, 1))
 
 
 @implements(np.array_split)

@@ -48,6 +48,11 @@ def digamma(x: Tracer) -> Any:
     return where(is_reflected, result - np.pi * np.cos(angle) / np.sin(angle), result)
 
 
+def _zero_with_no_slope(zero: Tracer) -> Any:
+    """For 0 * Inf where that means 0, which has no finite derivative."""
+    return np.cbrt(zero)
+
+
 def _special(function: Callable[..., Any]) -> Callable[..., Any]:
     """A ufunc's stand-in gets its argument in the type that SciPy computes in."""
     SPECIAL[function.__name__] = function
@@ -71,6 +76,19 @@ def expit(x: Tracer, /) -> Any:
 def log_expit(x: Tracer, /) -> Any:
     is_negative = x < 0
     return where(is_negative, x, 0) - np.log1p(np.exp(where(is_negative, x, -x)))
+
+
+@_special
+def logit(x: Tracer, /) -> Any:
+    is_central, s = (x > 0.25) & (x < 0.75), 2 * x - 1
+    return where(is_central, np.log1p(s) - np.log1p(-s), np.log(x / (1 - x)))
+
+
+@_special
+def xlogy(x: Tracer, y: Tracer, /) -> Any:
+    x, logarithm = _real("xlogy", x), np.log(y)
+    is_void = (x == 0) & (y == y) & ~np.isfinite(logarithm)
+    return where(is_void, _zero_with_no_slope(x), x * logarithm)
 
 
 @_special
@@ -104,9 +122,9 @@ def logsumexp(
         sign = where(result == result, converted(result > -np.inf, a.dtype), result)
     else:
         shift = _shift(where(b == 0, -np.inf, a), axis)
-        scales = np.exp(a - shift)
-        scales = where((b == 0) & ~np.isfinite(scales), 0, scales)
-        sums = total(converted(b, a.dtype) * scales, axis, keepdims=True)
+        scales, b = np.exp(a - shift), converted(b, a.dtype)
+        terms = where((b == 0) & ~np.isfinite(scales), _zero_with_no_slope(b), b * scales)
+        sums = total(terms, axis, keepdims=True)
         result, sign = np.log(abs(sums) if return_sign else sums) + shift, np.sign(sums)
     if not keepdims:
         result, sign = (Tracer(squeeze(each, axis).node) for each in (result, sign))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...ir import failures
-from ..tracer import FUNCTIONS, Tracer
-from .choosing import where
+from ..tracer import FUNCTIONS, Tracer, holds_tracer
+from .choosing import take, where
 from .elementwise import by_parts, real
 from .joining import at_least, concatenate
 from .pairs import sort
@@ -86,6 +86,43 @@ def ptp(a: Tracer, axis: Any = None, out: None = None, keepdims: bool = False) -
     return greatest(a, axis, keepdims=keepdims) - least(a, axis, keepdims=keepdims)
 
 
+def _in_order(a: Tracer, axes: tuple[int, ...]) -> Tracer:
+    """With the elements along these axes sorted on one last axis."""
+    kept = a.ndim - len(axes)
+    lines = moveaxis(a, axes, range(kept, a.ndim))
+    return sort(reshape(lines, (*lines.shape[:kept], math.prod(lines.shape[kept:]))))
+
+
+def _quantile(
+    whole: int,
+    a: Tracer,
+    q: Any,
+    axis: Any = None,
+    out: None = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Tracer:
+    if method != "linear" or holds_tracer(q) or a.dtype.kind not in "iuf" or not a.size:
+        raise TypeError(
+            "quantiles are traced of real numbers, for a constant q and method='linear'."
+        )
+    dtype = (np.quantile if whole == 1 else np.percentile)(np.zeros(2, a.dtype), q).dtype
+    ordered = moveaxis(converted(_in_order(a, axes := axes_of(a, axis)), dtype), -1, 0)
+    place = np.asarray(q, float) / whole * (len(ordered) - 1)
+    below = place.astype(int)
+    low, high = (take(ordered, at, 0) for at in (below, np.minimum(below + 1, len(ordered) - 1)))
+    part = (place - below).astype(dtype)[(..., *[None] * (ordered.ndim - 1))]
+    found = where(part < 0.5, low + (high - low) * part, high - (high - low) * (1 - part))
+    found = low if whole == 1 and np.asarray(q).dtype.kind in "biu" else found  # exactly an end
+    found = where(np.isnan(ordered[-1]), ordered[-1], found)
+    return reshape(found, (*place.shape, *hollow(a.node.shape).any(axes, keepdims=keepdims).shape))
+
+
+implements(np.quantile)(functools.partial(_quantile, 1))
+implements(np.percentile)(functools.partial(_quantile, 100))
+
+
 @implements(np.median)
 def median(
     a: Tracer,
@@ -94,10 +131,7 @@ def median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Tracer:
-    axes = axes_of(a, axis)
-    count, kept = math.prod(a.shape[at] for at in axes), a.ndim - len(axes)
-    lines = moveaxis(a, axes, range(kept, a.ndim))
-    ordered = sort(reshape(lines, (*lines.shape[:kept], count)))
+    count = (ordered := _in_order(a, axes := axes_of(a, axis))).shape[-1]
     middle = mean(ordered[..., max(0, count - 1) // 2 : count // 2 + 1], -1)
     if count and a.dtype.kind == "f":
         middle = where(np.isnan(ordered[..., -1]), ordered[..., -1], middle)
