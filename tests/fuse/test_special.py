@@ -115,7 +115,7 @@ def smooth_losses():
     yield lambda x: np.cumprod(x).sum() + np.vander(x).sum() + np.polyval(x, x[1]), [2, 0, 3]
     yield lambda x: np.interp(x[0], [0, x[1], 4], x * x) + np.median(x) ** 2, [1, 2, 3]
     yield (
-        lambda x: np.einsum("ii,i,j", np.cov([x, x * x, -x]), x, np.convolve(x, x, "same")),
+        lambda x: np.einsum("ii,i,j->", np.cov([x, x * x, -x]), x, np.convolve(x, x, "same")),
         [1, 0, 3],
     )
     yield lambda x: (np.multiply.at(y := x * 1, [0, 0], x[1:]), y @ y)[1], [1, 0, 3]

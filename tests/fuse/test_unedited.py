@@ -126,6 +126,8 @@ def test_lists_scalar_types_and_aliases():
     cases = [case.strip() for line in cases.strip().splitlines() for case in line.split(";")]
     makers = "zeros(2,|ones(2,|full(2, 3,|eye(2,|identity(2,|arange(2.,|tri(2,|array([1, 2],"
     cases += [f"m = np.{maker} like=x); m[1] = x[0] > 0; m" for maker in makers.split("|")]
+    cases += ["assert np.float32 is x.dtype.type, 'why'; t = np.float32, *x; x.astype(t[0])"]
+    cases += ["".join(f"v{at} = 0; " for at in range(300)) + "np.float64(x[0])"]
     cases += [f"y = np.{f}(x); y[0] = 9; x" for f in ("array", "asarray", "float32", "float64")]
     d.compare(cases, {"x": d.sample("f4", (3,)), "n": 2.5}, compiled=False)
 

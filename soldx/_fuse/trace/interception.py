@@ -30,6 +30,8 @@ Result = TypeVar("Result")
 
 _MODULES = "numpy", "numpy.linalg", "scipy.special"
 _ATTRIBUTE_LOADS = "LOAD_ATTR", "LOAD_METHOD"
+_CALLS = "CALL", "CALL_KW", "CALL_FUNCTION_EX"
+_COMPARISONS = "COMPARE_OP", "IS_OP", "CONTAINS_OP"
 
 _lock = Lock()
 _uses: Counter[object] = Counter()  # how many traces need each change that is in place
@@ -39,14 +41,16 @@ _uses: Counter[object] = Counter()  # how many traces need each change that is i
 def _loads(code: CodeType, lines: bytes) -> dict[int, tuple[dis.Instruction, bool]]:
     """Each instruction that loads a name, by its offset, and whether the value is only called.
 
-    Equal code objects may differ in their `lines`.
+    A call begins in the source where its function does. Equal code may differ in its `lines`.
     """
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
 
     def start(step: dis.Instruction) -> Any:
         return step.positions and (step.positions.lineno, step.positions.col_offset)
 
-    calls = {start(step) for step in steps if step.opname.startswith("CALL")}
+    # An `assert` calls AssertionError at the place of its comparison.
+    asserted = {step.positions for step in steps if step.opname in _COMPARISONS}
+    calls = {start(s) for s in steps if s.opname in _CALLS and s.positions not in asserted}
     calls = {place for place in calls if place and None not in place}
     return {
         step.offset: (step, start(step) in calls and after.opname not in _ATTRIBUTE_LOADS)
