@@ -14,6 +14,15 @@ def leaves(tree: Any) -> list[Any]:
     return [] if tree is None else [tree]
 
 
+def paths(tree: Any) -> Iterator[str]:
+    """How each leaf is reached, as in "[0]['x']"."""
+    if isinstance(tree, dict | tuple | list):
+        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from (f"[{key!r}]{rest}" for rest in paths(branch))
+    elif tree is not None:
+        yield ""
+
+
 def rebuilt(model: Any, new: Iterator[Any]) -> Any:
     """A tree like `model`, whose leaves come from `new`."""
     if isinstance(model, dict):

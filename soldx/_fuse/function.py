@@ -16,14 +16,14 @@ from .._call.runner import target_of
 from .._errors import suggestion
 from .._plan.launches import Launches
 from .._system.forks import Lock
+from .arguments import SPECIAL, Arguments
 from .ir import scopes
-from .operation import Arguments, FusedCall, Settings
+from .operation import FusedCall, Settings
 from .trace.tracer import Tracer
 from .version import Version
 
 _OWN_KEYWORDS = ("out", "stream", "backend")
 _GATHERING = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
-_STATIC = str, bool, type(None)  # arguments that are traced once for each value
 _QUIET_CHANGES = 7  # of captured values, before a warning
 
 
@@ -36,6 +36,7 @@ class Fused:
         shared: Iterable[str] = (),
         batch_dims: int = 1,
         team: int | None = None,
+        static: Iterable[str] = (),
     ) -> None:
         """`team` forces a candidate plan, for tests and benchmarks."""
         if not callable(function):
@@ -45,8 +46,8 @@ class Fused:
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._name = str(getattr(function, "__name__", "a fused function"))
-        shared = (shared,) if isinstance(shared, str) else tuple(shared)
-        self._settings = Settings(self._name, shared, batch_dims, team)
+        shared, static = ((x,) if isinstance(x, str) else tuple(x) for x in (shared, static))
+        self._settings = Settings(self._name, shared, batch_dims, team, static)
         self._read_signature()
         self._tracing, self._changes = Lock(), 0
         self._version: Version | None = None
@@ -54,17 +55,22 @@ class Fused:
     def _read_signature(self) -> None:
         signature = inspect.signature(self._function)
         parameters = signature.parameters
-        for name in self._settings.shared:
-            if name not in parameters:
-                hint = suggestion(name, list(parameters)) if parameters else ""
-                raise ValueError(f"shared names {name!r}, which {self._name} does not take. {hint}")
-            if parameters[name].kind in _GATHERING:
-                raise ValueError(f"shared names {parameters[name]}, but it takes single arguments.")
+        for option in "shared", "static":
+            for name in getattr(self._settings, option):
+                if name not in parameters:
+                    hint = suggestion(name, list(parameters)) if parameters else ""
+                    raise ValueError(
+                        f"{option} names {name!r}, which {self._name} does not take. {hint}"
+                    )
+                if parameters[name].kind in _GATHERING:
+                    raise ValueError(
+                        f"{option} names {parameters[name]}, but it takes single arguments."
+                    )
         for name in set(parameters) & set(_OWN_KEYWORDS):
             raise ValueError(f"{name}= belongs to the fused call. Rename it in {self._name}.")
         by_position = [p.name for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._signature = signature
-        self._plain = Arguments(tuple(by_position), len(by_position))
+        self._plain = Arguments(tuple(by_position), len(by_position), (None,) * len(by_position))
         self._plain_count = len(parameters) if len(by_position) == len(parameters) else -1
 
     def _renewed(self) -> Version:
@@ -93,7 +99,8 @@ class Fused:
         module, name = getattr(self, "__module__", ""), getattr(self, "__qualname__", "")
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
             return name
-        return Fused, (self._function, self._settings.shared, self._settings.batch_dims)
+        _, shared, batch_dims, _, static = self._settings
+        return Fused, (self._function, shared, batch_dims, None, static)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Arguments, list[Any]]:
         try:
@@ -103,10 +110,13 @@ class Fused:
         bound.apply_defaults()
         named, count, _ = self._plain
         extra = (f"argument {at}" for at in range(count, len(bound.args)))
-        if repeated := set(named) & set(bound.kwargs) & set(self._settings.shared):
-            raise TypeError(f"{self._name}: {min(repeated)} is shared, and names two arguments.")
+        for name in (
+            set(named) & set(bound.kwargs) & {*self._settings.shared, *self._settings.static}
+        ):
+            raise TypeError(f"{self._name}: {name} is shared or static, and names two arguments.")
         names = (*named, *extra, *bound.kwargs)
-        return Arguments(names, len(bound.args)), [*bound.args, *bound.kwargs.values()]
+        arguments = Arguments(names, len(bound.args), (None,) * len(names))
+        return arguments, [*bound.args, *bound.kwargs.values()]
 
     def __call__(
         self,
@@ -136,9 +146,8 @@ class Fused:
             version, arguments = self._renewed(), self._plain
         if kwargs or len(args) != self._plain_count:
             arguments, args = self._bind(args, kwargs)
-        if static := [(at, x) for at, x in enumerate(args) if isinstance(x, _STATIC)]:
-            arguments = arguments._replace(static=tuple(static))
-            args = [x for x in args if not isinstance(x, _STATIC)]
+        if self._settings.static or [x for x in args if isinstance(x, SPECIAL)]:
+            arguments, args = arguments.parted(self._name, args, self._settings.static)
         return version.operation(arguments), args
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Launches:
@@ -160,22 +169,29 @@ class Fused:
 
 @overload
 def fuse(
-    function: Callable[..., Any], /, *, shared: Iterable[str] = (), batch_dims: int = 1
+    function: Callable[..., Any],
+    /,
+    *,
+    shared: Iterable[str] = (),
+    static: Iterable[str] = (),
+    batch_dims: int = 1,
 ) -> Fused: ...
 @overload
 def fuse(
-    *, shared: Iterable[str] = (), batch_dims: int = 1
+    *, shared: Iterable[str] = (), static: Iterable[str] = (), batch_dims: int = 1
 ) -> Callable[[Callable[..., Any]], Fused]: ...
 def fuse(
     function: Callable[..., Any] | None = None,
     /,
     *,
     shared: Iterable[str] = (),
+    static: Iterable[str] = (),
     batch_dims: int = 1,
 ) -> Any:
     """Turns NumPy code for one problem into one kernel for a whole batch.
 
     shared: the names of arguments that have no batch axes.
+    static: the names of arguments that are hashable Python values. Each value has its own trace.
     batch_dims: how many leading axes of the other arrays are the batch.
 
     >>> import numpy as np
@@ -186,5 +202,5 @@ def fuse(
     (1000, 2)
     """
     if function is None:
-        return functools.partial(fuse, shared=shared, batch_dims=batch_dims)
-    return Fused(function, shared, batch_dims)
+        return functools.partial(fuse, shared=shared, static=static, batch_dims=batch_dims)
+    return Fused(function, shared, batch_dims, static=static)

@@ -1,7 +1,6 @@
 """A fused function's call, as an operation."""
 
-import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from .._arrays.forms import Shape
 from .._call.operation import Computation, Derivative, Kind, Output, Parameter
 from .._plan.launches import Launch, Place, Target
 from .._plan.memo import Memo
+from .arguments import Arguments
 from .ir import failures
 from .ir.constants import supported
 from .launches import launches
@@ -27,21 +27,7 @@ class Settings(NamedTuple):
     shared: tuple[str, ...]
     batch_dims: int
     team: int | None
-
-
-class Arguments(NamedTuple):
-    """All about a call's arguments but its values, which are those that are not static."""
-
-    names: tuple[str, ...]
-    positional: int  # how many go by position
-    static: tuple[tuple[int, Hashable], ...] = ()  # each with its position
-
-    def joined(self, values: Sequence[Any], wrap: Callable[[Any], Any] = lambda x: x) -> list[Any]:
-        """With the static ones back in their places."""
-        joined = list(values)
-        for at, value in self.static:
-            joined.insert(at, wrap(value))
-        return joined
+    static: tuple[str, ...]
 
 
 class FusedCall:
@@ -52,26 +38,25 @@ class FusedCall:
         self._version, self._settings, self._arguments = version, settings, arguments
         self.name = settings.name
         self.memo: Memo[Any] = Memo()
-        static = dict(arguments.static)
-        self.parameters = [
-            Parameter(name, takes_numbers=True, advice=_SHARE_IT)
-            for at, name in enumerate(arguments.names)
-            if at not in static
-        ]
+        values = [leaf for leaf in arguments.leaves if not leaf.static]
+        self.parameters = [Parameter(v.label, takes_numbers=True, advice=_SHARE_IT) for v in values]
+        self._is_shared = [value.argument in settings.shared for value in values]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FusedCall, (self._version, self._settings, self._arguments)
 
     def batch_axes(self, shapes: Sequence[Shape]) -> list[int | None]:
         counts: list[int | None] = []
-        for (name, *_), shape in zip(self.parameters, shapes, strict=True):
+        for (name, *_), shape, is_shared in zip(
+            self.parameters, shapes, self._is_shared, strict=True
+        ):
             count = self._settings.batch_dims if shape else 0
-            if name not in self._settings.shared and count > len(shape):
+            if not is_shared and count > len(shape):
                 raise ValueError(
                     f"{self.name}: {name} has {len(shape)} axes, which is too few for the batch. "
                     "Name it in fuse(shared=...) if it has no batch axes."
                 )
-            counts.append(None if name in self._settings.shared else count)
+            counts.append(None if is_shared else count)
         return counts
 
     def computation(self, kinds: tuple[Kind, ...]) -> "TraceComputation":
@@ -86,19 +71,15 @@ class FusedCall:
         return TraceComputation(trace, self.name, self._settings.team)
 
     def inlined(self, values: Sequence[Any]) -> Any:
-        return self._version.inlined(self._arguments, self._arguments.joined(values))
+        return self._version.inlined(self._arguments, values)
 
 
 class TraceComputation(Computation):
     def __init__(self, trace: Trace, name: str, team: int | None = None) -> None:
         self.trace, self._name, self._team = trace, name, team
         self._rebuild, self._outline = trees.builder(trace.returned), trees.outline(trace.returned)
-        names = (
-            itertools.repeat("")
-            if self._outline == "array"
-            else map("[{}]".format, itertools.count())
-        )
-        self.outputs = [Output(next(names), node.shape, node.dtype) for node in trace.outputs]
+        names = trees.paths(trace.returned)
+        self.outputs = [Output(next(names, ""), node.shape, node.dtype) for node in trace.outputs]
         if trace.risks:
             self.waiting_advice = (
                 f"It may be that {trace.risks[0].reason}. Return a signed or floating result, "
@@ -120,6 +101,6 @@ class TraceComputation(Computation):
         return self._rebuild(results)
 
     def unpacked(self, out: Any) -> list[Any]:
-        if trees.outline(out) != self._outline:
+        if trees.outline(out := trees.ordered_like(out, self.trace.returned)) != self._outline:
             raise TypeError(f"{self._name}: out must be an earlier result: {self._outline}.")
         return trees.leaves(out)

@@ -7,9 +7,10 @@ from .._arrays import trees
 from .._arrays.forms import describe
 from .._call.operation import ArrayKind
 from .._system.forks import Lock
+from .arguments import Arguments
 from .guards.captures import guard_of
-from .operation import Arguments, FusedCall, Settings
-from .trace.recording import Kind, Trace, trace
+from .operation import FusedCall, Settings
+from .trace.recording import Kind, StaticKind, Trace, trace
 from .trace.tracer import is_traced, traced
 
 _REMEMBERED = 256  # sets of static arguments
@@ -30,6 +31,7 @@ class Version:
         self._function, self._settings, self._tracing = function, settings, lock
         self._traces = traces
         self._operations: dict[Arguments, FusedCall] = {}
+        self._static: list[Any] = []  # a static function or object captures values, too
         self.guard = guard_of(function)
 
     def __reduce__(self) -> Any:
@@ -50,9 +52,8 @@ class Version:
     def inlined(self, arguments: Arguments, values: Sequence[Any]) -> Any:
         """Within another fused function, every argument is one problem's, and is left unchanged."""
         given = [traced(value) if describe(value) else _own(value) for value in values]
-        names, count, _ = arguments
-        named = dict(zip(names[count:], given[count:], strict=True))
-        returned = self._function(*given[:count], **named)
+        args, kwargs = arguments.arranged(arguments.joined(given))
+        returned = self._function(*args, **kwargs)
         return trees.rebuilt(returned, map(_own, trees.leaves(returned)))
 
     def trace(self, arguments: Arguments, kinds: tuple[Kind, ...]) -> Trace:
@@ -67,6 +68,7 @@ class Version:
             if isinstance(kind, ArrayKind) and at in lengths
             else kind
             for at, kind in enumerate(kinds)
+            if not isinstance(kind, StaticKind)
         )
         with self._tracing:
             known = self._traces.setdefault((arguments, general), [])
@@ -74,9 +76,11 @@ class Version:
                 if found.fixed_lengths.items() <= lengths.items():
                     return found
             is_current = self.guard.changed() is None
-            known.append(trace(self._function, arguments.names, kinds, arguments.positional))
+            labels = [leaf.label for leaf in arguments.leaves]
+            known.append(trace(self._function, labels, kinds, arguments.arranged))
+            self._static += [kind.value for kind in kinds if isinstance(kind, StaticKind)]
             if is_current:  # what the function itself has just changed, such as a cache, is no news
-                self.guard = guard_of(self._function)
+                self.guard = guard_of(self._function, self._static)
             return known[-1]
 
 

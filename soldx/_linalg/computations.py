@@ -106,7 +106,7 @@ def _trace(recipe: Recipe, kinds: tuple[Kind, ...], check: bool) -> Trace:
     function.__name__ = f"linalg_{recipe.core.__name__.strip('_')}"
     names = [operand.name for operand in recipe.operands if operand.constant is None]
     traceable = [kind._replace(dtype=supported(kind.dtype)) for kind in kinds]
-    return trace(function, names, traceable, len(names))
+    return trace(function, names, traceable)
 
 
 class RecipeComputation(Computation):

@@ -192,9 +192,7 @@ def differences(cases, arguments, compiled=True, team=None, ulps=64, signed_zero
         for case in cases:
             function = _function_of(case)
             expected[case] = [_outcome(function, problem) for problem in _problems(arguments)]
-            trace = _outcome(
-                recording.trace, _together([function], names), names, kinds, len(names)
-            )
+            trace = _outcome(recording.trace, _together([function], names), names, kinds)
             if not isinstance(trace, Exception):
                 accepted[case] = function, trace
             elif not any(isinstance(each, Exception) for each in expected[case]):

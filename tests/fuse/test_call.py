@@ -102,9 +102,9 @@ def test_bad_arguments_are_named(inputs):
         (lambda: scaled_product(a, x.astype("e")), TypeError, "x: .*float16"),
         (lambda: scaled_product(a, np.ma.array(x)), TypeError, "masked"),
         (lambda: scaled_product(a, list(np.ma.array(x))), TypeError, "masked"),
-        (lambda: scaled_product(a[:2], Parts(*x[:2])), TypeError, "x is a named tuple"),
+        (lambda: scaled_product(a[:2], Parts(*x[:2])), ValueError, "x.product has"),
         (lambda: scaled_product(a, x, 2**63), OverflowError, "does not fit in int64"),
-        (lambda: scaled_product(a, {}), TypeError, "x must be an array"),
+        (lambda: scaled_product(a, {1}), TypeError, "x must be an array"),
         (lambda: scaled_product(a, x, stream=0, backend="cpu"), ValueError, "stream="),
         (
             lambda: soldx.fuse(lambda points: 0, shared=("pionts",)),

@@ -113,7 +113,7 @@ ACCUMULATIONS = [
 def test_an_unrolled_accumulation_holds_no_more_for_more_steps(step, rng):
     def held(count):
         kinds = [recording.ArrayKind((32, 32), A.dtype, False)] * 2
-        trace = recording.trace(unrolled(step, count), ["a", "x"], kinds, 2)
+        trace = recording.trace(unrolled(step, count), ["a", "x"], kinds)
         return plan_of(uncut(trace).tasks[0], 1, target_of("cpu", -1)).placement.bytes / (
             32 * 32 * 8
         )

@@ -30,7 +30,7 @@ def test_gathered_arguments_may_repeat_a_name_or_have_any():
 
     named = {"arg1": 3 * X, "*/\n#error": 4 * X}
     assert (soldx.fuse(gathering)(X, 2 * X, **named, backend=BACKEND) == 4321).all()
-    with pytest.raises(TypeError, match="arg1 is shared, and names two"):
+    with pytest.raises(TypeError, match="arg1 is shared or static, and names two"):
         soldx.fuse(gathering, shared="arg1")(X[0], 2 * X, **named)
     found = soldx.fuse(lambda arg1, *rest: arg1 - rest[0], shared="arg1")(X[0], X, backend=BACKEND)
     assert found.shape == X.shape and not found.any()

@@ -18,6 +18,7 @@ def test_ints_keep_their_value_where_they_meet_floats():
         *("x * 10**-n", "x * 10**n", "x / 2**(20 * n + 9) * 1e20", "x < 10**-n", "x * (-1)**-n"),
         *("x * (1 << 30 * n) / 2**90", "x * (n / 2**70)", "x * n**-1", "x * ((n > 0) + (n > 1))"),
         "soldx.loop(70, lambda i, s: s + x / 2**i, 0 * x)",
+        "np.full_like(x, 10**-n)",
         "soldx.loop(3, lambda i, s: s / 2, 1) * x",
         *("np.where(x > 0, 10**-n, x)", "np.clip(x, 10**-n, 1)", "x[0] = 10**-n; x", "(x > 0)**2"),
         *("np.clip(u, 0, 253 + n)", "np.clip(u, 0, 256)", "u < 100 * n", "u > -n", "w > -n"),
@@ -53,7 +54,7 @@ def test_ints_keep_their_value_where_they_meet_floats():
 )
 def test_a_problem_fails_where_no_value_is_right(case):
     function = d._together([d._function_of(case)], [*_X, "n"])
-    trace = d.recording.trace(function, [*_X, "n"], list(map(d._kind, [*_X.values(), 3])), 4)
+    trace = d.recording.trace(function, [*_X, "n"], list(map(d._kind, [*_X.values(), 3])))
     with np.errstate(all="ignore"):
         assert np.isnan(d._interpreted(trace, {**_X, "n": 3})[-1]).all()
 
@@ -70,9 +71,7 @@ def test_a_call_raises_if_no_result_can_show_the_failure():
 @pytest.mark.host
 def test_a_counter_is_not_checked_where_it_cannot_overflow():
     case = "k = u.astype('i'); soldx.loop(u[0], lambda i, s: s + k * (8 * i + 1) // 2**(i % 4), k)"
-    trace = d.recording.trace(
-        d._together([d._function_of(case)], ["u"]), ["u"], [d._kind(_X["u"])], 1
-    )
+    trace = d.recording.trace(d._together([d._function_of(case)], ["u"]), ["u"], [d._kind(_X["u"])])
     assert isinstance(trace.outputs[-1], d.graph.Constant)
 
 
@@ -126,3 +125,8 @@ def test_random_arithmetic_is_pythons_or_fails(expressions, x, m, n):
 @given(*_EXAMPLE)
 def test_random_arithmetic_compiles(expressions, x, m, n):
     _check(expressions, x, m, n, compiled=True)
+
+
+def test_at_takes_a_fraction_of_python_ints():
+    (found,) = run(lambda x, n: x.at[0].set(10**-n).at[1].add(2**-n), _X["x"], 1)
+    assert np.array_equal(found, np.float32([[0.1, -1.5]]))

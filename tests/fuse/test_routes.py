@@ -209,7 +209,7 @@ def test_a_rule_reaches_into_loops_and_leaves_the_old_graph(rng, monkeypatch):
         return node
 
     a = rng.standard_normal((3, 5))
-    trace = recording.trace(function, ["a"], [ArrayKind((5,), a.dtype, False)], 1)
+    trace = recording.trace(function, ["a"], [ArrayKind((5,), a.dtype, False)])
     rewritten = rewrite(trace.outputs, doubled)
     assert {n.location for n in g.reachable(rewritten)} <= {n.location for n in trace.nodes}
     for outputs, expected in (rewritten, 30 * a), (trace.outputs, *plainly(function, a)):

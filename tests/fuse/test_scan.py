@@ -175,3 +175,24 @@ def test_repeated_indices_are_taken_in_order(rng, team):
 
     w = (rng.standard_normal((3, 300, 2)) * 10.0 ** rng.integers(-4, 4, (3, 300, 2))).astype("f")
     check(scattered, rng.integers(0, 50, (3, 300)), w, team=team, ulps=0)
+
+
+@pytest.mark.parametrize("length", [192, 131])
+def test_a_lone_thread_moves_the_rows_of_several_passes_together(rng, length):
+    def walks(a, b, flags, count):
+        def light(s, x):
+            return s / 2 + x[0], (s + x[1], x[2])
+
+        def heavy(m, x):
+            m = m @ m.T / (9 + (m * m).sum()) + x[0] * np.eye(5, dtype="f") + x[1].sum()
+            return m, (m[0, :3], m[1, 1], m[2:, 3:])
+
+        return (
+            *(soldx.scan(light, a[0], (a, b, flags), reverse=back)[1] for back in (False, True)),
+            soldx.scan(heavy, np.eye(5, dtype="f"), (a, b), reverse=True)[1],
+            soldx.loop(count, lambda i, s: s / 2 + b[i + 3] - a[i] + b[i, 1], b[0]),
+            soldx.scan(light, a[0], (a, soldx.scan(light, a[0], (a, b, a))[1][0], a))[1],
+        )
+
+    a, b = (rng.uniform(0, 1, (35, length, *row)).astype("f") for row in ((), (3,)))
+    check(walks, a, b, a > 0.5, rng.integers(0, length - 2, 35), team=1)

@@ -20,6 +20,7 @@ from .barriers import Barriers
 from .chunks import line_width, run_width
 from .expressions import Index, Memory, Writer, affine, bare, source_index, unflattened
 from .names import comment
+from .walks import Walker
 
 _LETTERS = "ijlmnpqr"
 
@@ -95,7 +96,7 @@ class Emitter:
                 self._barriers.before(step.sources, [step.target])
                 self._announce(step.node)
                 guards = self._going[-1:] or ["is_own"] * step.target.is_global
-                memory = self._of_buffer[step.target]
+                memory = self._writer.windows.get(step.node) or self._of_buffer[step.target]
                 stores.put(step, memory, self._writer, guards * self._plan.is_lockstep)
             elif isinstance(step, Run):
                 self._run(step)
@@ -385,11 +386,15 @@ class Emitter:
             every = flattened(self._plan.program.steps)
             in_global = any(isinstance(each, Put) and each.target.is_global for each in every)
             tests += self._going[-1:] or ["is_own"] * in_global
-        writer.line("#pragma unroll 1")
+        walker = Walker(self._plan, step, self._of_node, writer)
+        writer.line(f"#pragma unroll {walker.unrolling}")
         with writer.block(f"for (Offset {counter} = 0;; ++{counter}) {{"):
             writer.line(f"const bool {going} = {' && '.join(tests)};")
             writer.line(f"if (!any_team_in_warp(team, {going})) break;")
+            walker.begin_pass()
             self._going.append(going)
             self._steps(step.body)
             self._going.pop()
+            walker.end_pass()
             self._barriers.sync()
+        walker.finish()

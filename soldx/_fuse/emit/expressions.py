@@ -67,6 +67,7 @@ class Writer:
 
     def __init__(self, memories: Mapping[Node, Memory]) -> None:
         self.lines: list[str] = []
+        self.windows: dict[Node, Memory] = {}  # these stand for the table of a Gather or a Keep
         self._memories, self._depth, self._names = memories, 1, itertools.count()
         self._known: ChainMap[tuple[Node, tuple[Index, ...]], str] = ChainMap()
 
@@ -166,7 +167,10 @@ class Writer:
             picked = [self.element(each, outer) for each in indices]
             if not isinstance(table, g.Input):  # only a shared array can outgrow an int
                 picked = [self._operand("int", f"cast<int>({bare(each)})") for each in picked]
-            self.line(f"{name} = {bare(self.element(table, [*picked, *inner]))};")
+            place, window = [*picked, *inner], self.windows.get(node)
+            self.line(
+                f"{name} = {window.at(place) if window else bare(self.element(table, place))};"
+            )
         return name
 
 

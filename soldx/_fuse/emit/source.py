@@ -12,7 +12,7 @@ from ..ir.graph import Node
 from ..ir.ufuncs import FORMULAS, TYPES, literal
 from ..plan.model import FusedPlan
 from ..plan.placement import packed_strides
-from ..plan.steps import Buffer, Fill, flattened
+from ..plan.steps import Buffer, Fill, Repeat, flattened
 from .emission import Emitter
 from .expressions import Index, Memory
 from .names import input_names
@@ -62,6 +62,7 @@ def _headers(stage: Stage, plan: FusedPlan) -> Headers:
     names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
     names += ["fuse/multiply.cuh"] * (g.Product in drivers)
     names += ["fuse/computed.cuh"] * bool(plan.program.streams)
+    names += ["fuse/walks.cuh"] * any(isinstance(step, Repeat) for step in plan.program.steps)
     names += ["fuse/spread.cuh"] * bool(plan.shares)
     elementwise = (node for node in stage.nodes if isinstance(node, g.Elementwise))
     formulas = (FORMULAS[node.args[0].dtype.kind][node.operation] for node in elementwise)

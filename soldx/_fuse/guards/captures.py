@@ -297,9 +297,10 @@ def functions_reached(values: Iterable[Any]) -> list[FunctionType]:
     return search.functions
 
 
-def guard_of(function: Callable[..., Any]) -> Guard:
-    """It holds for as long as a trace of `function` does."""
+def guard_of(function: Callable[..., Any], static: Iterable[Any] = ()) -> Guard:
+    """It holds for as long as a trace of `function` does, with these static arguments."""
     search = _Search()
+    search.use("a static argument", static)
     if _is_users(function):  # its defaults are passed as arguments, so their contents may change
         assert isinstance(function, FunctionType)
         search.function(function.__name__, function, _ABSENT)

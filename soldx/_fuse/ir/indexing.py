@@ -283,12 +283,17 @@ def _is_worth_a_scatter(node: Node, items: Sequence[Item], count: int) -> bool:
 
 
 def _scattered(node: Node, key: Sequence[Any], values: Node, add: bool) -> Node:
-    """An index that is out of range fails the problem, and stands for 0."""
+    """An index that is out of range fails the problem."""
     used = sum(_axes_used(_as_item(item)) for item in key)
     places = node.shape if any(item is Ellipsis for item in key) else node.shape[:used]
+    items, operation = _items(node, key), "add" if add else "set"
+    if all(isinstance(item, Node) for item in key):
+        indices = [item for item in items if isinstance(item, Node)]
+        return scatter(
+            node, indices, values, _checked(node, indices, scalar(True, BOOL)), operation
+        )
     indices = [index(positions(places, axis), key) for axis in range(len(places))]
-    is_unique = _is_basic(_items(node, key))
-    return scatter(node, indices, values, None, "add" if add else "set", is_unique)
+    return scatter(node, indices, values, None, operation, _is_basic(items))
 
 
 def fitted(values: Node, shape: Shape) -> Node:

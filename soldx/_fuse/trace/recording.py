@@ -25,6 +25,7 @@ class StaticKind(NamedTuple):
 
 
 Kind = ArrayKind | NumberKind | StaticKind
+Arrange = Callable[[list[Any]], tuple[list[Any], dict[str, Any]]]
 
 
 class Graph(NamedTuple):
@@ -73,18 +74,20 @@ def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
 
 @intercepting
 def trace(
-    function: Callable[..., Any], names: Sequence[str], kinds: Sequence[Kind], positional: int
+    function: Callable[..., Any],
+    names: Sequence[str],
+    kinds: Sequence[Kind],
+    arrange: Arrange | None = None,
 ) -> Trace:
-    """The first `positional` arguments are passed by position, and the others by name."""
+    """There is a stand-in for each kind. They are passed in order, or as `arrange` gives them."""
     name = str(getattr(function, "__name__", ""))
     with limits.enforced(), scopes.entered(nested=False) as scope:
         given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
         arguments = {x.table: at for at, x in enumerate(x for x in given if isinstance(x, Tracer))}
-        named = dict(zip(names[positional:], given[positional:], strict=True))
-        returned = run_traced(function, given[:positional], named)
+        returned = run_traced(function, *(arrange(given) if arrange else (given, {})))
         if not (outputs := list(map(node_of, trees.leaves(returned)))):
             raise TypeError(
-                f"{name or 'a fused function'} must return an array or a tuple of them."
+                f"{name or 'a fused function'} must return an array, or a tuple or dict of them."
             )
         graph = Graph(outputs, scope.faults.copy())
         outputs, risks = failures.marked(outputs, scope)

@@ -12,7 +12,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...ir import constants, operations
 from ...ir.constants import supported
 from ...ir.graph import Shape
-from ..tracer import FUNCTIONS, Tracer, node_of, traced
+from .. import python_numbers
+from ..tracer import FUNCTIONS, Tracer, is_traced, node_of, operand_of, traced
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -62,7 +63,11 @@ def as_array(value: Any) -> Tracer:
 
 def converted(value: Any, dtype: Any) -> Tracer:
     """A new array."""
-    return Tracer(operations.cast(node_of(value), supported(dtype)))
+    dtype = supported(dtype)
+    node = (
+        python_numbers.converted(operand_of(value), dtype) if is_traced(value) else node_of(value)
+    )
+    return Tracer(operations.cast(node, dtype))
 
 
 def hollow(shape: Any) -> np.ndarray[Any, Any]:
