@@ -108,7 +108,7 @@ def test_everyday_helpers_fuse():
 def test_einsum_takes_the_cheap_order_and_products():
     def nodes(text, *shapes):
         kinds = [recording.ArrayKind(shape, np.dtype(float)) for shape in shapes]
-        return recording.trace(lambda *x: np.einsum(text, *x), "abc", kinds, 3).nodes
+        return recording.trace(lambda *x: np.einsum(text, *x), "abc", kinds).nodes
 
     found = nodes("ij,jk,kl", (50, 2), (2, 50), (50, 3))
     assert [node.shape for node in found if isinstance(node, graph.Product)] == [(2, 3), (50, 3)]
