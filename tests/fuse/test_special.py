@@ -128,7 +128,7 @@ def test_two_derivatives_match_differences(loss, point):
         return soldx.grad(loss)(x), soldx.jacobian(soldx.grad(loss))(x)
 
     x, steps = np.array(point, float), 1e-5 * np.eye(3)
-    trace = recording.trace(both, ["x"], [recording.ArrayKind((3,), x.dtype)], 1)
+    trace = recording.trace(both, ["x"], [recording.ArrayKind((3,), x.dtype)])
     with np.errstate(all="ignore"):
         for order, lower in enumerate([loss, lambda x: interpret(trace, [x])[0]]):
             expected = [(lower(x + step) - lower(x - step)) / 2e-5 for step in steps]
