@@ -215,3 +215,10 @@ def test_an_index_out_of_range_spoils_only_its_problem(rng, team):
 def test_a_large_constant_is_a_table(rng):
     table = rng.standard_normal((500, 2))
     check(lambda i: soldx.take(table, i) * table[:2, 0], rng.integers(0, 500, (6, 3)))
+
+
+def test_inverting_an_expression_inverts_all_of_it(rng):
+    def inverted(x, k):
+        return ~(x < 0), ~(k == 1), ~((x < 0) | (k > 1)), ~np.where(x < 0, k, 3)
+
+    check(inverted, rng.standard_normal((3, 5)), rng.integers(0, 4, (3, 5)))

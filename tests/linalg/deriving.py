@@ -14,7 +14,7 @@ from ..support.running import BACKEND
 def interpreted(function, *examples):
     """A function of arrays like `examples`, whose list of results is found without compiling."""
     kinds = [ArrayKind(x.shape, x.dtype, False) for x in examples]
-    traced = trace(function, [f"x{at}" for at in range(len(kinds))], kinds, len(kinds))
+    traced = trace(function, [f"x{at}" for at in range(len(kinds))], kinds)
 
     def run(*arrays):
         with np.errstate(all="ignore"):

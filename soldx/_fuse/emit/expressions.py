@@ -135,10 +135,10 @@ class Writer:
         if node.operation == "cast" and node.dtype == node.args[0].dtype:
             return args[0]
         formula = FORMULAS[node.args[0].dtype.kind][node.operation].text
-        if node.dtype.kind in "biu" and node.operation.startswith(("bitwise", "invert")):
-            formula = f"cast<{{T}}>({formula})"  # C++ widens narrow integers first
         if formula.endswith(")") and " " not in formula.replace(", ", "") and "." not in formula:
             args = list(map(bare, args))
+        if node.dtype.kind in "biu" and node.operation.startswith(("bitwise", "invert")):
+            formula = f"cast<{{T}}>({formula})"  # C++ widens narrow integers first
         return self._operand(kind, formula.format(*args, T=kind))
 
     def _chosen(self, node: g.Concatenate, index: Sequence[Index]) -> str:
