@@ -9,6 +9,7 @@ import numpy as np
 
 from .._arrays import trees
 from .._call.operation import NUMBER_TYPES
+from .._system.forks import cached_property
 from .derive import jacobians
 from .derive.forward import source
 from .function import Fused
@@ -90,37 +91,56 @@ def _jacobian(run: _Run, pick: Function) -> Any:
     return trees.rebuilt(run.returned, (pick(run.by_arguments(row(y))) for y in outputs))
 
 
-def _transformed(
-    name: str, function: Function, argnums: Argnums, finish: Callable[[_Run, Function], Any]
-) -> Function:
-    if not callable(function):
-        raise TypeError(f"{name} takes a function, not {function!r}.")
-    numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
-    if not numbers or not all(isinstance(n, int) and not isinstance(n, bool) for n in numbers):
-        raise TypeError(f"{name}: argnums must be an int or a tuple of them, not {argnums!r}.")
-    pick = (lambda found: found) if isinstance(argnums, Sequence) else (lambda found: found[0])
+class Derived:
+    """A function's derivative, which takes the same arguments."""
 
-    @functools.wraps(function, updated=())
-    def derived(*args: Any, **kwargs: Any) -> Any:
-        if kwargs or max(numbers) >= len(args):
-            bound = inspect.signature(function).bind(*args, **kwargs)
+    def __init__(self, name: str, function: Function, argnums: Argnums, has_aux: bool) -> None:
+        if not callable(function):
+            raise TypeError(f"{name} takes a function, not {function!r}.")
+        numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+        if not numbers or not all(isinstance(n, int) and not isinstance(n, bool) for n in numbers):
+            raise TypeError(f"{name}: argnums must be an int or a tuple of them, not {argnums!r}.")
+        functools.update_wrapper(self, function, updated=())
+        self.__name__ = self.__qualname__ = f"{name}_{getattr(function, '__name__', 'function')}"
+        self._name, self._function, self._has_aux = name, function, has_aux
+        self._argnums, self._numbers = argnums, numbers
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Derived, (self._name, self._function, self._argnums, self._has_aux)
+
+    def __repr__(self) -> str:
+        return f"<{self._name} of {self._function!r}>"
+
+    @cached_property
+    def _of_one_problem(self) -> Fused:
+        return Fused(self, batch_dims=0)
+
+    def _pick(self, found: Sequence[Any]) -> Any:
+        return found if isinstance(self._argnums, Sequence) else found[0]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs or not 0 <= min(self._numbers) <= max(self._numbers) < len(args):
+            bound = inspect.signature(self._function).bind(*args, **kwargs)
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs
-        chosen, given = [n % len(args) for n in numbers if -len(args) <= n < len(args)], list(args)
-        if len(set(chosen)) < len(numbers):
+        given, count = list(args), len(args)
+        chosen = [n % count for n in self._numbers if -count <= n < count]
+        if len(set(chosen)) < len(self._numbers):
             raise ValueError(
-                f"{name}: argnums={argnums!r} must name distinct arguments among the {len(args)} "
-                "that go by position."
+                f"{self._name}: argnums={self._argnums!r} must name distinct arguments among the "
+                f"{count} that go by position."
             )
-        if scopes.is_tracing():
-            return finish(_Run(name, function, chosen, given, kwargs), pick)
-        for at in chosen:
-            given[at] = _mapped(_as_array, given[at])
-        return _mapped(_as_scalar, alone()(*given, **kwargs))
-
-    alone = functools.cache(lambda: Fused(derived, batch_dims=0))
-    derived.__name__ = f"{name}_{getattr(function, '__name__', 'function')}"
-    return derived
+        if not scopes.is_tracing():
+            for at in chosen:
+                given[at] = _mapped(_as_array, given[at])
+            return _mapped(_as_scalar, self._of_one_problem(*given, **kwargs))
+        run = _Run(self._name, self._function, chosen, given, kwargs)
+        if self._name == "jacobian":
+            return _jacobian(run, self._pick)
+        value, gradient = _with_gradient(run, self._pick, self._has_aux)
+        if self._name == "value_and_grad":
+            return value, gradient
+        return (gradient, value[1]) if self._has_aux else gradient
 
 
 def _mapped(change: Function, tree: Any) -> Any:
@@ -148,18 +168,12 @@ def grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Fun
     >>> grad(lambda x: (x**2).sum())(np.array([1.0, 2.0]))
     array([2., 4.])
     """
-
-    def finish(run: _Run, pick: Function) -> Any:
-        value, gradient = _with_gradient(run, pick, has_aux)
-        return (gradient, value[1]) if has_aux else gradient
-
-    return _transformed("grad", function, argnums, finish)
+    return Derived("grad", function, argnums, has_aux)
 
 
 def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """As `grad`, but it returns what the function does, and then the gradient."""
-    finish = functools.partial(_with_gradient, has_aux=has_aux)
-    return _transformed("value_and_grad", function, argnums, finish)
+    return Derived("value_and_grad", function, argnums, has_aux)
 
 
 def jacobian(function: Function, argnums: Argnums = 0) -> Function:
@@ -167,4 +181,4 @@ def jacobian(function: Function, argnums: Argnums = 0) -> Function:
 
     It goes forwards if the arguments have no more elements than the results, and else in reverse.
     """
-    return _transformed("jacobian", function, argnums, _jacobian)
+    return Derived("jacobian", function, argnums, has_aux=False)

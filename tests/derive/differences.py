@@ -11,10 +11,14 @@ from tests.fuse.interpreter import interpret
 _STEP = 1e-5
 
 
+def traced(function, *models):
+    kinds = [ArrayKind(np.shape(x), np.asarray(x).dtype) for x in models]
+    return trace(function, [f"x{at}" for at in range(len(kinds))], kinds, len(kinds))
+
+
 def interpreted(function, *models):
     """The function as it is traced for one problem like this one."""
-    kinds = [ArrayKind(np.shape(x), np.asarray(x).dtype) for x in models]
-    made = trace(function, [f"x{at}" for at in range(len(kinds))], kinds, len(kinds))
+    made = traced(function, *models)
 
     def run(*arguments):
         with np.errstate(all="ignore"):
@@ -69,6 +73,8 @@ def check(function, x, rng, orders=2, plain=None):
         second = slope(gradient, x, along)
         twice = soldx.grad(lambda x: inner(along, soldx.grad(loss)(x)))
         assert_close(evaluated(twice, x), second, "reverse over reverse")
-        assert_close(evaluated(forwards(soldx.grad(loss), along), x), second, "forward over reverse")
+        assert_close(
+            evaluated(forwards(soldx.grad(loss), along), x), second, "forward over reverse"
+        )
         found = evaluated(soldx.grad(forwards(loss, along)), x)
         assert_close(inner(found, across), inner(second, across), "reverse over forward")

@@ -71,7 +71,9 @@ def _looped(kind, inside):
 
     def stopped(a, b):
         start = a, 1 + abs(b[0, 0])
-        return soldx.loop(9, lambda i, s: (inside(b, s[0]), s[1] / 2), start, lambda s: s[1] < 0.3)[0]
+        return soldx.loop(9, lambda i, s: (inside(b, s[0]), s[1] / 2), start, lambda s: s[1] < 0.3)[
+            0
+        ]
 
     def scanned(a, b):
         last, rows = soldx.scan(lambda y, row: (inside(y, a * row), y[0] * row), a, b)

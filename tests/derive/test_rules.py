@@ -36,7 +36,12 @@ def _ufunc(name):
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [(kind, name) for kind in "fc" for name in FORMULAS[kind] if not name.startswith(WITHOUT_SLOPE)],
+    [
+        (kind, name)
+        for kind in "fc"
+        for name in FORMULAS[kind]
+        if not name.startswith(WITHOUT_SLOPE)
+    ],
 )
 def test_every_elementwise_operation_has_its_slope(kind, name, rng):
     assert name in slopes.SLOPES or name in slopes.STEPS
@@ -118,7 +123,9 @@ LOOPS = {
     "fixed": lambda x: _iterated(x, 7),
     "none": lambda x: _iterated(x, -_index(x)[0]),
     "counted at run time": lambda x: _iterated(x, 9 + _index(x)[0]),
-    "until": lambda x: _iterated(x, 50, lambda state: abs(state[1] - 0.1 / (1 - x[0, 0] / 2)) < 1e-3),
+    "until": lambda x: _iterated(
+        x, 50, lambda state: abs(state[1] - 0.1 / (1 - x[0, 0] / 2)) < 1e-3
+    ),
     "nested": lambda x: soldx.loop(5, lambda i, y: _iterated(x * y, i), x[2]),
     "scans": _scanned,
 }
