@@ -9,6 +9,8 @@ from tests.support.running import FULL
 
 from .differences import assert_close, check, inner, interpreted, like, slope
 
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value")  # in untaken branches
+
 EYE = np.eye(3)
 
 

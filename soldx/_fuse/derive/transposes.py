@@ -20,7 +20,10 @@ def _linear(transpose: Callable[[Node], Node], gradient: Dense) -> Dense:
     """For a transpose that moves and adds elements, and so serves a mask as well."""
     if not gradient.used or not gradient.used.ndim:
         return Dense(transpose(gradient.value), gradient.used)
-    return Dense(transpose(gradient.exact), transpose(gradient.used))
+    value = transpose(gradient.exact)
+    if gradient.used.scope is g.ANYWHERE and value.size < gradient.value.size:
+        return Dense(value)  # as in `is_any_used`
+    return Dense(value, transpose(gradient.used))
 
 
 def _summed(node: Node, axes: list[int]) -> Node:
