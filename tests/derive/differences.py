@@ -13,7 +13,7 @@ _STEP = 1e-5
 
 def traced(function, *models):
     kinds = [ArrayKind(np.shape(x), np.asarray(x).dtype) for x in models]
-    return trace(function, [f"x{at}" for at in range(len(kinds))], kinds, len(kinds))
+    return trace(function, [f"x{at}" for at in range(len(kinds))], kinds)
 
 
 def interpreted(function, *models):
