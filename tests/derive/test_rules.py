@@ -1,4 +1,4 @@
-"""Each rule against differences, and the points at which a derivative is easily finite and wrong."""
+"""Each rule against differences, and the points at which one is easily finite and wrong."""
 
 import numpy as np
 import pytest
@@ -152,15 +152,25 @@ def hessian(function):
         (lambda x: np.sqrt(np.maximum(x, 0)).sum(), [4, -1], [0.25, 0]),
         (lambda x: np.where(x[0] > 0, np.log(x).sum(), x[1]), [-1, 0], [0, 1]),
         (lambda x: np.where(x[0] > 0, soldx.loop(2, lambda i, y: y**0.5, x[0]), 0), [-1], [0]),
-        (lambda x: np.where(x > 0, (np.sqrt(x)[:, None] * [1, 1]) @ np.tri(2), 0)[0, 0], [4, 1], [0.5, 0]),
-        (lambda x: soldx.loop(2, lambda i, s: (s[0] + s[1], np.sqrt(s[0] - 2)), (x[0], -x[1]))[0], [3, 2], [1.5, -1]),
+        (
+            lambda x: np.where(x > 0, (np.sqrt(x)[:, None] * [1, 1]) @ np.tri(2), 0)[0, 0],
+            [4, 1],
+            [0.5, 0],
+        ),
+        (
+            lambda x: soldx.loop(2, lambda i, s: (s[0] + s[1], np.sqrt(s[0] - 2)), (x[0], -x[1]))[
+                0
+            ],
+            [3, 2],
+            [1.5, -1],
+        ),
         (lambda x: x.prod(), [0, 2, 3], [6, 0, 0]),
         (lambda x: x.max() + abs(x[2]), [1, 1, 0], [0.5, 0.5, 0]),
         (lambda x: np.linalg.norm(x), [0, 0], [0, 0]),
         (lambda x: (x ** np.array([0, 1, 2.0])).sum(), [0, 0, 0], [0, 1, 0]),
         (lambda x: np.sqrt(x[0]) ** 2, [0], [np.nan]),
     ],
-)  # fmt: skip
+)
 def test_gradients_at_awkward_points(function, x, wanted):
     np.testing.assert_array_equal(evaluated(soldx.grad(function), np.array(x, float)), wanted)
 
