@@ -73,7 +73,7 @@ class _OfGraph:
 
         named.__name__ = self.name
         traceable = [kind._replace(dtype=supported(kind.dtype), is_weak=False) for kind in kinds]
-        return trace(named, [p.name for p in self.parameters], traceable, len(kinds))
+        return trace(named, [p.name for p in self.parameters], traceable)
 
 
 class _Forward(_OfGraph):

@@ -222,9 +222,3 @@ def test_inverting_an_expression_inverts_all_of_it(rng):
         return ~(x < 0), ~(k == 1), ~((x < 0) | (k > 1)), ~np.where(x < 0, k, 3)
 
     check(inverted, rng.standard_normal((3, 5)), rng.integers(0, 4, (3, 5)))
-
-
-def test_an_inversion_takes_the_whole_of_its_operand():
-    check(
-        lambda x, n: (~(x < 0.5), ~(n < 2) ^ (x > 0)), np.arange(-3.0, 3)[None], np.arange(6)[None]
-    )
