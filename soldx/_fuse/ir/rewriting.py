@@ -19,7 +19,7 @@ def _on_new_arguments(old: Node, new: Mapping[Node, Node]) -> Node:
         node.updates = tuple(new[update] for update in node.updates)
         node.kept = tuple(new[keep] for keep in node.kept)
         node.args = node.count, *node.initial, *g.taken_from_outside(node.ends, node.body)
-    else:  # a loop stays just outside its body
+    elif old.scope.depth == max(arg.scope.depth for arg in old.args):  # else it was put there
         node.scope = max((arg.scope for arg in node.args), key=lambda scope: scope.depth)
     return node
 
