@@ -11,7 +11,8 @@ from ..ir.constants import scalar
 from ..ir.graph import Node
 from ..ir.operations import real_dtype
 from ..ir.rewriting import rewrite
-from .ordering import Group, operands_of, viewed
+from ..ir.views import viewed
+from .ordering import Group, operands_of
 from .route import Route, Solve, Stage, memory_for
 
 _MANY = -1

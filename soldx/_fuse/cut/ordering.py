@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from ..ir import graph as g
 from ..ir import views
 from ..ir.graph import Node
+from ..ir.views import viewed
 from ..plan.lowering import lower
 from ..plan.spreading import elements
 from ..plan.usage import COLLECTIVE, LEAVES
@@ -43,10 +44,6 @@ def is_large(node: Node) -> bool:
 def operands_of(node: Node) -> Sequence[Node]:
     """Of a call or a product."""
     return [operand for _, operand in node.inputs] if isinstance(node, g.Call) else node.args
-
-
-def viewed(node: Node) -> Node:
-    return node.args[0] if isinstance(node, g.Remap) else node
 
 
 def _anchors(nodes: Sequence[Node], outputs: Sequence[Node], apart: Container[Node]) -> set[Node]:

@@ -14,6 +14,7 @@ from ..._system.forks import cached_property
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.location import Location
+from ..ir.views import viewed
 
 
 def memory_for(node: Node) -> g.Input:
@@ -40,6 +41,16 @@ class Stage:
         """Those that the kernel takes, besides its outputs."""
         lodged = set(self.overwritten.values())
         return [node for node in self.nodes if isinstance(node, g.Input) and node not in lodged]
+
+    @cached_property
+    def marked(self) -> list[int]:
+        """The outputs that are left as they lie, but in problems that failed or the like."""
+
+        def is_marked(node: Node, old: Node) -> bool:
+            is_choice = isinstance(node, g.Elementwise) and node.operation == "where"
+            return is_choice and node.args[2] is old and viewed(node.args[0]).size == 1
+
+        return [at for at, old in self.overwritten.items() if is_marked(self.outputs[at], old)]
 
     @cached_property
     def numbers(self) -> list[g.Number]:

@@ -17,6 +17,7 @@ from ..ir.graph import Node
 from ..ir.rewriting import rewrite
 from ..plan import cost, planning
 from ..plan.model import FusedPlan
+from ..plan.steps import Fill
 from ..trace.recording import Trace
 from .cutting import cut, whole
 from .ordering import Group, is_large, ordered
@@ -24,7 +25,7 @@ from .route import Route, Solve, Stage, passed
 from .splitting import split
 from .unrolling import unrolled
 
-_LAUNCH_CYCLES = 8000  # that one more launch adds to a call
+_LAUNCH_CYCLES = 14_000  # that one more launch adds to a call
 _DOUBT = 1.25  # one launch is kept unless a cut is estimated to be this much quicker
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
 _HEAVY = 1 / 8  # of the work of the heaviest routine
@@ -134,8 +135,10 @@ def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | No
         each = estimate.cycles(request, choose_for_batch(request, count), count)
     else:
         plan = plan or plan_of(task, count, target)
-        effort = list(cost.efforts(plan, plan.program.steps))
-        each = cost.cycles(plan, effort, cost.traffic(task.outputs), count)
+        idle = {plan.program.outputs[at] for at in task.marked}
+        steps = [s for s in plan.program.steps if not (isinstance(s, Fill) and s.target in idle)]
+        traffic = cost.traffic(task.outputs) - 2 * sum(b.size * b.dtype.itemsize for b in idle)
+        each = cost.cycles(plan, list(cost.efforts(plan, steps)), traffic, count)
         each *= _POOL_COST if plan.placement.pool_bytes else 1
     return _LAUNCH_CYCLES + each * count / estimate.PROCESSORS
 

@@ -83,6 +83,10 @@ def reshape(node: Node, shape: Shape) -> Node:
     return Reshape(shape=shape, dtype=node.dtype, args=(node,))
 
 
+def viewed(node: Node) -> Node:
+    return node.args[0] if isinstance(node, Remap) else node
+
+
 def rearranged(node: Node) -> Node:
     """What the node shows, if it only orders that one's axes anew or changes those of length 1.
     Else the node itself."""
