@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fusion.jobs import JOBS
 
 import soldx
 from soldx import Function, Precision, Size, linalg
@@ -74,6 +75,31 @@ def test_scratch_is_bounded(batch, limit):
     assert (
         0 < solve.plan(unread(batch, 2000, 1000), unread(batch, 2000)).scratch_bytes <= limit * MIB
     )
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", JOBS)
+def test_a_job_that_gains_from_fusion_is_one_launch(rng, name):
+    job = JOBS[name]
+    for batch, *sizes in job.cases:
+        few = (37,) * len(batch) if isinstance(batch, tuple) else 37
+        inputs = job.example["make_inputs"](rng, few, *sizes)
+        axes, batch = np.size(batch), np.atleast_1d(batch)
+        stretched = [
+            np.broadcast_to(x[(0,) * axes], (*batch, *x.shape[axes:]))
+            if np.shape(x)[:1] == (37,)
+            else x
+            for x in inputs
+        ]
+        for plan in job.fused.plan(*inputs), job.fused.plan(*stretched):
+            assert (len(plan), plan.scratch_bytes) == (1, 0)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("name", "n"), [("svd", 64), ("svdvals", 16)])
+def test_a_routine_whose_own_plan_is_far_quicker_gets_it(name, n):
+    fused = soldx.fuse(lambda a: getattr(linalg, name)(a))
+    assert len(fused.plan(unread((1 << 24) // n**2, n, n))) == 2
 
 
 @pytest.mark.host

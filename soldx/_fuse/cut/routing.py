@@ -25,8 +25,10 @@ from .route import Route, Solve, Stage, passed
 from .splitting import split
 from .unrolling import unrolled
 
-_LAUNCH_CYCLES = 14_000  # that one more launch adds to a call
-_DOUBT = 1.25  # one launch is kept unless a cut is estimated to be this much quicker
+_LAUNCH_CYCLES = 16_000  # that one more launch adds to a call
+# Measured on an H100 over linalg and benchmarks/fusion. A bare routine is cut out on the least
+# estimated gain, but a cut through real work around it gains less than its estimate.
+_DOUBT, _STAGE_DOUBT = 1.03, 2
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
 _HEAVY = 1 / 8  # of the work of the heaviest routine
 
@@ -143,6 +145,13 @@ def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | No
     return _LAUNCH_CYCLES + each * count / estimate.PROCESSORS
 
 
+def _doubt(task: Stage | Solve) -> float:
+    if isinstance(task, Solve):
+        return 1
+    is_slight = all(at in task.marked or not node.ndim for at, node in enumerate(task.outputs))
+    return 1 if is_slight else _STAGE_DOUBT
+
+
 def best_route(trace: Trace, count: int, target: Target) -> Route:
     """A CPU gains nothing from a cut. A routine that takes several launches always does."""
     best = uncut(trace)
@@ -158,6 +167,6 @@ def best_route(trace: Trace, count: int, target: Target) -> Route:
     for number, order in enumerate(orders):
         if len(order) * _LAUNCH_CYCLES < least:
             route = _cut(trace, number)
-            if (total := sum(cycles(task, count, target) for task in route.tasks)) < least:
+            if (total := sum(_doubt(t) * cycles(t, count, target) for t in route.tasks)) < least:
                 best, least = route, total
     return best
