@@ -32,7 +32,7 @@ def _cholesky(a: Array, lower: bool) -> Outcome:
 
 
 def _pull_cholesky(_: Arrays, results: Arrays, incoming: Gradients, lower: bool) -> Gradients:
-    l, gl = (np.tril(x if lower else adjoint(x)) for x in (results[0], incoming[0]))
+    l, gl = (x if lower else adjoint(x) for x in (results[0], triangle(incoming[0], lower)))
     size = l[..., :1, :1].real  # without which the product would have the range of the loss
     inner = adjoint(l) @ (gl * (1 / size))
     inner = np.where(is_on_diagonal(l), inner / 2, np.tril(inner))
@@ -56,7 +56,7 @@ def cholesky(a: Array, /, *, upper: bool = False, check: bool = True) -> Array:
 
 def _pull_cho_factor(a: Arrays, results: Arrays, incoming: Gradients, lower: bool) -> Gradients:
     """The other triangle of the result is that of the matrix."""
-    (ga,) = _pull_cholesky(a, results, incoming, lower)
+    (ga,) = _pull_cholesky(a, (triangle(results[0], lower),), incoming, lower)
     return (ga + triangle(incoming[0], not lower, strict=True),)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._fuse.derive import kink
+from .._fuse.derive import kink, standing_for
 from .recipes import Array
 from .routines import adjoint, is_on_diagonal, triangle
 
@@ -31,4 +31,4 @@ def unless(is_undefined: Array, g: Array) -> Array:
 
 def first_order_only(is_rough: Array, g: Array) -> Array:
     """The matrices `g`, whose own derivative is NaN in some problems."""
-    return np.where(is_rough[..., None, None], kink(g), g)
+    return standing_for(g, np.where(is_rough[..., None, None], kink(g), g))
