@@ -61,7 +61,7 @@ def _describe_standard(a: Array, lower: bool, vectors: bool, span: Span) -> Reci
         results,
         UNCONVERGED,
         pullback=_pull_standard,
-        chooses=vectors,
+        chooses=True,
         factored=_factored_standard if span or not vectors else None,
         undefined=_UNDEFINED * vectors,
     )
@@ -123,7 +123,7 @@ def _describe_generalised(
         "b is not positive definite, a matrix holds NaN or Inf, or the iteration did not converge",
         data_read=_read_by_generalised if check_finite else None,
         pullback=_pull_generalised,
-        chooses=vectors,
+        chooses=True,
         undefined=_UNDEFINED * vectors,
     )
 

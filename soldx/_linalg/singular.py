@@ -78,7 +78,7 @@ def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bo
         (u, s, vh) if compute_uv else (s,),
         UNCONVERGED,
         pullback=_pull_hermitian if hermitian else _pull_general,
-        chooses=bool(compute_uv),
+        chooses=True,
         factored=None if compute_uv or hermitian else _values_with_vectors,
         undefined=_UNDEFINED if compute_uv else "",
     )

@@ -72,7 +72,7 @@ def _describe_tridiagonal(
         results,
         UNCONVERGED,
         pullback=_pull_tridiagonal,
-        chooses=vectors,
+        chooses=True,
         undefined=f"the loss depends on {TIES}" * vectors,
     )
 

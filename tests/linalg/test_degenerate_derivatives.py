@@ -173,6 +173,15 @@ def test_second_derivatives_at_ties_are_told(way, loss):
     assert is_told(curvature(loss, np.eye(3), np.eye(3, k=-1), way))
 
 
+def test_jacobians_at_ties(way):
+    def jacobian(function, x):
+        return way(lambda x: (soldx.jacobian(function)(x),), x)(x)[0]
+
+    assert_close(jacobian(lambda t: linalg.eigvalsh(t * np.eye(3)).sum(), np.array(2.0)), 3)
+    assert_close(jacobian(polar, np.eye(2))[0, 1], np.array([[0, 0.5], [-0.5, 0]]))
+    assert is_told(jacobian(of_eigenvalues(np.log), np.eye(2))[1, 0])
+
+
 def test_second_derivatives_at_ties_that_need_no_vectors(rng, way):
     direction = gaussian(rng, (3, 3), float)
     assert not curvature(lambda a: linalg.eigvalsh(a).sum(), np.eye(3), direction, way).any()
