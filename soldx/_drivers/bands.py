@@ -16,17 +16,17 @@ _MERGE_STATE_COLUMNS = 13
 
 
 class Band(NamedTuple):
-    """As `normalise_band` leaves it."""
+    """As `normalise_band` leaves it. Its values are to be multiplied by each of the scales."""
 
     entries: Matrices
     scales: Matrices
     is_bidiagonal: bool
 
 
-def band_of(a: Matrices, is_bidiagonal: bool) -> Band:
+def band_of(a: Matrices, is_bidiagonal: bool, scales: int = 2) -> Band:
     real = real_of(a.dtype)
-    entries, scales = scratch("band", real, a.count, a.cols, 2), scratch("scales", real, a.count, 2)
-    return Band(entries, scales, is_bidiagonal)
+    entries = scratch("band", real, a.count, a.cols, 2)
+    return Band(entries, scratch("scales", real, a.count, scales), is_bidiagonal)
 
 
 def bisect(band: Band, values: Matrices) -> Launch:

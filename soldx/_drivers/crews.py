@@ -49,36 +49,37 @@ class Crew(NamedTuple):
 
     def launches(
         self,
-        function: str,
-        constants: Sequence[object],
+        kernel: Kernel,
         arguments: Sequence[Matrices],
         fixed: int,
         parts: Iterable[Iterable[int]],
         target: Target,
+        is_private: bool = False,
     ) -> Iterator[Launch]:
-        """Of a reduction, whose first argument is the matrix.
+        """Of a kernel that takes the crew's threads and whether it has tensor cores as its first
+        and last constants, a matrix as its first argument, and its memory and crew as its last.
 
         A block's shared memory starts with `fixed` elements. Each of `parts` lists the sizes of
-        some parts of its CrewMemory that stay together.
+        some parts of its CrewMemory that stay together. If that `is_private`, each block has one.
         """
         a = arguments[0]
         size = a.dtype.itemsize
         sizes = (sum(round_up(elements, TILE) for elements in part) for part in parts)
         ends = list(itertools.accumulate(sizes))
-        room = self.shared_bytes(target) // size - fixed if self.blocks == 1 else 0
+        room = self.shared_bytes(target) // size - fixed if self.blocks == 1 or is_private else 0
         near = max((end for end in ends if end <= room), default=0)
-        memory = scratch("crew", a.dtype, a.count, ends[-1])
+        memory = scratch("crew", a.dtype, a.count * (self.blocks if is_private else 1), ends[-1])
         is_cooperative = self.blocks > 1 and not self.is_cluster
         arrivals = scratch("arrivals", np.dtype(np.int32), a.count, int(is_cooperative))
-        constants = self.threads, *constants, target.architecture.fast_fp64
-        launch = Kernel(function, function, self.threads, constants, self.resident_blocks).launch(
+        constants = self.threads, *kernel.constants, target.architecture.fast_fp64
+        launch = kernel._replace(constants=constants, resident_blocks=self.resident_blocks).launch(
             a.count * self.blocks,
             *(*arguments, memory, near, self.blocks, arrivals),
             shared_bytes=(fixed + near) * size,
         )
         if self.blocks > 1:
-            kernel = launch.kernel._replace(cluster=self.blocks, is_cooperative=is_cooperative)
-            launch = launch._replace(kernel=kernel)
+            text = launch.kernel._replace(cluster=self.blocks, is_cooperative=is_cooperative)
+            launch = launch._replace(kernel=text)
         if is_cooperative:
             yield clear(arrivals)
         yield launch

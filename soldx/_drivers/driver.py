@@ -9,6 +9,7 @@ from .._plan.choose import choose_for_batch
 from .._plan.launches import Launch, Launches, Target
 from .._plan.model import PlanRequest
 from .._spec import Spec
+from .copies import copy
 from .matrices import Matrices
 
 _LEAST_ORDER = 32
@@ -23,6 +24,11 @@ class Operands(NamedTuple):
     read: Mapping[str, Matrices]
     written: Mapping[str, Matrices]
     numbers: Sequence[Any]  # the run-time values, as a launch takes them
+
+    def in_place(self, name: str) -> Iterator[Launch]:
+        """Afterwards what is written holds what is read."""
+        if self.read[name] != self.written[name]:
+            yield copy(self.written[name], self.read[name])
 
 
 class Method(Protocol):

@@ -9,6 +9,7 @@ from .._spec import Spec
 from .bands import band_of, bisect, divide_and_conquer
 from .crews import TILE, Crew, crews
 from .driver import Operands
+from .kernels import Kernel
 from .matrices import Matrices, scratch
 from .products import apply_reflectors
 
@@ -29,7 +30,8 @@ def hermitian_eigen(
     sums, panel = (n, triangle * TILE, (warps + tiles) * TILE, warps), (tiles * TILE**2,)
     parts = [sums, panel, *[(TILE**2,)] * triangle]
     arguments = a, band.entries, band.scales, reflectors, tau, info
-    yield from crew.launches("tridiagonalise", (), arguments, tiles * TILE, parts, target)
+    kernel = Kernel("tridiagonalise", "tridiagonalise", crew.threads)
+    yield from crew.launches(kernel, arguments, tiles * TILE, parts, target)
     if vectors is None:
         yield bisect(band, w)
     else:

@@ -68,7 +68,7 @@ def _launches(
         if result:
             written[name] = result if isinstance(result, Matrices) else own
         if isinstance(result, AnyMatrices) and argument.is_delivered:
-            if isinstance(source, Matrices):
+            if isinstance(source, Matrices) and argument.part != "whole":
                 yield copy(own, source)
             results.append(copy(result, own))
     yield from method_of(spec).launches(

@@ -52,6 +52,8 @@ def multiply(
 ) -> Launch:
     """c <- alpha a b + beta c. If beta is 0, c is not read."""
     tiling, number = tiling_for(c.dtype, target), c.dtype.type
+    if c.rows <= tiling.rows // 2:
+        tiling = tiling._replace(rows=tiling.rows // 2, warp_rows=tiling.warp_rows // 2)
     return tiling.kernel("product", "multiply_matrices").launch(
         c.count * tiling.tiles(c.rows, c.cols),
         c,
@@ -63,22 +65,35 @@ def multiply(
     )
 
 
-def _block_width(v: Matrices, target: Target) -> int:
-    """Wide blocks make fewer passes over the matrix, and narrow ones less arithmetic."""
-    width = 128 if v.rows > 768 else 64
-    while width * (width + 1) * v.dtype.itemsize > target.architecture.shared_bytes:
-        width //= 2
-    return width
+def block_widths(order: int, dtype: DType, target: Target) -> list[int]:
+    """The likely fastest first. Wide blocks make fewer passes, and narrow ones less arithmetic."""
+    most = target.architecture.shared_bytes // dtype.itemsize
+    widths = (128, 64, 32) if order > 768 else (64, 128, 32)
+    return [width for width in widths if width * (width + 1) <= most]
+
+
+def apply_block(
+    v: Matrices, y: Matrices, c: Matrices, projections: Matrices, target: Target
+) -> Iterator[Launch]:
+    """c <- (I - y v^H) c, with room for v^H c in `projections`."""
+    w = projections.block(0, 0, v.cols, c.cols)
+    yield multiply(w, v.adjoint(), c, target)
+    yield multiply(c, y, w, target, -1, 1)
 
 
 def apply_reflectors(
-    v: Matrices, tau: Matrices, c: Matrices, target: Target, adjoint: bool = False
+    v: Matrices,
+    tau: Matrices,
+    c: Matrices,
+    target: Target,
+    adjoint: bool = False,
+    width: int | None = None,
+    is_identity: bool = False,
 ) -> Iterator[Launch]:
-    """c <- Q c or Q^H c, for the Q that geqrf would leave in v and tau.
-
-    What lies on and above v's diagonal is destroyed.
-    """
-    width, tiling = min(v.cols, _block_width(v, target)), tiling_for(v.dtype, target)
+    """c <- Q c or Q^H c, for the Q that geqrf would leave in v and tau. Q is formed with less work
+    if c `is_identity`. What lies on and above v's diagonal is destroyed."""
+    width = min(v.cols, width or block_widths(v.rows, v.dtype, target)[0])
+    tiling = tiling_for(v.dtype, target)
     factors = scratch("triangular factors", v.dtype, v.count, width, v.cols)
     scaled = scratch("scaled reflectors", v.dtype, v.count, v.rows, v.cols)
     operands = (v.adjoint(), v), (v, factors.adjoint() if adjoint else factors)
@@ -96,6 +111,5 @@ def apply_reflectors(
     firsts = range(0, v.cols, width)
     for first in firsts if adjoint else reversed(firsts):
         block = first, first, v.rows - first, min(width, v.cols - first)
-        rows, w = c.starting(first, 0), projections.block(0, 0, block[3], c.cols)
-        yield multiply(w, v.block(*block).adjoint(), rows, target)
-        yield multiply(rows, scaled.block(*block), w, target, -1, 1)
+        changed = c.starting(first, first if is_identity else 0)
+        yield from apply_block(v.block(*block), scaled.block(*block), changed, projections, target)

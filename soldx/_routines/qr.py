@@ -27,6 +27,7 @@ GEQRF = Routine(
     flops=_factor_flops,
     options=UNTRANSPOSED,
     method="qr",
+    driver="qr",
     cluster=ClusterSupport("load_global_to_dsmem", "store_dsmem_to_global"),
 )
 
@@ -51,6 +52,7 @@ GEQLF = replace(
     summary="QL factorisation: A = Q L, with Q = H(r) ... H(1) for r = min(m, n). Reflector i "
     "lies in column n - r + i, and its unstored 1 in row m - r + i.",
     entry="geqlf",
+    driver=None,
     operands=(
         _matrix("L on and below the diagonal that ends in the last corner, and reflectors above"),
         _TAU,
@@ -85,6 +87,7 @@ GELS = Routine(
     options={"transpose": ANY},
     uses_k=True,
     method="qr",
+    driver="qr",
 )
 
 ROUTINES = (GEQRF, GELQF, GEQLF, GELS)

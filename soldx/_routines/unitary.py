@@ -59,6 +59,7 @@ def _forming(of: _Factorisation) -> Routine:
         rules=(_WIDE if of.row_wise else _TALL,),
         uses_k=True,
         method="reflection",
+        driver="unitary" if of.end == "first" else None,
     )
 
 
@@ -87,6 +88,7 @@ def _applying(of: _Factorisation) -> Routine:
         rules=(REFLECTORS_FIT,),
         uses_k=True,
         method="reflection",
+        driver="unitary" if of.end == "first" else None,
     )
 
 

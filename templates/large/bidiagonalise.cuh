@@ -272,7 +272,8 @@ struct Bidiagonalisation {
  private:
   __device__ __forceinline__ T sum_over_blocks(const T* first, int step) const {
     if (crew.blocks == 1) return *first;
-    return sum_terms<together>(crew.blocks, [&](int block) { return first[block * step]; });
+    return combine_terms<together>(
+        crew.blocks, [&](int block) { return first[block * step]; }, Sum{});
   }
 
   template <class Given, class Visit>

@@ -93,5 +93,7 @@ __device__ __forceinline__ void bisect_band(Values values, Band bands, Band scal
     value = bisect_evenly(rows, index);
   }
   if (Singular) value = fmax(value, R(0));
-  if (j < n) values[block.problem()].set(j, value / Sturm::size * scale(0) * scale(1));
+  value /= Sturm::size;
+  for (int k = 0; k < scale.rows; ++k) value *= scale(k);
+  if (j < n) values[block.problem()].set(j, value);
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "core/batch.cuh"
 #include "core/loops.cuh"
+#include "core/scaling.cuh"
 #include "large/matrices.cuh"
 
 inline constexpr int copy_threads = 256, copy_order = 64;
@@ -35,27 +36,59 @@ struct CopyTile {
   }
 };
 
-template <class To, class From>
-__device__ __forceinline__ void copy_matrices(To to, From from) {
-  const CopyTile tile(to);
-  const auto target = tile.of(to);
-  const auto source = tile.of(from);
-  constexpr int together = 8;  // loads in flight
-  constexpr bool by_rows = decltype(target)::by_rows;
-  const int along = threadIdx.x % copy_order, step = copy_threads / copy_order;
-  const auto lines = target.template transposed<by_rows>();
-  const auto from_lines = source.template transposed<by_rows>();
+// Calls visit(x, i, j) for each element of a tile, with neighbouring threads along a row if ByRows.
+template <bool ByRows, class Tile, class Visit>
+__device__ __forceinline__ void read_tile(Tile tile, Visit visit) {
+  constexpr int together = 8, step = copy_threads / copy_order;  // loads in flight
+  const auto lines = tile.template transposed<ByRows>();
+  const int along = threadIdx.x % copy_order;
 #pragma unroll 1
   for (int j = threadIdx.x / copy_order; j < lines.cols && along < lines.rows;
        j += together * step) {
-    typename decltype(lines)::Value held[together];
+    typename Tile::Value held[together];
 #pragma unroll
-    for (int k = 0; k < together; ++k)
-      if (j + k * step < lines.cols) held[k] = from_lines(along, j + k * step);
+    for (int k = 0, line = j; k < together; ++k, line += step)
+      if (line < lines.cols) held[k] = lines(along, line);
 #pragma unroll
-    for (int k = 0; k < together; ++k)
-      if (j + k * step < lines.cols) lines.set(along, j + k * step, held[k]);
+    for (int k = 0, line = j; k < together; ++k, line += step)
+      if (line < lines.cols) visit(held[k], ByRows ? line : along, ByRows ? along : line);
   }
+}
+
+// What lies outside `part` becomes 0.
+template <Part part, class To, class From>
+__device__ __forceinline__ void copy_matrices(To to, From from) {
+  const CopyTile tile(to);
+  const auto target = tile.of(to);
+  using T = typename decltype(target)::Value;
+  read_tile<decltype(target)::by_rows>(tile.of(from), [&](T x, int i, int j) {
+    target.set(i, j, is_in<part>(tile.top + i, tile.left + j) ? x : T(0));
+  });
+}
+
+// Raises each problem's int to the bits of its Magnitude.
+template <class Sizes, class A>
+__device__ __forceinline__ void measure_matrices(Sizes sizes, A a) {
+  using T = typename A::Value;
+  const CopyTile tile(a);
+  const auto source = tile.of(a);
+  Magnitude<Real<T>> size;
+  read_tile<decltype(source)::by_rows>(source, [&](T x, int, int) { size.include(x); });
+  size.share(whole_block<copy_threads>());
+  if (threadIdx.x == 0) atomicMax(sizes[tile.problem].data, size.bits);
+}
+
+// Scales measured matrices to a size near 1, and writes the factor that undoes that.
+template <class To, class From, class Sizes, class Scales>
+__device__ __forceinline__ void copy_normalised(To to, From from, Sizes sizes, Scales scales) {
+  using T = typename To::Value;
+  const CopyTile tile(to);
+  const auto target = tile.of(to);
+  const Magnitude<Real<T>> size{sizes[tile.problem](0)};
+  read_tile<decltype(target)::by_rows>(tile.of(from), [&](T x, int i, int j) {
+    target.set(i, j, x * (size.to_unit() + size.from_unit() * 0));  // NaN if one is not finite
+  });
+  if (tile.top + tile.left + threadIdx.x == 0) scales[tile.problem].set(0, size.from_unit());
 }
 
 template <class C>

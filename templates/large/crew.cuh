@@ -91,20 +91,21 @@ __device__ __forceinline__ T sum_over_warp(T value) {
   return reduce_lanes<warp_size>(value, Sum{});
 }
 
-// The sum of term(i) for i below `count`, of which Together at a time are in flight.
-template <int Together, class Term>
-__device__ __forceinline__ auto sum_terms(int count, Term term) {
+// Combines term(i) for i below `count`, of which Together at a time are in flight. To combine with
+// 0 must change nothing.
+template <int Together, class Term, class Combine>
+__device__ __forceinline__ auto combine_terms(int count, Term term, Combine combine) {
   using T = decltype(term(0));
-  T sum = 0;
+  T result = 0;
 #pragma unroll 1
   for (int first = 0; first < count; first += Together) {
     T terms[Together];
 #pragma unroll
     for (int i = 0; i < Together; ++i) terms[i] = first + i < count ? term(first + i) : T(0);
 #pragma unroll
-    for (const T x : terms) sum = sum + x;
+    for (const T x : terms) result = combine(result, x);
   }
-  return sum;
+  return result;
 }
 
 // Count lanes, `step` apart, each have Count values. Lane number `index` gets the sum of those
@@ -276,7 +277,7 @@ __device__ __forceinline__ Reflector<T> reflect_into(Team team, const T* x, T* v
 }
 
 // The two columns of a band, its diagonal and the entries beside that, are brought to a size near
-// 1. `scales` gets the factor that undoes that, and then `outer`. One block calls it.
+// 1. `scales` starts with the factor that undoes that, and then `outer`. One block calls it.
 template <class Team, class Band, class Scales, class R>
 __device__ __forceinline__ void normalise_band(Team team, Band band, Scales scales, R outer) {
   const auto size = magnitude_of(team, band.col_range(0, 1), band.col_range(1, 1));

@@ -3,17 +3,12 @@
 #pragma once
 #include "large/product.cuh"
 
-// Replaces the upper triangle of V^H V by T, through the dynamic shared memory.
-template <class Team, class Gram, class Tau>
-__device__ __forceinline__ void triangular_factor(Team team, Gram gram, Tau tau) {
+// Writes T to `factor`. `g` has tau on its diagonal and V^H V above that, and is free below it.
+template <class Team, class Gram, class Factor>
+__device__ __forceinline__ void triangular_factor(Team team, Gram g, Factor factor) {
   using T = typename Gram::Value;
-  const int width = gram.rows;
-  const auto g = matrix_at<T, false>(dynamic_shared<T>(), width, width, width | 1);
-  const auto t = g.transposed();  // it shares only the diagonal, on which g is not needed
-  for (int j = team.warp; j < width; j += Team::warps) {
-    for (int i = team.lane(); i <= j; i += warp_size) g.set(i, j, i < j ? gram(i, j) : tau(j));
-  }
-  team.sync();
+  const int width = g.rows;
+  const auto t = g.transposed();
   // A row of T depends on no other.
 #pragma unroll 1
   for (int i = team.rank; i < width; i += Team::size) {
@@ -23,7 +18,7 @@ __device__ __forceinline__ void triangular_factor(Team team, Gram gram, Tau tau)
 #pragma unroll 8
       for (int k = i; k < j; ++k) sum = minus_product(sum, t(i, k), g(k, j));
       if (i < j) t.set(i, j, sum * t(j, j));
-      gram.set(i, j, i <= j ? t(i, j) : T(0));
+      factor.set(i, j, i <= j ? t(i, j) : T(0));
     }
   }
   team.sync();
@@ -57,7 +52,13 @@ __device__ __forceinline__ void gather_reflectors(V reflectors, Tau tau, Factors
       team.sync();
     }
   }
-  triangular_factor(team, t, tau[problem].from(first, 0));
+  const auto gram = matrix_at<T, false>(dynamic_shared<T>(), width, width, width | 1);
+  for (int j = team.warp; j < width; j += team.warps) {
+    for (int i = team.lane(); i <= j; i += warp_size)
+      gram.set(i, j, i < j ? t(i, j) : tau[problem](first + j));
+  }
+  team.sync();
+  triangular_factor(team, gram, t);
   const auto factor = t.template transposed<Adjoint>().template conjugated<Adjoint>();
 #pragma unroll 1
   for (int top = 0; top < v.rows; top += Tiling::rows) {

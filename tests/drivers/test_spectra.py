@@ -7,6 +7,7 @@ import scipy.linalg
 from soldx import FillMode, Function, Job, Size
 from soldx._drivers import Driver
 from soldx._drivers.crews import Crew
+from soldx._drivers.svd import Crews
 
 from ..references import REFERENCES
 from ..support import matrices as mx
@@ -27,6 +28,11 @@ def heev(n, dtype, job="overwrite_vectors", fill="lower"):
 
 def gesvd(m, n, dtype, jobs=("some_vectors", "some_vectors")):
     return Size(m, n) + Function("gesvd") + of_dtype(dtype) + Job(*jobs)
+
+
+def solved(solver, *inputs, crew=ALONE, **options):
+    is_svd = solver._spec.routine.name == "gesvd" and isinstance(crew, Crew)
+    return run(solver, *inputs, plan=Driver(Crews(crew) if is_svd else crew), **options)
 
 
 def widened(a):
@@ -64,8 +70,8 @@ def test_hard_eigenproblems(rng, dtype):
     n = ORDER
     bands = banded(*hard_tridiagonals(rng, n, np.finfo(dtype).dtype), below=1)
     a = np.concatenate([sep_matrices(rng, n, dtype), bands.astype(dtype)])
-    v, w, info = run(heev(n, dtype), a, plan=Driver(ALONE))
-    alone = run(heev(n, dtype, "no_vectors"), a, plan=Driver(ALONE))
+    v, w, info = solved(heev(n, dtype), a)
+    alone = solved(heev(n, dtype, "no_vectors"), a)
     assert not info.any() and not alone.info.any()
     # Without vectors, LAPACK itself is wrong on the most steeply graded.
     assert_values((w, alone.w), a, np.linalg.eigh(widened(a)).eigenvalues)
@@ -84,8 +90,8 @@ def test_hard_singular_value_problems(rng, dtype):
     bands = banded(*hard_tridiagonals(rng, n, np.finfo(dtype).dtype), below=0)
     dense = sep_matrices(rng, n, dtype)
     a = np.concatenate([dense[:11], q @ dense[11:], bands, nearly_orthogonal]).astype(dtype)
-    _, s, u, vt, info = run(gesvd(n, n, dtype), a, plan=Driver(ALONE))
-    alone = run(gesvd(n, n, dtype, ("no_vectors",) * 2), a, plan=Driver(ALONE))
+    _, s, u, vt, info = solved(gesvd(n, n, dtype), a)
+    alone = solved(gesvd(n, n, dtype, ("no_vectors",) * 2), a)
     assert not info.any() and not alone.info.any()
     assert_values((s, alone.s), a, np.linalg.svd(widened(a), compute_uv=False))
     assert all((x[:, 1:] <= x[:, :-1]).all() and (x >= 0).all() for x in (s, alone.s))
@@ -100,11 +106,11 @@ def test_a_graded_diagonal_keeps_its_small_values(rng, dtype):
     sizes = np.geomspace(1, 1e-30 if limits.bits == 32 else 1e-290, ORDER).astype(limits.dtype)
     a = np.diag(rng.permutation(sizes)).astype(dtype)
     for job in "no_vectors", "overwrite_vectors":
-        w = run(heev(ORDER, dtype, job), -a, plan=Driver(ALONE)).w
+        w = solved(heev(ORDER, dtype, job), -a).w
         np.testing.assert_array_equal(w, -sizes)
     for job in "no_vectors", "some_vectors":
         turned = a * (1j if a.dtype.kind == "c" else -1)
-        s = run(gesvd(ORDER, ORDER, dtype, (job, job)), turned, plan=Driver(ALONE)).s
+        s = solved(gesvd(ORDER, ORDER, dtype, (job, job)), turned).s
         np.testing.assert_allclose(s, sizes, rtol=8 * limits.eps)
 
 
@@ -116,11 +122,23 @@ def test_a_problem_that_is_not_finite_fails_alone(rng, bad, crew):
     a = good.copy()
     a[1, n - 2, 3] = bad
     for solver, expected in (heev(n, dtype), n - 1), (gesvd(n, n, dtype), n):
-        found, clean = (run(solver, x, plan=Driver(crew))._asdict() for x in (a, good))
+        found, clean = (solved(solver, x, crew=crew)._asdict() for x in (a, good))
         assert found.pop("info").tolist() == [0, expected, 0]
         for name in found.keys() - ({"a"} if "u" in found else set()):
             assert np.isnan(found[name][1]).all()
             np.testing.assert_array_equal(found[name][::2], clean[name][::2])
+
+
+@pytest.mark.parametrize("dtype", HARD_DTYPES)
+def test_qr_first_keeps_the_range_and_fails_alone(rng, dtype):
+    (m, n), limits = (2 * ORDER + 9, ORDER), np.finfo(dtype)
+    unit = mx.orthonormal(rng, m, n, dtype) @ np.diag(np.linspace(1, 0, n))
+    scales = 0.99 * float(limits.max), float(limits.tiny) / limits.eps**0.5, 1, np.nan
+    a = np.array([np.ones((m, n)), *(unit * scale for scale in scales)]).astype(dtype)
+    _, s, u, vt, info = solved(gesvd(m, n, dtype), a, crew=Crews(ALONE, ALONE))
+    assert info.tolist() == [0, 0, 0, 0, n] and np.isnan(s[-1]).all()
+    for matrix, *factors in list(zip(a, u, s, vt, strict=True))[:-1]:
+        assert (errors(matrix, *factors) <= m).all()
 
 
 NONE, SOME, ALL, OVER = "no_vectors", "some_vectors", "all_vectors", "overwrite_vectors"
@@ -132,6 +150,8 @@ CASES = [
     (gesvd(70, 35, "float64", (ALL, NONE)), CLUSTER, False),
     (gesvd(34, 49, "complex128", (SOME, OVER)), COOPERATIVE, False),
     (gesvd(270, 33, "complex64", (NONE, NONE)), ALONE, True),
+    (gesvd(90, 35, "float32", (ALL, ALL)), Crews(ALONE, ALONE), False),
+    (gesvd(33, 70, "float32", (NONE, NONE)), Crews(ALONE, CLUSTER), True),
     (gesvd(36, 50, "float32", (OVER, NONE)), ALONE, True),
 ]
 
@@ -143,4 +163,4 @@ def test_options_types_and_crews(rng, solver, crew, is_by_columns, overwrite):
     reference = REFERENCES[spec.routine.name]
     inputs = reference.make(spec, rng, 2)
     laid = map(by_columns, inputs) if is_by_columns else inputs
-    reference.verify(spec, inputs, run(solver, *laid, plan=Driver(crew), overwrite=overwrite))
+    reference.verify(spec, inputs, solved(solver, *laid, crew=crew, overwrite=overwrite))
