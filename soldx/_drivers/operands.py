@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from .._arrays.forms import Shape
 from .._arrays.layout import lay
-from .._plan.launches import Address, Launch, Place, Target, pack_scratch
-from .._plan.scratch import in_pieces, room_for
+from .._plan.launches import Address, Launch, Place, Target
+from .._plan.scratch import in_pieces, room_for, scratch_beside
 from .._spec import Argument, Spec
 from .copies import AnyMatrices, copy
 from .driver import Driver, Operands, method_of
@@ -95,7 +95,7 @@ def driver_launches(
         return list(_launches(spec, own, numbers, piece, driver, target))
 
     whole = plan([*axes], batch)
-    if (needed := pack_scratch(whole)[1]) <= room:
+    if (needed := scratch_beside([*axes], whole)) <= room:
         return whole
     most = max(1, count * room // needed)
     variants = method_of(spec).variants

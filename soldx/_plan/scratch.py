@@ -1,14 +1,14 @@
 """How much scratch a call may take, and how a batch that needs more goes in pieces."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._arrays.forms import Form, Shape, packed_strides
-from .launches import Address, Launch, Place, Scratch, pack_scratch
+from .launches import Address, Buffer, Launch, Place, Scratch, pack_scratch
 from .model import ceil_div
 
 LEAST_ROOM, MOST_ROOM = 256 << 20, 2 << 30  # bytes
@@ -39,13 +39,27 @@ def _piece(place: Place, axis: int, start: int, length: int) -> Place:
     return place.part(tuple(shape), strides, start * strides[axis])
 
 
-def _with_own_scratch(launch: Launch, owner: int) -> Launch:
+def _is_own(argument: Any, given: Container[Buffer]) -> bool:
+    """Whether it is an address in scratch, but not in that which holds a given array."""
+    buffer = argument.buffer if isinstance(argument, Address) else None
+    return isinstance(buffer, Scratch) and buffer not in given
+
+
+def scratch_beside(places: Sequence[Place], launches: Sequence[Launch]) -> int:
+    """The bytes that the launches take besides these arrays, which may themselves be scratch."""
+    given = {place.buffer for place in places}
+    own = (tuple(a for a in launch.arguments if _is_own(a, given)) for launch in launches)
+    return pack_scratch([x._replace(arguments=a) for x, a in zip(launches, own, strict=True)])[1]
+
+
+def _with_own_scratch(launch: Launch, owner: int, given: Container[Buffer]) -> Launch:
     """Under names of its own, a piece's buffers end with it, and the next reuses their memory."""
 
     def renamed(argument: Any) -> Any:
-        if isinstance(argument, Address) and isinstance(buffer := argument.buffer, Scratch):
-            return argument._replace(buffer=replace(buffer, name=f"{owner}: {buffer.name}"))
-        return argument
+        if not _is_own(argument, given):
+            return argument
+        buffer = argument.buffer
+        return argument._replace(buffer=replace(buffer, name=f"{owner}: {buffer.name}"))
 
     return launch._replace(arguments=tuple(map(renamed, launch.arguments)))
 
@@ -63,14 +77,14 @@ def in_pieces(
     `axes` counts the axes of one problem in each place, or is None where all problems share it.
     """
     launches = plan(places, batch)
-    needed, count = pack_scratch(launches)[1], math.prod(batch)
+    needed, count = scratch_beside(places, launches), math.prod(batch)
     if (needed <= room and count <= most_problems) or count == 1:
         return launches
     axis, extent = next((at, extent) for at, extent in enumerate(batch) if extent > 1)
     most = max(1, int(min(extent * room / needed, extent * most_problems / count)))
     unit = _ALIGNED_PROBLEMS if most >= 4 * _ALIGNED_PROBLEMS else 1
     step = ceil_div(extent, ceil_div(extent, most // unit * unit) * unit) * unit
-    launches = []
+    launches, given = [], {place.buffer for place in places}
     for start in range(0, extent, step):
         length = min(step, extent - start)
         parts = [
@@ -79,5 +93,5 @@ def in_pieces(
         ]
         smaller = *batch[:axis], length, *batch[axis + 1 :]
         own_launches = in_pieces(plan, parts, axes, smaller, room, most_problems)
-        launches += [_with_own_scratch(launch, start) for launch in own_launches]
+        launches += [_with_own_scratch(launch, start, given) for launch in own_launches]
     return launches

@@ -14,6 +14,7 @@ from soldx._fuse.ir import operations
 from soldx._fuse.ir.constants import scalar
 from soldx._fuse.ir.rewriting import rewrite
 from soldx._fuse.trace import recording
+from soldx._plan.launches import Scratch
 from tests.support.routes import WAYS, forced
 from tests.support.running import BACKEND, fetched, placed
 
@@ -100,6 +101,18 @@ def test_a_job_that_gains_from_fusion_is_one_launch(rng, name):
 def test_a_routine_whose_own_plan_is_far_quicker_gets_it(name, n):
     fused = soldx.fuse(lambda a: getattr(linalg, name)(a))
     assert len(fused.plan(unread((1 << 24) // n**2, n, n))) == 2
+
+
+@pytest.mark.host
+def test_a_routine_that_goes_in_pieces_reads_what_the_stage_before_wrote(monkeypatch):
+    monkeypatch.setattr("soldx._drivers.operands.room_for", lambda places: 8 * MIB)
+    plan = soldx.fuse(lambda a: linalg.eigvalsh(2 * a)).plan(unread(24, 512, 512))
+    (doubled,) = (
+        a.buffer for a in plan[0].arguments if isinstance(getattr(a, "buffer", 0), Scratch)
+    )
+    starts = {a.offset for x in plan[1:] for a in x.arguments if getattr(a, "buffer", 0) == doubled}
+    assert 0 in starts and max(starts) >= doubled.bytes // 2
+    assert plan.scratch_bytes <= doubled.bytes + 9 * MIB
 
 
 @pytest.mark.host
