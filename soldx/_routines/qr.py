@@ -87,7 +87,6 @@ GELS = Routine(
     options={"transpose": ANY},
     uses_k=True,
     method="qr",
-    driver="qr",
 )
 
 ROUTINES = (GEQRF, GELQF, GEQLF, GELS)

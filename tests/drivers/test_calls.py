@@ -17,7 +17,9 @@ from soldx._drivers import Driver, driver_for, drivers_for
 from soldx._drivers.crews import Crew
 from soldx._plan import saved, scratch
 from soldx._plan.launches import Target
+from soldx._routines import ROUTINES
 
+from ..references import REFERENCES
 from ..support import matrices as mx
 from ..support.running import BACKEND, fetched, of_dtype, placed, request_of, run
 
@@ -142,6 +144,15 @@ def test_which_calls_have_drivers(monkeypatch):
     assert chosen(eigh(512)) == last
     monkeypatch.setattr(saved, "exact", lambda _: ["general(team=512) threads=512"])
     assert chosen(eigh(512)) and not chosen(eigh(140))
+
+
+@pytest.mark.parametrize("name", {r.entry: r.name for r in ROUTINES.values() if r.driver}.values())
+def test_every_driver_solves_its_own_routine(rng, optimised, name):
+    """A record that is made from another inherits its driver."""
+    solver = Size(*[N] * (2 + ROUTINES[name].uses_k)) + Function(name) + Precision("f32")
+    spec, reference = solver._spec, REFERENCES[name]
+    inputs = reference.make(spec, rng, 2)
+    reference.verify(spec, inputs, run(solver, *inputs, plan=drivers_for(request_of(solver))[0]))
 
 
 @pytest.mark.host
