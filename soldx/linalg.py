@@ -11,6 +11,7 @@ nothing waits and a failed problem's results are NaN.
 
 from numpy.linalg import LinAlgError
 
+from ._call import adapters as _adapters
 from ._linalg.cholesky import cho_factor, cho_solve, cholesky
 from ._linalg.conditioning import cond
 from ._linalg.determinants import det, slogdet
@@ -46,3 +47,5 @@ __all__ = [
     "svd",
     "svdvals",
 ]
+
+_adapters.define_operators()

@@ -6,7 +6,7 @@ options, and hand it to `bind` with their *values*: arrays, and numbers that are
 
 import abc
 import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -79,6 +79,7 @@ class Computation(abc.ABC):
     # If not empty, the last output is no result but a status, for which the call waits: it is
     # not zero for a problem that failed. This says how to do without, for a graph that captures.
     waiting_advice = ""
+    undefined = ""  # why a gradient may be NaN for finite values, if the caller wants to be told
     # Takes a call's values, and refuses numbers that do not suit the arrays.
     check_numbers: Callable[[Sequence[Any]], None] | None = None
 
@@ -95,6 +96,19 @@ class Computation(abc.ABC):
         An output that overwrites a value has the same place. The batch is empty only if an output
         is shaped like a value.
         """
+
+    def unchecked(self, name: str) -> "Computation":
+        """The same with no status, where nothing can wait: a failed problem's results show it."""
+        if self.waiting_advice:
+            raise TypeError(
+                f"{name} waits to learn whether a problem failed, which it cannot do under JAX's "
+                f"transforms or in a CUDA graph. {self.waiting_advice}"
+            )
+        return self
+
+    def digest(self) -> str:
+        """Tells apart, in any process, what one stored operation may compute for the same kinds."""
+        return ""
 
     def report(self, statuses: np.ndarray[Any, Any]) -> None:
         """Raises or warns, given statuses that are not all zero."""
@@ -126,7 +140,7 @@ class Operation(Protocol):
 
     @property
     def stored(self) -> "Callable[[], Stored] | None":
-        """None if another library's graph cannot hold it."""
+        """None for a derivative, which is found through what it derives from."""
 
     def __hash__(self) -> int: ...
 
@@ -151,15 +165,17 @@ class Derivative(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """An operation in public words, which keep their meaning in later releases."""
+    """A key of RESTORERS or FINDERS, and what that needs, as JSON can hold it."""
 
     function: str
     options: Mapping[str, Any]
 
 
-# For each function that can be stored: from its values and options by name, the operation and
+# For each function of soldx.linalg: from its values and options by name, the operation and
 # its values in order.
 RESTORERS: dict[str, Callable[[Mapping[str, Any]], tuple[Any, list[Any]]]] = {}
+# For descriptors and for fused functions: from the options, the operations that they may mean.
+FINDERS: dict[str, Callable[[Mapping[str, Any]], Iterable[Any]]] = {}
 
 
 class Signature(NamedTuple):
@@ -184,13 +200,10 @@ def broadcast(operation: Operation, batches: Sequence[Shape]) -> Shape:
     return tuple(reversed(common))
 
 
-def signature(
+def kinds_of(
     operation: Operation, values: Sequence[Any], tables: Collection[int] = ()
-) -> Signature:
-    """Each value is the type of a number, or has a `shape` and a NumPy `dtype`.
-
-    `tables` are the positions of batches of separate arrays, each of which is one problem.
-    """
+) -> tuple[list[Kind], list[Shape]]:
+    """Each value's kind and batch axes. See `signature`."""
     shapes = [() if isinstance(value, type) else tuple(value.shape) for value in values]
     counts = list(operation.batch_axes(shapes))
     for at in tables:
@@ -208,6 +221,16 @@ def signature(
             )
         else:
             kinds.append(ArrayKind(tuple(map(int, shape[count:])), value.dtype, count is None))
-    axes = [count or 0 for count in counts]
-    batch = broadcast(operation, [shape[:count] for shape, count in zip(shapes, axes, strict=True)])
-    return Signature(operation.computation(tuple(kinds)), axes, batch)
+    return kinds, [shape[: count or 0] for shape, count in zip(shapes, counts, strict=True)]
+
+
+def signature(
+    operation: Operation, values: Sequence[Any], tables: Collection[int] = ()
+) -> Signature:
+    """Each value is the type of a number, or has a `shape` and a NumPy `dtype`.
+
+    `tables` are the positions of batches of separate arrays, each of which is one problem.
+    """
+    kinds, batches = kinds_of(operation, values, tables)
+    batch = broadcast(operation, batches)
+    return Signature(operation.computation(tuple(kinds)), list(map(len, batches)), batch)

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from .. import _operators as op
 from .._backends import nvrtc
 from .._call.ahead import built
+from .._call.compiling import compiled_call, handle_of, is_compiling
 from .._call.operation import Options
 from .._codegen.solver import solver_source
 from .._drivers import DrivenPlan, driver_for
@@ -58,6 +59,7 @@ class Descriptor(LaunchTraits):
     """
 
     _operators: tuple[op.Operator, ...]
+    _handle: Any
 
     def __init__(self, *operators: op.Operator) -> None:
         for operator in operators:
@@ -65,7 +67,7 @@ class Descriptor(LaunchTraits):
                 raise TypeError(f"a descriptor is made of operators, but got {operator!r}")
         stated, spec = combine(operators)
         ordered = tuple(sorted(stated.all(op.Operator), key=_print_order))
-        vars(self).update(_stated=stated, _spec=spec, _operators=ordered)
+        vars(self).update(_stated=stated, _spec=spec, _operators=ordered, _handle=handle_of(self))
 
     def __add__(self, other: "op.Operator | Descriptor") -> "Descriptor":
         if isinstance(other, Descriptor):
@@ -190,4 +192,7 @@ class Descriptor(LaunchTraits):
         >>> (Size(2) + Function("potrf"))(a).info.tolist()  # the second is not positive definite
         [0, 1]
         """
+        if is_compiling():
+            options = {"overwrite": overwrite, "out": out, "stream": stream, "backend": backend}
+            return compiled_call(self._handle, inputs, named_inputs, options)
         return self._batched(inputs, named_inputs, Options(out, overwrite, stream, backend))

@@ -7,7 +7,16 @@ from typing import Any, NoReturn
 
 from .._arrays.forms import Shape
 from .._call.bind import bind
-from .._call.operation import ArrayKind, Computation, Kind, Options, Output, Parameter
+from .._call.operation import (
+    FINDERS,
+    ArrayKind,
+    Computation,
+    Kind,
+    Options,
+    Output,
+    Parameter,
+    Stored,
+)
 from .._drivers import Driver, Ends
 from .._errors import listed
 from .._plan.launches import Launch, Number, Place, Target
@@ -45,8 +54,6 @@ class RoutineCall:
     `forced` replaces the planner's choice, for tests and for the tuner.
     """
 
-    stored = None
-
     def __init__(self, spec: Spec, forced: Plan | Driver | None = None) -> None:
         self.spec, self.forced, self.name = spec, forced, spec.routine.name
         self.memo: Memo[Any] = Memo()
@@ -56,9 +63,12 @@ class RoutineCall:
             *(Parameter(value.name, takes_numbers=True) for value in spec.routine.values),
         ]
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def stored(self) -> Stored:
         state = {field.name: getattr(self.spec, field.name) for field in fields(self.spec)}
-        return _on_worker, (*(state | {"routine": self.name}).items(),)
+        return Stored("routine", state | {"routine": self.name})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_worker, (*self.stored().options.items(),)
 
     def __call__(
         self, positional: Sequence[Any], named: Mapping[str, Any], options: Options
@@ -129,6 +139,14 @@ def without_derivative(spec: Spec) -> str:
     found = (advice for advice, stems in _DIFFERENTIABLE.items() if name.startswith(stems))
     advice = next(found, "NumPy's operations or soldx.linalg's functions, in a fused function")
     return f"the descriptor for {name} has no derivative. Use {advice}."
+
+
+def _find(state: Mapping[str, Any]) -> list[RoutineCall]:
+    """JSON has made its tuples lists."""
+    return [_on_worker(*((k, tuple(v) if isinstance(v, list) else v) for k, v in state.items()))]
+
+
+FINDERS["routine"] = _find
 
 
 class _Computation(Computation):

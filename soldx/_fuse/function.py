@@ -4,13 +4,15 @@ import functools
 import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 from .._arrays.forms import HOST
 from .._backends import cuda
 from .._call.bind import bind
-from .._call.operation import Options
+from .._call.compiling import compiled_call, handle_of, is_compiling
+from .._call.operation import FINDERS, Options
 from .._call.preview import preview
 from .._call.runner import target_of
 from .._errors import suggestion
@@ -51,6 +53,8 @@ class Fused:
         self._read_signature()
         self._tracing, self._changes = Lock(), 0
         self._version: Version | None = None
+        self._handle = handle_of(self, lambda fused: str(fused._renewed().number), not static)
+        _living.add(self)
 
     def _read_signature(self) -> None:
         signature = inspect.signature(self._function)
@@ -133,6 +137,9 @@ class Fused:
         stream: the CUDA stream; by default the current one.
         backend: 'cuda', 'cpu' or 'emulate'; by default SOLDX_BACKEND, else the GPU if there is one.
         """
+        if is_compiling():
+            options = {"out": out, "stream": stream, "backend": backend}
+            return compiled_call(self._handle, args, kwargs, options)
         operation, values = self._operation(args, kwargs)
         if scopes.is_tracing():
             return Tracer._record(operation, values, Options(out))
@@ -165,6 +172,19 @@ class Fused:
         """
         launches = preview(*self._operation(args, kwargs), target_of("emulate", HOST))
         return "\n".join(dict.fromkeys(launch.kernel.source for launch in launches))
+
+
+_living: "weakref.WeakSet[Fused]" = weakref.WeakSet()
+
+
+def _find(stored: Mapping[str, Any]) -> Iterator[FusedCall]:
+    """The ways in which the functions of a name have been called, and the plainest way."""
+    for fused in [each for each in list(_living) if each._name == stored["name"]]:
+        version = fused._renewed()
+        yield from (*version.operations, version.operation(fused._plain))
+
+
+FINDERS["fused"] = _find
 
 
 @overload

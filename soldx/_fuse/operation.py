@@ -7,10 +7,11 @@ import numpy as np
 
 from .._arrays import trees
 from .._arrays.forms import Shape
-from .._call.operation import Computation, Derivative, Kind, Output, Parameter
+from .._call.operation import Computation, Derivative, Kind, Output, Parameter, Stored
 from .._plan.launches import Launch, Place, Target
 from .._plan.memo import Memo
 from .arguments import Arguments
+from .digest import digest
 from .ir import failures
 from .ir.constants import supported
 from .launches import launches
@@ -31,8 +32,6 @@ class Settings(NamedTuple):
 
 
 class FusedCall:
-    stored = None
-
     def __init__(self, version: Any, settings: Settings, arguments: Arguments) -> None:
         """`version` is the `Version` that traces it."""
         self._version, self._settings, self._arguments = version, settings, arguments
@@ -41,6 +40,9 @@ class FusedCall:
         values = [leaf for leaf in arguments.leaves if not leaf.static]
         self.parameters = [Parameter(v.label, takes_numbers=True, advice=_SHARE_IT) for v in values]
         self._is_shared = [value.argument in settings.shared for value in values]
+
+    def stored(self) -> Stored:
+        return Stored("fused", {"name": self.name})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FusedCall, (self._version, self._settings, self._arguments)
@@ -90,6 +92,9 @@ class TraceComputation(Computation):
         self, places: Sequence[Place | None], batch: Shape, target: Target
     ) -> list[Launch]:
         return launches(self.trace, places, batch, target, self._team)
+
+    def digest(self) -> str:
+        return digest(self.trace)
 
     def report(self, statuses: np.ndarray[Any, Any]) -> None:
         raise failures.error_for(self._name, self.trace.risks, statuses)

@@ -1,5 +1,6 @@
 """A fused function as it is for as long as the values that it captures stay the same."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -14,6 +15,7 @@ from .trace.recording import Kind, StaticKind, Trace, trace
 from .trace.tracer import is_traced, traced
 
 _REMEMBERED = 256  # sets of static arguments
+_numbers = itertools.count()
 
 _Traces = dict[tuple[Any, ...], list[Trace]]
 
@@ -29,7 +31,7 @@ class Version:
         self, function: Callable[..., Any], settings: Settings, lock: Lock, traces: _Traces
     ) -> None:
         self._function, self._settings, self._tracing = function, settings, lock
-        self._traces = traces
+        self._traces, self.number = traces, next(_numbers)
         self._operations: dict[Arguments, FusedCall] = {}
         self._static: list[Any] = []  # a static function or object captures values, too
         self.guard = guard_of(function)
@@ -41,6 +43,10 @@ class Version:
     @property
     def traces(self) -> list[Trace]:
         return [each for known in self._traces.values() for each in known]
+
+    @property
+    def operations(self) -> list[FusedCall]:
+        return list(self._operations.values())
 
     def operation(self, arguments: Arguments) -> FusedCall:
         if not (found := self._operations.get(arguments)):

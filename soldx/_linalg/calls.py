@@ -1,6 +1,6 @@
 """A call of `soldx.linalg`, as an operation.
 
-PyTorch's compiler traces the public functions, `run` and `Call`, so they keep to plain Python.
+PyTorch's compiler traces the public functions and `run`, so they keep to plain Python.
 """
 
 import functools
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._arrays.forms import Shape
 from .._call.bind import bind
+from .._call.compiling import compiled_call, handle_of, is_compiling
 from .._call.operation import RESTORERS, Kind, Parameter, Stored
 from .._fuse.trace.tracer import holds_tracer, traced
 from .._plan.memo import Memo
@@ -111,23 +112,6 @@ class Call(NamedTuple):
     def inlined(self, values: Sequence[Any]) -> Sequence[Array]:
         return computations.inlined(self, values)
 
-    def option(self, name: str) -> Any:
-        return dict(self.options).get(name)
-
-    def run(self, *arrays: Any, **options: Any) -> Any:
-        """Calls the public function again, with other arrays and some other options."""
-        return self.function(*arrays, **dict(self.options) | options)
-
-    def require_gradient(self) -> None:
-        from . import gradients
-
-        gradients.require(self)
-
-    def backward(self, arrays: Any, results: Any, incoming: Any) -> list[Any]:
-        from . import gradients
-
-        return gradients.backward(self, arrays, results, incoming)
-
 
 def _hashable(option: Any) -> Any:
     option = option.tolist() if hasattr(option, "tolist") else option
@@ -154,7 +138,13 @@ def _split(function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[
 
 def run(function: Callable[..., Any], /, **arguments: Any) -> Any:
     """The list of a public function's results. Its operands come in the order of its recipe's."""
+    if is_compiling():
+        given = {name: value for name, value in arguments.items() if value is not NOT_GIVEN}
+        return compiled_call(_HANDLE, (function,), given, {})
     return bind(*_split(function, arguments))
+
+
+_HANDLE = handle_of(run)
 
 
 def _restored(function: Callable[..., Any], stored: Mapping[str, Any]) -> tuple[Call, list[Any]]:

@@ -130,6 +130,9 @@ class RecipeComputation(Computation):
     ) -> list[Launch]:
         return launches(self.trace, places, batch, target)
 
+    def unchecked(self, name: str) -> "RecipeComputation":
+        return RecipeComputation(self.recipe, self._kinds, check=False)
+
     def report(self, statuses: np.ndarray[Any, Any]) -> None:
         failures.report(self.recipe, statuses)
 

@@ -4,6 +4,7 @@ An adapter has a `bind` like that of `_call.bind`, and a `Lender` if its arrays 
 imported until one of its arrays is met.
 """
 
+import contextlib
 import importlib
 import sys
 
@@ -43,3 +44,10 @@ def library_for(kind: str, name: str) -> Library:
         raise TypeError(f"{name} takes no {kind} arrays, since they have no addresses.{hint}")
     library: Library = sys.modules[module_for(kind)].Lender(name) if kind else Library(name)
     return library
+
+
+def define_operators() -> None:
+    """If PyTorch is there, it can then load a program that calls soldx."""
+    if "torch" in sys.modules:
+        with contextlib.suppress(ImportError):  # it is too old, which a call on tensors will say
+            sys.modules[loaded("torch_operators")].define()

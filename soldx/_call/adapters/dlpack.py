@@ -91,7 +91,8 @@ class DLPack(Library):
         self._made.append(self._new(form))
         return self._made[-1]
 
-    _new = staticmethod(forms.empty)
+    def _new(self, form: Form) -> Array:
+        return forms.empty(form)
 
     def adopted(self, view: Any, sample: Any) -> Any:
         """A library with no `from_dlpack` gets the NumPy or CuPy array, which exports DLPack."""

@@ -1,17 +1,20 @@
-"""JAX's arrays."""
+"""JAX's arrays that have values. A call on its tracers goes to `jax_transforms`."""
 
+import contextlib
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from ..._arrays import forms
+from ..._arrays import forms, trees
 from ..._arrays.forms import HOST, Array, Form
 from .. import kinds
 from ..call import call
 from ..operation import Operation, Options
+from . import loaded
 from .dlpack import DLPack
 
 _ALIGNMENT = 64  # JAX copies a host array that has less
@@ -22,11 +25,14 @@ class Jax(DLPack):
     is_immutable = True
     _home: Any = None  # the device of the arguments, where JAX would put the results
 
+    def fetched(self, value: Any, may_wait: bool) -> np.ndarray[Any, Any] | None:
+        return None if isinstance(value, jax.core.Tracer) else super().fetched(value, may_wait)
+
     def _place(self, value: Any) -> int:
         if isinstance(value, jax.core.Tracer):
             raise TypeError(
-                f"{self.name} needs a JAX array's values, so it cannot run inside jax.jit, "
-                "grad or vmap. Call it outside them, or through jax.pure_callback."
+                f"{self.name} needs a JAX array's memory, so it cannot run inside jax.jit, "
+                "grad or vmap. Call it outside them."
             )
         if len(value.devices()) > 1:
             raise ValueError(
@@ -37,11 +43,29 @@ class Jax(DLPack):
             (self._home,) = value.devices()
         return super()._place(value)
 
-    @staticmethod
-    def _new(form: Form) -> Array:
+    def _from_its_pool(self, size: int) -> Array:
+        """JAX takes most of a GPU's memory when it starts, and leaves little to CuPy."""
+        with jax.ensure_compile_time_eval():
+            memory = jax.numpy.empty(size, np.uint8, device=self._home)
+        return self.lasting(memory)
+
+    def scratch(self, size: int, device: int) -> contextlib.AbstractContextManager[int]:
+        if device == HOST:
+            return super().scratch(size, device)
+        return contextlib.nullcontext(self._from_its_pool(size).address)
+
+    def _new(self, form: Form) -> Array:
+        size = math.prod(form.shape) * form.dtype.itemsize
         if form.device != HOST:
-            return forms.empty(form)
-        memory = np.empty(math.prod(form.shape) * form.dtype.itemsize + _ALIGNMENT, np.uint8)
+            if not size:
+                return forms.empty(form)
+            memory = self._from_its_pool(size)
+            return Array(forms.view_at(memory.address, form, memory), memory.address, form)
+        return self._new_on_host(form, size)
+
+    @staticmethod
+    def _new_on_host(form: Form, size: int) -> Array:
+        memory = np.empty(size + _ALIGNMENT, np.uint8)
         offset = -memory.ctypes.data % _ALIGNMENT
         array = np.ndarray(form.shape, form.dtype, memory, offset, form.strides)
         return Array(array, memory.ctypes.data + offset, form)
@@ -63,5 +87,17 @@ class Jax(DLPack):
 Lender = Jax
 
 
+def is_weak(array: Any) -> bool:
+    """Whether it stands for a number of Python's. A float of 32 bits is best left as it is, since
+    JAX then has none wider."""
+    is_number = not array.ndim and array.weak_type
+    return bool(is_number and array.dtype not in (np.float32, np.complex64, np.bool_))
+
+
 def bind(operation: Operation, values: Sequence[Any], options: Options) -> Any:
+    arrays = [x for x in trees.leaves(list(values)) if kinds.of_array(x) == kinds.JAX]
+    is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
+    if is_traced or any(map(is_weak, arrays)):  # a result's dtype is then the same as under jit
+        transforms = sys.modules[loaded("jax_transforms")]
+        return transforms.bind(operation, values, options, may_wait=not is_traced)
     return call(Jax(operation.name), operation, values, options)

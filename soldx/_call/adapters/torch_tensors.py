@@ -16,6 +16,7 @@ from ..._arrays.forms import HOST, Array, Form, new_tuple, span
 from ..._backends import cuda
 from .. import kinds
 from ..library import Library
+from ..staged import Typed
 from . import torch_modes
 
 _NAMES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
@@ -48,13 +49,24 @@ def numpy_dtype(name: str, tensor: Any) -> np.dtype[Any]:
     return dtype
 
 
-def is_plain(value: Any) -> bool:
-    """Whether any tensor in it is only memory, with no subclass and no gradient to keep."""
-    if type(value) in _PLAIN_TYPES:
-        return not (value.is_meta or (value.requires_grad and torch.is_grad_enabled()))
-    if isinstance(value, list | tuple):
-        return all(map(is_plain, value))
-    return not isinstance(value, torch.Tensor)
+def typed(name: str, value: Any, is_weak: bool = False) -> Any:
+    """Anything but a tensor is its own."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    return Typed(tuple(value.shape), numpy_dtype(name, value), is_weak)
+
+
+def is_plain(values: Sequence[Any]) -> bool:
+    """Whether any tensor among them is only memory, with no subclass and no gradient to keep."""
+    for value in values:
+        if type(value) in _PLAIN_TYPES:
+            if value.is_meta or (value.requires_grad and torch.is_grad_enabled()):
+                return False
+        elif isinstance(value, torch.Tensor) or (
+            isinstance(value, list | tuple) and not is_plain(value)
+        ):
+            return False
+    return True
 
 
 def is_tracked(tensor: Any) -> bool:
@@ -68,7 +80,8 @@ def has_tangent(tensor: Any) -> bool:
 
 def no_gradient(what: str) -> RuntimeError:
     return RuntimeError(
-        f"{what} has no gradient, but a tensor requires one. "
+        f"{what} has no gradient, but a tensor requires one. A Kernel has none, nor has a call "
+        "with Pointers, overwrite=, out=, stream= or backend=. "
         "Pass tensor.detach(), or call it under torch.no_grad()."
     )
 
@@ -96,7 +109,14 @@ def _maker(form: Form) -> Callable[[], Any]:
 
 
 # Unlike torch.compiler.disable, this imports Dynamo only when it is called.
-_without_dynamo = torch._disable_dynamo(lambda run: run())
+_without_dynamo = torch._disable_dynamo(lambda function, *arguments: function(*arguments))
+
+
+def uncompiled(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls it out of sight of `torch.compile`, which tries any frame that it comes across."""
+    # Importing Dynamo takes seconds, and until someone does, nothing is being compiled.
+    is_loaded = "torch._dynamo" in sys.modules
+    return _without_dynamo(function, *arguments) if is_loaded else function(*arguments)
 
 
 class Torch(Library):
@@ -279,9 +299,7 @@ class Torch(Library):
             torch_modes.refuse_recording(self.name)
             return run()
 
-        # Importing Dynamo takes seconds, and until someone does, nothing is being compiled.
-        is_loaded = "torch._dynamo" in sys.modules
-        return _without_dynamo(unless_recording) if is_loaded else unless_recording()
+        return uncompiled(unless_recording)
 
     def stream(self, device: int) -> int:
         return int(torch._C._cuda_getCurrentRawStream(device))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._arrays import trees
 from ..._call.operation import ArrayKind, NumberKind
 from ..._plan.memo import Memo
@@ -14,6 +16,7 @@ from ..ir import graph as g
 from ..ir.constants import supported
 from ..ir.graph import Node
 from ..ir.location import run_traced
+from ..ir.operations import elementwise
 from ..ir.simplifying import finished
 from . import numpy_functions  # noqa: F401 (it registers them)
 from .interception import intercepting
@@ -68,8 +71,14 @@ def _stand_in(name: str, kind: Kind, scope: g.Scope) -> Any:
         is_weak = kind.is_weak
         return Tracer(g.Number(shape=(), is_weak=is_weak, is_typed_by_constants=is_weak, **common))
     node = g.Input(shape=kind.shape, is_shared=kind.is_shared, **common)
-    node.is_typed_by_constants = False
+    node.is_typed_by_constants = kind.is_weak
     return SharedTracer(node) if kind.is_shared and kind.shape else Tracer(node).copy()
+
+
+def _as_python_number(held: Tracer) -> Tracer:
+    """From an array without axes, which may be narrower."""
+    dtype = np.result_type(held.dtype.type(0).item())
+    return Tracer(elementwise("cast", dtype, held.node, is_weak=True))
 
 
 @intercepting
@@ -84,6 +93,9 @@ def trace(
     with limits.enforced(), scopes.entered(nested=False) as scope:
         given = [_stand_in(*pair, scope) for pair in zip(names, kinds, strict=True)]
         arguments = {x.table: at for at, x in enumerate(x for x in given if isinstance(x, Tracer))}
+        for at, kind in enumerate(kinds):
+            if isinstance(kind, ArrayKind) and kind.is_weak:
+                given[at] = _as_python_number(given[at])
         returned = run_traced(function, *(arrange(given) if arrange else (given, {})))
         if not (outputs := list(map(node_of, trees.leaves(returned)))):
             raise TypeError(

@@ -38,13 +38,13 @@ def in_place(a):
     return factor
 
 
-UNSEEN = {
+SEEN = {
+    "linalg": lambda a: linalg.cholesky(a) + 0,
     "descriptor": lambda a: POTRF(a).a + 0,
-    "overwrite": in_place,
     "list": lambda a: POTRF(list(a)).a + 0,
     "fused": lambda a: doubled(a) + 0,
-    "kernel": by_kernel,
 }
+UNSEEN = {"overwrite": in_place, "kernel": by_kernel}
 TRACERS = {
     "make_fx": lambda function, a: make_fx(function)(a),
     "make_fx, fake": lambda function, a: make_fx(function, tracing_mode="fake")(a),
@@ -64,13 +64,23 @@ def test_a_tracer_that_would_freeze_a_result_is_refused(device, tracer, function
         TRACERS[tracer](UNSEEN[function], a)
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("tracer", TRACERS)
-def test_a_trace_of_linalg_follows_its_input(device, tracer):
+@pytest.mark.parametrize("function", SEEN)
+def test_a_trace_follows_its_input(device, tracer, function):
     a = torch.tensor(A, device=device)
     for _ in range(2):
-        linalg.cholesky(a)
-    traced = TRACERS[tracer](lambda a: linalg.cholesky(a) + 0, a)
-    assert_close(traced(4 * a), np.linalg.cholesky(4 * A))
+        expected = SEEN[function](4 * a)
+    assert torch.equal(TRACERS[tracer](SEEN[function], a)(4 * a), expected)
+
+
+@pytest.mark.parametrize("function", SEEN)
+def test_tensors_with_no_memory_get_results_with_none(function):
+    a, call = torch.tensor(A), SEEN[function]
+    for given in FakeTensorMode().from_tensor(a), a.to("meta"):
+        assert (found := call(given)).shape == a.shape
+        assert (type(found), found.device) == (type(given), given.device)
+    assert torch.equal(torch.func.functionalize(call)(a), call(a))
 
 
 @pytest.mark.parametrize("function", UNSEEN)
@@ -83,7 +93,7 @@ def test_tensors_with_no_memory_of_their_own_are_refused(function):
             run(given)
 
 
-def test_a_mode_sees_linalg_and_refuses_the_rest():
+def test_a_mode_sees_a_call_unless_it_writes():
     class Log(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
             seen.append(str(operator))
@@ -93,7 +103,7 @@ def test_a_mode_sees_linalg_and_refuses_the_rest():
     with Log():
         factor = linalg.cholesky(a)
         with pytest.raises(RuntimeError, match="Log would not see"):
-            POTRF(a)
+            POTRF(a, overwrite=True)
     assert "soldx.cholesky.default" in seen
     assert_close(factor, np.linalg.cholesky(A))
 
@@ -129,7 +139,7 @@ def test_backward_raises_if_a_saved_tensor_was_written(device, writer):
 def test_backward_works_if_a_saved_tensor_was_only_read(device, reader):
     a = torch.tensor(A, device=device)
     loss = ((weight := torch.ones_like(a, requires_grad=True)) * a).sum()
-    UNSEEN[reader](a)
+    (SEEN | UNSEEN)[reader](a)
     loss.backward()
     assert_close(weight.grad, A)
 

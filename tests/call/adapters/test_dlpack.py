@@ -59,10 +59,10 @@ def test_an_integer_that_jax_would_wrap_is_refused(jax):
             total(jax.numpy.full((2, 4), 2**30))
 
 
-def test_jax_transforms_are_refused(jax):
+def test_a_kernel_is_refused_under_jaxs_transforms(jax):
     for transform in jax.jit, jax.grad, jax.vmap:
         with pytest.raises(TypeError, match=r"cannot run inside jax\.jit"):
-            transform(lambda a: POTRF(a).a.sum())(jax.numpy.asarray(A))
+            transform(lambda a: DOUBLE(1, 4, (a, a)))(jax.numpy.asarray(A))
 
 
 class Plain:

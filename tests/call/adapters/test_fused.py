@@ -33,7 +33,7 @@ def test_torch(device):
     with pytest.raises(ValueError, match="overlaps"):
         blend(x, table, 1.0, out=(x, result[1]))
     with pytest.raises(RuntimeError, match="blend has no gradient"):
-        blend(x.requires_grad_(), table, 2.0)
+        blend(x.requires_grad_(), table, 2.0, out=result)
 
 
 def test_jax():

@@ -1,4 +1,4 @@
-"""soldx.linalg on other libraries' arrays, and under PyTorch's compiler."""
+"""soldx.linalg on other libraries' arrays."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from soldx._call import taking
 
 from ...references.cholesky import definite
 from ...support.running import FULL
-from .problems import POTRF, assert_close, factored, system
+from .problems import assert_close
 
 torch = pytest.importorskip("torch")
 
@@ -122,45 +122,13 @@ def test_fake_tensors_get_the_shapes_and_strides_of_real_ones(name):
         assert (fake.shape, fake.stride(), fake.dtype) == (real.shape, real.stride(), real.dtype)
 
 
-def _loss(library, a, b):
-    a = a + a.mT
-    x = library.solve(library.cholesky(a), b)
-    return (x * library.eigh(a).eigenvalues[..., None]).sum()
-
-
-def check_compiled(device, backend):
-    from torch._dynamo.testing import CompileCounterWithBackend
-
-    counter = CompileCounterWithBackend(backend)
-    compiled = torch.compile(lambda a, b: _loss(linalg, a, b), fullgraph=True, backend=counter)
-    for copies in 1, 3:
-        a, b = (torch.tensor(np.tile(x, (copies, 1, 1)), device=device) for x in (A, B))
-        for x in a, b:
-            torch._dynamo.mark_dynamic(x.requires_grad_(), 0)
-        found, expected = compiled(a, b), _loss(torch.linalg, a, b)
-        torch.testing.assert_close(found, expected)
-        torch.testing.assert_close(*(torch.autograd.grad(y, (a, b)) for y in (found, expected)))
-    assert counter.frame_count == 1
-
-
-def test_one_compiled_graph_serves_every_batch_size_forward_and_back(device):
-    check_compiled(device, "inductor" if FULL else "aot_eager")
-
-
-@pytest.mark.skipif(not FULL, reason="the compiler takes seconds to step through the call")
-def test_a_descriptor_runs_between_compiled_graphs():
-    a, _ = system()
-    compiled = torch.compile(lambda a: POTRF(2 * a).a + 1, backend="eager")
-    assert_close(compiled(torch.tensor(a)), factored(2 * a) + 1)
-
-
 def test_a_stored_call_keeps_its_meaning():
     stored = '{"format": 1, "operands": ["a", "b"], "options": {"check": false}}'
     arrays = [torch.tensor(A), torch.tensor(B)]
     linalg.solve(*arrays)  # which registers the operators
     assert_close(torch.ops.soldx.solve(arrays, stored)[0], np.linalg.solve(A, B))
     with pytest.raises(ValueError, match="later release"):
-        torch.ops.soldx.solve(arrays, stored.replace("1", "2"))
+        torch.ops.soldx.solve(arrays, stored.replace("1", "3"))
 
 
 @pytest.mark.gpu

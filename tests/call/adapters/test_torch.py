@@ -82,7 +82,7 @@ def test_a_warm_call_is_not_mistaken_for_another(put, monkeypatch):
     assert_close(POTRF(a.mT).a, factored(A))
     assert_close(POTRF(a[:5]).a, factored(A[:5]))
     assert_close(POTRF(torch._neg_view(-a)).a, factored(A))
-    with pytest.raises(RuntimeError, match="has no gradient"):
+    with pytest.raises(RuntimeError, match="has no derivative"):
         POTRF(a.clone().requires_grad_())
     monkeypatch.setenv("SOLDX_BACKEND", "gpu")
     with pytest.raises(ValueError, match="SOLDX_BACKEND is 'gpu'"):
@@ -164,11 +164,11 @@ def test_a_kernel_takes_tensors(put):
 def test_a_gradient_is_never_dropped_silently(put):
     a = put(A).requires_grad_()
     for attempt in lambda: POTRF(a), lambda: POTRF(list(a)), lambda: Pointers(list(a)):
-        with pytest.raises(RuntimeError, match="has no gradient"):
+        with pytest.raises(RuntimeError, match=r"has no (gradient|derivative)"):
             attempt()
     with torch.no_grad():
         assert_close(POTRF(a).a, factored(A))
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="no gradient"):
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="forward mode"):
         POTRF(torch.autograd.forward_ad.make_dual(put(A), put(A)))
 
 
@@ -181,8 +181,8 @@ REFUSALS = {
     "dtype": (lambda a: POTRF(a.float()), TypeError, "must be float64, but it is float32"),
     "bfloat16": (lambda a: POTRF(a.bfloat16()), TypeError, "takes no torch.bfloat16"),
     "sparse": (lambda a: POTRF(a.to_sparse()), TypeError, "dense tensors only"),
-    "meta": (lambda a: POTRF(a.to("meta")), TypeError, "is on meta"),
-    "vmap": (lambda a: torch.vmap(POTRF)(a), TypeError, "none of its own"),
+    "meta": (lambda a: POTRF(a.to("meta"), overwrite=True), TypeError, "is on meta"),
+    "vmap": (lambda a: torch.vmap(POTRF)(a, overwrite=True), TypeError, "none of its own"),
     "expanded": (lambda a: POTRF(a[0].expand(3, N, N), overwrite=True), ValueError, "broadcast"),
     "expanded-negative": (
         lambda a: POTRF(torch._neg_view(a[0]).expand(3, N, N), overwrite=True),
