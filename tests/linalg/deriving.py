@@ -24,8 +24,8 @@ def interpreted(function, *examples):
 
 
 def compiled(function, *examples):
-    fused = soldx.fuse(lambda arrays: tuple(function(*arrays)), batch_dims=0)
-    return lambda *arrays: fused(tuple(map(np.asarray, arrays)), backend=BACKEND)
+    fused = soldx.fuse(lambda *arrays: tuple(function(*arrays)), batch_dims=0)
+    return lambda *arrays: fused(*map(np.asarray, arrays), backend=BACKEND)
 
 
 def inner(x, y):

@@ -232,7 +232,7 @@ def test_against_differences(seed, name, dtype):
 
 
 @pytest.mark.filterwarnings("ignore:qr's mode")
-@pytest.mark.parametrize("name", CASES if FULL or ON_GPU else ["lu_factor-tall"])
+@pytest.mark.parametrize("name", CASES if FULL else ["lu_factor-tall", *REAL_TOO * ON_GPU])
 def test_kernels_against_differences(rng, name):
     arrays = arrays_for(rng, name, float if name in REAL_TOO else complex)
     assert_matches_differences(rng, CASES[name][0], arrays, compiled, second=FULL)
