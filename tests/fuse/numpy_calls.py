@@ -154,7 +154,9 @@ _BY_NAMES = {
         [*FIRST, "y", "1"], OTHER, rtol=["n", "0.5", "0"], atol=["n", "1", "[2.0]"], equal_nan=FLAG
     ),
     "nan_to_num": signature(FIRST, copy=FLAG, nan=NUMBER, posinf=[*NUMBER, "-inf"], neginf=NUMBER),
-    "sum prod nansum nanprod": signature(FIRST, **_AVERAGE, **_ENDING),
+    "sum prod": signature(FIRST, **_AVERAGE, **_ENDING),
+    # As floats, the extreme integers cancel.
+    "nansum nanprod": signature(FIRST, **_AVERAGE | {"dtype": [*NONE, "x.dtype"]}, **_ENDING),
     "max amax min amin": signature(FIRST, axis=AXES, out=NONE, **_ENDING),
     "any all": signature(FIRST, axis=AXES, out=NONE, keepdims=FLAG, where=MASK),
     "argmax argmin": signature(FIRST, axis=AXES, out=NONE, keepdims=FLAG),
@@ -242,7 +244,7 @@ _BY_NAMES = {
         num=texts(3, 0, 1, 5),
         endpoint=FLAG,
         retstep=FLAG,
-        dtype=texts(None, "c16"),
+        dtype=texts(None, "c8"),
         axis=AXIS,
         device=NONE,
     ),

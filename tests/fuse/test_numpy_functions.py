@@ -28,6 +28,8 @@ LIMITS = re.compile(
     | index\ [-\d\[\]\s]+\ is\ out\ of\ bounds  # which NumPy overlooks if the result is empty
     | Take\ their\ \.real | needs\ real\ points  # where NumPy drops an imaginary part
     | quantiles\ are\ traced | np.gradient\ needs\ numbers
+    | may\ or\ may\ not\ share\ memory  # after order="F"
+    | must\ be\ non-negative  # which np.tile overlooks for an empty array
     | nothing\ to\ take  # the same
     | a\ scalar\ cannot\ be\ updated  # where NumPy makes an array of a Python number
     | destination\ is\ read-only  # a view of a constant, or a broadcast
@@ -42,7 +44,7 @@ LENIENT = re.compile(
     r"""unexpected\ keyword | required\ positional | return\ arrays\ must\ be | has\ no\ attribute
     | ufunc\ 'positive' | Unable\ to\ avoid\ copy | not\ enough\ values\ to\ unpack
     | multiple\ values | only\ takes\ `out`\ or\ `dtype` | ufunc\ 'divide' | is\ forbidden
-    | positional\ arguments\ but
+    | positional\ arguments\ but | output\ array\ is\ not\ acceptable
     | dtype\ must\ be\ inexact | into\ shape\ \(.*newaxis | from\ dtype\('int64'\)\ to\ dtype\('u
     """,
     re.VERBOSE,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...ir import constants
+from ...ir.indexing import fitted
 from ..tracer import MAKE_IT_TRACED, NotConcreteError, Tracer, assigned, holds_tracer
 from .choosing import picked, take, where
 from .joining import at_least, concatenate
@@ -76,7 +77,7 @@ def insert(arr: Tracer, obj: Any, values: Any, axis: int | None = None) -> Trace
         places = np.flatnonzero(places) if places.dtype == bool else places
         added[np.argsort(places + len(sources[sources >= 0]) * (places < 0), stable=True)] = +added
     sources[added] = arr.shape[axis] + np.arange(len(added))
-    new = broadcast_to(new, _with_extent(arr, axis, len(added)))
+    new = Tracer(fitted(new.node, tuple(_with_extent(arr, axis, len(added)))))
     return take(concatenate([arr, new], axis), sources, axis)
 
 
