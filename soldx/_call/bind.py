@@ -1,4 +1,4 @@
-"""The door of every front end. PyTorch's compiler traces it, so it keeps to plain Python."""
+"""The door of every front end. PyTorch's compiler may trace it, so it keeps to plain Python."""
 
 import sys
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Tells which library an array belongs to, without importing any.
 
-PyTorch's compiler traces this, so it keeps to plain Python.
+PyTorch's compiler may trace this, so it keeps to plain Python.
 """
 
 import sys

@@ -2,6 +2,8 @@
 
 from typing import Any, NoReturn
 
+import numpy as np
+
 from .. import _operators as op
 from .._backends import nvrtc
 from .._call.ahead import built
@@ -194,5 +196,7 @@ class Descriptor(LaunchTraits):
         """
         if is_compiling():
             options = {"overwrite": overwrite, "out": out, "stream": stream, "backend": backend}
+            # The compiler would make a tensor of NumPy's scalar, which must stay a number.
+            options |= {k: x for k, x in named_inputs.items() if isinstance(x, np.ndarray)}
             return compiled_call(self._handle, inputs, named_inputs, options)
         return self._batched(inputs, named_inputs, Options(out, overwrite, stream, backend))

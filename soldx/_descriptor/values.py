@@ -36,7 +36,8 @@ def _number(spec: Spec, value: RunTimeValue, named: Mapping[str, Any]) -> Any:
             )
         return number
     if isinstance(number, bool) or not isinstance(number, accepted):
-        raise TypeError(f"{start} must be {words}, not {number!r}.")
+        hint = " Under jax.jit, make it static." * (kinds.of_array(number) == kinds.JAX)
+        raise TypeError(f"{start} must be {words}, not {number!r}.{hint}")
     if plain is int and abs(int(number)) >= _INT_LIMIT:
         raise ValueError(f"{start} must fit in 32 bits, but it is {number}.")
     return plain(number)

@@ -37,7 +37,7 @@ class Jax(DLPack):
         if len(value.devices()) > 1:
             raise ValueError(
                 f"{self.name}: a JAX array is spread over {len(value.devices())} devices. "
-                "Call it on the data of each of its addressable_shards."
+                "Call it within jax.shard_map, along the batch."
             )
         if self._home is None or value.committed:
             (self._home,) = value.devices()

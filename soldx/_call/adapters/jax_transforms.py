@@ -147,6 +147,12 @@ def _forward(step: _Step, primals: list[Any]) -> Any:
     return results[:count], (_Pending(step, wanted), arrays, saved)
 
 
+def _sharded_like(model: Any, array: Any) -> Any:
+    """On a mesh with explicit axes, that is part of its type."""
+    sharding = jax.typeof(model).sharding
+    return array if sharding == jax.typeof(array).sharding else jax.reshard(array, sharding)
+
+
 def _backward(_: _Step, kept: Any, incoming: Sequence[Any]) -> Any:
     """JAX's gradient of a complex value is the conjugate of soldx's."""
     pending, arrays, saved = kept
@@ -159,12 +165,14 @@ def _backward(_: _Step, kept: Any, incoming: Sequence[Any]) -> Any:
         more = [*saved, *(jnp.conj(incoming[at]) for at in given)]
         pullback = step.staged.pullback(wanted, given, [x.dtype for x in more])
         gradients = _differentiable(replace(step, staged=pullback), [*arrays, *more])
-        found = dict(zip(wanted, map(jnp.conj, gradients), strict=True))
+        for at, gradient in zip(wanted, gradients, strict=True):
+            found[at] = _sharded_like(step.values(arrays)[at], jnp.conj(gradient))
     return ([found.get(at) for at in step.arrays(range(len(step.staged.kinds)))],)
 
 
 _differentiable = jax.custom_vjp(_bound, nondiff_argnums=(0,))
 _differentiable.defvjp(_forward, _backward, symbolic_zeros=True)
+_within_jit = jax.jit(_differentiable, static_argnums=0)  # an eager shard_map lacks symbolic zeros
 
 
 # ---- A call
@@ -207,4 +215,5 @@ def bind(operation: Operation, values: Sequence[Any], options: Options, may_wait
             )
     staged = stage(operation, typed, may_wait)
     step = _Step(staged, options.backend, tuple(numbers), repr(numbers))
-    return staged.packaged(_differentiable(step, _varying_alike(arrays)))
+    run = _within_jit if jax.sharding.get_abstract_mesh().manual_axes else _differentiable
+    return staged.packaged(run(step, _varying_alike(arrays)))

@@ -39,7 +39,8 @@ def _bind_with_care(operation: Operation, values: Sequence[Any], options: Option
         values = list(map(_widened, values))
     if not is_observed() and is_plain(values):
         return call(Torch(name), operation, values, options)
-    if options != Options() or any(map(kinds.is_pointers, values)):
+    has_options = any(option is not None and option is not False for option in options)
+    if has_options or any(map(kinds.is_pointers, values)):
         library = WatchedTorch(name)
         return library.unrecorded(lambda: call(library, operation, values, options))
     given, types = list(values), []

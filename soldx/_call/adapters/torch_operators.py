@@ -54,6 +54,11 @@ def _mapped(staged: Staged, values: Sequence[Any], axes: Sequence[int | None]) -
     return staged.mapped(apply, moved, mapped, torch.broadcast_to)
 
 
+def _is_captured(tensors: Sequence[Any]) -> bool:
+    """Nothing may wait while a CUDA graph is captured, and nothing can raise as it is replayed."""
+    return any(tensor.is_cuda for tensor in tensors) and torch.cuda.is_current_stream_capturing()
+
+
 def _no_forward_mode(name: str) -> RuntimeError:
     return RuntimeError(
         f"{name} has no derivative in forward mode. Use reverse mode, such as jacrev(jacrev(f)) "
@@ -77,7 +82,7 @@ def _keep(ctx: Any, inputs: Sequence[Any], results: Sequence[Any]) -> None:
 
 def _gradients(ctx: Any, incoming: Sequence[Any]) -> tuple[Any, ...]:
     staged: Staged = ctx.staged
-    given: Positions = tuple([at for at, x in enumerate(incoming) if x is not None])
+    given = tuple([at for at, x in enumerate(incoming) if not (x is None or x._is_zerotensor())])
     found = [None] * (1 + (count := len(staged.kinds)))
     if given:
         values = [*ctx.saved_tensors, *[incoming[at] for at in given]]
@@ -93,7 +98,9 @@ def _gradients(ctx: Any, incoming: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _refuse_undefined(staged: Staged, values: Sequence[Any], gradients: Sequence[Any]) -> None:
-    if not any(x.is_meta for x in gradients) and any(x.isnan().any() for x in gradients):
+    if gradients[0].is_meta or _is_captured(gradients):
+        return
+    if any(gradient.isnan().any() for gradient in gradients):
         tensors = (x for x in values if isinstance(x, torch.Tensor))
         if all(tensor.isfinite().all() for tensor in tensors):
             raise RuntimeError(f"{staged.name} has no gradient here: {staged.undefined}.")
@@ -142,10 +149,8 @@ def _decoded(name: str, tensors: Sequence[Any], arguments: str) -> tuple[Staged,
 
 
 def _compute(name: str, tensors: Sequence[Any], arguments: str) -> Any:
-    """Nothing may wait while a CUDA graph is captured, and nothing can raise as it is replayed."""
     staged, values = _decoded(name, tensors, arguments)
-    is_checked = staged.original.waiting_advice and any(tensor.is_cuda for tensor in tensors)
-    if is_checked and torch.cuda.is_current_stream_capturing():
+    if staged.original.waiting_advice and _is_captured(tensors):
         staged = staged.unchecked()
     with torch.no_grad():
         return call(Torch(staged.name), staged, values, _PLAINLY)

@@ -248,14 +248,18 @@ hits = []
 jax.monitoring.register_event_listener(lambda name, **_: hits.append(name.endswith("cache_hits")))
 if is_second := sys.argv[1] == "2":
     jax.jit(lambda x: blend(x, TABLE, 9.0)).lower(X)
-mesh = jax.sharding.Mesh(jax.devices(), "batch")
-dots = jax.shard_map(
-    lambda x, t: blend(x, t, 0.5)[1]["dot"], mesh=mesh, in_specs=(P("batch"), P()),
-    out_specs=P("batch"),
-)
-value, gradient = jax.jit(jax.value_and_grad(lambda t, x: dots(x, t).sum()))(TABLE, X)
-assert np.allclose(value, (X @ TABLE).sum()) and np.allclose(gradient, X.sum(0))
-assert any(hits) == is_second
+jax.set_mesh(jax.make_mesh((2,), ("batch",), (jax.sharding.AxisType.Explicit,)))
+x, table = jax.device_put(X, P("batch")), jax.device_put(TABLE, P())
+whole = lambda x, table: blend(x, table, 0.5)[1]["dot"]
+by_shards = jax.shard_map(whole, in_specs=(P("batch"), P()), out_specs=P("batch"))
+for dots in by_shards, whole:
+    hits.clear()
+    gradients = jax.jit(jax.grad(lambda *values: dots(*values).sum(), (0, 1)))(x, table)
+    assert any(hits) == is_second
+    assert np.allclose(gradients[0], TABLE) and np.allclose(gradients[1], X.sum(0))
+assert np.allclose(by_shards(x, table), X @ TABLE)
+gradient = jax.grad(lambda table: by_shards(x, table).sum())(table)
+assert np.allclose(gradient, X.sum(0))
 """
     settings = {
         "JAX_PLATFORMS": "cpu",

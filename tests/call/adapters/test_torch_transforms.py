@@ -56,6 +56,12 @@ def test_a_product_with_the_jacobian_from_two_reverse_passes(put):
     assert_same(product(blend), product(like))
 
 
+def test_an_incoming_zero_that_has_no_memory(put):
+    mixed, rest = blend(put(X), table := put(TABLE, True), 0.5)
+    (mixed.sgn().sum() + rest["dot"].sum()).backward()
+    assert_close(table.grad, X.sum(0))
+
+
 def test_func_grad_and_jacrev(put):
     def derivatives(f):
         x, table = put(X), put(TABLE)
