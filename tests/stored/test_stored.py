@@ -145,8 +145,13 @@ def test_an_exported_program_loads_and_runs_on_another_batch(torch):
         pytest.skip("PyTorch does not promise to load what a later PyTorch saved")
     inputs = {name: array[[1, 0, 1]] for name, array in INPUTS.items()}
     program = torch.export.load(STORED / "linalg.pt2").module()
-    found = program(*map(torch.tensor, inputs.values()))
-    check_every_function(torch.utils._pytree.tree_map(torch.Tensor.numpy, found), **inputs)
+    tensors = {name: torch.tensor(x, requires_grad=name == "a") for name, x in inputs.items()}
+    found = program(*tensors.values())
+    check_every_function(
+        torch.utils._pytree.tree_map(lambda x: x.detach().numpy(), found), **inputs
+    )
+    found["slogdet"][1].sum().backward()
+    assert_close(tensors["a"].grad.numpy(), np.linalg.inv(inputs["a"]).mT)
 
 
 def test_an_exported_programs_calls_keep_their_meaning(torch):
