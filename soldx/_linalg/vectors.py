@@ -61,35 +61,27 @@ def tied_singular_values(s: Array, shape: Shape, hermitian: bool) -> tuple[Array
     return _tied(s, errors / 2 if hermitian else errors), s <= errors
 
 
+def _turns_phase(rates: Array, size: Array) -> Array:
+    return _is_significant(diagonal(rates).imag, size[..., 0]).any(axis=-1)
+
+
 def turns_basis(v: Array, gv: Array) -> Array:
     """Whether a loss depends on more than the span of the columns `v`, and a real one's sign."""
     return _any(_is_significant(_skew(adjoint(v) @ gv), largest(gv, keepdims=True)))
 
 
-def _over_gaps(
-    turning: Array,
-    values: Array,
-    g_values: Array | None,
-    is_tied: Array,
-    is_used: Array,
-    noise: Array,
-) -> tuple[Array, Array]:
-    """The rates of `turning` over the gaps, and for each problem whether there is no such thing.
+def _over_gaps(turning: Array, values: Array, is_tied: Array) -> Array:
+    return np.where(is_tied | is_on_diagonal(values), 0, turning / 2 / _half_gaps(values))
 
-    A tied pair's rate cancels both for a function of their span, whose quotient is 0, and for
-    V f(w) V^H, whose quotient needs f'(w), which is unknown here. Only the second uses the values.
-    If f(w) is 0 the pair's vectors seem unused. Then their values' gradients differ, or no vector
-    at all has one.
+
+def _may_hide_use(g_values: Array, is_used: Array) -> Array:
+    """For each pair, given a loss of both values and vectors.
+
+    At a tie, the gradient of V f(w) V^H needs f'(w), which is unknown here. If f(w) is 0, the tied
+    vectors seem unused. But then their values' gradients differ, or no vector at all has one.
     """
-    if g_values is None:
-        is_needed = magnitude(turning) > noise
-        turning = standing_for(np.where(is_needed, turning, 0), turning)
-    else:
-        differs = _is_significant(_half_gaps(g_values), largest(g_values, -1)[..., None, None])
-        is_hidden = ~is_used.any(axis=-1, keepdims=True)
-        is_needed = differs | (is_used | is_hidden)[..., None]
-    quotient = np.where(is_tied | is_on_diagonal(values), 0, turning / 2 / _half_gaps(values))
-    return quotient, _any(is_tied & is_needed)
+    differs = _is_significant(_half_gaps(g_values), largest(g_values, -1)[..., None, None])
+    return differs | ~is_used.any(axis=-1)[..., None, None]
 
 
 def _of_values_alone(g: Array, g_values: Array, is_tied: Array) -> Array:
@@ -111,14 +103,13 @@ def in_eigenbasis(
     )
     if rates is None:
         return _of_values_alone(as_diagonal(gw), gw, is_tied.any(axis=-1))
-    size = largest(rates, keepdims=True)
-    noise = _CANCELLED * math.sqrt(n) * _eps(w) * size
-    inner, is_undefined = _over_gaps(_skew(rates), w, gw, is_tied, (rates != 0).any(axis=-2), noise)
+    inner, is_used = _over_gaps(_skew(rates), w, is_tied), (rates != 0).any(axis=-2)
+    is_needed = is_used[..., None]
+    if gw is not None:
+        inner, is_needed = inner + as_diagonal(gw), is_needed | _may_hide_use(gw, is_used)
+    is_undefined = _any(is_tied & is_needed)
     if rates.dtype.kind == "c":
-        is_undefined = is_undefined | _is_significant(diagonal(rates).imag, size[..., 0]).any(
-            axis=-1
-        )
-    inner = inner if gw is None else inner + as_diagonal(gw)
+        is_undefined = is_undefined | _turns_phase(rates, largest(rates, keepdims=True))
     return unless(is_undefined, first_order_only(_any(is_tied), inner))
 
 
@@ -151,28 +142,34 @@ def _of_tall(
         return _of_values_alone(ga, gs, is_tied.any(axis=-1) | is_loose)
 
     given = np.concatenate([g[..., :n] for g in (gu, gv) if g is not None], axis=-2)
-    size = largest(given, keepdims=True)
+    size, is_used = largest(given, keepdims=True), (given != 0).any(axis=-2)
     noise = _CANCELLED * math.sqrt(m) * _eps(s) * size
     left = np.zeros_like(v) if gu is None else adjoint(u) @ gu[..., :n]
     right = np.zeros_like(v) if gv is None else adjoint(v) @ gv
     # U and V turn together at a rate over the gaps, and against each other at one over the sums.
-    # The polar factor has only the second, which is smooth at ties.
+    # A loss of the polar factor U V^H has left = right^H, and so only the second, which is smooth.
     together, against = _skew(left + right), _skew(left - right)
-    inner, is_undefined = _over_gaps(together, s, gs, is_tied, (given != 0).any(axis=-2), noise)
-    half_sums, are_zero = (
-        s[..., None] / 2 + s[..., None, :] / 2,
-        is_zero[..., None] & is_zero[..., None, :],
-    )
+    if gu is None or gv is None:
+        is_needed = is_used[..., None]
+    else:
+        is_unlike = magnitude(left / 2 - adjoint(right) / 2) > noise
+        is_needed = is_unlike | diagonal(is_unlike)[..., None]
+    if gs is None:  # near a tie, the gap would magnify what rounding leaves of the first
+        together = standing_for(np.where(magnitude(together) <= noise, 0, together), together)
+    are_zero = is_zero[..., None] & is_zero[..., None, :]
+    half_sums = s[..., None] / 2 + s[..., None, :] / 2
+    inner = _over_gaps(together, s, is_tied) + np.where(are_zero, 0, against / 2 / half_sums)
     is_missing = are_zero & (magnitude(against) > noise)
-    inner = inner + np.where(are_zero, 0, against / 2 / half_sums)
-    is_undefined = is_undefined | _any(is_missing)
-    if is_complex:
-        is_undefined = is_undefined | _is_significant(diagonal(together), size[..., 0]).any(axis=-1)
     if gs is not None:
         inner = inner + as_diagonal(gs)
-        if gu is not None and gv is not None:  # U f(S) V^H, where f(0) = 0, needs f'(0)
-            is_hidden = is_loose & _is_significant(gs, largest(gs, -1, keepdims=True))
-            is_undefined = is_undefined | is_hidden.any(axis=-1)
+        # U f(S) V^H is like the polar factor, but for a term in f'(s) (left + right).
+        is_needed = is_needed | (magnitude(left + right) > noise) | _may_hide_use(gs, is_used)
+        if gu is not None and gv is not None:  # and one in f'(0), even if f(0) is 0
+            is_steep = is_loose & _is_significant(gs, largest(gs, -1, keepdims=True))
+            is_missing = is_missing | is_steep[..., None]
+    is_undefined = _any(is_missing | (is_tied & is_needed))
+    if is_complex:
+        is_undefined = is_undefined | _turns_phase(left + right, size)
 
     half = u @ inner
     if m > n and gu is not None:

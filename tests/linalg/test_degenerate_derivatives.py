@@ -104,6 +104,30 @@ def test_a_function_that_is_zero_at_the_tie_is_told(rng, way, function):
     assert is_told(run(np.eye(3), np.ones((3, 3))))
 
 
+@pytest.mark.parametrize(
+    "vectors",
+    [
+        lambda a: linalg.eigh(a)[1],
+        lambda a: (linalg.eigh(a)[1] * linalg.eigvalsh(a)) @ linalg.eigh(a)[1].T,
+        lambda a: linalg.svd(a).U,
+        lambda a: linalg.svd(a).U + 2 * linalg.svd(a).Vh,
+    ],
+)
+def test_tied_vectors_are_told_where_the_loss_is_stationary_too(rng, way, vectors):
+    w = gaussian(rng, (3, 3), float)
+    run = weighted(lambda a: vectors(a) ** 2, way, w, w)
+    assert is_told(run(4 * np.eye(3), w)) and is_told(run(np.diag([9, 9, 36]), w))
+
+
+def test_an_elastic_energy_under_uniform_strain(rng, way):
+    def energy(f):
+        u, s, vh = linalg.svd(f)
+        return ((f - u @ vh) ** 2).sum() + (s.prod() - 1) ** 2
+
+    q = orthonormal(rng, 3, 3, float)
+    assert_close(gradient(energy, 2 * q, way), (2 + 2 * 7 * 4) * q)
+
+
 def test_a_zero_singular_value_whose_vector_is_arbitrary_is_told(rng, way):
     a, w = with_values(rng, [2, 1, 0], float, (5, 3)), gaussian(rng, (5, 3), float)
     for function in polar, of_singular_values(np.sin):
@@ -143,7 +167,6 @@ def uses_first(a):
         uses_last,
         uses_first,
         lambda a: abs(linalg.eigh(a, subset_by_index=(2, 2))[1][0, 0]) ** 2,
-        lambda a: (abs(linalg.eigh(a)[1][0, :2]) ** 2).sum(),  # of their span
         lambda a: (linalg.eigh(a)[0] ** 3).sum(),
         lambda a: (linalg.svdvals(a) ** 2).sum(),
     ],
@@ -184,7 +207,8 @@ def test_jacobians_at_ties(way):
 
 def test_second_derivatives_at_ties_that_need_no_vectors(rng, way):
     direction = gaussian(rng, (3, 3), float)
-    assert not curvature(lambda a: linalg.eigvalsh(a).sum(), np.eye(3), direction, way).any()
+    for largest in lambda a: linalg.eigvalsh(a)[2:], lambda a: linalg.svdvals(a)[:1]:
+        assert_matches_differences(rng, lambda a, f=largest: (f(a),), [np.diag([1.0, 1, 3])], way)
     assert_matches_differences(
         rng, lambda a: (linalg.pinv(a),), [orthonormal(rng, 4, 3, float)], way
     )
@@ -317,6 +341,13 @@ def test_a_deficient_rank_that_stays(rng, way, dtype, function):
     assert_matches_differences(
         rng, lambda p, q, b: (function(p @ q, b),), arrays, way, second=False
     )
+
+
+def test_second_derivatives_at_a_deficient_rank(rng, way):
+    a = with_values(rng, [3, 2], float, (3, 3))
+    assert_matches_differences(rng, lambda a: (linalg.pinv(a, 0.1),), [a], way)
+    a, direction = with_values(rng, [3, 2], float, (5, 4)), gaussian(rng, (5, 4), float)
+    assert is_told(curvature(lambda a: linalg.pinv(a, 0.1).sum(), a, direction, way))
 
 
 def test_a_deficient_rank_with_dropped_values_that_grow(rng, way):
