@@ -44,7 +44,9 @@ def main() -> None:
         for length in LENGTHS:
             xs = cp.ones((BATCH, length, 2), np.float32)
             call = functools.partial(function, xs, out=function(xs))
-            times.append(1e3 * np.median(benchmark(call, n_repeat=5, n_warmup=1).gpu_times))
+            times.append(
+                1e3 * np.median(benchmark(call, name="scan", n_repeat=5, n_warmup=1).gpu_times)
+            )
         short, long = times
         print(f"{function.__name__}: {short:.3f} ms and {long:.3f} ms, {long / short:.1f} times")
 

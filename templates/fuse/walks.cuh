@@ -2,13 +2,6 @@
 #pragma once
 #include "core/chunk.cuh"
 
-// Asks the cache for an address in global memory, and does not wait.
-__device__ __forceinline__ void prefetch([[maybe_unused]] const void* address) {
-#if defined(__CUDA_ARCH__)
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-#endif
-}
-
 // A lone thread's registers for the rows of Passes passes, a power of two. Pass p has row
 // First + Direction * p, of Row elements. Each such group starts on a chunk of Width elements.
 template <class T, int Row, int Passes, int First, int Direction, int Width>

@@ -3,18 +3,13 @@
 import math
 from collections.abc import Mapping
 
-from ..._plan.model import ceil_div
-from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import TYPES
 from ..plan.model import FusedPlan
 from ..plan.placement import packed_strides
 from ..plan.steps import Repeat
 from ..plan.walks import Walk, constant_count, walks_of
-from .expressions import Memory, Writer, affine, bare, source_index, unflattened
-
-_SECTOR, _LEAD = 32, 128  # bytes
-_MOST_PREFETCHES = 64  # of one thread, for one row
+from .expressions import Memory, Writer
 
 
 def _spacing(walk: Walk, memory: Memory) -> int:
@@ -26,7 +21,6 @@ def _spacing(walk: Walk, memory: Memory) -> int:
 
 
 def _window_type(walk: Walk, memory: Memory, spacing: int) -> str:
-    assert walk.first is not None
     dtype, row = walk.array.dtype, walk.row_size
     aligned = max(1, memory.alignment // dtype.itemsize) if spacing == 1 else 1
     edge = (walk.first + (walk.direction < 0)) * row
@@ -43,18 +37,15 @@ class Walker:
     def __init__(
         self, plan: FusedPlan, step: Repeat, memories: Mapping[Node, Memory], writer: Writer
     ) -> None:
-        self._team, self._memories, self._writer = plan.team, memories, writer
+        self._writer = writer
         self._counter, self._count = memories[step.loop.counter].name, constant_count(step.loop)
         self._windows: list[tuple[Walk, str, str]] = []  # each with its name and its array's
-        self._prefetched: dict[tuple[Node, int], Walk] = {}
         walks, self.unrolling = walks_of(plan, step)
         for walk in walks:
             memory = memories[walk.array]
-            spacing = _spacing(walk, memory) if walk.passes else 0
+            spacing = _spacing(walk, memory)
             if spacing == 1 or (spacing and walk.is_read):
                 self._declare(walk, memory, spacing)
-            elif walk.is_read:
-                self._prefetched[walk.table, walk.direction] = walk
 
     def _declare(self, walk: Walk, memory: Memory, spacing: int) -> None:
         writer, name = self._writer, f"window{len(self._writer.windows)}"
@@ -76,26 +67,8 @@ class Walker:
 
     def end_pass(self) -> None:
         self._advance(reads=False)
-        for walk in self._prefetched.values():
-            self._prefetch(walk)
 
     def finish(self) -> None:
         for walk, name, array in self._windows:
             if not walk.is_read:
                 self._writer.line(f"{name}.finish<{self._count}>({array});")
-
-    def _prefetch(self, walk: Walk) -> None:
-        writer, table, memory = self._writer, walk.table, self._memories[walk.array]
-        is_packed = table is walk.array and _spacing(walk, memory) == 1
-        apart = max(1, _SECTOR // table.dtype.itemsize) if is_packed else 1
-        if (count := ceil_div(walk.row_size, apart)) > _MOST_PREFETCHES * self._team:
-            return
-        lead = walk.direction * max(2, ceil_div(_LEAD, walk.row_bytes))
-        place = ["row", *unflattened("e", table.shape[1:])]
-        if isinstance(table, g.Remap) and table is not walk.array:
-            place = source_index(table, place)
-        with writer.block(f"for_each<{count}>(team, [&](unsigned piece) {{", "});"):
-            writer.line(f"[[maybe_unused]] const int e = piece * {apart};")
-            row = affine(lead, [(writer.element(walk.row, ()), 1)])
-            writer.line(f"const Offset row = {bare(row)};")
-            writer.line(f"if (0 <= row && row < {table.shape[0]}) prefetch(&{memory.at(place)});")

@@ -22,6 +22,7 @@ from .teamwork import tally
 # The most bytes on chip. A scatter reads and writes its table again and again.
 _NEAR_BYTES = {g.Keep: 256, g.Scatter: 8192}
 _MOST_INTERLEAVED = 128 << 20  # bytes, which even a batch of one then takes
+_LONE_ROW = 16  # cycles of a processor, to write a short row that no neighbour adjoins
 _UPDATE_LATENCY = 100  # cycles, for one that must follow another
 
 
@@ -120,9 +121,10 @@ def put_effort(step: Put, held: Container[Node], team: int, architecture: Archit
     tallies = [tally(part, held) for part in (step.valid, step.values, *step.indices)]
     operations, near, far = (rounds * sum(each) for each in zip(*tallies, strict=True))
     lines = max(1, WARP / max(team, 2))
-    exchanges = (
-        near * (team > 1) + far * lines + rounds * (lines if step.target.kind == "output" else 1)
-    )
+    exchanges = near * (team > 1) + far * lines + rounds
+    is_staged = team == 1 and isinstance(step.node, g.Keep)  # see walks.py
+    if step.target.kind == "output" and not is_staged:
+        exchanges += _LONE_ROW * count * max(1, WARP / team)
     latency = _UPDATE_LATENCY * rounds * (not step.is_unique)
     effort = Effort(operations / 2 + rounds, exchanges, latency)
     return instructions(effort, step.target.dtype, architecture)
