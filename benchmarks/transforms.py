@@ -36,6 +36,7 @@ def main() -> None:
         "jit of JAX's cholesky": jax.jit(jax.numpy.linalg.cholesky),
         "jit of the gradient of soldx's": jax.jit(jax.grad(lambda a: linalg.cholesky(a).sum())),
         "soldx's without jit": lambda a: linalg.cholesky(a, check=False),
+        "the same, checked": linalg.cholesky,
     }
     for name, function in functions.items():
         report(name, lambda function=function: function(a), jax.block_until_ready)

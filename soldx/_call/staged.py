@@ -83,11 +83,12 @@ class Staged:
     def computation(self, kinds: tuple[Kind, ...]) -> Computation:
         return self._plain
 
-    def results(self, values: Sequence[Any]) -> list[Typed]:
+    def outputs(self, values: Sequence[Any]) -> list[Typed]:
+        """The results, and then any status."""
         shapes = [tuple(getattr(value, "shape", ())) for value in values]
         pairs = zip(shapes, self.batch_axes(shapes), strict=True)
         batch = broadcast(self, [shape[: count or 0] for shape, count in pairs])
-        return [Typed(x.whole_shape(values, batch), x.dtype) for x in self.original.results]
+        return [Typed(x.whole_shape(values, batch), x.dtype) for x in self.original.outputs]
 
     def check(self, values: Sequence[Any]) -> None:
         """For the values of a stored call, which may be any: a `Typed` stands for an array."""

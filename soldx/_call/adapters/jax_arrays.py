@@ -1,4 +1,4 @@
-"""JAX's arrays that have values. A call on its tracers goes to `jax_transforms`."""
+"""JAX's arrays that have values. What XLA is to run goes to `jax_transforms`."""
 
 import contextlib
 import math
@@ -13,11 +13,13 @@ from ..._arrays import forms, trees
 from ..._arrays.forms import HOST, Array, Form
 from .. import kinds
 from ..call import call
-from ..operation import Operation, Options
+from ..operation import NUMBER_TYPES, Operation, Options
 from . import loaded
 from .dlpack import DLPack
 
 _ALIGNMENT = 64  # JAX copies a host array that has less
+_HAS_TRANSFORMS = jax.__version_info__ >= (0, 10)
+_XLA_PLATFORMS = {"gpu"}  # where XLA makes a call outside jit. On a CPU, Ctrl-C could not stop it.
 
 
 class Jax(DLPack):
@@ -94,10 +96,28 @@ def is_weak(array: Any) -> bool:
     return bool(is_number and array.dtype not in (np.float32, np.complex64, np.bool_))
 
 
+def are_for_xla(arrays: Sequence[Any]) -> bool:
+    return all(device.platform in _XLA_PLATFORMS for x in arrays for device in x.devices())
+
+
+def _is_as_under_jit(values: Sequence[Any], options: Options) -> bool:
+    """Whether a call on values is quicker in that way, or needs it for its results' dtypes."""
+    arrays = [value for value in values if type(value) not in NUMBER_TYPES]
+    if options.overwrite or options.out is not None or options.stream is not None:
+        return False
+    if not all(isinstance(array, jax.Array) and len(array.devices()) == 1 for array in arrays):
+        return False
+    return are_for_xla(arrays) or any(map(is_weak, arrays))
+
+
 def bind(operation: Operation, values: Sequence[Any], options: Options) -> Any:
     arrays = [x for x in trees.leaves(list(values)) if kinds.of_array(x) == kinds.JAX]
     is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
-    if is_traced or any(map(is_weak, arrays)):  # a result's dtype is then the same as under jit
-        transforms = sys.modules[loaded("jax_transforms")]
-        return transforms.bind(operation, values, options, may_wait=not is_traced)
+    if is_traced and not _HAS_TRANSFORMS:
+        raise ImportError(
+            f"{operation.name} needs JAX 0.10 or later under its transforms, but this is "
+            f"{jax.__version__}. Upgrade it, or make the call outside them."
+        )
+    if is_traced or (_HAS_TRANSFORMS and _is_as_under_jit(values, options)):
+        return sys.modules[loaded("jax_transforms")].bind(operation, values, options, is_traced)
     return call(Jax(operation.name), operation, values, options)

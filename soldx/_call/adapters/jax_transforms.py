@@ -22,7 +22,7 @@ from ..prepared import Prepared
 from ..runner import target_of
 from ..staged import Positions, Staged, Typed, stage
 from . import xla_ffi
-from .jax_arrays import Jax, is_weak
+from .jax_arrays import Jax, are_for_xla, is_weak
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,34 @@ class _Step:
 
 
 def _evaluate(*arrays: Any, step: _Step) -> Any:
-    """Outside `jit` nothing is compiled by XLA, unless it must gather an array."""
-    arrays = tuple(map(jnp.asarray, arrays))
-    if any(len(array.devices()) > 1 for array in arrays):
-        return _compiled(replace(step, staged=step.staged.unchecked()), *arrays)
-    staged, options = step.staged, Options(backend=step.backend)
-    return call(Jax(staged.name), staged, step.values(arrays), options)
+    """On a GPU, XLA's own way is many times quicker than an exchange of arrays. But it would
+    compile anew for each value of a number, and wrap an integer that is too wide."""
+    arrays, staged = tuple(map(_concrete, arrays)), step.staged
+    is_spread = any(len(array.devices()) > 1 for array in arrays)
+    if not is_spread and (step.numbers or not are_for_xla(arrays) or _has_wide_integers(staged)):
+        return call(Jax(staged.name), staged, step.values(arrays), Options(backend=step.backend))
+    with (
+        jax.ensure_compile_time_eval(),  # even if a function that captures them is being traced
+        jax.disable_jit(False),  # each of these three would come back here without end
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+    ):
+        outputs = _compiled(step, *arrays)
+    if staged.original.waiting_advice and (statuses := np.asarray(outputs.pop())).any():
+        staged.original.report(statuses)
+    return outputs
+
+
+def _concrete(array: Any) -> Any:
+    if isinstance(array, jax.Array):
+        return array
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(array)
+
+
+def _has_wide_integers(staged: Staged) -> bool:
+    dtypes = (output.dtype for output in staged.original.outputs if output.dtype.kind in "iu")
+    return any(jax.dtypes.canonicalize_dtype(dtype) != dtype for dtype in dtypes)
 
 
 def _abstract(*arrays: Any, step: _Step) -> list[Any]:
@@ -65,7 +87,7 @@ def _abstract(*arrays: Any, step: _Step) -> list[Any]:
     whole = arrays[0].sharding.update(spec=jax.sharding.PartitionSpec())
     return [
         arrays[0].update(shape, jax.dtypes.canonicalize_dtype(dtype), False, sharding=whole)
-        for shape, dtype, _ in step.staged.results(step.values(arrays))
+        for shape, dtype, _ in step.staged.outputs(step.values(arrays))
     ]
 
 
@@ -179,10 +201,13 @@ _within_jit = jax.jit(_differentiable, static_argnums=0)  # an eager shard_map l
 
 
 def _as_array(name: str, parameter: Parameter, value: Any) -> Any:
+    if isinstance(value, jax.Array):
+        return value
     if kinds.is_pointers(value):
         raise TypeError(f"{name} takes no Pointers under JAX's transforms. Stack the arrays.")
     plain.check(f"{name}: {parameter.name}", value)
-    return jnp.asarray(value)
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(value)
 
 
 def _varying_alike(arrays: list[Any]) -> list[Any]:
@@ -196,7 +221,7 @@ def _varying_alike(arrays: list[Any]) -> list[Any]:
     ]
 
 
-def bind(operation: Operation, values: Sequence[Any], options: Options, may_wait: bool) -> Any:
+def bind(operation: Operation, values: Sequence[Any], options: Options, is_traced: bool) -> Any:
     name = operation.name
     if options.overwrite or options.out is not None or options.stream is not None:
         raise ValueError(
@@ -213,7 +238,9 @@ def bind(operation: Operation, values: Sequence[Any], options: Options, may_wait
             typed.append(
                 Typed(array.shape, array.dtype, parameter.takes_numbers and is_weak(array))
             )
-    staged = stage(operation, typed, may_wait)
+    staged = stage(operation, typed, may_wait=not is_traced)
     step = _Step(staged, options.backend, tuple(numbers), repr(numbers))
+    if not is_traced:
+        return staged.packaged(_evaluate(*arrays, step=step))
     run = _within_jit if jax.sharding.get_abstract_mesh().manual_axes else _differentiable
     return staged.packaged(run(step, _varying_alike(arrays)))

@@ -160,7 +160,7 @@ def _fake(name: str, tensors: Sequence[Any], arguments: str) -> list[Any]:
     """The batch axes stay symbolic. A problem's shape is made constant, as its kernel's is."""
     staged, values = _decoded(name, tensors, arguments)
     model = next((tensor for tensor in tensors if not tensor.is_cpu), tensors[0])
-    results = staged.results(values)
+    results = staged.outputs(values)[: len(staged.original.results)]
     return [model.new_empty(shape, dtype=TORCH_DTYPES[dtype]) for shape, dtype, _ in results]
 
 

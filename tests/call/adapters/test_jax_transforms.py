@@ -17,6 +17,8 @@ from .programs import INDEX, SPD, TABLE, X, blend, blend_like, lookup
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
 
+from soldx._call.adapters import jax_arrays  # noqa: E402
+
 A, B = system()
 
 
@@ -141,14 +143,32 @@ def test_bad_input_is_refused_while_tracing():
             jax.jit(attempt)(a)
 
 
+def test_xla_makes_a_call_outside_jit_and_it_still_checks(monkeypatch):
+    monkeypatch.setattr(jax_arrays, "_XLA_PLATFORMS", {"gpu", "cpu"})  # as on a GPU
+    total, a = soldx.fuse(lambda x: x.sum()), jnp.asarray(SPD)
+    with jax.enable_x64(False), pytest.raises(OverflowError, match="jax_enable_x64"):
+        total(jnp.full((2, 4), 2**30))
+    monkeypatch.setattr(jax_arrays.Jax, "empty", lambda *arguments: pytest.fail("exchanged"))
+    assert_close(linalg.cholesky(a), np.linalg.cholesky(SPD))
+    assert_close(jax.jit(lambda: linalg.cholesky(a))(), np.linalg.cholesky(SPD))
+    assert_same(*(jax.grad(lambda a, f=f: f.det(a).sum())(a) for f in (linalg, jnp.linalg)))
+    bad = a.at[1].multiply(-1)
+    for attempt in (run := lambda: linalg.cholesky(bad)), jax.jit(run):
+        with pytest.raises(linalg.LinAlgError, match="first in problem 1"):
+            attempt()
+    with jax.disable_jit(), jax.debug_nans():
+        found = linalg.cholesky(bad, check=False)
+    assert np.isnan(found[1]).all()
+
+
 @pytest.mark.gpu
-def test_an_eager_call_leaves_cupys_pool_alone(device):
+def test_a_call_outside_jit_leaves_cupys_pool_alone():
     pool = pytest.importorskip("cupy").get_default_memory_pool()
-    a = jnp.asarray(A)
+    values = jnp.asarray(X), jnp.asarray(TABLE), 0.5
     before = pool.used_bytes()
-    result = POTRF(a)
+    result = blend(*values)
     assert pool.used_bytes() <= before
-    assert_close(result.a + 1, factored(A) + 1)
+    assert_same(result, like(*values))
 
 
 # ---- Derivatives

@@ -171,14 +171,14 @@ def test_a_fresh_process_loads_a_program_once_it_has_the_function(tmp_path):
     examples = tuple(map(torch.tensor, (X, TABLE, A)))
     torch.export.save(torch.export.export(Program(both), examples), path := tmp_path / "both.pt2")
     script = """
-import sys, torch, pytest, soldx.linalg
+import sys, numpy, torch, pytest, soldx.linalg
 from tests.call.adapters.problems import factored, system
 with pytest.raises(LookupError, match="calls the fused function blend"):
     (program := torch.export.load(sys.argv[1])).module()(*program.example_inputs[0])
 from tests.call.adapters.programs import TABLE, X, blend_like
 a = 2 * system()[0]
 found = torch.export.load(sys.argv[1]).module()(*map(torch.tensor, (2 * X, TABLE, a)))
-expected = blend_like(__import__("numpy"), 2 * X, TABLE, 0.5)[0], factored(a)
+expected = blend_like(numpy, 2 * X, TABLE, 0.5)[0], factored(a)
 torch.testing.assert_close(found, tuple(map(torch.tensor, expected)))
 """
     settings = os.environ | {"SOLDX_BACKEND": "cpu"}
