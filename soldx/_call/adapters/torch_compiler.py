@@ -5,6 +5,7 @@ as ordinary Python on fake tensors, and so find the operators and their derivati
 """
 
 import itertools
+import uuid
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -25,15 +26,15 @@ class _Site(NamedTuple):
 
 
 _sites: dict[str, _Site] = {}
-_numbers = itertools.count()
 # The outline of each site's results. In a dict, each new one would make earlier graphs stale.
 _returned = ModuleType("returned")
 
 
 @kinds.constant_when_compiled
 def _new_site(handle: Any, state: str, outline: Any, positions: Any, *constants: Any) -> str:
-    """It takes `state` so that the compiler watches that."""
-    name, placed = f"site_{next(_numbers)}", dict(zip(positions, constants, strict=True))
+    """It takes `state` so that the compiler watches that. The name recurs in no other process,
+    whose cache of graphs would otherwise take one function for another."""
+    name, placed = f"site_{uuid.uuid4().hex}", dict(zip(positions, constants, strict=True))
     _sites[name] = _Site(handle.function, handle.takes_symbols, outline, placed)
     return name
 
