@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from . import graph as g
-from . import operations, scopes
+from . import indexing, operations, scopes
 from .constants import scalar
 from .graph import Node
 from .location import located
@@ -15,6 +15,7 @@ from .replaying import Replay
 # Elementwise operations that give their first argument, and matter only to derive/.
 MARKS = "positive", "constant", "kink", "standing_for"
 
+_JOINS = {"sum": "add", "any": "logical_or", "all": "logical_and"}
 _COMMON = {field.name for field in dataclasses.fields(Node)}
 
 
@@ -52,9 +53,30 @@ def _expanded(node: Node) -> Node | Sequence[Node]:
         return operations.where(operations.apply(np.equal, node.args[0], zero), zero, product)
 
 
+def _is_short(node: Node) -> bool:
+    if isinstance(node, g.Reduce) and node.operation in _JOINS:
+        return node.args[0].shape[-1] <= 2
+    return isinstance(node, g.Product) and node.args[0].shape[1] == 1
+
+
+def _elementwise(node: Node) -> Node:
+    """An outer product, or a sum of two terms, needs no pass and no array of its own."""
+    if not _is_short(node):
+        return node
+    with located(node.location):
+        if not isinstance(node, g.Reduce):
+            return operations.elementwise("multiply", node.dtype, *node.args)
+        (terms,) = node.args
+        first, *last = (indexing.index(terms, [..., at]) for at in range(terms.shape[-1]))
+        join = _JOINS[node.operation]
+        return operations.elementwise(join, node.dtype, first, *last) if last else first
+
+
 def finished(outputs: Sequence[Node]) -> list[Node]:
     """With each function written out, and nothing left that only a derivative needs."""
     outputs = merged(outputs)
     while any(map(_is_abstract, g.reachable(outputs))):
         outputs = merged(Replay(rule=_expanded)(outputs))
+    if any(map(_is_short, g.reachable(outputs))):
+        outputs = merged(Replay(rule=_elementwise)(outputs))
     return outputs

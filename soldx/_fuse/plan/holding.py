@@ -8,6 +8,7 @@ from ..ir.graph import Node
 
 _MAX_BRANCHES = 64
 _SMALL_SHARE = 1 / 4  # of an array
+_MOST_FETCHED = 4096  # bytes
 _MAX_FOLLOWED = 8  # arrays behind one value
 
 _MADE_BY_A_STEP = g.Reduce | g.Product | g.Result | g.Variable | g.Scatter
@@ -73,4 +74,16 @@ def read_before_changes(nodes: Sequence[Node]) -> set[Node]:
                 found.add(node)
             else:
                 shown.setdefault(node, table)
+    return found
+
+
+def factors_in_loops(nodes: Sequence[Node]) -> set[Node]:
+    """The small arrays in global memory that a loop's products would fetch again and again."""
+    found = set()
+    for product in (n for n in nodes if isinstance(n, g.Product) and n.scope.depth > 0):
+        for factor in product.args:
+            array = factor.args[0] if isinstance(factor, g.Remap) else factor
+            is_own = isinstance(array, g.Input) and not array.is_shared
+            if (is_own or isinstance(array, g.Gather)) and _bytes(array) <= _MOST_FETCHED:
+                found.add(array)
     return found

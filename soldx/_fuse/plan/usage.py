@@ -8,7 +8,7 @@ from ..._routines.record import Part
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import FORMULAS
-from .holding import branching, read_before_changes
+from .holding import branching, factors_in_loops, read_before_changes
 from .triangles import selected_part
 
 _WORTH_HOLDING = 6  # instructions for an element, if it is read more than once
@@ -78,6 +78,7 @@ class _Analysis:
         # element just for the one in the same place, and else the node that moves elements about.
         self._readers: dict[Node, dict[object, float]] = defaultdict(dict)
         self._needed = held | read_before_changes(nodes)  # where it lies, by a routine or a loop
+        self._needed |= set() if frugal else factors_in_loops(nodes)
         self._branching = branching(nodes)
         self._result_parts: dict[tuple[Node, int], Part] = {}
         self._costs: dict[Node, int] = {}
