@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._plan.schedules.cholesky import MAX_RIDING_SIDES
 from .calls import MATRIX, public, run
 from .cholesky import INDEFINITE, cho_factor, cho_solve
 from .lu import lu_factor, lu_solve
@@ -13,6 +14,7 @@ from .routines import (
     as_columns,
     as_given,
     diagonal,
+    for_matrix,
     for_system,
     hermitian_whole,
     is_on_diagonal,
@@ -21,6 +23,7 @@ from .routines import (
 from .rules import Arrays, Gradients, folded
 from .triangular import SINGULAR, has_zero_diagonal, matrix_gradient, substituted
 
+_TINY = 16  # an order for which a few threads suffice, though posv with many sides takes a warp
 _STRUCTURES = (
     *("gen", "general", "pos", "positive definite", "sym", "symmetric", "her", "hermitian"),
     *("diagonal", "tridiagonal", "banded", "upper triangular", "lower triangular"),
@@ -65,6 +68,9 @@ def _solve(a: Array, b: Array, structure: str, lower: bool, transposed: bool) ->
         x, failed = _by_lu(a, columns)
     elif structure == "her" and a.dtype.kind == "c":  # sysv is for complex symmetric matrices
         x, failed = _by_lu(hermitian_whole(a, lower), columns)
+    elif structure == "pos" and columns.shape[-1] > MAX_RIDING_SIDES and a.shape[-1] <= _TINY:
+        factor, info = for_matrix("potrf", a, lower=lower)(a)
+        x, failed = for_system("potrs", columns, lower=lower)(factor, columns).b, info != 0
     else:
         result = for_system("posv" if structure == "pos" else "sysv", columns, lower=lower)(
             a, columns

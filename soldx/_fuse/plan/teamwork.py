@@ -93,7 +93,7 @@ def tiling(
         return Tiling(rows, cols, False, rounds, rows * cols, (rows, cols))
     options = []
     for rows, cols in itertools.product(range(1, min(m, 8) + 1), range(1, min(n, 8) + 1)):
-        if rows * cols <= most // 2:
+        if rows * cols <= most * 9 // 16:
             rounds = ceil_div(ceil_div(m, rows) * ceil_div(n, cols), team)
             options.append(Tiling(rows, cols, False, rounds, rows * cols, (rows, cols)))
     widened = _MAX_SUM_REGISTERS // (4 if dtype.kind == "c" else 2) * WARP
