@@ -120,3 +120,24 @@ def test_a_descriptor_is_refused_with_the_function_to_call():
     assert computation.derivative((1,)).forward is None
     with pytest.raises(TypeError, match=r"(?s)Use soldx.linalg.cholesky.*potrf\(a\).a @ x"):
         computation.derivative((0,))
+
+
+def _spread(a):
+    return np.linalg.eigh(a + a.T)[1][:, 0]
+
+
+def test_a_pullback_takes_the_signs_that_its_forward_pass_chose(rng):
+    a, g = rng.standard_normal((3, 2, 2)), rng.standard_normal((3, 2))
+    pullback, (_, w, v, _) = pullback_of(*soldx.fuse(_spread)._operation((a,), {}), (0,), [g])
+    (found,) = call(pullback, [a, w, v, g])
+    assert np.abs(found).min() > 0
+    np.testing.assert_allclose(call(pullback, [a, w, -v, -g])[0], found)
+
+
+def test_a_sign_that_is_chosen_in_a_loop_must_be_chosen_alike_again(rng):
+    fused = soldx.fuse(lambda a: soldx.loop(2, lambda i, v: _spread(a + v), a[0]))
+    a, g = rng.standard_normal((2, 2, 2)), rng.standard_normal((2, 2))
+    pullback, (_, v, _) = pullback_of(*fused._operation((a,), {}), (0,), [g])
+    (found,) = call(pullback, [a, v * [[1], [-1]], g])
+    assert np.isfinite(found[0]).all()
+    assert np.isnan(found[1]).all()
