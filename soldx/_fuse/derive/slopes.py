@@ -26,6 +26,11 @@ def _same(t: Any, *values: Any) -> Any:
     return t
 
 
+def _over(t: Any, divisor: Any) -> Any:
+    """A division of 0, which is common in a gradient, takes a GPU's slow path."""
+    return t * (1 / divisor) if t.ndim > divisor.ndim else t / divisor
+
+
 def _along(x: Any, size: Any) -> Any:
     """The slope of a norm."""
     return np.where(size == 0, kink(x), x.conj() / size)
@@ -74,7 +79,7 @@ SLOPES: dict[str, tuple[Slope | None, ...]] = {
     "add": (_same, _same),
     "subtract": (_same, lambda t, y, a, b: -t),
     "multiply": (lambda t, y, a, b: t * b, lambda t, y, a, b: t * a),
-    "divide": (lambda t, y, a, b: t / b, lambda t, y, a, b: -(t / b) * y),
+    "divide": (lambda t, y, a, b: _over(t, b), lambda t, y, a, b: -_over(t, b) * y),
     "reciprocal": (lambda t, y, x: -t * y * y,),
     "square": (lambda t, y, x: 2 * t * x,),
     "sqrt": (lambda t, y, x: t / (2 * y),),
