@@ -7,7 +7,12 @@ from .._architectures import WARP
 from .._plan.launches import Launch, Target
 from .._plan.model import ceil_div
 from .kernels import Kernel
-from .matrices import DType, Matrices, scratch
+from .matrices import DType, Matrices, real_of, scratch
+
+_MOST_PLAIN_TERMS, _RUN = 256, 64
+# Like terms, as in the reflectors of a matrix of rank 1, give every entry of V^H V the same error,
+# and those add up over a block.
+_GRAM_RUN = 16
 
 
 class Tiling(NamedTuple):
@@ -20,6 +25,7 @@ class Tiling(NamedTuple):
     depth: int
     stages: int
     tensor: bool
+    run: int
     resident_blocks: int
 
     def kernel(self, header: str, function: str, *constants: object) -> Kernel:
@@ -40,18 +46,23 @@ class Tiling(NamedTuple):
         return self.stages * one * size
 
 
-def tiling_for(dtype: DType, target: Target) -> Tiling:
-    tensor = target.architecture.fast_fp64
-    if dtype.kind == "c":
-        return Tiling(64, 64, 32, 16, 8, 2 if dtype.itemsize == 16 else 3, tensor, 2)
-    return Tiling(64, 64, 32, 32, 16, 3, tensor, 3)
+def tiling_for(dtype: DType, target: Target, run: int = 0) -> Tiling:
+    """If `run` is not 0, rounding errors grow only within runs of that many terms."""
+    tensor, is_complex = target.architecture.fast_fp64, dtype.kind == "c"
+    if tensor and real_of(dtype).itemsize == 4:  # which are summed in double precision
+        run = 0
+    if is_complex:
+        stages = 2 if dtype.itemsize == 16 else 3
+        return Tiling(64, 64, 32, 16, 8, stages, tensor, run // 8, 1 if run else 2)
+    return Tiling(64, 64, 32, 16 if run else 32, 16, 3, tensor, run // 16, 2 if run else 3)
 
 
 def multiply(
     c: Matrices, a: Matrices, b: Matrices, target: Target, alpha: complex = 1, beta: complex = 0
 ) -> Launch:
     """c <- alpha a b + beta c. If beta is 0, c is not read."""
-    tiling, number = tiling_for(c.dtype, target), c.dtype.type
+    tiling = tiling_for(c.dtype, target, _RUN if a.cols > _MOST_PLAIN_TERMS else 0)
+    number = c.dtype.type
     if c.rows <= tiling.rows // 2:
         tiling = tiling._replace(rows=tiling.rows // 2, warp_rows=tiling.warp_rows // 2)
     return tiling.kernel("product", "multiply_matrices").launch(
@@ -93,7 +104,7 @@ def apply_reflectors(
     """c <- Q c or Q^H c, for the Q that geqrf would leave in v and tau. Q is formed with less work
     if c `is_identity`. What lies on and above v's diagonal is destroyed."""
     width = min(v.cols, width or block_widths(v.rows, v.dtype, target)[0])
-    tiling = tiling_for(v.dtype, target)
+    tiling = tiling_for(v.dtype, target, _GRAM_RUN)
     factors = scratch("triangular factors", v.dtype, v.count, width, v.cols)
     scaled = scratch("scaled reflectors", v.dtype, v.count, v.rows, v.cols)
     operands = (v.adjoint(), v), (v, factors.adjoint() if adjoint else factors)

@@ -151,6 +151,7 @@ HTEV = replace(
     entry="htev",
     operands=(*_BAND, _vectors("v"), _UNCONVERGED),
     method="tridiagonal_eigen",
+    driver="tridiagonal_eigen",
 )
 
 _PROBLEM = replace(

@@ -33,13 +33,14 @@ __device__ __forceinline__ void await_copies() {
 
 // A block computes Rows x Cols, and each of its warps WarpRows x WarpCols of that. The operands
 // pass through shared memory in slices of Depth, of which it holds Stages. Tensor is as in Blocked.
-template <int Rows, int Cols, int WarpRows, int WarpCols, int Depth, int Stages, bool Tensor>
+// Unless Run is 0, sums of that many slices are joined by `carry`, which takes more registers.
+template <int Rows, int Cols, int WarpRows, int WarpCols, int Depth, int Stages, bool Tensor, int Run>
 struct Tiling {
   static constexpr int rows = Rows, cols = Cols, warp_rows = WarpRows, warp_cols = WarpCols;
-  static constexpr int depth = Depth, stages = Stages;
+  static constexpr int depth = Depth, stages = Stages, run = Run;
   static constexpr int threads = Rows / WarpRows * (Cols / WarpCols) * warp_size;
   static constexpr bool tensor = Tensor;
-  using Transposed = Tiling<Cols, Rows, WarpCols, WarpRows, Depth, Stages, Tensor>;
+  using Transposed = Tiling<Cols, Rows, WarpCols, WarpRows, Depth, Stages, Tensor, Run>;
 };
 
 // Moves a matrix of at most Length rows to shared memory, some columns at a time. They keep their
@@ -101,6 +102,7 @@ struct TileProduct {
 #pragma unroll
     for (int stage = 0; stage < stages - 1; ++stage) fetch(stage * depth, stage);
     int stage = 0;
+    [[maybe_unused]] Wide totals[Sums::rows * Sums::cols] = {};
 #pragma unroll 1
     for (int k = 0; k < a.cols; k += depth) {
       await_copies<stages - 2>();
@@ -111,7 +113,14 @@ struct TileProduct {
                          of_b[stage].row_range(left, Tiling::warp_cols).transposed());
       }
       stage = stage == stages - 1 ? 0 : stage + 1;
+      if constexpr (Tiling::run > 0) {
+        Wide* total = totals;
+        if ((k + depth) % (Tiling::run * depth) == 0)
+          sums.each([&](Wide& part, int, int) { carry(*total++, part); });
+      }
     }
+    Wide* total = totals;
+    if constexpr (Tiling::run > 0) sums.each([&](Wide& part, int, int) { part = *total++ + part; });
   }
 
   template <class C, class Result>

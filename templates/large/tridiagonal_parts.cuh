@@ -3,6 +3,25 @@
 #include "eigen/ql.cuh"
 #include "large/deflation.cuh"
 
+// Makes a band of size near 1 from d and e, with the factor that undoes that; or if they are not
+// finite, zeros and NaN. `cleared`, which may be e, gets zeros.
+template <int Threads, class Band, class Info>
+__device__ __forceinline__ void take_tridiagonal(Band bands, Band scales, Band d, Band e,
+                                                 Band cleared, Info info) {
+  using R = typename Band::Value;
+  const auto team = whole_block<Threads>();
+  const int n = d.rows, problem = blockIdx.x;
+  const auto size = magnitude_of(team, d[problem], e[problem]);
+  const auto scaled = [&](R x) { return size.is_finite() ? x * size.to_unit() : R(0); };
+  for (int i = team.rank; i < n; i += Threads) {
+    bands[problem].set(i, 0, scaled(d[problem](i)));
+    bands[problem].set(i, 1, i < n - 1 ? scaled(e[problem](i)) : R(0));
+    if (i < n - 1) cleared[problem].set(i, 0);
+  }
+  report(team, scales[problem], size.from_unit());
+  report(team, info[problem], size.is_finite() ? 0 : info_for_not_finite(n));
+}
+
 // Diagonalises the parts of the lowest level, of at most 32 rows, with a warp for each.
 template <class Band, class Z, class Info>
 __device__ __forceinline__ void solve_tridiagonal_leaves(Band bands, Z z, Info info, int pairs) {

@@ -8,6 +8,7 @@ from soldx import FillMode, Function, Job, Size
 from soldx._drivers import Driver
 from soldx._drivers.crews import Crew
 from soldx._drivers.svd import Crews
+from soldx._drivers.tridiagonal_eigen import Way
 
 from ..references import REFERENCES
 from ..support import matrices as mx
@@ -80,6 +81,17 @@ def test_hard_eigenproblems(rng, dtype):
         their_w, their_v = scipy.linalg.eigh(matrix, driver="evd")
         theirs = errors(matrix, their_v, their_w, mx.adjoint(their_v))
         assert_near_lapack(errors(matrix, vectors, values, mx.adjoint(vectors)), theirs, n)
+
+
+def test_hard_tridiagonal_matrices(rng):
+    d, e = hard_tridiagonals(rng, ORDER, "float32")
+    a, e[0, 5] = banded(d, e, below=1)[1:], np.inf
+    solver = Size(ORDER) + Function("htev") + of_dtype("float32") + Job("all_vectors")
+    w, cleared, v, info = solved(solver, d, e, crew=Way("merges"), overwrite=True)
+    assert info[0] == ORDER - 1 and np.isnan(w[0]).all()
+    assert not info[1:].any() and not cleared.any()
+    for matrix, values, vectors in zip(a, w[1:], v[1:], strict=True):
+        assert (errors(matrix, vectors, values, vectors.T) <= ORDER).all()
 
 
 @pytest.mark.parametrize("dtype", HARD_DTYPES)
