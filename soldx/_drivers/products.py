@@ -9,10 +9,10 @@ from .._plan.model import ceil_div
 from .kernels import Kernel
 from .matrices import DType, Matrices, real_of, scratch
 
-_MOST_PLAIN_TERMS, _RUN = 256, 64
+_MOST_PLAIN_TERMS, _RUN = 128, 64
 # Like terms, as in the reflectors of a matrix of rank 1, give every entry of V^H V the same error,
 # and those add up over a block.
-_GRAM_RUN = 16
+_GRAM_RUN = 32
 
 
 class Tiling(NamedTuple):

@@ -45,13 +45,16 @@ def factor(a: Matrices, tau: Matrices, crew: Crew, target: Target) -> Iterator[L
             yield from apply_block(*block, a.starting(first, first + width), projections, target)
 
 
+def _rows(spec: Spec) -> int:
+    return spec.n if spec.arguments[0].mirrored else spec.m
+
+
 def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
-    rows = spec.n if spec.arguments[0].mirrored else spec.m
-    return panel_crews(rows, spec.dtype.itemsize, count, target)
+    return panel_crews(_rows(spec), spec.dtype.itemsize, count, target)
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return spec.m * spec.n * spec.dtype.itemsize > 256 << 10
+    return spec.m * spec.n > 400**2 or _rows(spec) > 1024
 
 
 def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:

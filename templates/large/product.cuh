@@ -34,7 +34,8 @@ __device__ __forceinline__ void await_copies() {
 // A block computes Rows x Cols, and each of its warps WarpRows x WarpCols of that. The operands
 // pass through shared memory in slices of Depth, of which it holds Stages. Tensor is as in Blocked.
 // Unless Run is 0, sums of that many slices are joined by `carry`, which takes more registers.
-template <int Rows, int Cols, int WarpRows, int WarpCols, int Depth, int Stages, bool Tensor, int Run>
+template <int Rows, int Cols, int WarpRows, int WarpCols, int Depth, int Stages, bool Tensor,
+          int Run>
 struct Tiling {
   static constexpr int rows = Rows, cols = Cols, warp_rows = WarpRows, warp_cols = WarpCols;
   static constexpr int depth = Depth, stages = Stages, run = Run;

@@ -70,3 +70,13 @@ def test_each_column_is_right_at_its_own_size(rng, dtype):
     theirs = np.matmul(*(factor.astype(wide) for factor in scipy.linalg.qr(a[9], mode="economic")))
     ours, theirs = (np.abs(x / rows).max() for x in (q[9] @ r[9] * sizes[9] - a[9], theirs - a[9]))
     assert ours <= 8 * theirs
+
+
+def test_q_stays_orthogonal_where_all_the_terms_of_a_sum_are_alike():
+    """Rounding leaves such reflectors in a matrix of rank 1."""
+    m, n = 700, 100
+    roots = np.sqrt(m - np.arange(n))
+    packed, tau = np.ones((m, n)) / (1 + roots), 1 + 1 / roots
+    (q,) = run(routine("ungqr", "float64", m, n, n), packed, tau, plan=Driver(Blocks(64)))
+    skew = q.T.astype(np.longdouble) @ q - np.eye(n)
+    assert np.linalg.norm(skew, axis=0).max() <= n * np.finfo(q.dtype).eps
