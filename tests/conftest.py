@@ -12,6 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.references")
 
+import soldx.linalg  # noqa: E402, F401 (as soldx.fuse does, for tests that trace without it)
 from soldx._backends import cpu  # noqa: E402
 
 from .support.running import BACKEND, ON_GPU  # noqa: E402

@@ -1,6 +1,7 @@
 """The one call on arrays that have memory. All checks come before anything is written."""
 
 import contextlib
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,25 +14,24 @@ from .library import Library
 from .operation import Operation, Options
 from .prepared import Prepared, Way, prepared_for
 
+_address_of, _form_of = operator.attrgetter("address"), operator.attrgetter("form")
+
 
 def call(library: Library, operation: Operation, values: Sequence[Any], options: Options) -> Any:
     inputs: list[Any] = list(map(library.describe, values))
-    if options.stream is None and (None not in inputs or taking.numbers(operation, values, inputs)):
-        prepared = _prepared(operation, inputs, options)
+    backend = _backends.requested(options.backend)
+    if options.stream is None and (all(inputs) or taking.numbers(operation, values, inputs)):
+        prepared = prepared_for(operation, backend, *map(_form_of, inputs))
         if prepared.device == HOST or cuda.is_current(prepared.device):
             return _run(library, prepared, values, inputs, options)
     device = taking.device_among(library, values)
-    with placed(library, device, options):
+    with _placed(library, device, options):
         inputs = taking.inputs(library, operation, values, device)
-        return _run(library, _prepared(operation, inputs, options), values, inputs, options)
+        prepared = prepared_for(operation, backend, *map(_form_of, inputs))
+        return _run(library, prepared, values, inputs, options)
 
 
-def _prepared(operation: Operation, inputs: Sequence[Array], options: Options) -> Prepared:
-    backend = _backends.requested(options.backend)
-    return prepared_for(operation, backend, [array.form for array in inputs])
-
-
-def placed(library: Library, device: int, options: Options) -> Any:
+def _placed(library: Library, device: int, options: Options) -> Any:
     """A context in which the device is current, and the stream if one is given."""
     if device != HOST or options.stream is None:
         return library.on_device(device, options.stream)
@@ -56,12 +56,12 @@ def _run(
         way, results = prepared.to_new_results(), list(map(library.empty, prepared.new_forms))
     else:
         results = written = _given_results(library, prepared, inputs, options)
-        if None in results:
-            written, pairs = (
-                list(filter(None, results)),
-                zip(results, prepared.new_forms, strict=True),
-            )
-            results = [result or library.empty(form) for result, form in pairs]
+        if not all(results):
+            written = list(filter(None, results))
+            results = [
+                x or library.empty(form)
+                for x, form in zip(results, prepared.new_forms, strict=True)
+            ]
         way = prepared.to_given_results(inputs, results)
         library.will_write(written)
     _launch(library, prepared, way, inputs, results)
@@ -77,18 +77,19 @@ def _given_results(
     library: Library, prepared: Prepared, inputs: list[Array], options: Options
 ) -> list[Any]:
     """None for each that must be new."""
-    computation, name = prepared.computation, prepared.operation.name
-    results: list[Any] = [None] * len(prepared.new_forms)
-    if options.out is not None:
-        given = computation.unpacked(options.out)
-        results[: len(given)] = [
-            library.describe(value) or taking.result(library, f"out{output.name}", value)
-            for value, output in zip(given, computation.outputs, strict=False)
+    computation = prepared.computation
+    given = () if options.out is None else computation.unpacked(options.out)
+    results: list[Any] = list(map(library.describe, given))
+    if not all(results):
+        each = zip(results, given, computation.outputs, strict=False)
+        results = [
+            x or taking.result(library, f"out{output.name}", value) for x, value, output in each
         ]
+    results += [None] * (len(prepared.new_forms) - len(results))
     for position, origin in prepared.replacing if options.overwrite else ():
         source, result = inputs[origin], results[position]
         if result and not taking.is_same(result, source):
-            title = computation.outputs[position].name
+            name, title = prepared.operation.name, computation.outputs[position].name
             raise ValueError(
                 f"{name}: overwrite=True writes to {prepared.operation.parameters[origin].name}, "
                 f"but out{title} is another array"
@@ -102,7 +103,7 @@ def _launch(
 ) -> None:
     if not (runner := way.runner):
         return _launch_on_copies(prepared, inputs, results)
-    words = [array.address for array in inputs + results]
+    words = list(map(_address_of, inputs + results))
     stream = 0 if prepared.device == HOST else library.stream(prepared.device)
     if not runner.scratch_bytes:
         return runner(words, stream)
@@ -118,7 +119,7 @@ def _launch_on_copies(prepared: Prepared, inputs: list[Array], results: list[Arr
         given: list[Any] = inputs.copy()
         for at, copy in zip(positions, copies, strict=True):
             given[at] = describe(copy)
-        piece = prepared_for(prepared.operation, prepared.backend, [array.form for array in given])
+        piece = prepared_for(prepared.operation, prepared.backend, *map(_form_of, given))
         way, made = piece.to_new_results(), list(map(library.empty, piece.new_forms))
         _launch(library, piece, way, given, made)
         return [array.value for array in made]

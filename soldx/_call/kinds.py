@@ -27,7 +27,6 @@ _CLASSES = (
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _known: dict[type, str | None] = {}
-_known_together: dict[tuple[type, ...], str] = {}
 
 
 def constant_when_compiled(function: _Function) -> _Function:
@@ -59,12 +58,9 @@ def _of_class(cls: type) -> str | None:
     return _known[cls]
 
 
-@constant_when_compiled
-def _of_classes(*classes: type) -> str:
-    if (kind := _known_together.get(classes)) is None:
-        first, *others = {kind for kind in map(_of_class, classes) if kind} or [NATIVE]
-        kind = _known_together[classes] = _BY_INSTANCE if others else first
-    return kind
+def is_told_by_class(value: Any) -> bool:
+    """Whether all values of its type are of the same kind."""
+    return _of_class(type(value)) != _BY_INSTANCE
 
 
 def of_array(value: Any) -> str | None:
@@ -96,8 +92,6 @@ def kind_of(value: Any) -> str:
 
 def among(name: str, values: Sequence[Any]) -> str:
     """NumPy and CuPy arrays may go with those of one other library."""
-    if (kind := _of_classes(*[type(value) for value in values])) != _BY_INSTANCE:
-        return kind
     found = sorted({kind_of(value) for value in values} - {NATIVE})
     if TRACED in found:
         return TRACED

@@ -29,10 +29,10 @@ class Way(NamedTuple):
     runner: Runner | None  # None if the kernels cannot use the arrays where they lie
 
 
-def prepared_for(operation: Operation, backend: str | None, keys: Sequence[Key]) -> "Prepared":
-    """`backend` is the one requested, if any."""
-    memo, key = operation.memo, (operation, backend, *keys)
-    found: Prepared = memo.get(key) or memo.keep(key, Prepared(operation, backend, keys))
+def prepared_for(*key: Any) -> "Prepared":
+    """Takes an operation, the backend that was requested or None, and each value's `Key`."""
+    memo = key[0].memo
+    found: Prepared = memo.get(key) or memo.keep(key, Prepared(key[0], key[1], key[2:]))
     return found
 
 

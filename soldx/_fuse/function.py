@@ -104,7 +104,8 @@ class Fused:
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
             return name
         _, shared, batch_dims, _, static = self._settings
-        return Fused, (self._function, shared, batch_dims, None, static)
+        again = functools.partial(fuse, shared=shared, static=static, batch_dims=batch_dims)
+        return again, (self._function,)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Arguments, list[Any]]:
         try:
@@ -224,3 +225,6 @@ def fuse(
     if function is None:
         return functools.partial(fuse, shared=shared, static=static, batch_dims=batch_dims)
     return Fused(function, shared, batch_dims, static=static)
+
+
+fuse.__module__ = "soldx"  # pickles name it, and so load all that tracing needs

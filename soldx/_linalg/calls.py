@@ -12,12 +12,13 @@ from .._arrays.forms import Shape
 from .._call.bind import bind
 from .._call.compiling import compiled_call, handle_of, is_compiling
 from .._call.operation import RESTORERS, Kind, Parameter, Stored
-from .._fuse.trace.tracer import holds_tracer, traced
+from .._fuse.trace.tracer import LINALG, holds_tracer, traced
 from .._plan.memo import Memo
 from . import computations
 from .recipes import Array, Recipe
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_REMEMBERED = 256  # sets of options, for each function
 _HASHABLE = bool, int, float, str, type(None)
 
 
@@ -42,6 +43,7 @@ NOT_GIVEN: Any = _NotGiven()  # a default that differs from None
 class _Record(NamedTuple):
     describe: Callable[..., Recipe]
     operands: Mapping[str, Takes]
+    calls: dict[tuple[Any, ...], "Call"]  # by the options' values and the operands' types
 
 
 _RECORDS: dict[str, _Record] = {}
@@ -54,7 +56,7 @@ def internal(
     """Like `public`, for a function that only pullbacks call."""
 
     def register(function: _Function) -> _Function:
-        _RECORDS[function.__name__] = _Record(describe, operands)
+        _RECORDS[function.__name__] = _Record(describe, operands, {})
         return function
 
     return register
@@ -68,6 +70,7 @@ def public(describe: Callable[..., Recipe], **operands: Takes) -> Callable[[_Fun
 
     def register(function: _Function) -> _Function:
         function.__module__ = "soldx.linalg"  # pickles name it
+        LINALG[function.__name__] = function
         RESTORERS[function.__name__] = functools.partial(_restored, function)
         return internal(describe, **operands)(function)
 
@@ -137,11 +140,31 @@ def _split(function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[
 
 
 def run(function: Callable[..., Any], /, **arguments: Any) -> Any:
-    """The list of a public function's results. Its operands come in the order of its recipe's."""
+    """The list of a public function's results. It always names the same arguments, in one order.
+
+    Its operands come in the order of its recipe's.
+    """
     if is_compiling():
         given = {name: value for name, value in arguments.items() if value is not NOT_GIVEN}
         return compiled_call(_HANDLE, (function,), given, {})
-    return bind(*_split(function, arguments))
+    _, operands, known = _RECORDS[function.__name__]
+    key = arguments.copy()
+    for name in operands:
+        key[name] = type(key[name])
+    try:
+        call = known.get(tuple(key.values()))
+    except TypeError:  # an option is a list or an array
+        call = None
+    if call:
+        return bind(call, list(map(arguments.get, call.operands)))
+    call, values = _split(function, arguments)
+    # What `_split` converts may differ next time, though it looks the same from here.
+    is_as_given = all(value is arguments[name] for name, value in call.options)
+    if is_as_given and not any(isinstance(arguments[name], list | tuple) for name in operands):
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        known[tuple(key.values())] = call
+    return bind(call, values)
 
 
 _HANDLE = handle_of(run)

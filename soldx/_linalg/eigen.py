@@ -155,7 +155,12 @@ def _describe_eigh(
 
 
 def _run_eigh(
-    function: Callable[..., Any], a: Array, UPLO: Any, b: Array | None, bounds: Any, **options: Any
+    function: Callable[..., Any],
+    a: Array,
+    UPLO: Any,
+    b: Array | None,
+    bounds: Any,
+    options: dict[str, Any],
 ) -> Sequence[Array]:
     if not isinstance(UPLO, str):  # SciPy's second argument
         if b is not None:
@@ -202,9 +207,11 @@ def eigh(
         "type": type,
         "subset_by_index": subset_by_index,
         "driver": driver,
+        "check_finite": check_finite,
+        "eigvals_only": eigvals_only,
+        "check": check,
     }
-    options |= {"check_finite": check_finite, "eigvals_only": eigvals_only, "check": check}
-    results = _run_eigh(eigh, a, UPLO, b, subset_by_value, **options)
+    results = _run_eigh(eigh, a, UPLO, b, subset_by_value, options)
     return results[0] if eigvals_only else EighResult(*results)
 
 
@@ -230,6 +237,7 @@ def eigvalsh(
         "type": type,
         "subset_by_index": subset_by_index,
         "driver": driver,
+        "check_finite": check_finite,
+        "check": check,
     }
-    options |= {"check_finite": check_finite, "check": check}
-    return _run_eigh(eigvalsh, a, UPLO, b, subset_by_value, **options)[0]
+    return _run_eigh(eigvalsh, a, UPLO, b, subset_by_value, options)[0]

@@ -159,8 +159,16 @@ def solve(
     """
     if check_finite is None:
         check_finite = (lower, overwrite_a, overwrite_b, assume_a, transposed) != (None,) * 5
-    options = {"assume_a": assume_a, "lower": lower, "transposed": transposed}
-    return run(solve, a=a, b=b, **options, check_finite=check_finite, check=check)[0]
+    return run(
+        solve,
+        a=a,
+        b=b,
+        assume_a=assume_a,
+        lower=lower,
+        transposed=transposed,
+        check_finite=check_finite,
+        check=check,
+    )[0]
 
 
 def _inverse(a: Array) -> Outcome:

@@ -1,7 +1,9 @@
 """Helpers that were written for NumPy fuse as they are, and NumPy stays itself for other code."""
 
 import math
+import numbers
 import pickle
+import subprocess
 import sys
 import threading
 import types
@@ -208,3 +210,21 @@ def element(w):
 def test_a_refusal_shows_what_to_write(function, advice):
     with pytest.raises(TypeError, match=advice):
         soldx.fuse(function).source(W)
+
+
+def by_type(x, count, scale):
+    kinds = np.ndarray, np.generic, np.floating, float, int, numbers.Real, numbers.Integral, list
+    values = x, x[0], x[..., 0], count, scale, count * scale
+    return x[0] * np.array([[isinstance(value, kind) for kind in kinds] for value in values])
+
+
+def test_isinstance_answers_as_for_numpy():
+    x = np.ones((2, 3), np.float32)
+    assert (soldx.fuse(by_type)(x, 2, 0.5) == by_type(x[0], 2, 0.5)).all()
+
+
+@pytest.mark.host
+def test_a_process_that_only_unpickles_a_function_can_trace_np_linalg():
+    sent = cloudpickle.dumps(soldx.fuse(lambda a: np.linalg.inv(a)))
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).plan([[[2.0]]]))"
+    assert b"1 launch" in subprocess.check_output([sys.executable, "-c", code], input=sent)

@@ -86,13 +86,28 @@ def no_gradient(what: str) -> RuntimeError:
     )
 
 
+def _key(tensor: Any, address: int) -> tuple[Any, ...]:
+    """It decides the form. The `device` itself is slow to make and to compare."""
+    return (
+        tensor.shape,
+        tensor.stride(),
+        tensor.dtype,
+        tensor.is_cuda,
+        tensor.get_device(),
+        address % 16,
+    )
+
+
 def _storage_bytes(tensor: Any) -> int:
     return int(tensor.untyped_storage().nbytes())
 
 
 def _holds(tensor: Any, spanned: int) -> bool:
     """Whether its storage, which may have been resized, reaches to its end."""
-    return bool(tensor.storage_offset() * tensor.itemsize + spanned <= _storage_bytes(tensor))
+    holds: bool = (
+        tensor.storage_offset() * tensor.itemsize + spanned <= tensor.untyped_storage().nbytes()
+    )
+    return holds
 
 
 def _is_lazy(tensor: Any) -> bool:
@@ -133,7 +148,7 @@ class Torch(Library):
             return None
         try:
             address = value.data_ptr()
-            key = value.shape, value.stride(), value.dtype, value.device, address % 16
+            key = _key(value, address)
         except RuntimeError:  # it is sparse or nested
             return None
         if not (address and (known := _forms.get(key)) and _holds(value, known[1])):
@@ -178,8 +193,7 @@ class Torch(Library):
             )
         if len(_forms) >= _REMEMBERED:
             _forms.clear()
-        key = tensor.shape, tensor.stride(), tensor.dtype, tensor.device, address % 16
-        _forms[key] = form, spanned
+        _forms[_key(tensor, address)] = form, spanned
         return Array(tensor, address, form)
 
     def take(self, value: Any) -> Array:

@@ -10,7 +10,7 @@ from types import FrameType
 import numpy as np
 
 from ..ir.location import Location, is_users
-from .tracer import NotConcreteError, Tracer, linalg_functions
+from .tracer import LINALG, NotConcreteError, Tracer
 
 _TAKE_LIKE = frozenset(
     {"arange", "array", "asarray", "empty", "eye", "full", "identity", "ones", "tri", "zeros"}
@@ -79,11 +79,11 @@ def _line_with_like(frame: FrameType, line: int, name: str) -> str | None:
 def _for_call(function: ast.expr, inner_module: str) -> str | None:
     name = _last_word(function)
     if inner_module.startswith("scipy"):
-        if name in linalg_functions():
+        if name in LINALG:
             return f"SciPy's {name} cannot be traced. Use soldx.linalg.{name}; mind its defaults."
         return (
             f"SciPy's {name} cannot be traced. Write it with NumPy and soldx.linalg, which has "
-            f"{', '.join(sorted(linalg_functions()))}."
+            f"{', '.join(sorted(LINALG))}."
         )
     if name == "dot" and isinstance(function, ast.Attribute):
         return (

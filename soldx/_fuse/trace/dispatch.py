@@ -17,6 +17,7 @@ from .numpy_functions.registry import converted
 from .storage import View, long_axes
 from .tracer import (
     FUNCTIONS,
+    LINALG,
     MAKE_IT_TRACED,
     SPECIAL,
     NotConcreteError,
@@ -26,7 +27,6 @@ from .tracer import (
     holds_tracer,
     is_in_c_order,
     is_traced,
-    linalg_functions,
     new_array,
     node_of,
     operand_of,
@@ -92,7 +92,7 @@ def _is_of(module: str, function: Any) -> bool:
 
 
 def _in_linalg(function: Any) -> Any:
-    return _is_of("numpy.linalg", function) and linalg_functions().get(function.__name__)
+    return _is_of("numpy.linalg", function) and LINALG.get(function.__name__)
 
 
 def _in_special(function: Any) -> Any:

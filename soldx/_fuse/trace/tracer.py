@@ -1,8 +1,8 @@
 """What a fused function is called with: a stand-in for a NumPy array that records what is done."""
 
 import functools
-import importlib
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, cast
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._call.operation import Options
 from ..._descriptor.operation import RoutineCall
+from ..guards.captures import is_library
 from ..ir import combining, indexing, operations, routines, scopes, strided
 from ..ir.constants import constant, plain_array, supported
 from ..ir.graph import BOOL, DType, Input, Node, Shape
@@ -33,11 +34,8 @@ _METHODS = """
 """
 
 
-@functools.cache
-def linalg_functions() -> Mapping[str, Callable[..., Any]]:
-    """Those of soldx.linalg, which is built on tracing and is loaded when it is first needed."""
-    linalg = importlib.import_module("soldx.linalg")
-    return {name: getattr(linalg, name) for name in linalg.__all__ if name != "LinAlgError"}
+# The functions of soldx.linalg, which is built on tracing. Each enters itself.
+LINALG: dict[str, Callable[..., Any]] = {}
 
 
 class NotConcreteError(TypeError):
@@ -205,6 +203,18 @@ class Tracer:
     @property
     def is_python_number(self) -> bool:
         return self._node.is_weak or self._number is not None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """To `isinstance` in a user's code it is what it stands for, and to libraries itself."""
+        frame = sys._getframe(1)
+        if frame.f_globals.get("__name__") == "abc" and frame.f_back:  # as for numbers.Real
+            frame = frame.f_back
+        if is_library(frame.f_globals.get("__name__")):
+            return type(self)
+        if self.is_python_number:
+            return type(self.dtype.type().item())
+        return np.ndarray if self.view else self.dtype.type
 
     @property
     def shape(self) -> Shape:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...ir import operations, views
-from ..tracer import Tracer, linalg_functions, traced
+from ..tracer import LINALG, Tracer, traced
 from .joining import at_least
 from .products import dot
 from .reductions import total
@@ -179,7 +179,7 @@ def matrix_power(a: Tracer, n: int) -> Tracer:
         raise np.linalg.LinAlgError(f"a power needs square matrices, not shape {a.shape}.")
     if (n := operator.index(n)) == 0:
         return broadcast_to(traced(np.eye(a.shape[-1], dtype=a.dtype)), a.node.shape)
-    squares = [a if n > 0 else linalg_functions()["inv"](a)]
+    squares = [a if n > 0 else LINALG["inv"](a)]
     while len(squares) < abs(n).bit_length():
         squares.append(squares[-1] @ squares[-1])
     taken = (square for bit, square in enumerate(squares) if abs(n) >> bit & 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...ir import operations
 from ...ir.graph import BOOL, INDEX, DType
-from ..tracer import Tracer, linalg_functions
+from ..tracer import LINALG, Tracer
 from .choosing import masked
 from .creation import full_like, size
 from .elementwise import imag, real
@@ -217,7 +217,7 @@ def norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     if ord in ("fro", "f"):
         return vector_norm(x, axis=axes, keepdims=keepdims)
     if ord in (2, -2, "nuc"):
-        values = linalg_functions()["svdvals"](moveaxis(x, axes, (-2, -1)))
+        values = LINALG["svdvals"](moveaxis(x, axes, (-2, -1)))
         found = total(values, -1) if ord == "nuc" or (ord == 2 and not values.shape[-1]) else None
         found = values[..., 0 if ord == 2 else -1] if found is None else found
         return expand_dims(found, axes) if keepdims else found
