@@ -13,16 +13,20 @@ from .._codegen.headers import Headers
 from .._codegen.render import fill_in
 from .._plan.launches import Address, KernelText, Launch, Place, Scratch, grid_for
 from .._plan.model import ceil_div
+from .._plan.scratch import scratch_place
 from .ir.graph import DType
 from .ir.operations import real_dtype
 from .ir.ufuncs import TYPES
 
 _THREADS = 128
 _RUN = 64  # terms that one thread adds
-_EXACT_SUM_BYTES = 24
+_PARTIAL_ELEMENTS = 1 << 21  # of partial products, which are enough to fill a GPU
+_TILE, _EXACT_SUM_BYTES = 4, 24  # as in batch_sums.cuh
 
 _PARAMETERS = {
     "sum_part": "const T* terms, T* sums, Offset length, Offset parts, Offset inner, Offset adds",
+    "multiply_part": "const T* a, const T* b, T* sums, Offset rows, Offset parts, Offset m, "
+    "Offset n",
     "add_rows": "const T* terms, const Offset* rows, ExactSum* sums, T* table, Offset width, "
     "Offset bits, Offset phase",
 }
@@ -80,14 +84,27 @@ def added(terms: Place, total: Place, adds: bool) -> list[Launch]:
     return launches
 
 
-def scratch_for_rows(table: Place) -> Scratch:
-    return Scratch("exact sums", _reals(table) * _EXACT_SUM_BYTES)
+def fixed_bytes(total: Place) -> int:
+    """The most scratch that the functions below take, however short the batch."""
+    return max(_reals(total), _PARTIAL_ELEMENTS) * _EXACT_SUM_BYTES
+
+
+def products_added(a: Place, b: Place, total: Place, adds: bool) -> list[Launch]:
+    """As `added`, for the terms `a.mT @ b`, which are real."""
+    rows, (m, n) = math.prod(a.form.shape[:-1]), total.form.shape
+    parts = max(1, min(ceil_div(rows, _RUN), _PARTIAL_ELEMENTS // (m * n)))
+    partial = scratch_place("partial products", (parts, m, n), total.form.dtype, total.form.device)
+    count = parts * ceil_div(m, _TILE) * ceil_div(n, _TILE)
+    arrays = map(_address, (a, b, partial))
+    launches = _launch("multiply_part", total, count, *arrays, rows, parts, m, n)
+    return launches + added(partial, total, adds)
 
 
 def rows_added(terms: Place, rows: Place, table: Place) -> list[Launch]:
     """For each element of `rows` that is not negative, adds its terms to that row of the table."""
     count = math.prod(rows.form.shape)
-    arrays = _address(terms), _address(rows), Address(scratch_for_rows(table)), _address(table)
+    sums = Scratch("exact sums", _reals(table) * _EXACT_SUM_BYTES)
+    arrays = _address(terms), _address(rows), Address(sums), _address(table)
     sizes = _reals(terms) // count, 62 - count.bit_length()
     return [
         launch

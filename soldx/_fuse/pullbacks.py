@@ -125,7 +125,7 @@ class _Pullback(_OfGraph):
     def computation(self, kinds: tuple[Kind, ...]) -> Computation:
         return _PullbackComputation(self, kinds)
 
-    def trace(self, kinds: tuple[Kind, ...], may_list_rows: bool) -> Trace:
+    def trace(self, kinds: tuple[Kind, ...], may_be_sparse: bool) -> Trace:
         """It returns a `Pulled` for each wanted value."""
 
         def pull(given: Mapping[Node, Node], values: Sequence[Node]) -> list[pulling.Pulled]:
@@ -133,7 +133,7 @@ class _Pullback(_OfGraph):
             known, incoming = ({at: next(rest) for at in x} for x in (saved.positions, self._given))
             sources = [values[at] for at in self.wanted]
             graph = _graph(self.of)
-            return pulling.pulled(graph, given, saved, known, incoming, sources, may_list_rows)
+            return pulling.pulled(graph, given, saved, known, incoming, sources, may_be_sparse)
 
         return self.traced(pull, kinds)
 
@@ -148,11 +148,11 @@ class _PullbackComputation(Computation):
 
     @cached_property
     def trace(self) -> Trace:
-        return self._operation.trace(self._kinds, may_list_rows=True)
+        return self._operation.trace(self._kinds, may_be_sparse=True)
 
     @cached_property
     def _dense(self) -> Trace:
-        return self._operation.trace(self._kinds, may_list_rows=False)
+        return self._operation.trace(self._kinds, may_be_sparse=False)
 
     def derivative(self, wanted: tuple[int, ...]) -> Derivative:
         """The gradient of a sum over the batch is each problem's."""
@@ -169,8 +169,8 @@ class _PullbackComputation(Computation):
         summed, parts = [], set[Shape]()  # a batch in pieces has several, which add to zeros
         for found, total, output in zip(made.returned, totals, self.outputs, strict=True):
             is_shared = math.prod(total.form.shape) != count * math.prod(output.shape)
-            summed.append(is_shared or bool(found.rows))
-            fixed += batch_sums.scratch_for_rows(total).bytes * bool(found.rows)
+            summed.append(is_shared or found.dense is None or bool(found.rows))
+            fixed += batch_sums.fixed_bytes(total) * bool(found.rows or found.factors)
 
         def for_piece(piece: Sequence[Place | None], part: Shape) -> list[Launch]:
             parts.add(part)
@@ -200,6 +200,8 @@ def _summing(
             outputs.append(total)
         elif found.dense is not None:
             sums += batch_sums.added(scratch(), total, adds)
+        elif found.factors:
+            sums += batch_sums.products_added(scratch(), scratch(), total, adds)
         elif not adds:
             sums += batch_sums.cleared(total)
         for _ in found.rows:

@@ -15,6 +15,32 @@ __device__ void sum_part(const T* terms, T* sums, Offset length, Offset parts, O
   sums[e] = T(sum);
 }
 
+// Of the outer products of a[rows][m] and b[rows][n], every `parts`-th, into sums[parts][m][n].
+// `e` counts tiles of those.
+template <class T>
+__device__ void multiply_part(const T* a, const T* b, T* sums, Offset rows, Offset parts, int m,
+                              int n, Offset e) {
+  constexpr int tile = 4;
+  const int down = ceil_div(m, tile), across = ceil_div(n, tile);
+  const int top = e / across % down, left = e % across;
+  const Offset part = e / across / down;
+  double sum[tile][tile] = {};
+#pragma unroll 2
+  for (Offset row = part; row < rows; row += parts) {
+#pragma unroll
+    for (int k = 0; k < tile * tile; ++k) {
+      const int i = top + k / tile * down, j = left + k % tile * across;
+      sum[k / tile][k % tile] +=
+          double(a[row * m + lesser(i, m - 1)]) * b[row * n + lesser(j, n - 1)];
+    }
+  }
+#pragma unroll
+  for (int k = 0; k < tile * tile; ++k) {
+    const int i = top + k / tile * down, j = left + k % tile * across;
+    if (i < m && j < n) sums[(part * m + i) * n + j] = T(sum[k / tile][k % tile]);
+  }
+}
+
 // One element of a table, to which threads add in any order. Its terms are whole multiples of a
 // unit that the largest of them decides, so their sum is exact.
 struct ExactSum {

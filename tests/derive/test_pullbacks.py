@@ -86,6 +86,21 @@ def test_rows_of_a_shared_table_add_up_exactly_in_any_order(rng):
     assert max(node.size for node in outputs) < 20
 
 
+@pytest.mark.parametrize("count", [1, 150])
+def test_a_shared_matrix_s_gradient_is_a_product_over_the_batch(count, rng):
+    fused = soldx.fuse(
+        lambda w, x, y: np.maximum(w @ x[0], 0) @ y + (y @ w + x).sum() + (w @ x.T)[0, 1],
+        shared="w",
+    )
+    w, x, y, g = map(rng.standard_normal, [(45, 38), (count, 2, 38), (count, 45), count])
+    operation, values = pullback_of(*fused._operation((w, x, y), {}), (0,), [g])
+    wanted = (g[:, None] * y * (x[:, 0] @ w.T > 0)).T @ x[:, 0] + 2 * (g @ y)[:, None]
+    wanted[0] += g @ x[:, 1]
+    np.testing.assert_allclose(call(operation, values)[0], wanted, atol=1e-12)
+    outputs = signature(operation, values).computation.trace.outputs
+    assert [node.shape for node in outputs] == [(4, 45), (4, 38)]
+
+
 def test_only_a_failed_problem_that_the_loss_uses_spoils_a_gradient():
     fused = soldx.fuse(lambda p, x, at: np.sqrt(p * x[at]), shared="p")
     values = np.array(4.0), np.array([[1.0], [-1.0], [1.0]]), np.array([0, 0, 5])

@@ -12,14 +12,17 @@ from ..ir import scopes
 from ..ir.graph import Node
 from ..trace.recording import Graph
 from ..trace.tracer import traced
-from .gradients import Dense, Part, Rows, final
+from .factoring import factors, joined
+from .gradients import Dense, Part, Rows, final, total
 from .marks import array, kink, standing_for
 from .reverse import backward
 from .smoothing import smoothed
 from .tapes import Tape
 
 _SMALL_TABLE = 256  # elements, of which each problem may as well have its own gradient
-_SPARSE = 1 / 4  # the most of a table that a problem reads, for it to list its rows instead
+_SPARSE = (
+    1 / 4
+)  # of a table's size: the most that a problem's rows or factors may take in its place
 _AGREEMENT = 0.05  # of a result's largest element
 
 
@@ -76,7 +79,8 @@ def _as_rows(table: Node, rows: Rows) -> tuple[Any, Any]:
 class Pulled(NamedTuple):
     """One problem's gradient of one value."""
 
-    dense: Any  # None if it is zero
+    dense: Any  # None if it is zero, or is given by its factors
+    factors: list[Any]  # none, or a and b for a.T @ b
     rows: list[tuple[Any, Any]]  # to be added to that, as `_as_rows` gives them
 
 
@@ -87,7 +91,7 @@ def pulled(
     known: Mapping[int, Node],
     incoming: Mapping[int, Node],
     sources: Sequence[Node],
-    may_list_rows: bool,
+    may_be_sparse: bool,
 ) -> list[Pulled]:
     """Traces the gradients of `sources`, which are among the new values in `given`.
 
@@ -99,7 +103,7 @@ def pulled(
     tape = Tape()
     made = tape(smoothed(made, 0))
     shared = (x for x in sources if isinstance(x, g.Input) and x.is_shared)
-    tables = {x for x in shared if x.size > _SMALL_TABLE and may_list_rows}
+    tables = {x for x in shared if x.size > _SMALL_TABLE and may_be_sparse}
     seeds = zip(made, map(Dense, incoming.values()), strict=False)
     parts = backward(seeds, sources, tape.stores, tables)
 
@@ -109,7 +113,7 @@ def pulled(
         faults.append((abs(array(again[at]) - first) > _AGREEMENT * abs(first).max()).any())
     gradients = list(map(array, incoming.values()))
     is_used, failed = _any([(x != 0).any() for x in gradients]), _any(faults)
-    if faults and not may_list_rows:
+    if faults and not may_be_sparse:
         scopes.fail_if((failed & is_used).node, ValueError, "the problem failed")
 
     def settled(node: Node) -> Any:
@@ -129,5 +133,11 @@ def pulled(
         if faults:  # so that a failure shows, even if it is in every index
             listed = [(x, np.where(failed & (at < 0), 0, at)) for x, at in listed]
         listed = [(settled(x.node), at) for x, at in listed]
-        found.append(Pulled(settled(final(source, dense)) if dense or not rows else None, listed))
+        pairs = factors(total(source, dense).exact) if source in tables else None
+        sides = joined(pairs) if pairs and source.dtype.kind == "f" else []
+        if sides and sum(side.size for side in sides) <= _SPARSE * source.size:
+            found.append(Pulled(None, list(map(settled, sides)), listed))
+        else:
+            whole = settled(final(source, dense)) if dense or not rows else None
+            found.append(Pulled(whole, [], listed))
     return found
