@@ -47,6 +47,7 @@ class Emitter:
         self._last_comment = ""
         self._contiguities: dict[tuple[Node, bool], _Contiguity] = {}
         self._if_own = "if (is_own) " * plan.is_lockstep  # guards each store to an output
+        self._copies = "anywhere::" * plan.is_embedded  # the namespace of those of whole chunks
         self.problem_names: dict[Run, str] = {}
 
     def body(self) -> list[str]:
@@ -268,7 +269,8 @@ class Emitter:
         width = line_width(step.target, here, there) if source is value else 1
         with self._each_chunk(step, width, self._contiguity(value, own=True).axis) as index:
             found = source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
-            self._writer.line(f"start_copies<{width}>(&{here.at(index)}, &{there.at(found)});")
+            ends = f"&{here.at(index)}, &{there.at(found)}"
+            self._writer.line(f"{self._copies}start_copies<{width}>({ends});")
         self._barriers.has_copies = True
         return True
 
@@ -278,7 +280,7 @@ class Emitter:
             return False
         with self._each_chunk(step, width) as index:
             ends = f"&{here.at(index)}, &{there.at(index)}"
-            self._writer.line(f"{self._if_own}copy_chunk<{width}>({ends});")
+            self._writer.line(f"{self._if_own}{self._copies}copy_chunk<{width}>({ends});")
         return True
 
     def _copy_through(self, step: Fill, there: Memory) -> bool:
@@ -287,7 +289,8 @@ class Emitter:
         if not (width := run_width(step.target, here, there)):
             return False
         sizes = f"{self._plan.members(step)}, {step.target.size}, {width}"
-        self._writer.line(f"{self._if_own}copy_run<{sizes}>(team.rank, {here.name}, {there.name});")
+        call = f"copy_run<{sizes}>(team.rank, {here.name}, {there.name})"
+        self._writer.line(f"{self._if_own}{self._copies}{call};")
         if step.is_complement:  # other threads are about to store over the rest
             self._writer.line("team.sync();")
         return True

@@ -1,7 +1,8 @@
 """The text of a fused function's kernel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from ..._arrays.layout import Layout, element_strides
 from ..._codegen.headers import Headers
@@ -64,12 +65,43 @@ def _headers(stage: Stage, plan: FusedPlan) -> Headers:
     names += ["fuse/computed.cuh"] * bool(plan.program.streams)
     names += ["fuse/walks.cuh"] * any(isinstance(step, Repeat) for step in plan.program.steps)
     names += ["fuse/spread.cuh"] * bool(plan.shares)
+    names += ["fuse/anywhere.cuh"] * plan.is_embedded
     elementwise = (node for node in stage.nodes if isinstance(node, g.Elementwise))
     formulas = (FORMULAS[node.args[0].dtype.kind][node.operation] for node in elementwise)
     names += sorted({formula.header for formula in formulas} - {""})
     for run, choice in plan.choices.items():
         names += [run.call.spec.routine.header, choice.schedule.header]
     return Headers(*names)
+
+
+class Body(NamedTuple):
+    """What one team does for one problem, and the definitions that must come before it."""
+
+    lines: list[str]
+    types: list[str]  # public ones
+    headers: Headers
+    problems: list[tuple[str, str]]  # the name and the members of each routine's struct
+    tables: list[str]
+
+
+def body_of(stage: Stage, plan: FusedPlan, arrays: Mapping[Node | Buffer, Memory]) -> Body:
+    """`arrays` says where the stage's arrays and outputs lie."""
+    names, memories, tables = input_names(stage), dict(arrays), list[str]()
+    for each in stage.nodes:
+        if isinstance(each, g.Number):
+            memories[each] = Memory(names[each], None)
+        elif isinstance(each, g.Length):
+            memories[each] = Memory(f"{names[each.of]}_length", None)
+        elif isinstance(each, g.Constant) and each.ndim:
+            memories[each] = Memory(name := f"table{len(tables)}", packed_strides(each.shape))
+            values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
+            tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
+
+    emitter = Emitter(plan, memories)
+    lines = emitter.body()
+    problems = [(n, problem_members(run.call.spec)) for run, n in emitter.problem_names.items()]
+    types = dict.fromkeys(text for run in plan.choices for text in public_types(run.call.spec))
+    return Body(lines, list(types), _headers(stage, plan), problems, tables)
 
 
 def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[Layout]) -> str:
@@ -87,31 +119,17 @@ def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[L
     signature.parameters += [f"const Offset {names[table]}_length" for table in stage.measured]
     signature.parameters += [f"const {TYPES[n.dtype]} {names[n]}" for n in stage.numbers]
 
-    memories, tables = signature.memories, list[str]()
+    memories = signature.memories
     memories |= {node: memories[plan.program.outputs[at]] for at, node in stage.overwritten.items()}
-    for each in stage.nodes:
-        if isinstance(each, g.Number):
-            memories[each] = Memory(names[each], None)
-        elif isinstance(each, g.Length):
-            memories[each] = Memory(f"{names[each.of]}_length", None)
-        elif isinstance(each, g.Constant) and each.ndim:
-            memories[each] = Memory(name := f"table{len(tables)}", packed_strides(each.shape))
-            values = ", ".join(literal(value, each.dtype) for value in each.value.flat)
-            tables.append(f"static __device__ const {TYPES[each.dtype]} {name}[] = {{{values}}};")
-
-    emitter, headers = Emitter(plan, memories), _headers(stage, plan)
-    body = "\n".join([*signature.lines, *emitter.body()])
+    body = body_of(stage, plan, memories)
     text = fill_in(
         "fused.cu.jinja",
         kernel=kernel,
         plan=plan,
-        detail=headers.namespace,
-        problems=[
-            (name, problem_members(run.call.spec)) for run, name in emitter.problem_names.items()
-        ],
-        tables=tables,
+        detail=body.headers.namespace,
+        problems=body.problems,
+        tables=body.tables,
         parameters=signature.parameters,
-        body=body,
+        body="\n".join([*signature.lines, *body.lines]),
     )
-    types = dict.fromkeys(text for run in plan.choices for text in public_types(run.call.spec))
-    return "\n".join([*types, headers.text, text])
+    return "\n".join([*body.types, body.headers.text, text])

@@ -21,6 +21,7 @@ class FusedPlan:
     choices: dict[Run, Choice]
     placement: Placement
     is_host: bool = False  # a plain loop on a CPU
+    is_embedded: bool = False  # in a user's kernel, whose arrays may lie in any memory
     # If it is spread, how many blocks share each output. Each makes all else for itself.
     shares: dict[Fill, int] = field(default_factory=dict)
 

@@ -179,6 +179,11 @@ def pooled(outputs: Sequence[Node], architecture: Architecture) -> list[FusedPla
     )
 
 
+def smallest(outputs: Sequence[Node], architecture: Architecture, team: int) -> FusedPlan:
+    """The one on chip that needs the least memory, whether or not it fits."""
+    return _for_team(lower(outputs, frugal=True), architecture, team, frugal=True)
+
+
 def on_host(outputs: Sequence[Node], architecture: Architecture) -> FusedPlan:
     """For a plain loop on a CPU. Values lie on a thread's stack, and large ones in a pool."""
     choices, program = {}, lower(outputs, frugal=False)

@@ -111,7 +111,7 @@ def offsets(program: Program) -> list[int]:
 def interleaving(plan: FusedPlan) -> int:
     """How many problems' stores alternate element by element, so that a warp moves whole lines."""
     most = min(WARP // plan.team, _MOST_INTERLEAVED // max(1, offsets(plan.program)[-1]))
-    return 1 if plan.is_host else max(1, most)
+    return 1 if plan.is_host or plan.is_embedded else max(1, most)
 
 
 def put_effort(step: Put, held: Container[Node], team: int, architecture: Architecture) -> Effort:
