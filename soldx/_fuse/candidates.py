@@ -22,7 +22,8 @@ class Candidate(NamedTuple):
     def recipe(self) -> str:
         """The part of the label that does not depend on the block's shape."""
         if plan := self.plan:
-            return f"team={plan.team}" + f" blocks={plan.blocks}" * bool(plan.shares)
+            spread = f" blocks={plan.blocks}" * bool(plan.shares)
+            return f"team={plan.team}{spread}" + " staged" * bool(plan.program.staged)
         stages = sum(isinstance(task, Stage) for task in self.route.tasks)
         return f"cut stages={stages} routines={len(self.route.tasks) - stages}"
 

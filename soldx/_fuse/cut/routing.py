@@ -140,7 +140,7 @@ def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | No
         idle = {plan.program.outputs[at] for at in task.marked}
         steps = [s for s in plan.program.steps if not (isinstance(s, Fill) and s.target in idle)]
         traffic = cost.traffic(task.outputs) - 2 * sum(b.size * b.dtype.itemsize for b in idle)
-        each = cost.cycles(plan, list(cost.efforts(plan, steps)), traffic, count)
+        each = cost.cycles(plan, cost.load_of(plan, steps), traffic, count)
         each *= _POOL_COST if plan.placement.pool_bytes else 1
     return _LAUNCH_CYCLES + each * count / estimate.PROCESSORS
 

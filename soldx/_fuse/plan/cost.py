@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..._architectures import WARP, register_limit
 from ..._plan import estimate
-from ..._plan.model import Effort
+from ..._plan.model import Effort, total
 from ..ir import graph as g
 from .model import FusedPlan
 from .placement import Choice
 from .steps import Fill, Put, Repeat, Run, Step, flattened
 from .stores import put_effort
-from .teamwork import effort_of, tiling_of
+from .teamwork import chunk_of, effort_of, tiling_of
 
-_MAX_REGISTER_BYTES = 768  # of a lone thread's live values
+_MOST_LONE_SUMS = 768  # bytes of a lone thread's product, past which the compiler gives up
+_SPILL = 3  # exchanges for each instruction, if nothing were in a register
+_SECTOR_CYCLES = 3  # for a store to a sector of global memory, however little of it is written
+_LONE_BYTES_PER_CYCLE = 7  # that lone threads can load, each from lines of its own
+_CACHE_BYTES = 256_000  # of a processor, shared memory included
+_MISSED_BYTES_PER_CYCLE = 64  # of inputs that are read again once they have left it
 _LOOP_PASSES = 6  # a guess, where the count is not a constant
 _BASE_REGISTERS = 40
 
@@ -71,21 +77,53 @@ def traffic(outputs: Sequence[g.Node]) -> int:
     return sum(node.size * node.dtype.itemsize for node in (*own, *outputs))
 
 
-def cycles(
-    plan: FusedPlan, effort: Sequence[tuple[Effort, float]], traffic: float, batch: float = math.inf
-) -> float:
-    """For one problem of a batch, given its `works` and the bytes that it moves."""
-    if plan.team == 1 and plan.placement.bytes > _MAX_REGISTER_BYTES:
-        return math.inf
-    arithmetic, exchanges = (
-        sum(getattr(w, kind) * share for w, share in effort) for kind in ("arithmetic", "exchanges")
+class Load(NamedTuple):
+    """What some steps ask of a processor for one problem, whatever the block's shape."""
+
+    effort: Effort  # of an average warp of the team
+    wasted: float  # bytes of bandwidth, on stores to parts of sectors
+
+
+def _wasted(plan: FusedPlan, step: Step) -> float:
+    if not isinstance(step, Fill) or step.target.kind != "output":
+        return 0
+    itemsize = step.target.dtype.itemsize
+    together = min(estimate.SECTOR, plan.team * chunk_of(step, plan.team) * itemsize)
+    each = _SECTOR_CYCLES * estimate.BYTES_PER_CYCLE / together
+    return step.target.size * itemsize * (each - 1) * (together < estimate.SECTOR)
+
+
+def load_of(plan: FusedPlan, steps: Sequence[Step]) -> Load:
+    arithmetic = exchanges = latency = loaded = 0.0
+    for effort, share in efforts(plan, steps):
+        arithmetic += effort.arithmetic * share
+        exchanges += effort.exchanges * share
+        latency += effort.latency + (1 - share) * effort.issued
+        loaded += effort.rereads
+    return Load(
+        Effort(arithmetic, exchanges, latency, loaded), sum(_wasted(plan, s) for s in steps)
     )
-    latency = sum(w.latency + (1 - share) * w.issued for w, share in effort)
-    registers = _registers(plan)
-    exchanges += 4 * arithmetic * max(0, 1 - register_limit(plan.threads) / registers)
+
+
+def _overwhelms_a_thread(plan: FusedPlan) -> bool:
+    """Whether its arrays would lie in local memory altogether, and not just spill."""
+    steps = (step for step in flattened(plan.program.steps) if isinstance(step, Fill))
+    products = (step.driver for step in steps if isinstance(step.driver, g.Product))
+    return any(node.size * node.dtype.itemsize > _MOST_LONE_SUMS for node in products)
+
+
+def cycles(plan: FusedPlan, load: Load, traffic: float, batch: float = math.inf) -> float:
+    """For one problem of a batch, given the bytes that it moves."""
+    if (is_lone := plan.team == 1) and _overwhelms_a_thread(plan):
+        return math.inf
+    spilt = max(0, 1 - register_limit(plan.threads) / _registers(plan))
+    effort = total(load.effort, Effort(0, _SPILL * spilt * load.effort.arithmetic, 0))
     launched = batch * plan.blocks / plan.problems
     blocks = min(resident_blocks(plan), launched / estimate.PROCESSORS)
-    total = Effort(arithmetic, exchanges, latency)
-    memory = traffic / plan.blocks / estimate.BYTES_PER_CYCLE
-    each = estimate.bounded(total, plan.team / WARP, 1, plan.problems, memory, 0, blocks)
+    memory = (traffic + load.wasted) / plan.blocks / estimate.BYTES_PER_CYCLE
+    read = max(1, traffic - sum(out.size * out.dtype.itemsize for out in plan.program.outputs))
+    hits = (_CACHE_BYTES - blocks * plan.bytes_needed) / (blocks * plan.problems * read)
+    accesses = max(0, effort.rereads - read) * max(0, 1 - hits) / _MISSED_BYTES_PER_CYCLE
+    accesses += is_lone * read / _LONE_BYTES_PER_CYCLE
+    each = estimate.bounded(effort, plan.team / WARP, 1, plan.problems, memory, accesses, blocks)
     return each * plan.blocks

@@ -162,7 +162,7 @@ def _lowered(nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage) -> Pr
     steps = [*lowering.steps, *map(lowering.fill, targets, usage.outputs)]
     _reuse_in_place(steps)
     program = with_stores(Program(steps, lowering.buffers, targets))
-    return replace(program, steps=_pruned(program.steps))
+    return replace(program, steps=_pruned(program.steps), reread=usage.reread)
 
 
 def _peak_bytes(program: Program) -> int:
@@ -170,9 +170,10 @@ def _peak_bytes(program: Program) -> int:
     return peak(spans, {home: home.size * home.dtype.itemsize for home in spans})[0]
 
 
-def lower(outputs: Sequence[Node], frugal: bool) -> Program:
+def lower(outputs: Sequence[Node], frugal: bool, staged: frozenset[Node] = frozenset()) -> Program:
     """To hold an accumulation takes a step, so that is done only if it saves memory."""
     nodes = g.reachable(outputs)
     options: list[set[Node]] = [set(), *filter(None, [accumulations(nodes, outputs)])]
-    programs = (_lowered(nodes, outputs, analyse(nodes, outputs, frugal, held)) for held in options)
-    return min(programs, key=_peak_bytes)
+    usages = (analyse(nodes, outputs, frugal, held | staged) for held in options)
+    programs = (_lowered(nodes, outputs, usage) for usage in usages)
+    return replace(min(programs, key=_peak_bytes), staged=staged)

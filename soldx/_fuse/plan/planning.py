@@ -145,24 +145,31 @@ def _ranked(teams: Iterable[FusedPlan], traffic: int, batch: float) -> list[Fuse
     costs = {}
     for least in teams:
         if shapes := shapes_of(least):
-            effort = list(cost.efforts(least, least.program.steps))
-            each = {plan: cost.cycles(plan, effort, traffic, batch) for plan in shapes}
+            load = cost.load_of(least, least.program.steps)
+            each = {plan: cost.cycles(plan, load, traffic, batch) for plan in shapes}
             best = min(each, key=each.__getitem__)
             costs[best] = each[best]
     return sorted(costs, key=costs.__getitem__)
 
 
+def _may_be_staged(node: Node, architecture: Architecture) -> bool:
+    return node.size * node.dtype.itemsize <= architecture.shared_bytes // 2
+
+
 def on_chip(
     outputs: Sequence[Node], architecture: Architecture, is_for_few: bool
 ) -> list[FusedPlan]:
-    """One for each team that fits, the most promising first. A spread one may lead them."""
+    """For each team that fits, one that leaves its inputs where they lie, and perhaps one that
+    stages those it reads again. The most promising is first, but a spread one may lead them."""
     traffic, batch = cost.traffic(outputs), FEW if is_for_few else math.inf
     for frugal in False, True:
-        program = lower(outputs, frugal)
-        teams = (_for_team(program, architecture, team, frugal) for team in TEAMS)
+        programs = [plain := lower(outputs, frugal)]
+        if staged := frozenset(n for n in plain.reread if _may_be_staged(n, architecture)):
+            programs.append(lower(outputs, frugal, staged))
+        teams = (_for_team(p, architecture, team, frugal) for p in programs for team in TEAMS)
         if found := _ranked(teams, traffic, batch):
-            spread = (spreading.spread(plan) for plan in found if plan.team == spreading.TEAM)
-            return [*filter(None, spread), *found]
+            wide = (p for p in found if p.team == spreading.TEAM and not p.program.staged)
+            return [*filter(None, map(spreading.spread, wide)), *found]
     return []
 
 

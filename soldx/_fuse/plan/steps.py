@@ -126,3 +126,5 @@ class Program:
     outputs: list[Buffer]
     streams: dict[Buffer, Stream] = field(default_factory=dict)  # these buffers take no memory
     stores: Sequence[Buffer] = ()  # the homes of that kind
+    reread: Sequence[Node] = ()  # the problem's own inputs that it loads more than once
+    staged: frozenset[Node] = frozenset()  # inputs that it was asked to hold instead

@@ -118,8 +118,8 @@ def put_effort(step: Put, held: Container[Node], team: int, architecture: Archit
     """What one warp does, in instructions."""
     count, row = step.valid.size, math.prod(step.row)
     rounds = ceil_div(count * row, team) if step.is_unique else count * ceil_div(row, team)
-    tallies = [tally(part, held) for part in (step.valid, step.values, *step.indices)]
-    operations, near, far = (rounds * sum(each) for each in zip(*tallies, strict=True))
+    tallies = [tally(part, held, team) for part in (step.valid, step.values, *step.indices)]
+    operations, near, far, _ = (rounds * sum(each) for each in zip(*tallies, strict=True))
     lines = max(1, WARP / max(team, 2))
     exchanges = near * (team > 1) + far * lines + rounds
     is_staged = team == 1 and isinstance(step.node, g.Keep)  # see walks.py

@@ -2,13 +2,15 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._architectures import WARP, Architecture
 from ..._plan.estimate import instructions
-from ..._plan.model import Effort, ceil_div
+from ..._plan.model import Effort, ceil_div, round_up
+from ..._plan.staging import ALIGNMENT
 from ..._routines.record import Part
 from ..ir import graph as g
 from ..ir.graph import DType, Node
@@ -17,10 +19,15 @@ from .usage import own_cost
 
 _SECTOR_LANES = 8  # that read one sector of global memory between them
 _MAX_SUM_REGISTERS = 64
-_STEP_START = 16  # instructions for a team to find its elements, and to meet afterwards
 _WORTH_FOLDING = 16  # instructions for an element
-_IN_FLIGHT = 8  # loads that a thread waits for together
-_NEAR_LATENCY, _FAR_LATENCY = 40, 500  # cycles, from shared and from global memory
+# These were fitted to the times, on an H100, of some 450 plans of 56 functions.
+_STEP_START = 4  # instructions for a team to begin a step, and to meet afterwards
+_ADDRESSING = 2.8  # instructions for each word that a team loads or stores
+_WIDENING = 7.5  # instructions to make a word double for a tensor core
+_FACTOR_SHARE = 0.5  # of a factor's words on chip need a load, since neighbours go together
+_NEAR_LATENCY, _FAR_LATENCY, _SHUFFLE_LATENCY = 6, 17, 42  # cycles, of each among many in flight
+_LONE_LINES = 4  # cache lines for each load by lone threads, most of whose loads are merged
+_MOST_LONE_BYTES = 512  # of an input that a lone thread reads once, and keeps in registers
 
 
 class Tally(NamedTuple):
@@ -29,26 +36,32 @@ class Tally(NamedTuple):
     operations: float
     near: float  # loads of held values
     far: float  # loads from global memory
+    common: float  # those of `far` that are the same for all problems
 
 
 def tally(
-    value: Node, held: Container[Node], driver: Node | None = None, made: Node | None = None
+    value: Node,
+    held: Container[Node],
+    team: int,
+    driver: Node | None = None,
+    made: Node | None = None,
 ) -> Tally:
     """It stops at `driver`, and at what is held, but for the value being `made`."""
-    operations = near = far = 0
+    operations = near = far = common = 0
     seen = set(pending := [value])
     while pending:
         if (node := pending.pop()) is driver:
             continue
         if node in held and node is not made:
-            near += bool(node.ndim)
+            near += bool(node.ndim) and team > 1  # a lone thread holds its values in registers
         elif isinstance(node, g.Input):
-            far += 1
+            is_loaded = team > 1 or node.size * node.dtype.itemsize > _MOST_LONE_BYTES
+            far, common = far + is_loaded, common + (is_loaded and node.is_shared)
         else:
             operations += own_cost(node)
             pending += (new := set(node.args) - seen)
             seen |= new
-    return Tally(operations, near, far)
+    return Tally(operations, near, far, common)
 
 
 def _power_of_two_within(limit: float) -> int:
@@ -125,36 +138,55 @@ def is_folded(step: Fill, held: Container[Node], team: int) -> bool:
     if isinstance(step.driver, g.Product) or len(set(step.target.shape)) > 1:
         return False
     terms = step.driver.args[0].shape[-1] if step.driver else 0
-    return terms + tally(step.value, held, made=step.value).operations >= _WORTH_FOLDING
+    return terms + tally(step.value, held, team, made=step.value).operations >= _WORTH_FOLDING
+
+
+def chunk_of(step: Fill, team: int) -> int:
+    """Elements that one instruction moves, if a team only copies to or from global memory."""
+    is_out = step.copied and step.target.kind == "output"
+    is_in = isinstance(step.value, g.Input) and not step.copied
+    if team == 1 or step.is_update or not step.target.shape or not (is_in or is_out):
+        return 1
+    return math.gcd(step.target.shape[-1], ceil_div(ALIGNMENT, step.target.dtype.itemsize))
 
 
 def effort_of(step: Fill, held: Container[Node], team: int, architecture: Architecture) -> Effort:
-    """What one warp does, in instructions."""
+    """What one warp does, in instructions. Its `rereads` are all the bytes that the team loads from
+    the problem's own inputs."""
     driver, made = step.driver, step.value if step.copied is None else None
-    share = 1 if step.part == "whole" else 0.6
+    dtype, share = (driver or step.value).dtype, 1 if step.part == "whole" else 0.6
+    is_halved = is_folded(step, held, team)
+    count = math.comb(step.target.shape[0] + 1, 2) if is_halved else step.target.size
+    turns = ceil_div(count, team) * (1 if is_halved else share)
+    chunks = turns / chunk_of(step, team)
     # Pairs of an expression and how many times a thread evaluates it.
-    passes = [(tally(step.value, held, driver, made), ceil_div(step.target.size, team) * share)]
-    multiplies = shuffles = 0.0
+    passes = [(tally(step.value, held, team, driver, made), chunks)]
+    multiplies = shuffles = widened = 0.0
     if isinstance(driver, g.Reduce):
         width = reduction_width(driver, team, False)
-        rounds = ceil_div(driver.size * width, team)
-        passes.append((tally(driver.args[0], held), rounds * driver.args[0].shape[-1] / width))
+        rounds = ceil_div(count * width, team)
+        multiplies = rounds * driver.args[0].shape[-1] / width
+        passes.append((tally(driver.args[0], held, team), multiplies))
         shuffles = rounds * (width.bit_length() - 1)
     elif driver:
         tiles = tiling_of(step, team, architecture)
-        steps = tiles.rounds * driver.args[0].shape[1]
+        steps = tiles.rounds * round_up(driver.args[0].shape[1], 4 if tiles.by_warps else 1)
         multiplies = steps * tiles.multiplies
-        for factor, count, extent in zip(driver.args, tiles.reads, driver.shape, strict=True):
-            each = tally(factor, held)
-            passes.append((each, steps * (min(count, extent) if team == 1 else count)))
-    operations, near, far = (sum(t[kind] * count for t, count in passes) for kind in range(3))
-    stores = passes[0][1] * (step.target.kind == "array")
-    far += passes[0][1] * (step.target.kind == "output")
-    near = 0 if team == 1 else near + stores  # a lone thread holds its values in registers
-    # Each team in a warp reads its own cache line, though a lone thread does so in wide pieces.
-    lines = max(1, WARP / max(team, 2))
-    addresses = 0 if team == 1 else 2 * (near + far) + _STEP_START * bool(step.target.shape)
-    latency = (_FAR_LATENCY * far + _NEAR_LATENCY * near) / _IN_FLIGHT + _NEAR_LATENCY * shuffles
-    effort = Effort(multiplies + operations / 2, near + shuffles + far * lines, latency)
-    effort = instructions(effort, step.value.dtype, architecture)
-    return Effort(effort.arithmetic + addresses, effort.exchanges, effort.latency)
+        for factor, reads in zip(driver.args, tiles.reads, strict=True):
+            each = tally(factor, held, team)
+            passes.append((each._replace(near=each.near * _FACTOR_SHARE), steps * reads))
+            widened += (
+                (tiles.by_warps and dtype.char in "fF") * steps * reads * (each.near + each.far)
+            )
+    operations, near, far, common = (sum(t[k] * n for t, n in passes) for k in range(4))
+    near += turns * (step.target.kind == "array" and team > 1)
+    # Each team in a warp touches its own cache line.
+    lines = max(1, WARP / team)
+    exchanges = near + shuffles + common + (far - common) * (_LONE_LINES if team == 1 else lines)
+    exchanges += chunks * lines * (step.target.kind == "output")
+    effort = instructions(Effort(multiplies + operations, exchanges, 0), dtype, architecture)
+    words, starts = max(1, dtype.itemsize // 4), _STEP_START * bool(step.target.shape)
+    overhead = starts + words * (_ADDRESSING * (near + far) + _WIDENING * widened)
+    own_bytes = (far - common) * team * dtype.itemsize
+    latency = words * (_FAR_LATENCY * far + _NEAR_LATENCY * near + _SHUFFLE_LATENCY * shuffles)
+    return Effort(effort.arithmetic + overhead * (team > 1), effort.exchanges, latency, own_bytes)

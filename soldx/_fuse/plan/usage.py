@@ -64,6 +64,7 @@ class Usage:
     initial: dict[Node, Pass] = field(default_factory=dict)  # by a loop's variable
     updates: dict[Node, Pass] = field(default_factory=dict)
     puts: dict[Node, Pass] = field(default_factory=dict)  # a Scatter's copies its table
+    reread: list[Node] = field(default_factory=list)  # as in Program
 
 
 class _Analysis:
@@ -167,6 +168,8 @@ class _Analysis:
             held = Pass(node, node.scope, self._part(node) or "whole")
             held.driver = node if is_collective else None
             self.usage.held[node], self._readers[node] = held, {held: 1}
+        elif isinstance(node, g.Input) and node.ndim and not node.is_shared:
+            self.usage.reread += [node] * (sum(self._readers[node].values()) > 1.2)
         readers = self._readers[node]
         for position, (arg, count) in enumerate(_reads_per_element(node)):
             part = selected_part(node) if position == 1 else "whole"

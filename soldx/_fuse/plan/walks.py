@@ -15,7 +15,7 @@ from .model import FusedPlan
 from .steps import Put, Repeat
 
 _LONG = 512  # bytes
-_LIGHT_PASS = 100  # instructions, up to which a loop is bound by memory, and is unrolled
+_LIGHT_PASS = 150  # instructions, up to which a loop is bound by memory, and is unrolled
 _LIGHT_WINDOW, _LIGHT_WINDOWS = 128, 256  # bytes, of each and of all
 _CHUNK, _HEAVY_READ, _HEAVY_WRITE = 16, 32, 96  # bytes
 _MOST_PASSES, _MOST_WINDOWS = 32, 6
