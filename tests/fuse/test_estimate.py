@@ -24,8 +24,8 @@ def sandwich(a, b):
 @pytest.mark.parametrize(
     "function, shapes, teams",
     [
-        (lambda a: la.inv(a), [(6, 6)], {2}),  # a lone thread stores a word to each sector
-        (lambda a: la.eigh(a), [(4, 4)], {2}),
+        (lambda a: la.inv(a), [(6, 6)], {2, 4}),  # a lone thread stores a word to each sector
+        (lambda a: la.eigh(a), [(4, 4)], {2, 4}),
         (lambda a, b: la.solve(a, b), [(4, 4), (4, 1)], {1, 2}),
         (power, [(8, 8), (8,)], {1}),  # which keeps the matrix in its registers
         (sandwich, [(48, 48)] * 2, {64, 128, 256}),  # with more problems, they leave the cache

@@ -20,7 +20,7 @@ def factors(x, y):
 
 @pytest.mark.parametrize("n, team", [(6, 4), (7, 32)])
 def test_a_team_goes_through_the_triangle_alone(rng, n, team):
-    x, y = rng.standard_normal((9, n, 2)), rng.standard_normal((9, n))
+    x, y = rng.standard_normal((9, n, 9)), rng.standard_normal((9, n))
     assert Fused(factors, team=team).source(x, y).count(f"= in_triangle<{n}>(e)") == 3
     check(factors, x, y, team=team)
 

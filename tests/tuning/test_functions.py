@@ -28,7 +28,7 @@ def sandwich(a, b):
 
 def launch_of(function, batch=1000, n=12):
     (launch,) = function.plan(*np.empty((2, batch, n, n), np.float32))
-    return f"team={launch.label.split()[0]} threads={launch.threads}"
+    return f"team={launch.label.split()[0]}{' staged' * ('staged' in launch.label)} threads={launch.threads}"
 
 
 def tuned(function, batch=1000, **options):
@@ -40,8 +40,10 @@ def tuned(function, batch=1000, **options):
 def test_the_winner_serves_the_same_function_under_any_name(install_gpu):
     gpu, warm = install_gpu(), soldx.fuse(sandwich)
     before, other_size = launch_of(warm), launch_of(warm, n=11)
-    gpu.nanoseconds = lambda plan: 1 + (plan.label != "team=4 threads=32") + (plan.plan.team != 4)
-    (winner,) = tuned(warm).winners
+    gpu.nanoseconds = lambda plan: (
+        1 + (plan.label != "team=4 threads=32") + (plan.recipe != "team=4")
+    )
+    (winner,) = tuned(warm, candidates=20).winners
     assert winner.plan == "team=4 threads=32" != before and winner.nanoseconds_before == 3
     renamed = soldx.fuse(lambda x, y: x @ y @ x.T * 0.25)
     assert launch_of(warm) == launch_of(renamed) == winner.plan
@@ -54,7 +56,7 @@ def test_a_winner_serves_batches_of_about_its_size(install_gpu, results):
     gpu, function = install_gpu(), soldx.fuse(sandwich)
     before = launch_of(function)
     for batch, team in (1000, 4), (3000, 2):
-        gpu.nanoseconds = lambda plan, team=team: 1 + (plan.plan.team != team)
+        gpu.nanoseconds = lambda plan, team=team: 1 + (plan.recipe != f"team={team}")
         path = tuned(function, batch, candidates=20).winners[0].path
     teams = [launch_of(function, batch).split()[0] for batch in (250, 1500, 2000, 12000)]
     assert teams == ["team=4", "team=4", "team=2", "team=2"]

@@ -16,7 +16,7 @@ from .teamwork import chunk_of, effort_of, tiling_of
 
 _MOST_LONE_SUMS = 768  # bytes of a lone thread's product, past which the compiler gives up
 _SPILL = 3  # exchanges for each instruction, if nothing were in a register
-_SECTOR_CYCLES = 3  # for a store to a sector of global memory, however little of it is written
+_STORE_CYCLES = 3  # for a store to a line of global memory, however little of it is written
 _LONE_BYTES_PER_CYCLE = 7  # that lone threads can load, each from lines of its own
 _CACHE_BYTES = 256_000  # of a processor, shared memory included
 _MISSED_BYTES_PER_CYCLE = 64  # of inputs that are read again once they have left it
@@ -88,9 +88,11 @@ def _wasted(plan: FusedPlan, step: Step) -> float:
     if not isinstance(step, Fill) or step.target.kind != "output":
         return 0
     itemsize = step.target.dtype.itemsize
-    together = min(estimate.SECTOR, plan.team * chunk_of(step, plan.team) * itemsize)
-    each = _SECTOR_CYCLES * estimate.BYTES_PER_CYCLE / together
-    return step.target.size * itemsize * (each - 1) * (together < estimate.SECTOR)
+    together = plan.team * chunk_of(step, plan.team) * itemsize
+    # Neighbouring problems' small results share a line.
+    lines = min(1, step.target.size * itemsize / estimate.CACHE_LINE)
+    each = _STORE_CYCLES * estimate.BYTES_PER_CYCLE * lines / together
+    return step.target.size * itemsize * max(0, each - 1) * (together < estimate.SECTOR)
 
 
 def load_of(plan: FusedPlan, steps: Sequence[Step]) -> Load:

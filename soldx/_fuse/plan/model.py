@@ -72,7 +72,7 @@ class FusedPlan:
         pool = f", with {self.placement.pool_bytes} bytes of scratch" * bool(
             self.placement.pool_bytes
         )
-        return f"{team} for each problem{pool}"
+        return f"{team} for each problem{pool}" + ", with inputs staged" * bool(self.program.staged)
 
     @property
     def fits(self) -> bool:

@@ -12,6 +12,7 @@ from .holding import branching, factors_in_loops, read_before_changes
 from .triangles import selected_part
 
 _WORTH_HOLDING = 6  # instructions for an element, if it is read more than once
+_WORTH_STAGING = 1.2  # reads of each element of an input
 _MAX_DEPTH = 24  # of an expression, which bounds the recursion over it
 _LOOP_PASSES = 4  # a guess
 _FRUGAL_BYTES = 1024
@@ -169,7 +170,9 @@ class _Analysis:
             held.driver = node if is_collective else None
             self.usage.held[node], self._readers[node] = held, {held: 1}
         elif isinstance(node, g.Input) and node.ndim and not node.is_shared:
-            self.usage.reread += [node] * (sum(self._readers[node].values()) > 1.2)
+            reads = self._readers[node].items()  # a plain pass loses nothing by reading it there
+            scattered = sum(times for by, times in reads if times > 1 or not isinstance(by, Pass))
+            self.usage.reread += [node] * (scattered > _WORTH_STAGING)
         readers = self._readers[node]
         for position, (arg, count) in enumerate(_reads_per_element(node)):
             part = selected_part(node) if position == 1 else "whole"
