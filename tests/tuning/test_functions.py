@@ -28,7 +28,8 @@ def sandwich(a, b):
 
 def launch_of(function, batch=1000, n=12):
     (launch,) = function.plan(*np.empty((2, batch, n, n), np.float32))
-    return f"team={launch.label.split()[0]}{' staged' * ('staged' in launch.label)} threads={launch.threads}"
+    recipe = f"team={launch.label.split()[0]}" + " staged" * ("staged" in launch.label)
+    return f"{recipe} threads={launch.threads}"
 
 
 def tuned(function, batch=1000, **options):

@@ -12,7 +12,7 @@ from .model import FusedPlan
 from .placement import Choice
 from .steps import Fill, Put, Repeat, Run, Step, flattened
 from .stores import put_effort
-from .teamwork import chunk_of, effort_of, tiling_of
+from .teamwork import chunk_of, effort_of, line_share, tiling_of
 
 _MOST_LONE_SUMS = 768  # bytes of a lone thread's product, past which the compiler gives up
 _SPILL = 3  # exchanges for each instruction, if nothing were in a register
@@ -89,9 +89,7 @@ def _wasted(plan: FusedPlan, step: Step) -> float:
         return 0
     itemsize = step.target.dtype.itemsize
     together = plan.team * chunk_of(step, plan.team) * itemsize
-    # Neighbouring problems' small results share a line.
-    lines = min(1, step.target.size * itemsize / estimate.CACHE_LINE)
-    each = _STORE_CYCLES * estimate.BYTES_PER_CYCLE * lines / together
+    each = _STORE_CYCLES * estimate.BYTES_PER_CYCLE * line_share(step) / together
     return step.target.size * itemsize * max(0, each - 1) * (together < estimate.SECTOR)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._architectures import WARP, Architecture
-from ..._plan.estimate import instructions
+from ..._plan.estimate import CACHE_LINE, instructions
 from ..._plan.model import Effort, ceil_div, round_up
 from ..._plan.staging import ALIGNMENT
 from ..._routines.record import Part
@@ -150,6 +150,11 @@ def chunk_of(step: Fill, team: int) -> int:
     return math.gcd(step.target.shape[-1], ceil_div(ALIGNMENT, step.target.dtype.itemsize))
 
 
+def line_share(step: Fill) -> float:
+    """Of a cache line, that its target takes. Neighbouring problems' small results share one."""
+    return min(1, step.target.size * step.target.dtype.itemsize / CACHE_LINE)
+
+
 def effort_of(step: Fill, held: Container[Node], team: int, architecture: Architecture) -> Effort:
     """What one warp does, in instructions. Its `rereads` are all the bytes that the team loads from
     the problem's own inputs."""
@@ -183,7 +188,7 @@ def effort_of(step: Fill, held: Container[Node], team: int, architecture: Archit
     # Each team in a warp touches its own cache line.
     lines = max(1, WARP / team)
     exchanges = near + shuffles + common + (far - common) * (_LONE_LINES if team == 1 else lines)
-    exchanges += chunks * lines * (step.target.kind == "output")
+    exchanges += chunks * max(1, lines * line_share(step)) * (step.target.kind == "output")
     effort = instructions(Effort(multiplies + operations, exchanges, 0), dtype, architecture)
     words, starts = max(1, dtype.itemsize // 4), _STEP_START * bool(step.target.shape)
     overhead = starts + words * (_ADDRESSING * (near + far) + _WIDENING * widened)
