@@ -61,5 +61,5 @@ def build(
     """
     from .building import Wanted, run
 
-    codes = list(sm) if isinstance(sm, Iterable) else [sm]
+    codes = list(sm) if isinstance(sm, Iterable) and not isinstance(sm, str) else [sm]
     return run([Wanted(subject, examples, named_examples)], codes, backend, progress)
