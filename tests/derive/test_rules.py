@@ -164,6 +164,11 @@ def hessian(function):
             [3, 2],
             [1.5, -1],
         ),
+        (
+            lambda x: soldx.loop(2, lambda i, y: np.where(x > i, x**0.5, y), x).sum(),
+            [4, -1],
+            [0.25, 1],
+        ),
         (lambda x: x.prod(), [0, 2, 3], [6, 0, 0]),
         (lambda x: x.max() + abs(x[2]), [1, 1, 0], [0.5, 0.5, 0]),
         (lambda x: np.linalg.norm(x), [0, 0], [0, 0]),
