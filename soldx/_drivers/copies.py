@@ -33,6 +33,11 @@ def copy(to: Matrices | AnyMatrices, source: Matrices | AnyMatrices, part: str =
     return kernel.launch(_tiles(to), to, source)
 
 
+def restore_failed(to: Matrices, source: Matrices, info: Matrices) -> Launch:
+    """Copies only the problems whose `info` is not 0."""
+    return Kernel("copy", "restore_failed", _THREADS).launch(_tiles(to), to, source, info)
+
+
 def copy_normalised(to: Matrices, source: Matrices, scales: Matrices) -> Iterator[Launch]:
     """Scales each matrix to a size near 1. `scales` gets the factor that undoes that."""
     sizes = scratch("sizes", np.dtype(np.int32), to.count, 1)

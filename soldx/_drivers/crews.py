@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._plan.launches import Launch, Target
 from .._plan.model import ceil_div, round_up
 from .copies import clear
 from .kernels import Kernel
-from .matrices import Matrices, scratch
+from .matrices import scratch
 
 TILE = 32
 MOST_THREADS = 512  # on a multiprocessor, since each needs 128 registers
@@ -50,7 +50,7 @@ class Crew(NamedTuple):
     def launches(
         self,
         kernel: Kernel,
-        arguments: Sequence[Matrices],
+        arguments: Sequence[Any],
         fixed: int,
         parts: Iterable[Iterable[int]],
         target: Target,

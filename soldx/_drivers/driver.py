@@ -31,6 +31,12 @@ class Operands(NamedTuple):
             yield copy(self.written[name], self.read[name])
 
 
+class Way(NamedTuple):
+    """The variant of a method that has no choices."""
+
+    label: str
+
+
 class Method(Protocol):
     def variants(self, spec: Spec, count: int, target: Target) -> Sequence[Any]:
         """The ways to solve `count` problems, the likely fastest first. Each has a `label`."""
@@ -63,7 +69,7 @@ class Driver(NamedTuple):
 
 def is_contested(spec: Spec) -> bool:
     """Whether one launch may be faster than a driver."""
-    return min(spec.m, spec.n) <= _MOST_CONTESTED_ORDER
+    return _order(spec) <= _MOST_CONTESTED_ORDER
 
 
 class DrivenPlan(NamedTuple):
@@ -77,8 +83,13 @@ class DrivenPlan(NamedTuple):
         return f"driver {self.label}, for {self.count} problems: {self.launches}"
 
 
+def _order(spec: Spec) -> int:
+    """The shorter side of the largest matrix."""
+    return min(max(spec.arguments, key=lambda argument: argument.elements).shape[:2], default=1)
+
+
 def _drivers(spec: Spec, count: int, target: Target) -> list[Driver]:
-    if not spec.routine.driver or spec.execution or min(spec.m, spec.n) < _LEAST_ORDER:
+    if not spec.routine.driver or spec.execution or _order(spec) < _LEAST_ORDER:
         return []
     return list(map(Driver, method_of(spec).variants(spec, count, target)))
 

@@ -74,3 +74,8 @@ def scratch(name: str, dtype: DType, count: int, rows: int, cols: int = 1) -> Ma
     ld = round_up(rows, _SECTOR_BYTES // dtype.itemsize)
     buffer = Scratch(name, count * ld * cols * dtype.itemsize)
     return Matrices(buffer, 0, dtype, count, rows, cols, ld, ld * cols)
+
+
+def operated(a: Matrices, transpose: str) -> Matrices:
+    """op(a), for a TransposeMode."""
+    return {"non_transposed": a, "transposed": a.transposed()}.get(transpose) or a.adjoint()

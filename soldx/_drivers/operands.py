@@ -59,8 +59,10 @@ def _launches(
         own = scratch(
             f"copy of {name}", argument.dtype, math.prod(batch), argument.rows, argument.cols
         )
-        if source and result and source != result and argument.part != "whole":
-            yield copy(result, source)  # for the triangle that the routine leaves
+        is_kept = argument.part != "whole"  # the other triangle is to reach a separate result
+        if is_kept and source and result and source != result:
+            yield copy(result, source)
+            source = result
         if isinstance(source, AnyMatrices):
             yield copy(own, source)
         if source:
@@ -68,8 +70,6 @@ def _launches(
         if result:
             written[name] = result if isinstance(result, Matrices) else own
         if isinstance(result, AnyMatrices) and argument.is_delivered:
-            if isinstance(source, Matrices) and argument.part != "whole":
-                yield copy(own, source)
             results.append(copy(result, own))
     yield from method_of(spec).launches(
         spec, Operands(read, written, numbers), driver.variant, target

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._architectures import WARP
-from .._plan.launches import Launch, Target
+from .._plan.launches import Launch, Number, Target
 from .._plan.model import ceil_div
 from .kernels import Kernel
 from .matrices import DType, Matrices, real_of, scratch
@@ -58,20 +58,25 @@ def tiling_for(dtype: DType, target: Target, run: int = 0) -> Tiling:
 
 
 def multiply(
-    c: Matrices, a: Matrices, b: Matrices, target: Target, alpha: complex = 1, beta: complex = 0
+    c: Matrices,
+    a: Matrices,
+    b: Matrices,
+    target: Target,
+    alpha: complex | Number = 1,
+    beta: complex | Number = 0,
+    part: str = "whole",
 ) -> Launch:
-    """c <- alpha a b + beta c. If beta is 0, c is not read."""
+    """c <- alpha a b + beta c, in c's 'whole' or its 'lower' part. If beta is 0, c is not read."""
     tiling = tiling_for(c.dtype, target, _RUN if a.cols > _MOST_PLAIN_TERMS else 0)
-    number = c.dtype.type
-    if c.rows <= tiling.rows // 2:
+    scales = (x if isinstance(x, Number) else c.dtype.type(x) for x in (alpha, beta))
+    if c.rows <= tiling.rows // 2 < c.cols:
         tiling = tiling._replace(rows=tiling.rows // 2, warp_rows=tiling.warp_rows // 2)
-    return tiling.kernel("product", "multiply_matrices").launch(
+    return tiling.kernel("product", "multiply_matrices", f"Part::{part}").launch(
         c.count * tiling.tiles(c.rows, c.cols),
         c,
         a,
         b,
-        number(alpha),
-        number(beta),
+        *scales,
         shared_bytes=tiling.shared_bytes(a, b),
     )
 

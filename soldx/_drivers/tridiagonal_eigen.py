@@ -1,21 +1,16 @@
 """htev for long matrices: bisection, or divide and conquer whose merges are products."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
 from .bands import Band, bisect, divide_and_conquer
-from .driver import Operands
+from .driver import Operands, Way
 from .kernels import Kernel
 from .matrices import scratch
 
 _THREADS = 256
-
-
-class Way(NamedTuple):
-    label: str
 
 
 def variants(spec: Spec, count: int, target: Target) -> list[Way]:

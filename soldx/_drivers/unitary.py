@@ -29,7 +29,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Blocks]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return spec.k >= 32 and spec.m * spec.n * spec.dtype.itemsize > 192 << 10
+    return min(spec.m, spec.n, spec.k) >= 32 and spec.m * spec.n * spec.dtype.itemsize > 192 << 10
 
 
 def launches(spec: Spec, operands: Operands, blocks: Blocks, target: Target) -> Iterator[Launch]:

@@ -27,6 +27,7 @@ POTRF = Routine(
     options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="cholesky",
+    driver="cholesky",
     cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),
 )
 

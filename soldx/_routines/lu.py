@@ -63,6 +63,7 @@ GETRF = Routine(
     flops=_factor_flops,
     options=UNTRANSPOSED,
     method="lu",
+    driver="lu",
     cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),
 )
 
@@ -73,6 +74,7 @@ GETRF_NO_PIVOT = replace(
     "need none, such as diagonally dominant ones. After a zero pivot in column i, the columns of L "
     "and rows of U before i are right, and the rest is unspecified.",
     entry="getrf_no_pivot",
+    driver=None,
     operands=(replace(_MATRIX, role="divisor"), _INFO),
     cluster=None,
 )
@@ -123,6 +125,7 @@ GESV_NO_PIVOT = replace(
     summary="Solves op(A) X = B by getrf_no_pivot and getrs_no_pivot. It is A that is factored, "
     "under any TransposeMode. If `info` is not 0, B is left as it was.",
     entry="gesv_no_pivot",
+    driver=None,
     operands=(replace(_SYSTEM, role="divisor"), RIGHT_HAND_SIDES, _INFO),
     cluster=None,
 )
@@ -144,6 +147,7 @@ GETRS = replace(
     ),
     flops=_solve_flops,
     method="lu_solve",
+    driver="lu",
 )
 
 GETRS_NO_PIVOT = replace(
@@ -152,6 +156,7 @@ GETRS_NO_PIVOT = replace(
     summary="Solves op(A) X = B with the factors from getrf_no_pivot. "
     "A zero on U's diagonal gives Inf or NaN.",
     entry="getrs_no_pivot",
+    driver=None,
     operands=(_FACTORS, RIGHT_HAND_SIDES),
 )
 

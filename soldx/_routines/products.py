@@ -45,6 +45,7 @@ GEMM = Routine(
     options={"transpose": ANY, "transpose_b": ANY},
     uses_k=True,
     method="products",
+    driver="gemm",
     values=_scales("data", "A and B are"),
     values_after=(0, 2),
 )

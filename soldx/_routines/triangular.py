@@ -31,6 +31,7 @@ TRSM = Routine(
     flops=lambda p: p.m * p.n * p.order,
     options={"side": ANY, "fill_mode": ANY, "diag": ANY, "transpose": ANY},
     method="substitution",
+    driver="triangular",
 )
 
 ROUTINES = (TRSM,)

@@ -66,6 +66,12 @@ __device__ __forceinline__ void copy_matrices(To to, From from) {
   });
 }
 
+// Copies only the problems whose `info` is not 0.
+template <class To, class From, class Info>
+__device__ __forceinline__ void restore_failed(To to, From from, Info info) {
+  if (info[CopyTile(to).problem](0) != 0) copy_matrices<Part::whole>(to, from);
+}
+
 // Raises each problem's int to the bits of its Magnitude.
 template <class Sizes, class A>
 __device__ __forceinline__ void measure_matrices(Sizes sizes, A a) {

@@ -124,22 +124,27 @@ struct TileProduct {
     if constexpr (Tiling::run > 0) sums.each([&](Wide& part, int, int) { part = *total++ + part; });
   }
 
-  template <class C, class Result>
-  __device__ __forceinline__ void store(C c, Result result) {
-    if (top + Tiling::warp_rows <= c.rows && left + Tiling::warp_cols <= c.cols)
-      store_part<true>(c, result);
+  // c's first row is `below` rows below the diagonal that bounds the part.
+  template <Part part, class C, class Result>
+  __device__ __forceinline__ void store(C c, Result result, int below) {
+    const bool is_all_in = is_in<part>(below + top, left + Tiling::warp_cols - 1) &&
+                           is_in<part>(below + top + Tiling::warp_rows - 1, left);
+    if (is_all_in && top + Tiling::warp_rows <= c.rows && left + Tiling::warp_cols <= c.cols)
+      store_part<true, part>(c, result, below);
     else if (top < c.rows && left < c.cols)
-      store_part<false>(c, result);
+      store_part<false, part>(c, result, below);
   }
 
  private:
   // All of a thread's results are found before the first is written, so that what they read is in
   // flight together.
-  template <bool IsWhole, class C, class Result>
-  __device__ __forceinline__ void store_part(C c, Result result) {
+  template <bool IsWhole, Part part, class C, class Result>
+  __device__ __forceinline__ void store_part(C c, Result result, int below) {
     const int i0 = top + sums.row(0), j0 = left + sums.col(0);
     const auto own = c.from(i0, j0);
-    const auto is_inside = [&](int i, int j) { return IsWhole || (i < own.rows && j < own.cols); };
+    const auto is_inside = [&](int i, int j) {
+      return IsWhole || (i < own.rows && j < own.cols && is_in<part>(below + i0 + i, j0 + j));
+    };
     T results[Sums::rows * Sums::cols];
     int at = 0;
     sums.each([&](Wide& x, int i, int j) {
@@ -158,18 +163,23 @@ struct TileProduct {
 // Sets each element (i, j) of c's first tile to result(x, here, i, j), where x is that of a * b and
 // `here` is c from there on. The whole block calls it.
 // It uses the dynamic shared memory, which is free again after the next barrier.
-template <class Tiling, class C, class A, class B, class Result>
-__device__ __forceinline__ void store_product(C c, A a, B b, Result result) {
+// Only a `part` is touched, with `below` as for TileProduct::store.
+template <class Tiling, Part part = Part::whole, class C, class A, class B, class Result>
+__device__ __forceinline__ void store_product(C c, A a, B b, Result result, int below = 0) {
   using T = typename A::Value;
   // A warp's stores fill whole sectors only if columns are contiguous.
   if constexpr (C::by_rows) {
-    store_product<typename Tiling::Transposed>(
+    constexpr Part mirrored = part == Part::whole   ? part
+                              : part == Part::lower ? Part::upper
+                                                    : Part::lower;
+    store_product<typename Tiling::Transposed, mirrored>(
         c.transposed(), b.transposed(), a.transposed(),
         [&](T x, decltype(c.transposed()) here, int i, int j) {
           return result(x, here.transposed(), j, i);
-        });
+        },
+        -below);
   } else {
-    TileProduct<T, Tiling>(a, b).store(c, result);
+    TileProduct<T, Tiling>(a, b).template store<part>(c, result, below);
   }
 }
 
@@ -178,17 +188,21 @@ __device__ __forceinline__ void store_product(C c, A a, B b) {
   store_product<Tiling>(c, a, b, [](typename A::Value x, C, int, int) { return x; });
 }
 
-// c <- alpha * a * b + beta * c, with a block for each tile of c. If beta is 0, c is not read.
-template <class Tiling, class C, class A, class B, class T>
+// c <- alpha * a * b + beta * c, with a block for each tile of c. If beta is 0, c is not read;
+// nor a and b, if alpha is. Only a `part` of c is touched.
+template <class Tiling, Part part, class C, class A, class B, class T>
 __device__ __forceinline__ void multiply_matrices(C c, A a, B b, T alpha, T beta) {
   BlockNumber block;
   const int top = block.next(ceil_div(c.rows, Tiling::rows)) * Tiling::rows;
   const int left = block.next(ceil_div(c.cols, Tiling::cols)) * Tiling::cols;
   const int problem = block.problem();
   const auto tile = c[problem].from(top, left);
+  if (real(alpha) == 0 && imag(alpha) == 0) a.cols = b.rows = 0;
   const bool reads_c = real(beta) != 0 || imag(beta) != 0;
-  store_product<Tiling>(tile, a[problem].from(top, 0), b[problem].from(0, left),
-                        [&](T x, decltype(tile) here, int, int) {
-                          return plus_product(beta * (reads_c ? here(0, 0) : T(0)), alpha, x);
-                        });
+  store_product<Tiling, part>(
+      tile, a[problem].from(top, 0), b[problem].from(0, left),
+      [&](T x, decltype(tile) here, int, int) {
+        return plus_product(beta * (reads_c ? here(0, 0) : T(0)), alpha, x);
+      },
+      top - left);
 }

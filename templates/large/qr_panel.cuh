@@ -3,11 +3,13 @@
 // Each block keeps its own tiles. A step makes one pass over them, which applies a reflector and
 // takes the next column's products with all the others; so the crew meets once for each column.
 #pragma once
-#include "large/crew.cuh"
+#include "large/panel.cuh"
 #include "large/reflectors.cuh"
 
 template <class T, int Threads, bool Tensor>
-struct PanelQr {
+struct PanelQr : PanelTiles<T, Threads> {
+  using Tiles = PanelTiles<T, Threads>;
+  using Tiles::crew, Tiles::rows, Tiles::each_tile, Tiles::each_slab, Tiles::run_at;
   using R = Real<T>;
   using Lanes = SlabLanes<T>;
   using Run = typename Lanes::Run;
@@ -19,38 +21,9 @@ struct PanelQr {
     T gram[tile_order][tile_order + 1], factor[tile_elements];
   };
 
-  const Crew<Threads>& crew;
   Near& near;
-  T *far_tiles, *exchange;  // the latter has, twice, a row for the heads and one for each block
-  int rows, resident;
+  T* exchange;  // twice, a row for the heads and one for each block
   int turn = 0;
-
-  // Calls visit(tile, its first row) for each of this warp's tiles.
-  template <class Visit>
-  __device__ __forceinline__ void each_tile(Visit visit) const {
-#pragma unroll 1
-    for (int own = crew.team.warp;; own += warps) {
-      const int top = (own * crew.blocks + crew.block) * tile_order;
-      if (top >= rows) return;
-      T* const tiles = own < resident ? reinterpret_cast<T*>(&near + 1) : far_tiles;
-      visit(tile_view(tiles + own * tile_elements), top);
-    }
-  }
-
-  // Calls visit(this lane's first run, its row) for each of this warp's slabs.
-  template <class Visit>
-  __device__ __forceinline__ void each_slab(Visit visit) const {
-    const Lanes lanes(crew.lane);
-    each_tile([&](View<T, T, false> tile, int top) {
-#pragma unroll 1
-      for (int i = lanes.row(); i < tile_order; i += Lanes::height)
-        visit(tile.from(i, lanes.group), top + i);
-    });
-  }
-
-  static __device__ __forceinline__ Run& run_at(View<T, T, false> own, int across) {
-    return *reinterpret_cast<Run*>(own.address(0, across));
-  }
 
   __device__ __forceinline__ T* heads() const {
     return crew.blocks == 1 ? near.heads[turn] : exchange + turn * (crew.blocks + 1) * tile_order;
@@ -79,10 +52,7 @@ struct PanelQr {
   __device__ __forceinline__ Magnitude<R> load(A a) {
     const Lanes lanes(crew.lane);
     Magnitude<R> sizes[Lanes::cols];
-    each_tile([&](View<T, T, false> tile, int top) {
-      lanes.template each_run<false>(
-          a, top, 0, [&](Run run, int i, int j) { run_at(tile.from(i - top, j), 0) = run; });
-    });
+    Tiles::fill(a);
     each_slab([&](View<T, T, false> own, int) {
 #pragma unroll
       for (int c = 0; c < Lanes::cols; ++c) {
@@ -153,10 +123,7 @@ struct PanelQr {
       }
     });
     __syncwarp();
-    if (crew.warp == 0) {
-      T* const first = resident > 0 ? reinterpret_cast<T*>(&near + 1) : far_tiles;
-      heads()[crew.lane] = tile_view(first)(seen, crew.lane);
-    }
+    if (crew.warp == 0) heads()[crew.lane] = Tiles::tile(0)(seen, crew.lane);
     const T dot = meet(lanes.own_col(), lanes.sum_over_members(dots), Sum{});
     const T head = heads()[crew.lane];
     turn ^= 1;
@@ -169,17 +136,7 @@ struct PanelQr {
     const auto factor = tile_view(near.factor).block(0, 0, a.cols, a.cols);
     triangular_factor(crew.team, matrix_at<T, false>(near.gram[0], a.cols, a.cols, tile_order + 1),
                       factor);
-    const int group = Lanes(crew.lane).group;
-    each_slab([&](View<T, T, false> own, int i) {
-#pragma unroll 2
-      for (int j = group; j < a.cols; j += Lanes::groups) {
-        const Run run = run_at(own, j - group);
-        if (i < rows) *reinterpret_cast<Run*>(v.address(i, j)) = run;
-#pragma unroll
-        for (int r = 0; r < Lanes::run; ++r)
-          if (j < i + r && i + r < rows) a.set(i + r, j, run.values[r]);
-      }
-    });
+    Tiles::template write<true>(a), Tiles::template write<false>(v);
     each_tile([&](View<T, T, false> tile, int top) {
       using Sums = Accumulator<T, 16, 16, Tensor>;
 #pragma unroll 1
@@ -199,7 +156,7 @@ struct PanelQr {
 };
 
 // geqrf on a panel with no fewer rows than columns. Q^H = I - Y V^H, with V left in `vectors` and Y
-// in `scaled`, whose columns start sectors. `tiles` has one matrix for each block.
+// in `scaled`. `tiles` has one matrix for each block.
 template <int Threads, bool Tensor, class A, class Tau, class V, class Counters>
 __device__ __forceinline__ void factor_panel(A panels, Tau taus, V vectors, V scaled, V exchange,
                                              V tiles, int near, int blocks, Counters arrivals) {
@@ -210,12 +167,11 @@ __device__ __forceinline__ void factor_panel(A panels, Tau taus, V vectors, V sc
   const Crew<Threads> crew(blocks, arrivals);
   const int lane = crew.lane, problem = crew.problem;
   const auto a = panels[problem];
-  Work work{crew,
-            *dynamic_shared<typename Work::Near>(),
-            tiles[blockIdx.x].data,
-            exchange[problem].data,
-            a.rows,
-            near / tile_elements};
+  auto& shared = *dynamic_shared<typename Work::Near>();
+  Work work{{crew, reinterpret_cast<T*>(&shared + 1), tiles[blockIdx.x].data, a.rows,
+             near / tile_elements},
+            shared,
+            exchange[problem].data};
   const R from_unit = work.load(a).from_unit();
   T multiple = 0, head, alpha;
   bool is_raised = false;  // the tail of column j has been scaled up

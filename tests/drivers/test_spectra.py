@@ -7,8 +7,8 @@ import scipy.linalg
 from soldx import FillMode, Function, Job, Size
 from soldx._drivers import Driver
 from soldx._drivers.crews import Crew
+from soldx._drivers.driver import Way
 from soldx._drivers.svd import Crews
-from soldx._drivers.tridiagonal_eigen import Way
 
 from ..references import REFERENCES
 from ..support import matrices as mx

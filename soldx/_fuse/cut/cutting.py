@@ -34,7 +34,7 @@ def _only_outputs(outputs: Sequence[Node]) -> dict[Node, int]:
     return {node: output for node, output in found.items() if output != _MANY and node.ndim}
 
 
-def _gemm(product: Node) -> Spec:
+def gemm_of(product: Node) -> Spec:
     (m, n), k, dtype = product.shape, product.args[0].shape[1], product.dtype
     kind = Type("complex" if dtype.kind == "c" else "real")
     return (Function("gemm") + Size(m, n, k) + Precision(real_dtype(dtype)) + kind)._complete(
@@ -106,7 +106,9 @@ class _Cutter:
     def _multiply(self, product: Node) -> Solve:
         home, factors = self._homes[product], map(self._home, product.args)
         scales = tuple(scalar(value, product.dtype) for value in (1, 0))
-        return Solve(_gemm(product), [*factors, home], [None, None, home], scales, product.location)
+        return Solve(
+            gemm_of(product), [*factors, home], [None, None, home], scales, product.location
+        )
 
     def _stage(self, group: Group) -> Stage:
         written = [(node, self._homes[node]) for node in group.anchors if node in self._homes]

@@ -19,7 +19,7 @@ from ..plan import cost, planning
 from ..plan.model import FusedPlan
 from ..plan.steps import Fill
 from ..trace.recording import Trace
-from .cutting import cut, whole
+from .cutting import cut, gemm_of, whole
 from .ordering import Group, is_large, ordered
 from .route import Route, Solve, Stage, passed
 from .splitting import split
@@ -127,7 +127,10 @@ def _request(spec: Spec, target: Target) -> PlanRequest:
 
 
 def _has_driver(node: Group | Node, count: int, target: Target) -> bool:
-    return isinstance(node, g.Call) and bool(driver_for(_request(node.spec, target), count, target))
+    if not isinstance(node, g.Call | g.Product):
+        return False
+    spec = node.spec if isinstance(node, g.Call) else gemm_of(node)
+    return bool(driver_for(_request(spec, target), count, target))
 
 
 def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | None = None) -> float:
