@@ -14,6 +14,7 @@ from .._plan.choose import choose, choose_for_batch, choose_native
 from .._plan.embedding import Embedding
 from .._plan.launches import Address, KernelText, Launch, Scratch, Target, grid_for
 from .._plan.model import Plan, PlanRequest, ceil_div
+from .._plan.scratch import scratch_place
 from .._spec import Spec
 
 _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
@@ -53,6 +54,18 @@ def _arrays(
     return tuple(accesses), addresses
 
 
+def _with_room(spec: Spec, operands: Mapping[str, Ends], batch: Shape) -> Mapping[str, Ends]:
+    """One launch works in each operand that it destroys, so needs a target for that."""
+    filled = dict(operands)
+    for argument in spec.arguments:
+        source, target, axes = operands[argument.name]
+        if argument.is_written and source and not target:
+            shape, device = (*batch, *argument.shape[:axes]), source.form.device
+            room = scratch_place(f"room for {argument.name}", shape, argument.dtype, device)
+            filled[argument.name] = Ends(source, room, axes)
+    return filled
+
+
 def routine_launches(
     spec: Spec,
     operands: Mapping[str, Ends],
@@ -62,7 +75,10 @@ def routine_launches(
     forced: Plan | Driver | None = None,
 ) -> list[Launch]:
     """`numbers` are the run-time values, as a launch takes them. The batch is not empty."""
-    (accesses, addresses), count = _arrays(spec, operands, batch), math.prod(batch)
+    (accesses, addresses), count = (
+        _arrays(spec, _with_room(spec, operands, batch), batch),
+        math.prod(batch),
+    )
     by_rows = tuple(access.by_rows for access in accesses)
     if target.backend != "cuda" and spec.sm is not None:
         target = target._replace(architecture=spec.architecture)

@@ -170,6 +170,13 @@ def test_linalg_takes_the_driver_at_a_size_that_fits_one_block(function):
     assert any("diagonalise" in launch.kernel.name for launch in launches)
 
 
+@pytest.mark.host
+def test_values_alone_need_no_copy_of_the_matrix():
+    fused = soldx.fuse(lambda a: soldx.linalg.eigvalsh(a))
+    launches = fused.plan(np.zeros((500, 300, 300), "float32"))
+    assert launches[0].kernel.name == "soldx_tridiagonalise"
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("n", [300, 1500])  # a cluster, and a cooperative launch
 def test_a_graph_captures_the_whole(rng, n):

@@ -94,10 +94,10 @@ class _Cutter:
             operand, target = given.get(argument), None
             if argument.is_written:
                 room = operand or Node(shape=argument.shape, dtype=argument.dtype)
-                target = self._homes.get(self._returned[call].get(position, call)) or memory_for(
-                    room
-                )
-                if operand in spent:
+                target = self._homes.get(self._returned[call].get(position, call))
+                if not target and (operand in spent or not argument.is_destroyed):
+                    target = memory_for(room)
+                if target and operand in spent:
                     self._settle(operand, target)
             sources.append(operand and self._home(operand))
             targets.append(target)

@@ -63,7 +63,8 @@ class Stage:
 
 
 class Solve(NamedTuple):
-    """A routine that runs by its own plan. It has a source and a target for each argument."""
+    """A routine that runs by its own plan. It has a source and a target for each argument. One
+    that it destroys, and that nothing reads afterwards, may lack the target."""
 
     spec: Spec
     sources: Sequence[Node | None]
