@@ -1,7 +1,10 @@
 """Reads what a call must know of an array, and makes new ones."""
 
+import functools
 import math
+import operator
 import sys
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -84,17 +87,22 @@ def packed_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, .
     return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def empty(form: Form) -> Array:
+def maker(form: Form) -> Callable[[], Any]:
     """For a form that is packed, by rows or by columns, on the host or the current device."""
     shape, strides, dtype, device, *_ = form
     make = np.empty if device == HOST else cuda.cupy().empty
     if len(shape) > 1 and strides[-1] > dtype.itemsize:
-        value: Any = make((*shape[:-2], shape[-1], shape[-2]), dtype).swapaxes(-1, -2)
-    else:
-        value = make(shape, dtype)
-    address = value.ctypes.data if device == HOST else value.data.ptr
-    array: Array = new_tuple(Array, (value, address, form, None))
-    return array
+        return lambda: make((*shape[:-2], shape[-1], shape[-2]), dtype).swapaxes(-1, -2)
+    return functools.partial(make, shape, dtype)
+
+
+def address_reader(device: int) -> Callable[[Any], int]:
+    return operator.attrgetter("ctypes.data" if device == HOST else "data.ptr")
+
+
+def empty(form: Form) -> Array:
+    value = maker(form)()
+    return Array(value, address_reader(form.device)(value), form)
 
 
 def span(form: Form) -> tuple[int, int]:

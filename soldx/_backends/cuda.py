@@ -80,7 +80,8 @@ def current_device() -> int:
 
 def is_current(device: int) -> bool:
     """Whether this thread can launch there as it is. If not, `using` makes it so."""
-    return bool(cupy().cuda.driver.ctxGetCurrent() == _contexts.get(device))
+    context: int = cupy().cuda.driver.ctxGetCurrent()
+    return context == _contexts.get(device)
 
 
 @functools.cache
@@ -114,7 +115,8 @@ def stream_at(device: int, handle: int) -> Any:
 
 def current_stream() -> int:
     """The handle of CuPy's."""
-    return int(cupy().cuda.get_current_stream().ptr)
+    handle: int = cupy().cuda.get_current_stream().ptr
+    return handle
 
 
 def is_capturing(stream: int) -> bool:

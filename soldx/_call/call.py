@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _backends
@@ -23,12 +23,40 @@ def call(library: Library, operation: Operation, values: Sequence[Any], options:
     if options.stream is None and (all(inputs) or taking.numbers(operation, values, inputs)):
         prepared = prepared_for(operation, backend, *map(_form_of, inputs))
         if prepared.device == HOST or cuda.is_current(prepared.device):
+            if options.out is None and not options.overwrite:
+                if library.kind not in prepared.shortcuts:
+                    prepared.shortcuts[library.kind] = _shortcut(library, prepared)
+                if shortcut := prepared.shortcuts[library.kind]:
+                    return shortcut(inputs)
             return _run(library, prepared, values, inputs, options)
     device = taking.device_among(library, values)
     with _placed(library, device, options):
         inputs = taking.inputs(library, operation, values, device)
         prepared = prepared_for(operation, backend, *map(_form_of, inputs))
         return _run(library, prepared, values, inputs, options)
+
+
+def _shortcut(library: Library, prepared: Prepared) -> Callable[[list[Array]], Any] | None:
+    """`_run` for the usual call, which only allocates and launches. Its overhead is what users of
+    small batches wait for. The arrays are all such as `describe` knows."""
+    computation, device = prepared.computation, prepared.device
+    if computation.check_numbers or computation.waiting_advice:
+        return None
+    if not (runner := prepared.to_new_results().runner) or runner.scratch_bytes:
+        return None
+    makers, address_of = (
+        list(map(library.maker, prepared.new_forms)),
+        library.address_reader(device),
+    )
+    stream, packaged = library.stream, computation.packaged
+
+    def run(inputs: list[Array]) -> Any:
+        results = list(map(operator.call, makers))
+        words = [*map(_address_of, inputs), *map(address_of, results)]
+        runner(words, 0 if device == HOST else stream(device))
+        return packaged(results)
+
+    return run
 
 
 def _placed(library: Library, device: int, options: Options) -> Any:
@@ -55,13 +83,11 @@ def _run(
     if options.out is None and not options.overwrite:
         way, results = prepared.to_new_results(), list(map(library.empty, prepared.new_forms))
     else:
-        results = written = _given_results(library, prepared, inputs, options)
-        if not all(results):
-            written = list(filter(None, results))
-            results = [
-                x or library.empty(form)
-                for x, form in zip(results, prepared.new_forms, strict=True)
-            ]
+        given = () if options.out is None else computation.unpacked(options.out)
+        written: list[Any] = list(map(library.describe, given))
+        results = written
+        if options.overwrite or computation.waiting_advice or not all(results):
+            results, written = _completed(library, prepared, inputs, given, options.overwrite)
         way = prepared.to_given_results(inputs, results)
         library.will_write(written)
     _launch(library, prepared, way, inputs, results)
@@ -73,29 +99,25 @@ def _run(
     return computation.packaged(library.finished(results))
 
 
-def _given_results(
-    library: Library, prepared: Prepared, inputs: list[Array], options: Options
-) -> list[Any]:
-    """None for each that must be new."""
-    computation = prepared.computation
-    given = () if options.out is None else computation.unpacked(options.out)
-    results: list[Any] = list(map(library.describe, given))
-    if not all(results):
-        each = zip(results, given, computation.outputs, strict=False)
-        results = [
-            x or taking.result(library, f"out{output.name}", value) for x, value, output in each
-        ]
-    results += [None] * (len(prepared.new_forms) - len(results))
-    for position, origin in prepared.replacing if options.overwrite else ():
-        source, result = inputs[origin], results[position]
-        if result and not taking.is_same(result, source):
-            name, title = prepared.operation.name, computation.outputs[position].name
+def _completed(
+    library: Library, prepared: Prepared, inputs: list[Array], out: Sequence[Any], overwrite: bool
+) -> tuple[list[Array], list[Array]]:
+    """All the results, and those of them that are not new."""
+    outputs = prepared.computation.outputs
+    found = {
+        at: library.describe(value) or taking.result(library, f"out{outputs[at].name}", value)
+        for at, value in enumerate(out)
+    }
+    for at, origin in prepared.replacing if overwrite else ():
+        if at in found and not taking.is_same(found[at], inputs[origin]):
+            name, written = prepared.operation.name, prepared.operation.parameters[origin].name
             raise ValueError(
-                f"{name}: overwrite=True writes to {prepared.operation.parameters[origin].name}, "
-                f"but out{title} is another array"
+                f"{name}: overwrite=True writes to {written}, "
+                f"but out{outputs[at].name} is another array"
             )
-        results[position] = source
-    return results
+        found[at] = inputs[origin]
+    results = [found.get(at) or library.empty(form) for at, form in enumerate(prepared.new_forms)]
+    return results, list(found.values())
 
 
 def _launch(

@@ -1,6 +1,7 @@
 """What the call needs from an array library: NumPy's and CuPy's, which the others extend."""
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -12,6 +13,8 @@ from .._arrays.forms import HOST, Array
 from .._backends import cuda
 from .._plan.launches import SCRATCH_ALIGNMENT
 from . import kinds
+
+_value_of = operator.attrgetter("value")
 
 
 class Library:
@@ -78,6 +81,8 @@ class Library:
     # ---- Arrays that are made
 
     empty = staticmethod(forms.empty)
+    # Its two halves, for a caller that repeats it.
+    maker, address_reader = staticmethod(forms.maker), staticmethod(forms.address_reader)
 
     def uploaded(self, data: np.ndarray[Any, Any], device: int, lasting: bool = False) -> Array:
         """Host data on a device. Unless it is lasting, it is for the current stream alone."""
@@ -91,7 +96,7 @@ class Library:
 
     def finished(self, results: Sequence[Array]) -> list[Any]:
         """What the caller gets, once the launches are made."""
-        return [result.value for result in results]
+        return list(map(_value_of, results))
 
     # ---- Where a call runs
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from .operation import Operation, Output, signature
 from .runner import Runner, target_of
 
 _REMEMBERED = 16  # forms of `out`
+
+_form_of = operator.attrgetter("form")
 
 Key = Form | type  # an array's form, or a number's type
 
@@ -52,6 +55,7 @@ class Prepared:
         ]
         self._ways: dict[tuple[Any, ...], Way] = {}
         self._to_new_results: Way | None = None
+        self.shortcuts: dict[str, Any] = {}  # the call's own, for each library
 
     def _common_device(self) -> int:
         name, parameters = self.operation.name, self.operation.parameters
@@ -100,11 +104,11 @@ class Prepared:
             result, source = results[position], inputs[origin]
             if result.address == source.address and result.form == source.form:
                 in_place |= 1 << position
-        key = in_place, *[result.form for result in results]
+        key: Any = in_place, *map(_form_of, results)
         if not (way := self._ways.get(key)):
             if len(self._ways) >= _REMEMBERED:
                 self._ways.clear()
-            way = self._ways[key] = self._way([result.form for result in results], in_place)
+            way = self._ways[key] = self._way(key[1:], in_place)
         arrays = *inputs, *results
         for i, j, least, most in way.apart:
             a, b = arrays[i], arrays[j]

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _operators as op
+from .._arrays.forms import new_tuple
 from .._backends import nvrtc
 from .._call.ahead import built
 from .._call.compiling import compiled_call, handle_of, is_compiling
@@ -199,4 +200,6 @@ class Descriptor(LaunchTraits):
             # The compiler would make a tensor of NumPy's scalar, which must stay a number.
             options |= {k: x for k, x in named_inputs.items() if isinstance(x, np.ndarray)}
             return compiled_call(self._handle, inputs, named_inputs, options)
-        return self._batched(inputs, named_inputs, Options(out, overwrite, stream, backend))
+        return self._batched(
+            inputs, named_inputs, new_tuple(Options, (out, overwrite, stream, backend))
+        )

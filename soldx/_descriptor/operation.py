@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, NoReturn
 
-from .._arrays.forms import Shape
+from .._arrays.forms import Shape, new_tuple
 from .._call.bind import bind
 from .._call.operation import (
     FINDERS,
@@ -169,7 +169,7 @@ class _Computation(Computation):
             )
         names = [argument.name for argument in self._written]
         self._picks = [names.index(n) if n in names else -1 for n in spec.result_fields]
-        self._make = result_type(spec.result_fields)._make
+        self._type = result_type(spec.result_fields)
         if any(argument.operand.length for argument in call.read):
             shapes = [kind.shape for kind in kinds[: len(call.read)]]
             self.check_numbers = functools.partial(values.check_lengths, spec, shapes)
@@ -206,18 +206,18 @@ class _Computation(Computation):
     def packaged(self, results: list[Any]) -> Any:
         """An operand that the options leave out is None."""
         if len(results) == len(self._picks):
-            return self._make(results)
-        return self._make([results[at] if at >= 0 else None for at in self._picks])
+            return new_tuple(self._type, results)
+        return new_tuple(self._type, [results[at] if at >= 0 else None for at in self._picks])
 
     def unpacked(self, out: Any) -> list[Any]:
+        if type(out) is self._type and len(out) == len(self.outputs):
+            return list(out)
         names = self._spec.result_fields
         if not isinstance(out, (tuple, list)) or len(out) != len(names):
             came = f"{len(out)} item(s)" if isinstance(out, tuple | list) else type(out).__name__
             raise TypeError(
                 f"out must be an earlier result, the tuple ({', '.join(names)}), but got {came}"
             )
-        if len(out) == len(self.outputs):
-            return list(out)
         for name, at, item in zip(names, self._picks, out, strict=True):
             if at < 0 and item is not None:
                 raise TypeError(f"out.{name} must be None, since Job or Vectors leaves it out")

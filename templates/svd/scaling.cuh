@@ -33,11 +33,11 @@ struct Smallest {
   }
 };
 
-// Takes a dense matrix as high as sums of its squares allow, which leaves the most room below for
-// its small values. `back` is NaN if it is not finite.
+// Takes a dense matrix as high as sums of its squares allow on a rotation's quick path, which
+// leaves the most room below for its small values. `back` is NaN if it is not finite.
 template <class R>
 struct ReductionScale {
-  static constexpr R top = same_type<R, float> ? 0x1p48 : 0x1p490;
+  static constexpr R top = same_type<R, float> ? 0x1p48 : 0x1p466;
   static constexpr R least_squares = 0x1p10 * SafeRange<R>::tiny;  // that make a reflector
   R forward, back;
 

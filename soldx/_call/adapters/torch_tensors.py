@@ -273,6 +273,12 @@ class Torch(Library):
                     "or overlaps another result in memory."
                 )
 
+    maker = staticmethod(_maker)
+
+    @staticmethod
+    def address_reader(device: int) -> Callable[[Any], int]:
+        return torch.Tensor.data_ptr  # type: ignore[no-any-return]
+
     @staticmethod
     def empty(form: Form) -> Array:
         tensor = _maker(form)()
