@@ -17,7 +17,7 @@ from soldx._routines.record import Operand, Problem, Routine, settled
 FOLDER = Path(__file__).with_name("reference")
 MIGRATING = FOLDER.with_name("migrating.md")
 FUNCTION_NAMES = FOLDER.parent.parent / "soldx/_function_names.py"
-ELEMENTS = {"data": "T", "real": "real", "int": "int32"}
+ELEMENTS = {"data": "T", "real": "real", "complex": "complex", "int": "int32"}
 
 CUSOLVERDX = """
     potrf potrs posv getrf_no_pivot getrf_partial_pivot getrs_no_pivot getrs_partial_pivot

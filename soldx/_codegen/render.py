@@ -38,9 +38,11 @@ def value_type(spec: Spec, detail: str) -> str:
     return f"{detail}Complex<{real_type(spec)}>" if spec.is_complex else real_type(spec)
 
 
-def element_type(spec: Spec, argument: Argument) -> str:
+def element_type(spec: Spec, argument: Argument, detail: str = "") -> str:
     """In a scope that defines Value."""
-    return {"data": "Value", "real": real_type(spec), "int": "int"}[argument.operand.element]
+    real = real_type(spec)
+    types = {"data": "Value", "real": real, "complex": f"{detail}Complex<{real}>", "int": "int"}
+    return types[argument.operand.element]
 
 
 def empty_view(element: str, detail: str) -> str:

@@ -92,7 +92,7 @@ def _view(spec: Spec, plan: Plan, argument: Argument, detail: str) -> str:
     if plan.is_cluster and argument is spec.arguments[0]:
         return f"_Schedule::distributed<_Self, _Value>({argument.name})"
     slot = spec.slot_of(argument)
-    element = element_type(spec, argument).replace("Value", "_Value")
+    element = element_type(spec, argument, detail).replace("Value", "_Value")
     if not argument.use:
         return empty_view(element, detail)
     rows = argument.operand.length.formula if argument.operand.length else argument.rows

@@ -62,7 +62,8 @@ def _stagings(request: PlanRequest, schedule: Schedule) -> list[tuple[Argument, 
     inputs = tuple(a for a in operands if not a.is_delivered)
     # A second phase needs more problems in a block than there may be room to stage the inputs of.
     results = tuple(a for a in operands if schedule.second_phase and not a.is_read)
-    return list(dict.fromkeys([(), results, inputs, operands]))
+    first = operands[: schedule.is_crossed]
+    return list(dict.fromkeys([(), results, inputs, first, operands]))
 
 
 def _with_second_phase_counted(schedule: Schedule, threads: int, problems: int) -> Schedule:

@@ -19,6 +19,7 @@ CACHE_BYTES = 300_000  # its share of L2
 MEMORY_LATENCY = 2500  # cycles, from a block's start to its first data, and for its last store
 BLOCK_START = 40  # cycles between the starts of two blocks
 SECTOR, CACHE_LINE = 32, 128  # bytes
+CROSSING_COST = 7  # more accesses, where each lane has its own cache line of global memory
 RESERVED_SHARED = 1024  # by the driver, for each block
 # A large batch is far more than the cache holds, and has some problems for each multiprocessor.
 LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM = 256 << 20, 8
@@ -114,6 +115,11 @@ def cycles(request: PlanRequest, plan: Plan, batch: int | None = None) -> float:
     schedule = plan.schedule
     batch = batch or (FEW if request.is_for_few else large_batch(request))
     effort = instructions(schedule.effort, request.spec.dtype, request.architecture)
+    if schedule.is_crossed:
+        matrices = {a.name for a in request.spec.arguments if a.is_matrix}
+        outside = len(matrices - {stage.name for stage in plan.stages}) / len(matrices)
+        slowdown = 1 + CROSSING_COST * outside
+        effort = Effort(effort.arithmetic, effort.exchanges * slowdown, effort.latency * slowdown)
     if (spilled := schedule.registers - register_limit(plan.threads)) > 0:
         moved = 4 * schedule.effort.arithmetic * request.words * spilled / schedule.registers
         effort = replace(effort, exchanges=effort.exchanges + moved)

@@ -127,6 +127,7 @@ class Schedule:
     # For each argument, the rows and columns that a team's lanes touch in one access, as the
     # routine sees them. The planner pads against it, and judges coalescing.
     patches: tuple[tuple[int, int], ...] = ()
+    is_crossed: bool = False  # lanes go along each matrix's lines, and across them as often
     static_shared: int = 0  # bytes for each team
     register_cap: int = 0  # for a batched kernel, if more resident blocks are worth a cap
     distribution: Distribution | None = None

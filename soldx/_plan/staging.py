@@ -55,6 +55,16 @@ def padded(
     return min(options, key=lambda o: (max(2, conflicts(patch, team, *o, itemsize)), o[1]))
 
 
+@functools.cache
+def crossed(length: int, lines: int, team: int, itemsize: int) -> tuple[int, int]:
+    """The same for a schedule that `is_crossed`, which is worth narrow copies."""
+    lanes = min(team, WARP)
+    ld = length | (team > 1 and lines > 1)
+    patches = (min(lanes, length), 1), (1, min(lanes, lines))
+    strides = range(ld * lines, ld * lines + (BANK_BYTES // itemsize if team < WARP else 1))
+    return ld, min(strides, key=lambda s: sum(conflicts(p, team, ld, s, itemsize) for p in patches))
+
+
 def lay_out(
     request: PlanRequest, schedule: Schedule, arguments: Sequence[Argument], problems: int
 ) -> tuple[Stage, ...]:
@@ -67,6 +77,8 @@ def lay_out(
             slot = request.spec.slot_of(argument)
             ld = slot.ld if slot else length
             stride = ld * lines
+        elif schedule.is_crossed and argument.is_matrix:
+            ld, stride = crossed(length, lines, schedule.team, itemsize)
         else:
             patch = lane_patch(request, schedule, argument)
             ld, stride = padded(length, lines, patch, schedule.team, itemsize)

@@ -9,7 +9,7 @@ from .workspace import Region
 
 Part = Literal["whole", "lower", "upper"]
 Use = Literal["in", "out", "io"]
-Element = Literal["data", "real", "int"]
+Element = Literal["data", "real", "complex", "int"]
 # A divisor is a matrix, or a diagonal, by whose diagonal entries the routine divides.
 Role = Literal["data", "divisor", "pivots", "reflector_factors", "status"]
 # For each input by name, a batch of its shape with random entries between -1 and 1.
@@ -106,6 +106,7 @@ class Operand:
     # What is written to it is unspecified, so a batched call need not store it.
     destroyed: bool | Callable[[Problem], bool] = False
     has_free_signs: bool = False  # eigenvectors or singular vectors: plans may differ in phase
+    has_free_order: bool = False  # it follows unsorted eigenvalues, whose order plans may change
     scaled_by: str | None = None  # a run-time value; if that is 0, the operand is not read
 
 

@@ -179,6 +179,8 @@ class Spec(Problem):
         return np.result_type(self.real_dtype, np.complex64) if self.is_complex else self.real_dtype
 
     def dtype_of(self, element: str) -> np.dtype[Any]:
+        if element == "complex":
+            return np.result_type(self.real_dtype, np.complex64)
         return {"data": self.dtype, "real": self.real_dtype, "int": np.dtype(np.int32)}[element]
 
     @cached_property

@@ -61,6 +61,7 @@ class FusedTunable(Tunable):
             Form(shape, packed_strides(shape, output.dtype), output.dtype, 0, 0),
             math.sqrt(eps) * (output.dtype.kind in "fc"),
             has_free_signs=any(operand.has_free_signs for operand in operands),
+            has_free_order=any(operand.has_free_order for operand in operands),
         )
 
     def candidates(self) -> list[Candidate]:

@@ -69,6 +69,7 @@ class RoutineTunable(Tunable):
             is_free,
             min(spec.m, spec.n) if has_null_space else None,
             argument.is_delivered,
+            argument.operand.has_free_order,
         )
 
     def candidates(self) -> list[Plan | Driver]:

@@ -78,6 +78,11 @@ class Trial:
                 part = part[:, : result.corner, : result.corner] if result.corner else part
                 rows = part.reshape(len(part), math.prod(part.shape[1:]))
                 rows = rows.astype(np.result_type(rows, np.float64))
+                if result.has_free_order:  # of a Schur form, only the norm is determined
+                    is_matrix = part.ndim > 2
+                    rows = (
+                        np.linalg.norm(rows, axis=1)[:, None] if is_matrix else np.sort(abs(rows))
+                    )
                 found[result] = np.abs(rows) if result.has_free_signs else rows
         return found
 

@@ -31,6 +31,7 @@ class Checked(NamedTuple):
     has_free_signs: bool = False
     corner: int | None = None  # if given, only so many of its rows and columns are determined
     is_delivered: bool = True  # or else it is left holding rubbish
+    has_free_order: bool = False
 
 
 class Tunable(abc.ABC):

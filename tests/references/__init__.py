@@ -20,6 +20,8 @@ class Reference:
     sizes: tuple[tuple[int, ...], ...]
     # Arguments of Size at which to run every kind of plan; between them they reach every schedule.
     schedule_sizes: tuple[tuple[int, ...], ...]
+    # For routines that share their code: outside the full grid, one case in so many is run.
+    thinning: int = 1
 
 
 REFERENCES = {

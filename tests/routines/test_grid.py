@@ -35,6 +35,12 @@ def arranged(solver, inputs):
     return [by_columns(a) if s and not s.by_rows else a for a, s in zip(inputs, slots, strict=True)]
 
 
+def thinned(name, cases):
+    """Each routine starts at another case."""
+    step = 1 if FULL else REFERENCES[name].thinning
+    return itertools.islice(cases, list(REFERENCES).index(name) % step, None, step)
+
+
 def test_every_routine_has_a_reference():
     assert set(REFERENCES) == set(ROUTINES)
 
@@ -44,7 +50,7 @@ def test_every_routine_has_a_reference():
     [
         pytest.param(solver, way, id=f"{way.name} {solver}")
         for name in grid.distinct_routines()
-        for solver, way in grid.option_cases(name)
+        for solver, way in thinned(name, grid.option_cases(name))
     ],
 )
 def test_options(solver, way):
@@ -104,7 +110,7 @@ PLAN_CASES = [
     case
     for name in grid.distinct_routines()
     for has_vectors in (False, True)
-    for case in plan_cases(name, has_vectors)
+    for case in thinned(name, plan_cases(name, has_vectors))
 ]
 
 

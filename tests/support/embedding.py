@@ -43,6 +43,8 @@ def _stored(spec, argument, values, shape, inc):
 
 
 def _type(argument):
+    if argument.operand.element == "complex":
+        return "soldx::complex<S::a_precision>"
     return {"data": "S::a_data_type", "real": "S::a_precision", "int": "int"}[
         argument.operand.element
     ]

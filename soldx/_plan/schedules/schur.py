@@ -1,0 +1,65 @@
+"""Schedules for hseqr, gees and geev (templates/schur). The estimate is that of the last."""
+
+from collections.abc import Iterator
+
+from ..._architectures import WARP
+from ..model import Effort, PlanRequest, Schedule, ceil_div, total
+from . import hessenberg
+from .tridiagonal_eigen import real_effort, real_words
+
+# In a whole iteration on a random matrix: times n, and times n squared.
+_SWEEPS, _STEPS = 1.9, 1.1
+
+
+def _waiting(team: int) -> float:
+    """For the slowest problem of a warp."""
+    return 1 + 0.15 * (max(1, WARP // team).bit_length() - 1)
+
+
+def _reflectors(request: PlanRequest, team: int) -> Effort:
+    """What every member repeats: the shifts of each sweep, and the reflector of each step."""
+    n, words, parts = request.spec.m, real_words(request), 1 + request.spec.is_complex
+    sweeps, steps = _waiting(team) * _SWEEPS * n, _waiting(team) * _STEPS * n * n
+    search = sweeps * (30 * ceil_div(n, team) + 70)
+    return real_effort(
+        request, parts * (steps * 36 + search), 0, steps * (50 + 60 * words) + 4 * search
+    )
+
+
+def _iteration(request: PlanRequest, team: int, bases: int, is_whole: bool) -> Effort:
+    n = request.spec.m
+    steps = _waiting(team) * _STEPS * n * n
+    lines = (n if is_whole else 2 * n / 3) + 4
+    rounds = max(2, lines / team + (team > 1)) + bases * ceil_div(n, team)
+    # The teams of a warp are at different steps, and meet in the banks by chance.
+    conflicts = 1 if team >= WARP else 2
+    return Effort(
+        steps * rounds * 8,
+        steps * (6 * rounds + 6) * conflicts,
+        steps * (60 + 40 * rounds + 2 * hessenberg.barrier_cycles(team)),
+        rereads=3 * _STEPS * n * n * (lines + bases * n),
+    )
+
+
+def _around(n: int, team: int, bases: int) -> Effort:
+    """Balancing, scaling and the eigenvectors, which are in memory under every schedule."""
+    terms = ceil_div(n, team) * n * (8 + bases * (n + 6))
+    return Effort(3 * terms, 2 * terms, 15 * terms + 400 * n, rereads=n * n * (8 + bases * n))
+
+
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    spec, n = request.spec, request.spec.m
+    bases = sum(argument.is_matrix for argument in spec.arguments) - 1
+    is_whole = bases > 0 or spec.arguments[0].is_delivered
+    if bases < 2:
+        products = 5 * _waiting(1) * _STEPS * n * n * ((1 + bases) * n + 4)
+        parts = hessenberg.held_reduction(n, bases), _reflectors(request, 1), _around(n, 1, bases)
+        yield from hessenberg.held(request, 1 + bases, total(Effort(products, 0, 0), *parts))
+    for team in hessenberg.teams(n):
+        effort = total(
+            hessenberg.reduction(n, team, bases),
+            _reflectors(request, team),
+            _iteration(request, team, bases, is_whole),
+            _around(n, team, bases),
+        )
+        yield hessenberg.in_memory(request, "schur/schur.cuh", team, effort)

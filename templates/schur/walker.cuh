@@ -1,0 +1,84 @@
+// Loops over the indices of a matrix of order N. An algorithm written with them runs on a matrix in
+// memory, for any team, and on one in a thread's registers, where every index must be a constant.
+#pragma once
+#include "core/loops.cuh"
+#include "core/norm.cuh"
+
+// Stands for a basis that is not wanted.
+struct NoBasis {};
+template <class Z>
+inline constexpr bool is_basis = !same_type<Z, NoBasis>;
+
+template <bool Wanted, class Z>
+__device__ __forceinline__ auto basis_if([[maybe_unused]] Z z) {
+  if constexpr (Wanted)
+    return z;
+  else
+    return NoBasis{};
+}
+
+// |re| + |im|
+template <class T>
+__device__ __forceinline__ Real<T> taxicab(T x) {
+  return is_complex<T> ? fabs(real(x)) + fabs(imag(x)) : fabs(real(x));
+}
+
+// Each loop is over first <= k < end, and has no barrier. The caller knows that Least <= k and that
+// k < N - Spare, so that an unrolled loop names no element outside the matrix.
+template <int N, class Team, bool Unrolled = false>
+struct Walker {
+  static constexpr int order = N, size = Team::size;
+  static constexpr bool is_unrolled = Unrolled;
+
+  Team team;
+
+  __device__ __forceinline__ bool leads() const { return team.active && team.rank == 0; }
+
+  // Every member visits every index.
+  template <int Least = 0, int Spare = 0, class Visit>
+  __device__ __forceinline__ void each(int first, int end, Visit visit) const {
+    if constexpr (Unrolled) {
+#pragma unroll
+      for (int k = Least; k < N - Spare; ++k)
+        if (first <= k && k < end) visit(k);
+    } else {
+#pragma unroll 4
+      for (int k = first; k < end; ++k) visit(k);
+    }
+  }
+
+  template <int Least = 0, int Spare = 0, class Visit>
+  __device__ __forceinline__ void at(int k, Visit visit) const {
+    if constexpr (Unrolled)
+      each<Least, Spare>(k, k + 1, visit);
+    else
+      visit(k);
+  }
+
+  // The members of an active team share the indices out.
+  template <int Least = 0, int Spare = 0, class Visit>
+  __device__ __forceinline__ void share(int first, int end, Visit visit) const {
+    if constexpr (Unrolled) {
+      each<Least, Spare>(first, end, visit);
+    } else if (team.active) {
+#pragma unroll 1
+      for (int k = first + team.rank; k < end; k += size) visit(k);
+    }
+  }
+
+  // For steps that hold barriers: visit(k, is_due). A team whose range has ended keeps the others
+  // of its warp company, with a k that may lie outside the matrix.
+  template <int Least = 0, int Spare = 0, class Visit>
+  __device__ __forceinline__ void in_step(int first, int end, Visit visit) const {
+    if constexpr (Unrolled) {
+#pragma unroll
+      for (int k = Least; k < N - Spare; ++k)
+        if (first <= k && k < end) visit(k, true);
+    } else {
+#pragma unroll 1
+      for (int k = first; any_team_in_warp(team, k < end); ++k) visit(k, k < end);
+    }
+  }
+
+  __device__ __forceinline__ int greatest(int value) const { return -team.reduce(-value, Least{}); }
+};
