@@ -6,7 +6,8 @@
     operator  = word ["(" [argument {"," argument} [","]] ")"]
     argument  = [word "="] (number | word | operator)
 
-Every value is a word or a whole number, so quotes say nothing, and count as spaces.
+Every value is a word or a whole number, so quotes say nothing, and count as spaces. C++'s spelling
+is turned into this one first.
 """
 
 import inspect
@@ -21,6 +22,7 @@ from typing import Any, NamedTuple, NoReturn
 from .. import _operators, _options
 from .._descriptor import Descriptor
 from .._errors import DescriptorError, suggestion
+from .pasted import respelt, without_comments
 
 EXAMPLE = "Size(32) + Precision(f64) + Function(potrf)"
 
@@ -28,7 +30,7 @@ _NAMES = [*_operators.__all__, *_options.__all__]
 OPERATORS = {name.lower(): getattr(_operators, name) for name in _NAMES if name != "Operator"}
 
 _TOKEN = re.compile(r"(?:(?:soldx|np|numpy)\.(?=\w))?(\w+|\S)", re.IGNORECASE)
-_COMMENT = re.compile(r"#[^\r\n]*|\\[ \t]*(?=[\r\n])")  # or a backslash that ends a line
+_CONTINUATION = re.compile(r"\\[ \t]*(?=[\r\n])")  # a backslash that ends a line
 _QUOTES = "\"'`\u00b4\u201a\u201e"  # with Unicode's opening and closing quotes
 # Windows-1252's quotes and spaces, which are no UTF-8 and stay escaped.
 _QUOTES += "\udc82\udc84\udc8b\udc91\udc92\udc93\udc94\udc9b\udca0\udcab\udcad\udcb4\udcbb"
@@ -54,7 +56,8 @@ def _plain(character: str) -> str:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._tokens = _TOKEN.findall("".join(map(_plain, _COMMENT.sub("", text))))
+        plain = "".join(map(_plain, _CONTINUATION.sub("", without_comments(text))))
+        self._tokens = _TOKEN.findall(respelt(plain))
         self._at = 0
 
     def _peek(self, ahead: int = 0) -> str:
@@ -184,8 +187,9 @@ def parse(text: str) -> Item:
 def _statements(text: str) -> Iterator[tuple[int, str]]:
     """Each with the number of its first line. An operator or a bracket left open joins two."""
     first, parts, last, open_brackets = 0, list[str](), "", 0
-    for number, whole in enumerate(re.split(r"\r\n|\r|\n", text.rstrip("\x1a")), 1):
-        line = "".join(map(_plain, whole.partition("#")[0])).strip()
+    lines = re.split(r"\r\n|\r|\n", without_comments(text.rstrip("\x1a")))
+    for number, whole in enumerate(lines, 1):
+        line = "".join(map(_plain, whole)).strip()
         if not line.strip(",; "):
             continue
         goes_on = last.endswith(("+", "=", "\\")) or line.startswith("+") or open_brackets > 0
@@ -227,7 +231,7 @@ def read(arguments: Sequence[str]) -> list[Item]:
             if not found:
                 raise DescriptorError(f"{name} holds no descriptor. Write one on each line.")
             items += found
-        elif "(" not in map(_plain, argument):
+        elif {"(", "{"}.isdisjoint(map(_plain, argument)):
             raise DescriptorError(
                 f"{argument[:_MAX_SHOWN]!r} is neither a file nor a descriptor. Put a descriptor "
                 f'in quotes, as in "{EXAMPLE}".'

@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from .._plan.candidates import bytes_needed
 from .._plan.embedding import Embedding
 from .._plan.model import Plan
 from .._plan.staging import ALIGNMENT
 from .._spec import Argument, Spec
-from .._system.templates import read
 from .headers import Headers
 from .names import check_identifier, check_struct_name
+from .public import enumerated_functions, fit_test, framed
 from .render import (
     cpp,
     element_type,
@@ -22,8 +23,6 @@ from .render import (
     value_type,
     work_argument,
 )
-
-_PUBLIC = ("public/io.cuh", "public/shared_memory.cuh", "public/cluster.cuh")
 
 
 @dataclass(frozen=True)
@@ -145,6 +144,8 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
         name=name,
         description=description,
         traits=embedding,
+        function=spec.routine.name if spec.routine.name in enumerated_functions() else "other",
+        fit_test=fit_test(0 if spec.execution == "thread" else bytes_needed(plan)),
         real=real_type(spec),
         value=value_type(spec, detail),
         schedule=plan.schedule.tag.format(detail=detail),
@@ -154,4 +155,4 @@ def solver_source(embedding: Embedding, plan: Plan, name: str, description: str)
         shared_memory_formula=_shared_memory_formula(spec, plan),
     )
     check_struct_name(name, text)
-    return "\n".join([*public_types(spec), *map(read, _PUBLIC), headers.text, text])
+    return framed(public_types(spec), [headers.text], text)

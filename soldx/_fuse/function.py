@@ -8,24 +8,28 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
-from .._arrays.forms import HOST
+from .._arrays.forms import HOST, Form
 from .._backends import cuda
 from .._call.bind import bind
 from .._call.compiling import compiled_call, handle_of, is_compiling
 from .._call.operation import FINDERS, Options
-from .._call.preview import preview
+from .._call.preview import prepared_like, preview
 from .._call.runner import target_of
+from .._descriptor import Descriptor
 from .._errors import suggestion
+from .._operators import Block, Operator
 from .._plan.launches import Launches
 from .._system.forks import Lock
 from .arguments import SPECIAL, Arguments
 from .ir import scopes
-from .operation import FusedCall, Settings
+from .operation import FusedCall, Settings, TraceComputation
+from .solver import FusedSolver
 from .trace.tracer import Tracer
 from .version import Version
 
 _OWN_KEYWORDS = ("out", "stream", "backend")
 _GATHERING = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
+_BLOCK = Block()  # type: ignore[call-arg]
 _QUIET_CHANGES = 7  # of captured values, before a warning
 
 
@@ -173,6 +177,26 @@ class Fused:
         """
         launches = preview(*self._operation(args, kwargs), target_of("emulate", HOST))
         return "\n".join(dict.fromkeys(launch.kernel.source for launch in launches))
+
+    def as_solver(
+        self, /, *args: Any, execution: Operator | Descriptor = _BLOCK, **kwargs: Any
+    ) -> FusedSolver:
+        """The function as device code for your own kernel, for arguments like these.
+
+        They are those of a call, batch axes and all. Only their shapes and types count.
+        execution: Thread(), or Block() with any of BlockDim, BatchesPerBlock and SM.
+
+        >>> import numpy as np
+        >>> from soldx import Thread
+        >>> dot = fuse(lambda x, y: x @ y)
+        >>> solver = dot.as_solver(np.ones((1, 3)), np.ones((1, 3)), execution=Thread())
+        >>> solver.signature
+        'execute(const double* x_in, const double* y_in, double* out0, void* work)'
+        """
+        prepared = prepared_like(*self._operation(args, kwargs))
+        assert isinstance(prepared.computation, TraceComputation)
+        lengths = [key.shape[:1] if isinstance(key, Form) else () for key in prepared.keys]
+        return FusedSolver(prepared.computation.trace, lengths, execution)
 
 
 _living: "weakref.WeakSet[Fused]" = weakref.WeakSet()

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from .._call import kinds, taking
 from .._call.adapters import library_for
 from .._codegen.names import check_identifier
 from .._codegen.signature import writable_arguments
-from .._descriptor import Descriptor
 from .._errors import DescriptorError
 from .._operators import SM, BlocksPerCluster
 from .._plan import saved
@@ -38,6 +37,15 @@ _STATE = re.compile(
     r"\b(?:__device__|__constant__|static)\b"
     r"(?:__align__\s*\(\w+\)|alignas\s*\(\w+\)|(?!constexpr|__shared__)[^(;={])*[;={\[]"
 )
+
+
+@runtime_checkable
+class Solver(Protocol):
+    """A descriptor, or what a fused function's `as_solver` gives."""
+
+    def _source(self, name: str) -> str: ...
+    def _in_force(self, name: str) -> Any:
+        """A trait, or None for one that it lacks."""
 
 
 def _extent(role: str, value: int | Sequence[int]) -> Extent:
@@ -62,7 +70,7 @@ class Kernel:
         self,
         code: str,
         name: str,
-        solvers: Mapping[str, Descriptor] | None = None,
+        solvers: Mapping[str, Solver] | None = None,
         *,
         blocks_per_cluster: int | None = None,
     ) -> None:
@@ -71,8 +79,11 @@ class Kernel:
             raise TypeError(f"code must be CUDA C++ in a string, not {type(code).__name__}")
         self._name, self._solvers = name, dict(solvers or {})
         for struct, solver in self._solvers.items():
-            if not isinstance(solver, Descriptor):
-                raise TypeError(f"solver {struct!r} must be a descriptor, but it is {solver!r}")
+            if not isinstance(solver, Solver):
+                raise TypeError(
+                    f"solver {struct!r} must be a descriptor, or a fused function's .as_solver(), "
+                    f"but it is {solver!r}"
+                )
         texts = [solver._source(struct) for struct, solver in self._solvers.items()]
         self._source = "\n".join([*texts, f'#line 1 "{name}.cu"', code])
         self._code = code

@@ -1,6 +1,7 @@
-// The copies of fuse/steps.cuh for a user's arrays, which may lie in any memory and be aligned
-// only as their elements are. Each is as wide as the other where it finds that it can be.
+// For a user's arrays, which may lie in any memory and be aligned only as their elements are. Each
+// copy does what its namesake outside does, where it finds that the addresses allow that.
 #pragma once
+#include "core/given.cuh"
 #include "fuse/steps.cuh"
 
 namespace anywhere {
@@ -41,5 +42,17 @@ __device__ __forceinline__ void copy_run(int rank, T* to, const T* from) {
   else
     impl::copy_run<Threads, Count, 1>(rank, to, from);
 }
+
+// An array of any complex type of the user's, as one of T.
+template <class T, class Pair>
+__device__ __forceinline__ auto* as_complex(Pair* array) {
+  static_assert(__is_class(Pair) && sizeof(Pair) == sizeof(T) && alignof(Pair) >= alignof(T),
+                "a complex array must hold pairs of reals of its precision, aligned as float2 or "
+                "double2 is");
+  return reinterpret_cast<Either<same_type<Pair, const Pair>, const T, T>*>(array);
+}
+
+// Keeps the compiler from moving an access by one of those two types past one by the other.
+__device__ __forceinline__ void keep_order() { asm volatile("" ::: "memory"); }
 
 }  // namespace anywhere

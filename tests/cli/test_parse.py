@@ -169,3 +169,30 @@ def test_errors_in_a_file_name_the_line(tmp_path, content, message):
         (tmp_path / "list.txt").write_text(content, encoding="utf-8")
     with pytest.raises(DescriptorError, match=message):
         read([str(tmp_path / "list.txt")])
+
+
+PASTED = """
+// cuSolverDx's spelling # which has /* comments
+using Solver = decltype(cusolverdx::Size<32, 32, /* sides */ 2u>() + Precision<double>()
+                        + Type<type::real>() + Function<::cusolverdx::function::posv>() /* and
+                        over lines */ + Block() + BlockDim<128>{});
+using Other =
+    decltype(Size<4>() + Precision<float, float, float>() + Function<trsm>() + SM<800>() +
+             TransposeMode<conj_trans>() + Arrangement<row_major, arrangement::col_major>() +
+             Diag<diag::unit>() + Thread{});
+"""
+
+
+def test_operators_may_be_pasted_from_cpp(tmp_path):
+    (file := tmp_path / "solvers.h").write_text(PASTED)
+    other = Size(4) + Precision("f32") + Function("trsm") + soldx.SM(800) + soldx.Thread()
+    other += soldx.TransposeMode("conj_transposed") + soldx.Diag("unit")
+    other += soldx.Arrangement("row_major", "col_major")
+    assert read([str(file)]) == [("Solver", POSV + soldx.Type("real")), ("Other", other)]
+    assert read(["Size<3, 3, 1>{} + Function<potrf>{}"]) == [(None, Size(3) + Function("potrf"))]
+
+    file.write_text(PASTED + "using Third = decltype(Size<n>() + Function<potrf>());")
+    with pytest.raises(DescriptorError, match=r"solvers.h:10: Size.*'n'"):
+        read([str(file)])
+    with pytest.raises(DescriptorError, match="Precision"):
+        parse("Precision<float, double>()")
