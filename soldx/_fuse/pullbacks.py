@@ -1,5 +1,6 @@
 """The derivative of a trace, as operations on whole batches."""
 
+import abc
 import functools
 import itertools
 import math
@@ -39,7 +40,7 @@ def _saving(of: Trace) -> pulling.Saving:
     return pulling.saving(_graph(of))
 
 
-class _OfGraph:
+class _OfGraph(abc.ABC):
     """An operation that a trace fixes. Its first values are the trace's arguments."""
 
     stored = None
@@ -58,6 +59,14 @@ class _OfGraph:
         if min(counts) < 0:
             raise ValueError(f"{self.name}: {self.parameters[np.argmin(counts)].name} lacks axes.")
         return [count or None for count in counts]
+
+    def computation(self, kinds: tuple[Kind, ...]) -> Computation:
+        """One serves every batch, so that it is traced and planned once."""
+        found: Computation = self.memo.get(kinds) or self.memo.keep(kinds, self._computation(kinds))
+        return found
+
+    @abc.abstractmethod
+    def _computation(self, kinds: tuple[Kind, ...]) -> Computation: ...
 
     def traced(self, function: Any, kinds: Sequence[Kind]) -> Trace:
         """`function` takes the values by their models, and in order."""
@@ -83,7 +92,7 @@ class _Forward(_OfGraph):
         super().__init__(of.name, of)
         self.original = original
 
-    def computation(self, kinds: tuple[Kind, ...]) -> Computation:
+    def _computation(self, kinds: tuple[Kind, ...]) -> Computation:
         graph, count = _graph(self.of), len(self.original.results)
         every = _saving(self.of).outputs
         outputs = [*every[:count], *every[len(graph.results) :], *graph.results[count:]]
@@ -122,7 +131,7 @@ class _Pullback(_OfGraph):
         blanks = [Node(shape=node.shape, dtype=node.dtype) for node in more]
         super().__init__(f"{of.name}_pullback", of, blanks)
 
-    def computation(self, kinds: tuple[Kind, ...]) -> Computation:
+    def _computation(self, kinds: tuple[Kind, ...]) -> Computation:
         return _PullbackComputation(self, kinds)
 
     def trace(self, kinds: tuple[Kind, ...], may_be_sparse: bool) -> Trace:
