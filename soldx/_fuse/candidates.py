@@ -23,7 +23,8 @@ class Candidate(NamedTuple):
         """The part of the label that does not depend on the block's shape."""
         if plan := self.plan:
             spread = f" blocks={plan.blocks}" * bool(plan.shares)
-            return f"team={plan.team}{spread}" + " staged" * bool(plan.program.staged)
+            variant = " staged" * bool(plan.program.staged) + " lean" * plan.program.is_lean
+            return f"team={plan.team}{spread}{variant}"
         stages = sum(isinstance(task, Stage) for task in self.route.tasks)
         return f"cut stages={stages} routines={len(self.route.tasks) - stages}"
 

@@ -7,14 +7,18 @@ import numpy as np
 
 from .._descriptor import Descriptor
 from .._fuse import real_dtype
+from .._fuse.ir import views
+from .._fuse.ir.graph import Input, Remap
+from .._fuse.trace.tracer import node_of
 from .._operators import Function, Precision, Size, Type
-from .._options import Diag, EigType, FillMode, Job, TransposeMode
+from .._options import Diag, EigType, FillMode, Job, Side, TransposeMode
 from .recipes import Array, DType, Shape
 
 _OPERATORS: dict[str, Any] = {
     "lower": lambda lower: FillMode("lower" if lower else "upper"),
     "unit": lambda unit: Diag("unit" if unit else "non_unit"),
     "transpose": TransposeMode,
+    "side": Side,
     "job": Job,
     "eig_type": EigType,
 }
@@ -42,6 +46,14 @@ def for_system(name: str, b: Array, **options: Any) -> Descriptor:
 
 def adjoint(a: Array) -> Array:
     return a.mT.conj() if a.dtype.kind == "c" else a.mT
+
+
+def is_transposed(a: Array) -> bool:
+    """Whether it is one matrix, and the transpose of one that has been computed."""
+    node = node_of(a)
+    whole = views.rearranged(node)
+    is_turned = isinstance(node, Remap) and node.coordinates == (views.along(1), views.along(0))
+    return is_turned and whole is not node and node.ndim == 2 and not isinstance(whole, Input)
 
 
 def diagonal(a: Array) -> Array:

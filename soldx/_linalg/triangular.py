@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from .calls import MATRIX, public, run
 from .recipes import Array, Operand, Outcome, Recipe, Returned, right_hand_sides, square
-from .routines import adjoint, as_columns, as_given, diagonal, for_matrix, triangle
+from .routines import adjoint, as_columns, as_given, diagonal, for_matrix, is_transposed, triangle
 from .rules import Arrays, Gradients
 
 SINGULAR = "the matrix is singular"
@@ -13,6 +13,7 @@ _TRANSPOSES = {
     **dict.fromkeys((1, "T"), "transposed"),
     **dict.fromkeys((2, "C"), "conj_transposed"),
 }
+_OPPOSITES = {"transposed": "non_transposed", "non_transposed": "transposed"}
 
 
 def transpose_mode(trans: int | str, a: Operand) -> str:
@@ -41,7 +42,12 @@ def matrix_gradient(gb: Array, x: Array, transpose: str = "non_transposed") -> A
 
 def substituted(a: Array, b: Array, transpose: str, lower: bool, unit: bool) -> Outcome:
     columns = as_columns(b, a)
-    x = for_matrix("trsm", columns, lower=lower, unit=unit, transpose=transpose)(a, columns).b
+    side, turned = "left", columns
+    if is_transposed(columns) and transpose != "conj_transposed":  # it is solved where it lies
+        side, turned, transpose = "right", columns.mT, _OPPOSITES[transpose]
+    solver = for_matrix("trsm", turned, lower=lower, unit=unit, transpose=transpose, side=side)
+    x = solver(a, turned).b
+    x = x if side == "left" else x.mT
     return (as_given(x, b, a),), None if unit else has_zero_diagonal(a)
 
 

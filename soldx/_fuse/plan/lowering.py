@@ -165,7 +165,7 @@ def _lowered(nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage) -> Pr
     return replace(program, steps=_pruned(program.steps), reread=usage.reread)
 
 
-def _peak_bytes(program: Program) -> int:
+def peak_bytes(program: Program) -> int:
     spans = {home: span for home, span in lifetimes(program.steps).items() if home.kind == "array"}
     return peak(spans, {home: home.size * home.dtype.itemsize for home in spans})[0]
 
@@ -176,4 +176,4 @@ def lower(outputs: Sequence[Node], frugal: bool, staged: frozenset[Node] = froze
     options: list[set[Node]] = [set(), *filter(None, [accumulations(nodes, outputs)])]
     usages = (analyse(nodes, outputs, frugal, held | staged) for held in options)
     programs = (_lowered(nodes, outputs, usage) for usage in usages)
-    return replace(min(programs, key=_peak_bytes), staged=staged)
+    return replace(min(programs, key=peak_bytes), staged=staged)

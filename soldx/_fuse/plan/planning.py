@@ -15,7 +15,7 @@ from ..._plan.staging import ALIGNMENT
 from ..._spec import Spec
 from ..ir.graph import Node
 from . import cost, spreading, streaming
-from .lowering import lower
+from .lowering import lower, peak_bytes
 from .model import FusedPlan
 from .placement import Choice, Placement, place, place_with_pool
 from .steps import Program, Run, Stream, flattened
@@ -23,6 +23,8 @@ from .streaming import Streams
 
 TEAMS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 _BLOCK_SIZES = (128, 64, 32)  # for teams within a warp
+# If one problem's values crowd out others, and computing some again leaves this share of them.
+_CROWDED_BYTES, _LEAN_SHARE = 8192, 2 / 3
 _POOLED_TEAMS = (128, 256, 512)
 
 
@@ -92,7 +94,12 @@ def _best(options: Sequence[Choice], team: int, frugal: bool) -> Choice:
 
     able = [choice for choice in options if choice.schedule.team <= team]
     firsts = {choice.schedule.team: choice for choice in reversed(able)}
-    return min(able if frugal else firsts.values(), key=rank)
+    best = min(able if frugal else firsts.values(), key=rank)
+    # Among other steps, a substitution is quickest on all the lanes that it can use.
+    slabs = [c for c in able if c.schedule.name == "slabs" and c.schedule.registers <= limit]
+    if slabs and best.schedule.name in ("general", "slabs") and team > 1:
+        return min(slabs, key=lambda c: (-c.schedule.team, c.schedule.effort.issued))
+    return best
 
 
 def _choose(
@@ -160,12 +167,16 @@ def on_chip(
     outputs: Sequence[Node], architecture: Architecture, is_for_few: bool
 ) -> list[FusedPlan]:
     """For each team that fits, one that leaves its inputs where they lie, and perhaps one that
-    stages those it reads again. The most promising is first, but a spread one may lead them."""
+    stages those it reads again and a lean one. The most promising is first, but a spread one may
+    lead them."""
     traffic, batch = cost.traffic(outputs), FEW if is_for_few else math.inf
     for frugal in False, True:
         programs = [plain := lower(outputs, frugal)]
         if staged := frozenset(n for n in plain.reread if _may_be_staged(n, architecture)):
             programs.append(lower(outputs, frugal, staged))
+        if not frugal and (held := peak_bytes(plain)) > _CROWDED_BYTES:
+            lean = replace(lower(outputs, frugal=True), is_lean=True)
+            programs += [lean] * (peak_bytes(lean) <= _LEAN_SHARE * held)
         teams = (_for_team(p, architecture, team, frugal) for p in programs for team in TEAMS)
         if found := _ranked(teams, traffic, batch):
             wide = (p for p in found if p.team == spreading.TEAM and not p.program.staged)

@@ -128,3 +128,4 @@ class Program:
     stores: Sequence[Buffer] = ()  # the homes of that kind
     reread: Sequence[Node] = ()  # the problem's own inputs that it loads more than once
     staged: frozenset[Node] = frozenset()  # inputs that it was asked to hold instead
+    is_lean: bool = False  # it computes large values again, though they would fit
