@@ -6,8 +6,12 @@ import pytest
 import soldx
 from soldx._call.bind import bind
 from soldx._call.operation import Options, signature
+from soldx._call.runner import target_of
+from soldx._fuse import candidates
 from soldx._plan import scratch
 from tests.support.running import BACKEND, fetched, placed
+
+from .differences import slope
 
 
 def call(operation, values):
@@ -135,6 +139,20 @@ def test_a_descriptor_is_refused_with_the_function_to_call():
     assert computation.derivative((1,)).forward is None
     with pytest.raises(TypeError, match=r"(?s)Use soldx.linalg.cholesky.*potrf\(a\).a @ x"):
         computation.derivative((0,))
+
+
+def test_a_crowded_pullback_computes_values_again_and_solves_in_place(rng):
+    def surprise(x, y, scale):
+        factor = np.linalg.cholesky(np.exp(-((x[:, None] - x) ** 2) / scale) + np.eye(24))
+        return factor[-1] @ y
+
+    x, y = rng.standard_normal((2, 3, 24))
+    fused, scale = soldx.fuse(surprise, shared="scale"), np.array(0.7)
+    operation, values = pullback_of(*fused._operation((x, y, scale), {}), (2,), [np.ones(3)])
+    trace = signature(operation, values).computation.trace
+    assert candidates.chosen(trace, 1 << 17, target_of("emulate", -1)).plan.program.is_lean
+    wanted = slope(lambda scale: sum(map(surprise, x, y, [scale] * 3)), scale, 1)
+    np.testing.assert_allclose(call(operation, values)[0], wanted, rtol=1e-6)
 
 
 def _spread(a):

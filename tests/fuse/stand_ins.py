@@ -55,7 +55,7 @@ def _gesv(spec, a, b):
 
 def _trsm(spec, a, b):
     options = {"lower": _is_lower(spec), "trans_a": _trans(spec), "diag": spec.diag == "unit"}
-    return {"b": sla.get_blas_funcs("trsm", (a,))(1, a, b, **options)}
+    return {"b": sla.get_blas_funcs("trsm", (a,))(1, a, b, side=spec.is_right, **options)}
 
 
 def _laswp(spec, a, ipiv, first, last, step):
