@@ -95,9 +95,10 @@ def _best(options: Sequence[Choice], team: int, frugal: bool) -> Choice:
     able = [choice for choice in options if choice.schedule.team <= team]
     firsts = {choice.schedule.team: choice for choice in reversed(able)}
     best = min(able if frugal else firsts.values(), key=rank)
-    # Among other steps, a substitution is quickest on all the lanes that it can use.
+    # Among other steps, a substitution is quickest in slabs, and a wide one on all the lanes.
     slabs = [c for c in able if c.schedule.name == "slabs" and c.schedule.registers <= limit]
-    if slabs and best.schedule.name in ("general", "slabs") and team > 1:
+    is_wide = best in slabs and dict(best.schedule.parameters)["columns"] > 1
+    if slabs and team > 1 and (is_wide or best.schedule.name == "general"):
         return min(slabs, key=lambda c: (-c.schedule.team, c.schedule.effort.issued))
     return best
 
