@@ -20,6 +20,7 @@ from ._linalg.least_squares import lstsq, matrix_rank, pinv
 from ._linalg.lu import lu_factor, lu_solve
 from ._linalg.qr import qr
 from ._linalg.singular import svd, svdvals
+from ._linalg.sizes import functions as _paddings  # noqa: F401
 from ._linalg.systems import inv, solve
 from ._linalg.triangular import solve_triangular
 from ._linalg.tridiagonal import eigh_tridiagonal

@@ -16,6 +16,8 @@ from .._fuse.trace.tracer import LINALG, holds_tracer, traced
 from .._plan.memo import Memo
 from . import computations
 from .recipes import Array, Recipe
+from .sizes.listed import is_listed, run_listed
+from .sizes.padded import run_padded
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _REMEMBERED = 256  # sets of options, for each function
@@ -133,20 +135,23 @@ def _split(function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[
         if name in takes and (value is not None or not takes[name].is_optional):
             operands.append(name)
             is_mixed = isinstance(value, (list, tuple)) and holds_tracer(value)
-            values.append(traced(value) if is_mixed else value)
+            is_ragged = is_mixed and is_listed(function.__name__, arguments[operands[0]])
+            values.append(traced(value) if is_mixed and not is_ragged else value)
         else:
             options.append((name, value if type(value) in _HASHABLE else _hashable(value)))
     return Call(function, tuple(operands), tuple(options)), values
 
 
-def run(function: Callable[..., Any], /, **arguments: Any) -> Any:
+def run(function: Callable[..., Any], sizes: Any = None, /, **arguments: Any) -> Any:
     """The list of a public function's results. It always names the same arguments, in one order.
 
     Its operands come in the order of its recipe's.
     """
     if is_compiling():
         given = {name: value for name, value in arguments.items() if value is not NOT_GIVEN}
-        return compiled_call(_HANDLE, (function,), given, {})
+        return compiled_call(_HANDLE, (function, sizes), given, {})
+    if sizes is not None:
+        return run_padded(*_split(function, arguments), sizes)
     _, operands, known = _RECORDS[function.__name__]
     key = arguments.copy()
     for name in operands:
@@ -158,6 +163,8 @@ def run(function: Callable[..., Any], /, **arguments: Any) -> Any:
     if call:
         return bind(call, list(map(arguments.get, call.operands)))
     call, values = _split(function, arguments)
+    if is_listed(call.name, values[0]):
+        return run_listed(call, values)
     # What `_split` converts may differ next time, though it looks the same from here.
     is_as_given = all(value is arguments[name] for name, value in call.options)
     if is_as_given and not any(isinstance(arguments[name], list | tuple) for name in operands):

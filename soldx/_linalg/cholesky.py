@@ -49,9 +49,9 @@ def _describe_cholesky(a: Array, upper: bool) -> Recipe:
 
 
 @public(_describe_cholesky, a=MATRIX)
-def cholesky(a: Array, /, *, upper: bool = False, check: bool = True) -> Array:
+def cholesky(a: Array, /, *, upper: bool = False, sizes: Any = None, check: bool = True) -> Array:
     """L such that `a = L @ L.mT.conj()`, from the lower triangle; or U, from the upper."""
-    return run(cholesky, a=a, upper=upper, check=check)[0]
+    return run(cholesky, sizes, a=a, upper=upper, check=check)[0]
 
 
 def _pull_cho_factor(a: Arrays, results: Arrays, incoming: Gradients, lower: bool) -> Gradients:
@@ -79,10 +79,13 @@ def cho_factor(
     overwrite_a: bool = False,
     check_finite: bool = True,
     *,
+    sizes: Any = None,
     check: bool = True,
 ) -> tuple[Array, bool]:
     """`(c, lower)` for `cho_solve`. One triangle of `c` is the Cholesky factor."""
-    return run(cho_factor, a=a, lower=lower, check_finite=check_finite, check=check)[0], lower
+    return run(cho_factor, sizes, a=a, lower=lower, check_finite=check_finite, check=check)[
+        0
+    ], lower
 
 
 def _cho_solve(c: Array, b: Array, lower: bool) -> Outcome:
@@ -125,6 +128,7 @@ def cho_solve(
     overwrite_b: bool = False,
     check_finite: bool = True,
     *,
+    sizes: Any = None,
     check: bool = True,
 ) -> Array:
     """Solves `a @ x = b`, given `cho_factor(a)`."""
@@ -133,4 +137,4 @@ def cho_solve(
         if lower.any() != lower.all() and lower.size:
             raise ValueError("lower must be the same for every problem.")
         lower = bool(lower.any())
-    return run(cho_solve, c=c, b=b, lower=lower, check_finite=check_finite, check=check)[0]
+    return run(cho_solve, sizes, c=c, b=b, lower=lower, check_finite=check_finite, check=check)[0]

@@ -20,6 +20,7 @@ from . import failures
 from .recipes import Array, DType, Operand, Recipe, Returned
 
 _REMEMBERED = 512  # traces
+STATUS = Output("", (), np.dtype(np.int32))
 
 
 def _fitted(operand: Operand, x: Array, batch: Shape) -> Array:
@@ -118,7 +119,7 @@ class RecipeComputation(Computation):
         self.undefined = recipe.undefined * check
         self._has_scalars = not all(result.shape for result in recipe.results)
         outputs = [Output(f"[{at}]", r.shape, r.dtype) for at, r in enumerate(recipe.results)]
-        self.outputs = outputs + [Output("", (), np.dtype(np.int32))] * self._check
+        self.outputs = outputs + [STATUS] * self._check
         self.waiting_advice = "Pass check=False." * self._check
 
     @property

@@ -1,6 +1,7 @@
 """Determinants, kept as a mantissa and an exponent so that no step overflows."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.linalg._linalg import SlogdetResult
@@ -56,9 +57,9 @@ def _describe_det(a: Array) -> Recipe:
 
 
 @public(_describe_det, a=MATRIX)
-def det(a: Array, *, check: bool = True) -> Array:
+def det(a: Array, *, sizes: Any = None, check: bool = True) -> Array:
     """The determinant of each matrix. It overflows or underflows only if its value does."""
-    return run(det, a=a, check=check)[0]
+    return run(det, sizes, a=a, check=check)[0]
 
 
 def _slogdet(a: Array) -> Outcome:
@@ -87,6 +88,6 @@ def _describe_slogdet(a: Array) -> Recipe:
 
 
 @public(_describe_slogdet, a=MATRIX)
-def slogdet(a: Array, *, check: bool = True) -> SlogdetResult:
+def slogdet(a: Array, *, sizes: Any = None, check: bool = True) -> SlogdetResult:
     """`(sign, logabsdet)` of each determinant. A singular matrix gives `(0, -inf)`."""
-    return SlogdetResult(*run(slogdet, a=a, check=check))
+    return SlogdetResult(*run(slogdet, sizes, a=a, check=check))

@@ -20,6 +20,7 @@ from .selections import (
     span_of,
     whole_spectrum,
 )
+from .sizes.listed import is_listed
 from .systems import solve
 from .vectors import PHASE, TIES, in_eigenbasis
 
@@ -160,6 +161,7 @@ def _run_eigh(
     UPLO: Any,
     b: Array | None,
     bounds: Any,
+    sizes: Any,
     options: dict[str, Any],
 ) -> Sequence[Array]:
     if not isinstance(UPLO, str):  # SciPy's second argument
@@ -168,8 +170,10 @@ def _run_eigh(
         UPLO, b = "L", UPLO
     if options["subset_by_index"] is not None and bounds is not None:
         raise ValueError("give subset_by_index or subset_by_value, but not both.")
+    if bounds is not None and (sizes is not None or is_listed("eigh", a)):
+        raise ValueError("problems of different sizes have no common subset. Index the results.")
     interval = None if bounds is None else interval_of("subset_by_value", bounds)
-    results: Sequence[Array] = run(function, a=a, b=b, UPLO=UPLO, **options)
+    results: Sequence[Array] = run(function, sizes, a=a, b=b, UPLO=UPLO, **options)
     return by_value(results, *interval) if interval else results
 
 
@@ -191,6 +195,7 @@ def eigh(
     subset_by_index: Any = None,
     subset_by_value: Any = None,
     driver: str | None = None,
+    sizes: Any = None,
     check: bool = True,
 ) -> Any:
     """`(eigenvalues, eigenvectors)` of Hermitian matrices: ascending, with vectors as columns.
@@ -211,7 +216,7 @@ def eigh(
         "eigvals_only": eigvals_only,
         "check": check,
     }
-    results = _run_eigh(eigh, a, UPLO, b, subset_by_value, options)
+    results = _run_eigh(eigh, a, UPLO, b, subset_by_value, sizes, options)
     return results[0] if eigvals_only else EighResult(*results)
 
 
@@ -229,6 +234,7 @@ def eigvalsh(
     subset_by_index: Any = None,
     subset_by_value: Any = None,
     driver: str | None = None,
+    sizes: Any = None,
     check: bool = True,
 ) -> Array:
     """The eigenvalues of `eigh`, without the cost of its vectors."""
@@ -240,4 +246,4 @@ def eigvalsh(
         "check_finite": check_finite,
         "check": check,
     }
-    return _run_eigh(eigvalsh, a, UPLO, b, subset_by_value, options)[0]
+    return _run_eigh(eigvalsh, a, UPLO, b, subset_by_value, sizes, options)[0]

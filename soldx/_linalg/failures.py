@@ -40,12 +40,17 @@ def report(recipe: Recipe, codes: Array) -> None:
             f"{_located('the input holds NaN or Inf', codes >= _NOT_FINITE)} "
             "check_finite=False lets them through."
         )
-    message = _located(recipe.failure, codes != 0)
     if not recipe.only_warns:
-        raise LinAlgError(f"{message} With check=False, such a problem's results are NaN.")
+        raise error_for(recipe.failure, codes != 0)
+    message = _located(recipe.failure, codes != 0)
     # Whoever filters SciPy's warning has imported it.
     category = getattr(sys.modules.get("scipy.linalg"), "LinAlgWarning", RuntimeWarning)
     warnings.warn(message, category, stacklevel=_depth_of_caller())
+
+
+def error_for(fault: str, is_bad: Array) -> LinAlgError:
+    advice = "With check=False, such a problem's results are NaN."
+    return LinAlgError(f"{_located(fault, is_bad)} {advice}")
 
 
 def _located(fault: str, is_bad: Array) -> str:

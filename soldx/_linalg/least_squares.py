@@ -52,7 +52,7 @@ def _is_kept(s: Array, cutoff: Array) -> Array:
     return s > cutoff[..., None] * s.max(axis=-1, keepdims=True)
 
 
-def _lstsq_cutoff(rcond: Array, a: Array) -> Array:
+def lstsq_cutoff(rcond: Array, a: Array) -> Array:
     unit = float(np.finfo(a.dtype).epsneg)  # what LAPACK takes a cutoff outside (0, 1) to mean
     return np.where((rcond <= 0) | (rcond >= 1), unit, rcond).astype(real_dtype(a.dtype))
 
@@ -95,10 +95,12 @@ def _inverse_gradient(a: Array, g: Array, cutoff: Array, hermitian: bool) -> Arr
     return standing_for(ga, np.where(is_kept.all(axis=-1)[..., None, None], smooth, ga))
 
 
-def _lstsq(a: Array, b: Array, rcond: Array) -> Outcome:
+def least_squares(a: Array, b: Array, rcond: Array, sizes: Any = None) -> Outcome:
+    """With `sizes`, the operands are padded with zeros."""
     m, n = a.shape[-2:]
     ((u, s, vh), failed), a_power = _scaled_svd(a, "some_vectors", False)
-    is_kept = _is_kept(s, _lstsq_cutoff(rcond, a))
+    is_kept = _is_kept(s, lstsq_cutoff(rcond, a))
+    is_kept = is_kept & sizes.holds(s, "k") if sizes else is_kept
     rank = is_kept.sum(axis=-1).astype(np.int32)
 
     columns, b_power = normalised(as_columns(b, a), axis=-2)
@@ -106,9 +108,11 @@ def _lstsq(a: Array, b: Array, rcond: Array) -> Outcome:
     x = adjoint(vh) @ (projected * np.where(is_kept, 1 / s, 0)[..., None])
     x = times_power_of_two(x, b_power - a_power)
 
-    if m > n:
-        misfit = times_power_of_two(columns - u @ projected, b_power)
-        residuals = np.where(rank[..., None] == n, squared_magnitude(misfit).sum(axis=-2), np.nan)
+    if sizes or m > n:
+        fitted = u @ (np.where(is_kept[..., None], projected, 0) if sizes else projected)
+        misfit = times_power_of_two(columns - fitted, b_power)
+        has_any = (sizes.m > sizes.n) & (rank == sizes.n) if sizes else rank == n
+        residuals = np.where(has_any[..., None], squared_magnitude(misfit).sum(axis=-2), np.nan)
     else:
         residuals = np.full_like(s, np.nan, shape=(*s.shape[:-1], columns.shape[-1]))
     residuals = residuals if b.shape[-1] else residuals[..., :0]
@@ -116,9 +120,9 @@ def _lstsq(a: Array, b: Array, rcond: Array) -> Outcome:
     return (as_given(x, b, a), residuals, rank, s), failed
 
 
-def _pull_lstsq(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
+def pull_lstsq(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
     (a, b, rcond), (x, residuals, _, _), (gx, g_residuals, _, gs) = operands, results, incoming
-    (scaled, a_power), cutoff = normalised(a), _lstsq_cutoff(rcond, a)
+    (scaled, a_power), cutoff = normalised(a), lstsq_cutoff(rcond, a)
     u, s, vh = triplets = svd(scaled, full_matrices=False)
     columns, ga, gb = as_columns(b, a), np.zeros_like(a), np.zeros_like(as_columns(b, a))
     if gx is not None:
@@ -161,12 +165,12 @@ def _describe_lstsq(a: Array, b: Array, rcond: Array | None) -> Recipe:
     operands = system, sides, tolerance("rcond", rcond, precision, _default_cutoff(system, False))
     if m and not n:
         return Recipe(_lstsq_without_columns, operands, (), results, runs_if_empty=True)
-    return Recipe(_lstsq, operands, (), results, UNCONVERGED, pullback=_pull_lstsq)
+    return Recipe(least_squares, operands, (), results, UNCONVERGED, pullback=pull_lstsq)
 
 
 @public(_describe_lstsq, a=MATRIX, b=MATRIX, rcond=TOLERANCE)
 def lstsq(
-    a: Array, b: Array, rcond: Array | None = None, *, check: bool = True
+    a: Array, b: Array, rcond: Array | None = None, *, sizes: Any = None, check: bool = True
 ) -> tuple[Array, Array, Array, Array]:
     """`(x, residuals, rank, s)`, where x is the shortest vector that minimises `|a @ x - b|`.
 
@@ -176,7 +180,7 @@ def lstsq(
     `residuals` are the squared norms of the misfits. If m <= n or the rank is below n they are
     empty for one problem, and NaN in a batch, inside `fuse`, or on a GPU with `check=False`.
     """
-    x, residuals, rank, s = run(lstsq, a=a, b=b, rcond=rcond, check=check)
+    x, residuals, rank, s = run(lstsq, sizes, a=a, b=b, rcond=rcond, check=check)
     if getattr(rank, "ndim", None) == 0 and (known := fetched(rank, may_wait=check)) is not None:
         m, n = a.shape[0] if hasattr(a, "shape") else len(a), x.shape[0]
         residuals = residuals if m > n and known == n else residuals[:0]

@@ -45,7 +45,7 @@ def _qr(a: Array, mode: str) -> Outcome:
     return (q, r), None
 
 
-def _reduced_gradient(a: Array, q: Array, r: Array, gq: Array | None, gr: Array | None) -> Array:
+def reduced_gradient(a: Array, q: Array, r: Array, gq: Array | None, gr: Array | None) -> Array:
     k = q.shape[-1]
     gq, gr = np.zeros_like(q) if gq is None else gq, np.zeros_like(r) if gr is None else np.triu(gr)
     r, power = normalised(r[..., :k])
@@ -58,7 +58,7 @@ def _reduced_gradient(a: Array, q: Array, r: Array, gq: Array | None, gr: Array 
     return unless(is_dependent.any(axis=-1), ga)
 
 
-def _q_for(a: Array, r: Array) -> Array:
+def q_for(a: Array, r: Array) -> Array:
     """It is computed anew, and takes its signs from `r`."""
     q, again = qr(a)
     is_opposite = (diagonal(r).real < 0) != (diagonal(again).real < 0)
@@ -87,7 +87,7 @@ def _pull_qr(operands: Arrays, results: Arrays, incoming: Gradients, mode: str) 
     (a,), (m, n) = operands, operands[0].shape[-2:]
     k = min(m, n)
     if mode == "r":
-        return (_reduced_gradient(a, _q_for(a, results[0]), results[0], None, incoming[0]),)
+        return (reduced_gradient(a, q_for(a, results[0]), results[0], None, incoming[0]),)
     if mode in ("raw", "economic"):
         packed, g = results[0], np.zeros_like(results[0]) if incoming[0] is None else incoming[0]
         if mode == "raw":
@@ -95,15 +95,15 @@ def _pull_qr(operands: Arrays, results: Arrays, incoming: Gradients, mode: str) 
         else:
             tau, gtau = qr(a, "raw")[1], None
         r = np.triu(packed[..., :k, :])
-        q = _q_for(a, r)
+        q = q_for(a, r)
         gq = _through_reflectors(q, packed, tau, g, gtau)
-        return (_reduced_gradient(a, q, r, gq, g[..., :k, :]),)
+        return (reduced_gradient(a, q, r, gq, g[..., :k, :]),)
     (q, r), (gq, gr) = results, incoming
     (q, rest), r, gr = np.split(q, [k], -1), r[..., :k, :], None if gr is None else gr[..., :k, :]
     if gq is None or not rest.shape[-1]:
-        return (_reduced_gradient(a, q, r, gq, gr),)
+        return (reduced_gradient(a, q, r, gq, gr),)
     # The other columns move only as far as it takes to stay orthogonal to the first k.
-    ga = _reduced_gradient(a, q, r, gq[..., :k] - rest @ (adjoint(gq[..., k:]) @ q), gr)
+    ga = reduced_gradient(a, q, r, gq[..., :k] - rest @ (adjoint(gq[..., k:]) @ q), gr)
     return (unless(turns_basis(rest, gq[..., k:]), ga),)
 
 
@@ -129,7 +129,7 @@ def _describe_qr(a: Array, mode: str) -> Recipe:
 
 
 @public(_describe_qr, a=MATRIX)
-def qr(a: Array, mode: str = "reduced", *, check: bool = True) -> Any:
+def qr(a: Array, mode: str = "reduced", *, sizes: Any = None, check: bool = True) -> Any:
     """`a = Q @ R`, with Q orthonormal and R upper triangular.
 
     mode: 'reduced' gives min(m, n) columns of Q and 'complete' all m; 'r' gives R alone; 'raw'
@@ -139,7 +139,7 @@ def qr(a: Array, mode: str = "reduced", *, check: bool = True) -> Any:
         if mode not in _DEPRECATED_MODES:
             raise unknown("mode", mode, _MODES)
         warnings.warn(f"qr's mode {mode!r} is deprecated in NumPy.", DeprecationWarning, 2)
-    results = run(qr, a=a, mode=mode, check=check)
+    results = run(qr, sizes, a=a, mode=mode, check=check)
     if _DEPRECATED_MODES.get(mode, mode) in ("reduced", "complete"):
         return QRResult(*results)
     return tuple(results) if mode == "raw" else results[0]

@@ -91,6 +91,7 @@ def svd(
     compute_uv: bool = True,
     hermitian: bool = False,
     *,
+    sizes: Any = None,
     check: bool = True,
 ) -> Any:
     """`(U, S, Vh)` such that `a = U @ diag(S) @ Vh`, with S descending.
@@ -101,6 +102,7 @@ def svd(
     """
     results = run(
         svd,
+        sizes,
         a=a,
         full_matrices=full_matrices,
         compute_uv=compute_uv,
@@ -111,6 +113,6 @@ def svd(
 
 
 @public(lambda x: _describe_svd(x, False, False, False), x=MATRIX)
-def svdvals(x: Array, /, *, check: bool = True) -> Array:
+def svdvals(x: Array, /, *, sizes: Any = None, check: bool = True) -> Array:
     """The singular values of each matrix, descending."""
-    return run(svdvals, x=x, check=check)[0]
+    return run(svdvals, sizes, x=x, check=check)[0]

@@ -145,6 +145,7 @@ def solve(
     assume_a: str | None = None,
     transposed: bool | None = None,
     *,
+    sizes: Any = None,
     check: bool = True,
 ) -> Array:
     """Solves `a @ x = b`. `b` is a vector if it has one axis, and else has shape (..., n, k).
@@ -161,6 +162,7 @@ def solve(
         check_finite = (lower, overwrite_a, overwrite_b, assume_a, transposed) != (None,) * 5
     return run(
         solve,
+        sizes,
         a=a,
         b=b,
         assume_a=assume_a,
@@ -194,6 +196,6 @@ def _describe_inv(a: Array) -> Recipe:
 
 
 @public(_describe_inv, a=MATRIX)
-def inv(a: Array, *, check: bool = True) -> Array:
+def inv(a: Array, *, sizes: Any = None, check: bool = True) -> Array:
     """The inverse of each matrix."""
-    return run(inv, a=a, check=check)[0]
+    return run(inv, sizes, a=a, check=check)[0]

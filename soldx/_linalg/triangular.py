@@ -1,6 +1,7 @@
 """Triangular systems, and what every kind of system shares."""
 
 from collections.abc import Callable
+from typing import Any
 
 from .calls import MATRIX, public, run
 from .recipes import Array, Operand, Outcome, Recipe, Returned, right_hand_sides, square
@@ -95,6 +96,7 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
     *,
+    sizes: Any = None,
     check: bool = True,
 ) -> Array:
     """Solves `op(a) @ x = b`, reading only the upper triangle of `a`, or the lower.
@@ -103,7 +105,9 @@ def solve_triangular(
     unit_diagonal: take the diagonal to be ones, without reading it.
     """
     options = {"trans": trans, "lower": lower, "unit_diagonal": unit_diagonal}
-    return run(solve_triangular, a=a, b=b, **options, check_finite=check_finite, check=check)[0]
+    return run(
+        solve_triangular, sizes, a=a, b=b, **options, check_finite=check_finite, check=check
+    )[0]
 
 
 def divided_by_adjoint(b: Array, upper: Array) -> Array:

@@ -269,8 +269,7 @@ class Emitter:
         width = line_width(step.target, here, there) if source is value else 1
         with self._each_chunk(step, width, self._contiguity(value, own=True).axis) as index:
             found = source_index(value, index) if isinstance(value, g.Remap | g.Reshape) else index
-            ends = f"&{here.at(index)}, &{there.at(found)}"
-            self._writer.line(f"{self._copies}start_copies<{width}>({ends});")
+            self._writer.line(self._copies + there.copy_started(found, width, f"&{here.at(index)}"))
         self._barriers.has_copies = True
         return True
 

@@ -61,6 +61,10 @@ class Memory(NamedTuple):
     def at(self, index: Sequence[Index]) -> str:
         return self.name if self.strides is None else f"{self.name}[{self.offset(index)}]"
 
+    def copy_started(self, index: Sequence[Index], width: int, target: str) -> str:
+        """The statement that starts to copy `width` elements to an address in shared memory."""
+        return f"start_copies<{width}>({target}, &{self.at(index)});"
+
 
 class Writer:
     """Indented lines of C++, in which an element is computed once in each block."""

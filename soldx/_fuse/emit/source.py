@@ -57,9 +57,9 @@ class _Signature:
         self.memories[array] = Memory(name, strides, alignment)
 
 
-def _headers(stage: Stage, plan: FusedPlan) -> Headers:
+def _headers(stage: Stage, plan: FusedPlan, more: Sequence[str]) -> Headers:
     drivers = {type(s.driver) for s in flattened(plan.program.steps) if isinstance(s, Fill)}
-    names = ["core/norm.cuh", "fuse/elementwise.cuh", "fuse/steps.cuh"]
+    names = ["core/norm.cuh", "fuse/elementwise.cuh", "fuse/steps.cuh", *more]
     names += ["fuse/reduce.cuh"] * (g.Reduce in drivers)
     names += ["fuse/multiply.cuh"] * (g.Product in drivers)
     names += ["fuse/computed.cuh"] * bool(plan.program.streams)
@@ -84,8 +84,10 @@ class Body(NamedTuple):
     tables: list[str]
 
 
-def body_of(stage: Stage, plan: FusedPlan, arrays: Mapping[Node | Buffer, Memory]) -> Body:
-    """`arrays` says where the stage's arrays and outputs lie."""
+def body_of(
+    stage: Stage, plan: FusedPlan, arrays: Mapping[Node | Buffer, Memory], *headers: str
+) -> Body:
+    """`arrays` says where the stage's arrays and outputs lie, and may need `headers`."""
     names, memories, tables = input_names(stage), dict(arrays), list[str]()
     for each in stage.nodes:
         if isinstance(each, g.Number):
@@ -101,7 +103,7 @@ def body_of(stage: Stage, plan: FusedPlan, arrays: Mapping[Node | Buffer, Memory
     lines = emitter.body()
     problems = [(n, problem_members(run.call.spec)) for run, n in emitter.problem_names.items()]
     types = dict.fromkeys(text for run in plan.choices for text in public_types(run.call.spec))
-    return Body(lines, list(types), _headers(stage, plan), problems, tables)
+    return Body(lines, list(types), _headers(stage, plan, headers), problems, tables)
 
 
 def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[Layout]) -> str:
