@@ -12,7 +12,11 @@ nothing waits and a failed problem's results are NaN.
 from numpy.linalg import LinAlgError
 
 from ._call import adapters as _adapters
+from ._linalg.banded import solve_banded, solveh_banded
+from ._linalg.block_tridiagonal import solve_block_tridiagonal
+from ._linalg.bounded import box_qp, nnls
 from ._linalg.cholesky import cho_factor, cho_solve, cholesky
+from ._linalg.cholesky_update import cholesky_update
 from ._linalg.conditioning import cond
 from ._linalg.determinants import det, slogdet
 from ._linalg.eigen import eigh, eigvalsh
@@ -27,9 +31,11 @@ from ._linalg.tridiagonal import eigh_tridiagonal
 
 __all__ = [
     "LinAlgError",
+    "box_qp",
     "cho_factor",
     "cho_solve",
     "cholesky",
+    "cholesky_update",
     "cond",
     "det",
     "eigh",
@@ -40,11 +46,15 @@ __all__ = [
     "lu_factor",
     "lu_solve",
     "matrix_rank",
+    "nnls",
     "pinv",
     "qr",
     "slogdet",
     "solve",
+    "solve_banded",
+    "solve_block_tridiagonal",
     "solve_triangular",
+    "solveh_banded",
     "svd",
     "svdvals",
 ]

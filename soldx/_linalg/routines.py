@@ -11,7 +11,7 @@ from .._fuse.ir import views
 from .._fuse.ir.graph import Input, Remap
 from .._fuse.trace.tracer import node_of
 from .._operators import Function, Precision, Size, Type
-from .._options import Diag, EigType, FillMode, Job, Side, TransposeMode
+from .._options import Bandwidth, Diag, EigType, FillMode, Job, Side, TransposeMode
 from .recipes import Array, DType, Shape
 
 _OPERATORS: dict[str, Any] = {
@@ -21,6 +21,7 @@ _OPERATORS: dict[str, Any] = {
     "side": Side,
     "job": Job,
     "eig_type": EigType,
+    "band": lambda band: Bandwidth(*band),
 }
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, get_args
 from .operator import MAX_DIMENSION, Operator, between, one_of
 
 __all__ = [
-    "Diag", "Direct", "EigType", "FillMode", "Job", "Order", "Pivot", "Range", "Side", "Storev",
-    "TransposeMode", "Vectors",
+    "Bandwidth", "Diag", "Direct", "EigType", "FillMode", "Job", "Order", "Pivot", "Range", "Side",
+    "Storev", "TransposeMode", "Vectors",
 ]  # fmt: skip
 
 # An argument is typed as one of these or as `str`: editors offer the words, and a type checker
@@ -220,6 +220,21 @@ class Vectors(Option):
         super().__init__(nv=nv, nu=nu, nc=nc)
 
 
+class Bandwidth(Option):
+    """How many diagonals of a band lie below the main one, and above it. By default none do.
+
+    >>> gbsv = Size(100) + Function("gbsv") + Bandwidth(2, 1)
+    >>> gbsv.kl, gbsv.ku, gbsv.lda  # the factors need kl more diagonals
+    (2, 1, 6)
+    """
+
+    kl: _Count
+    ku: _Count
+
+    def __init__(self, kl: int, ku: int | None = None) -> None:
+        super().__init__(kl=kl, ku=kl if ku is None else ku)
+
+
 @dataclass(frozen=True)
 class Row:
     operator: type[Option]
@@ -264,6 +279,8 @@ class Options:
     nv: int = _from(Vectors)
     nu: int = _from(Vectors, 1)
     nc: int = _from(Vectors, 2)
+    kl: int = _from(Bandwidth)
+    ku: int = _from(Bandwidth, 1)
 
 
 OPTIONS: dict[str, Row] = {each.name: each.metadata["row"] for each in fields(Options)}

@@ -30,7 +30,8 @@ def group_of(request: PlanRequest) -> str:
     options = spec.routine.options
     jobs = [getattr(spec, side) for side in ("jobu", "jobvt") if side in options]
     updated = [count for count in VECTOR_COUNTS if getattr(spec, count)]
-    name = "/".join([spec.routine.name, *jobs, *updated])
+    band = [f"{spec.kl}+{spec.ku}"] * ("kl" in options)
+    name = "/".join([spec.routine.name, *jobs, *updated, *band])
     use = "execute" if request.embedded else "few " * request.is_for_few + order
     return f"{name} {spec.dtype.name} {use}"
 

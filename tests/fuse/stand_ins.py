@@ -6,6 +6,7 @@ are written, by name.
 
 import numpy as np
 import scipy.linalg as sla
+import scipy.optimize
 
 
 def _lapack(name, a):
@@ -88,7 +89,30 @@ def _gesvd(spec, a):
     return {"s": s, "u": u, "vt": vt, "info": 0}
 
 
+def _gbsv(spec, ab, b):
+    band = ab[-spec.kl - spec.ku - 1 :]
+    return {"b": sla.solve_banded((spec.kl, spec.ku), band, b), "info": 0}
+
+
+def _pbsv(spec, ab, b):
+    return {"b": sla.solveh_banded(ab, b, lower=_is_lower(spec)), "info": 0}
+
+
+def _bvls(spec, a, b, lower, upper, maxiter):
+    is_open = lower < upper  # SciPy refuses equal bounds
+    x, limits = np.array(lower), (lower[is_open], upper[is_open])
+    if is_open.any():
+        rest = b - a[:, ~is_open] @ x[~is_open]
+        found = scipy.optimize.lsq_linear(a[:, is_open], rest, limits, "bvls", tol=1e-14)
+        x[is_open] = np.select([found.active_mask < 0, found.active_mask > 0], limits, found.x)
+    return {"x": x, "jpvt": 0, "info": 0}
+
+
 _STAND_INS = {
+    "gbsv": _gbsv,
+    "gbsv_no_factors": _gbsv,
+    "pbsv": _pbsv,
+    "bvls": _bvls,
     "potrf": _potrf,
     "potrs": _potrs,
     "posv": _posv,

@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.optimize
 from numpy.linalg import LinAlgError
 
 from soldx import linalg
@@ -16,6 +17,7 @@ from .calling import assert_same
 A = np.array([[4, 1, 0], [1, 3, 1], [0, 1, 2]])
 B = np.array([1, 2, 3])
 FUNCTIONS = [name for name in linalg.__all__ if name != "LinAlgError"]
+WITHOUT_NAMESAKE = "box_qp", "cholesky_update", "solve_block_tridiagonal"
 ONE_MATRIX = "cholesky inv det slogdet qr eigh eigvalsh svd svdvals pinv matrix_rank cond".split()  # noqa: SIM905
 SQUARE_ONLY = ["cholesky", "inv", "det", "slogdet", "eigh", "eigvalsh"]
 
@@ -24,11 +26,14 @@ SQUARE_ONLY = ["cholesky", "inv", "det", "slogdet", "eigh", "eigvalsh"]
 def test_signatures_extend_their_namesakes(name):
     function = getattr(linalg, name)
     ours = inspect.signature(function).parameters
-    theirs = inspect.signature(getattr(np.linalg, name, None) or getattr(scipy.linalg, name))
-    for own, other in zip(ours.values(), theirs.parameters.values(), strict=False):
+    homes = [home for home in (np.linalg, scipy.linalg, scipy.optimize) if hasattr(home, name)]
+    assert bool(homes) != (name in WITHOUT_NAMESAKE)
+    theirs = inspect.signature(getattr(homes[0], name) if homes else lambda: None)
+    kept = [p for p in theirs.parameters.values() if (name, p.name) != ("nnls", "atol")]  # retired
+    for own, other in zip(ours.values(), kept, strict=False):
         assert (own.name, own.kind) == (other.name, other.kind)
         assert own.default == other.default or (name, own.name) == ("pinv", "rtol")
-    assert list(ours)[-1] == "check" and len(ours) > len(theirs.parameters)
+    assert list(ours)[-1] == "check" and len(ours) > len(kept)
     assert pickle.loads(pickle.dumps(function)) is function
 
 

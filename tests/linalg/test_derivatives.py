@@ -67,6 +67,19 @@ def by_cholesky(lower):
     return function
 
 
+def by_band(*counts):
+    return lambda ab, b: (linalg.solve_banded(counts, ab, b),)
+
+
+def band(diagonals, n, main):
+    is_main = np.arange(diagonals)[:, None] == main
+    return lambda rng, dtype: gaussian(rng, (diagonals, n), dtype) / 3 + 4 * is_main
+
+
+def near(*values):
+    return lambda rng, _: rng.standard_normal(len(values)) / 9 + values
+
+
 def by_lu(trans):
     return lambda lu, b: (linalg.lu_solve((lu, np.array([2, 2, 2])), b, trans),)
 
@@ -203,6 +216,22 @@ CASES = {
     "pinv-truncated": (call("pinv", rcond=0.5), WIDE),
     "pinv-hermitian": (call("pinv", hermitian=True), definite(4, -7, 12)),
     "pinv-hermitian-truncated": (call("pinv", hermitian=True, rtol=0.45), definite(4, -7, 12)),
+    "solve_banded": (by_band(2, 1), band(4, 5, main=1), plain(5)),
+    "solve_banded-wide": (by_band(1, 3), band(5, 3, main=3), plain(3, 5)),
+    "solveh_banded-upper": (call("solveh_banded"), band(3, 5, main=2), plain(5)),
+    "solveh_banded-lower": (call("solveh_banded", lower=True), band(4, 3, main=0), plain(3, 2)),
+    "solve_block_tridiagonal": (
+        call("solve_block_tridiagonal"),
+        *(plain(2, 2, 2), general(3, 2, 2), plain(2, 2, 2), plain(3, 2)),
+    ),
+    "cholesky_update": (call("cholesky_update"), definite(4, -7, 5), plain(3)),
+    "cholesky_update-down": (call("cholesky_update", sign=-1), definite(4, -7, 5), plain(3)),
+    "nnls": (call("nnls"), real(definite(4, 5, 6, 7)), near(3, -4, 5, -3)),
+    "nnls-tall": (call("nnls"), real(general(5, 3)), near(1, 4, -5, 6, 2)),
+    "box_qp": (
+        call("box_qp"),
+        *(real(definite(4, 5, 6, 7)), near(20, -30, 1, -1), near(*[-2] * 4), near(*[2] * 4)),
+    ),
     **{f"cond-{p}": (call("cond", p=p), SQUARE) for p in (2, -2, 1, -np.inf, "fro", "nuc")},
 }
 REAL_TOO = (

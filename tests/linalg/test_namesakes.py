@@ -23,6 +23,10 @@ SHAPES = [(3, 3), (4, 2), *[(1, 1), (2, 3)] * FULL]
 DTYPES = [np.float64, np.int64, *[np.complex64] * FULL]
 STRUCTURES = ["gen", "sym", "her", "pos", "diagonal", "tridiagonal", "banded"]
 STRUCTURES += ["upper triangular", "lower triangular"]
+TESTED_APART = (
+    *("solve_banded", "solveh_banded", "solve_block_tridiagonal", "cholesky_update"),
+    *("nnls", "box_qp"),
+)
 FLAG, TRANS = [False, True], [0, 1, 2]
 
 
@@ -183,7 +187,7 @@ def comparable(name, keywords, result):
 
 
 def test_every_function_is_drawn():
-    assert {*CALLS, "LinAlgError"} == set(linalg.__all__)
+    assert {*CALLS, *TESTED_APART, "LinAlgError"} == set(linalg.__all__)
 
 
 @pytest.mark.parametrize("la", ROUTES[-1:], indirect=True)

@@ -10,6 +10,7 @@ from allpairspy import AllPairs
 import soldx
 from soldx import (
     Arrangement,
+    Bandwidth,
     BatchesPerBlock,
     Block,
     BlockDim,
@@ -61,6 +62,10 @@ def _choices(field, options):
     kind = _OPTION_OF[field]
     if kind is Vectors:
         return [Vectors(*counts) for counts in ((0, 0, 0), (3, 4, 2), (0, 37, 0), (5, 0, 1))]
+    if kind is Bandwidth and "fill_mode" in options:
+        return [Bandwidth(count) for count in (2, 0, 5, 40)]
+    if kind is Bandwidth:
+        return [Bandwidth(*counts) for counts in ((2, 1), (0, 2), (3, 0), (35, 4))]
     if kind is Job and "jobvt" in options:
         # Each value on each side, with itself and with its neighbour; in the full grid, every pair.
         pairs = itertools.product(enumerate(options["jobu"]), enumerate(options["jobvt"]))
