@@ -95,7 +95,7 @@ class _Cutter:
             if argument.is_written:
                 room = operand or Node(shape=argument.shape, dtype=argument.dtype)
                 target = self._homes.get(self._returned[call].get(position, call))
-                if not target and (operand in spent or not argument.is_destroyed):
+                if not target and (not operand or operand in spent or not argument.is_destroyed):
                     target = memory_for(room)
                 if target and operand in spent:
                     self._settle(operand, target)
