@@ -126,8 +126,9 @@ def _make_no_factors(spec, rng, batch):
     return _make_general(spec, rng, batch, has_room=False)
 
 
-_FACTORS = ((1,), (2,), (10,), (75,)), ((37,),)
-_SOLVES = ((1, 1, 1), (2, 2, 3), (10, 10, 7), (75, 75, 1)), ((37, 37, 2),)
+_THINNING = 7
+_FACTORS = ((1,), (2,), (10,), (75,)), ((37,),), _THINNING
+_SOLVES = ((1, 1, 1), (2, 2, 3), (10, 10, 7), (75, 75, 1)), ((37, 37, 2),), _THINNING
 
 REFERENCES = {
     "gbtrf": Reference(_make_general, _verify_general, *_FACTORS),

@@ -37,5 +37,5 @@ def _verify(spec, inputs, result):
 
 
 REFERENCES = {
-    "bvls": Reference(_make, _verify, ((1, 1), (3, 7), (12, 12), (45, 35)), ((13, 9),)),
+    "bvls": Reference(_make, _verify, ((1, 1), (3, 7), (12, 12), (45, 35)), ((13, 9),), 3),
 }
