@@ -29,7 +29,7 @@ def _solve_block_tridiagonal(diagonal: Array, lower: Array, upper: Array, b: Arr
     nothing = np.zeros_like(diagonal[..., :1, :, :])
     before, after = np.concatenate([nothing, lower], -3), np.concatenate([upper, nothing], -3)
     rows = tuple(np.moveaxis(blocks, -3, 0) for blocks in (before, diagonal, after, b[..., None]))
-    start = np.zeros_like(b, shape=(*batch, n, n + 1)), np.zeros_like(b, bool, shape=batch)
+    start: Arrays = np.zeros_like(b, shape=(*batch, n, n + 1)), np.zeros_like(b, bool, shape=batch)
     (_, failed), reduced = scan(eliminate, start, rows)
     _, x = scan(substitute, np.zeros_like(b, shape=(*batch, n, 1)), reduced, reverse=True)
     return (np.moveaxis(x[..., 0], 0, -2),), failed
