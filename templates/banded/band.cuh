@@ -15,7 +15,7 @@ __device__ __forceinline__ auto unbanded(View<T, Stored, ByRows, Conjugated, Ind
 // step's line, so that together they touch whole sectors. Each loads Depth lines at a time, while
 // the last are still in use. Up to Columns right-hand sides share a pass.
 template <int Depth, int Columns>
-struct Window {};
+struct BandWindow {};
 
 // What one step of a sweep takes or gives: Length elements of the band, and a row of K right-hand
 // sides.
@@ -118,7 +118,7 @@ __device__ __forceinline__ void substitute_band(General, Team team, L l, B b) {
 }
 
 template <int Below, Diagonal diagonal, int Depth, int K, class Team, class L, class B>
-__device__ __forceinline__ void substitute_band(Window<Depth, K>, Team team, L l, B b) {
+__device__ __forceinline__ void substitute_band(BandWindow<Depth, K>, Team team, L l, B b) {
   using T = typename B::Value;
   using Row = BandLine<T, Below + 1, K>;  // from the diagonal leftwards
   using Solved = BandLine<T, 0, K>;

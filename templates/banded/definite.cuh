@@ -26,7 +26,7 @@ __device__ __forceinline__ int band_cholesky(General, Team team, Matrix a) {
 
 // Each step finds one row of L from the Below rows before it.
 template <int Below, int Depth, int K, class Team, class Matrix>
-__device__ __forceinline__ int band_cholesky(Window<Depth, K>, Team team, Matrix a) {
+__device__ __forceinline__ int band_cholesky(BandWindow<Depth, K>, Team team, Matrix a) {
   using T = typename Matrix::Value;
   using Row = BandLine<T, Below + 1, 0>;  // from the diagonal leftwards
   Row latest[Below + 1] = {};             // each with the reciprocal of its diagonal entry

@@ -70,7 +70,7 @@ __device__ __forceinline__ void exchange_first(Line (&lines)[Count], int partner
 // the identity, which go before the matrix.
 template <int KL, int KU, bool Keeps, int Depth, int Columns, class Team, class A, class LU,
           class Pivots, class B>
-__device__ __forceinline__ int eliminate_band(Window<Depth, Columns>, Team team, A a, LU lu,
+__device__ __forceinline__ int eliminate_band(BandWindow<Depth, Columns>, Team team, A a, LU lu,
                                               Pivots ipiv, B b) {
   using T = typename A::Value;
   constexpr int width = KL + KU + 1, K = Keeps ? 0 : Columns;
@@ -165,7 +165,8 @@ __device__ __forceinline__ void replay_band(General, Team team, LU lu, Pivots ip
 
 // The window holds rows j to j + KL of b. One enters at one end, and one leaves at the other.
 template <int KL, bool Transposed, int Depth, int K, class Team, class LU, class Pivots, class B>
-__device__ __forceinline__ void replay_band(Window<Depth, K>, Team team, LU lu, Pivots ipiv, B b) {
+__device__ __forceinline__ void replay_band(BandWindow<Depth, K>, Team team, LU lu, Pivots ipiv,
+                                            B b) {
   using T = typename B::Value;
   using Column = BandLine<T, KL, K, true>;  // of multipliers, with the row that enters
   using Sides = BandLine<T, 0, K>;

@@ -33,7 +33,7 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         yield Schedule(
             name="window",
             parameters=(("team", team), ("depth", depth)),
-            tag=f"{{detail}}Window<{depth}, {max(columns, 1)}>",
+            tag=f"{{detail}}BandWindow<{depth}, {max(columns, 1)}>",
             header="banded/band.cuh",
             team=team,
             registers=40 + (window + (2 * depth + 1) * line) * request.words,
