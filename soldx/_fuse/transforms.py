@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import trees
-from .._call.operation import NUMBER_TYPES
+from .._call.kinds import is_array
 from .._system.forks import cached_property
 from .derive import jacobians
 from .derive.forward import source
@@ -113,7 +113,10 @@ class Derived:
 
     @cached_property
     def _of_one_problem(self) -> Fused:
-        return Fused(self, batch_dims=0)
+        """It takes what it is given, so it has no quarrel with a parameter such as `out`."""
+        call: Any = functools.partial(Derived.__call__, self)
+        call.__name__ = self.__name__
+        return Fused(call, batch_dims=0)
 
     def _pick(self, found: Sequence[Any]) -> Any:
         return found if isinstance(self._argnums, Sequence) else found[0]
@@ -131,8 +134,8 @@ class Derived:
                 f"{count} that go by position."
             )
         if not scopes.is_tracing():
-            for at in chosen:
-                given[at] = _mapped(_as_array, given[at])
+            if not any(map(is_array, trees.leaves([given, kwargs]))):
+                given[chosen[0]] = _mapped(np.asarray, given[chosen[0]])  # a call needs an array
             return _mapped(_as_scalar, self._of_one_problem(*given, **kwargs))
         run = _Run(self._name, self._function, chosen, given, kwargs)
         if self._name == "jacobian":
@@ -145,10 +148,6 @@ class Derived:
 
 def _mapped(change: Function, tree: Any) -> Any:
     return trees.rebuilt(tree, map(change, trees.leaves(tree)))
-
-
-def _as_array(value: Any) -> Any:
-    return np.asarray(value) if type(value) in NUMBER_TYPES else value
 
 
 def _as_scalar(value: Any) -> Any:

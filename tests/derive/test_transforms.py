@@ -31,6 +31,19 @@ def test_a_gradient_takes_one_problem_s_numbers_and_arrays():
     assert (type(found), found) == (np.float64, 48)
 
 
+def test_a_gradient_takes_numpy_s_own_functions():
+    assert soldx.grad(np.sin)(0.0) == 1
+
+
+def test_a_python_number_keeps_to_the_precision_of_the_arrays():
+    def function(x, s):
+        return (x * (s**2 / 2 + 1 / s)).sum()
+
+    value, gradient = soldx.value_and_grad(function, 1)(np.ones(2, np.float32), 2.0)
+    assert (value.dtype, value, gradient) == (np.float32, 5, 3.5)
+    assert soldx.jacobian(function, 1)(np.ones(2, np.float32), 2.0) == 3.5
+
+
 def test_a_gradient_follows_what_its_function_captures():
     factor = [2.0]
     gradient = soldx.grad(lambda x: factor[0] * x)

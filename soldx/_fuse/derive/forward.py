@@ -24,8 +24,8 @@ Changes = Sequence[Node | None]  # None is zero
 
 def source(node: Node) -> Node:
     """The same value in a node of its own, which only what is made from now on can use."""
-    new = marked("positive", operations.cast(node, node.dtype) if node.is_weak else node)
-    new.scope = scopes.current()
+    new = marked("positive", node)
+    new.scope, new.is_weak = scopes.current(), node.is_weak
     return new
 
 
