@@ -22,9 +22,12 @@ from ._linalg.determinants import det, slogdet
 from ._linalg.eigen import eigh, eigvalsh
 from ._linalg.least_squares import lstsq, matrix_rank, pinv
 from ._linalg.lu import lu_factor, lu_solve
+from ._linalg.nonsymmetric import eig, eigvals
 from ._linalg.qr import qr
+from ._linalg.schur import hessenberg, schur
 from ._linalg.singular import svd, svdvals
 from ._linalg.sizes import functions as _paddings  # noqa: F401
+from ._linalg.sylvester import solve_continuous_lyapunov, solve_discrete_lyapunov, solve_sylvester
 from ._linalg.systems import inv, solve
 from ._linalg.triangular import solve_triangular
 from ._linalg.tridiagonal import eigh_tridiagonal
@@ -38,9 +41,12 @@ __all__ = [
     "cholesky_update",
     "cond",
     "det",
+    "eig",
     "eigh",
     "eigh_tridiagonal",
+    "eigvals",
     "eigvalsh",
+    "hessenberg",
     "inv",
     "lstsq",
     "lu_factor",
@@ -49,10 +55,14 @@ __all__ = [
     "nnls",
     "pinv",
     "qr",
+    "schur",
     "slogdet",
     "solve",
     "solve_banded",
     "solve_block_tridiagonal",
+    "solve_continuous_lyapunov",
+    "solve_discrete_lyapunov",
+    "solve_sylvester",
     "solve_triangular",
     "solveh_banded",
     "svd",

@@ -19,7 +19,9 @@ _OPERATORS: dict[str, Any] = {
     "unit": lambda unit: Diag("unit" if unit else "non_unit"),
     "transpose": TransposeMode,
     "side": Side,
+    "transposes": lambda pair: TransposeMode(*pair),
     "job": Job,
+    "jobs": lambda pair: Job(*pair),
     "eig_type": EigType,
     "band": lambda band: Bandwidth(*band),
 }

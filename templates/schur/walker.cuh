@@ -47,10 +47,12 @@ struct Walker {
     }
   }
 
+  // For a `visit` that only copies entries out. Unrolled, it comes to k last: from a test of
+  // equality, the compiler would make k an index, and so put the matrix in local memory.
   template <int Least = 0, int Spare = 0, class Visit>
   __device__ __forceinline__ void at(int k, Visit visit) const {
     if constexpr (Unrolled)
-      each<Least, Spare>(k, k + 1, visit);
+      each<Least, Spare>(0, k + 1, visit);
     else
       visit(k);
   }
@@ -69,12 +71,12 @@ struct Walker {
   // For steps that hold barriers: visit(k, is_due). A team whose range has ended keeps the others
   // of its warp company, with a k that may lie outside the matrix.
   template <int Least = 0, int Spare = 0, class Visit>
-  __device__ __forceinline__ void in_step(int first, int end, Visit visit) const {
-    if constexpr (Unrolled) {
-#pragma unroll
-      for (int k = Least; k < N - Spare; ++k)
-        if (first <= k && k < end) visit(k, true);
-    } else {
+  __device__ __forceinline__ void in_step([[maybe_unused]] int first, [[maybe_unused]] int end,
+                                          [[maybe_unused]] Visit visit) const {
+    if constexpr (Unrolled && Least < N - Spare) {  // a pragma gives up on a body this long
+      if (first <= Least && Least < end) visit(Least, true);
+      in_step<Least + 1, Spare>(first, end, visit);
+    } else if constexpr (!Unrolled) {
 #pragma unroll 1
       for (int k = first; any_team_in_warp(team, k < end); ++k) visit(k, k < end);
     }

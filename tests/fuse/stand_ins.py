@@ -108,7 +108,40 @@ def _bvls(spec, a, b, lower, upper, maxiter):
     return {"x": x, "jpvt": 0, "info": 0}
 
 
+def _gehrd(spec, a):
+    return dict(zip(("a", "tau"), _lapack("gehrd", a)(a), strict=False))
+
+
+def _unghr(spec, a, tau):
+    return {"a": _lapack("orghr", a)(a, tau)[0]}
+
+
+def _gees(spec, a):
+    t, vs = sla.schur(a)
+    return {"a": t, "w": sla.eigvals(t), "vs": vs, "info": 0}
+
+
+def _geev(spec, a):
+    w, v = sla.eig(a)
+    v = v * np.sign(v[np.abs(v).argmax(axis=0), np.arange(len(w))].real)
+    return {
+        "w": w,
+        "vr": v if spec.is_complex else np.where(w.imag < 0, -v.imag, v.real),
+        "info": 0,
+    }
+
+
+def _trsyl(spec, a, b, c, isgn):
+    modes = {"tranb": "N" if spec.transpose_b == "non_transposed" else "C", "isgn": isgn}
+    return dict(zip(("c", "scale", "info"), _lapack("trsyl", a)(a, b, c, **modes), strict=True))
+
+
 _STAND_INS = {
+    "gehrd": _gehrd,
+    "unghr": _unghr,
+    "gees": _gees,
+    "geev": _geev,
+    "trsyl": _trsyl,
     "gbsv": _gbsv,
     "gbsv_no_factors": _gbsv,
     "pbsv": _pbsv,

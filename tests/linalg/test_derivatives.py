@@ -205,6 +205,13 @@ CASES = {
     "svd-left": (call("svd", lambda u, *_: (outer(u, u),), full_matrices=False), TALL),
     "svd-hermitian": (call("svd", triplets, hermitian=True), definite(4, -7, 12)),
     "svd-hermitian-values": (call("svd", compute_uv=False, hermitian=True), definite(4, -7, 12)),
+    "eig": (call("eig"), general(2, 3, 3)),
+    "eigvals": (call("eigvals"), general(4, 4)),
+    "hessenberg": (call("hessenberg"), general(4, 4)),
+    "hessenberg-q": (call("hessenberg", calc_q=True), general(2, 4, 4)),
+    "solve_sylvester": (call("solve_sylvester"), definite(4, 5, 7), definite(1, 2), plain(3, 2)),
+    "solve_continuous_lyapunov": (call("solve_continuous_lyapunov"), definite(4, 5, 7), SQUARE),
+    "solve_discrete_lyapunov": (call("solve_discrete_lyapunov"), definite(0, 0, 0), SQUARE),
     "svdvals": (call("svdvals"), WIDE),
     "lstsq-tall": (call("lstsq", lambda x, residuals, _, s: (x, residuals, s)), TALL, plain(5, 2)),
     "lstsq-square": (call("lstsq", solution), SQUARE, VECTOR),
@@ -237,6 +244,7 @@ CASES = {
 REAL_TOO = (
     *("cholesky-False", "lu_solve-2", "det-4", "slogdet", "qr-raw-square", "qr-raw-wide"),
     *("qr-complete", "eigh", "svd-full-square", "svd-full-wide", "pinv-truncated"),
+    *("eig", "hessenberg"),
 )
 # Complex data tries all of a formula that real data does, where the two share one.
 GRID = [
@@ -270,7 +278,7 @@ def test_kernels_against_differences(rng, name):
 @pytest.mark.host
 def test_every_function_with_a_floating_result_is_tried():
     tried = {name.split("-")[0] for name in CASES}
-    assert set(linalg.__all__) - tried == {"LinAlgError", "matrix_rank"}
+    assert set(linalg.__all__) - tried == {"LinAlgError", "matrix_rank", "schur"}
 
 
 @pytest.mark.host

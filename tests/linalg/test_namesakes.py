@@ -143,6 +143,11 @@ def _cho_solve(x):
     return scipy.linalg, [(x.spoiled(x.square()), x.one(FLAG)), x.spoiled(x.sides())], {}
 
 
+def _equation(x, *matrices):
+    x.dtype = np.float64 if x.dtype is np.int64 else x.dtype
+    return scipy.linalg, [*(make() for make in matrices), x.array(x.order, x.order)], {}
+
+
 # For each function, ways to draw (the namesake's module, arguments, keywords).
 CALLS = {
     "cho_factor": [lambda x: (scipy.linalg, [x.spoiled(x.square())], x.some(lower=FLAG))],
@@ -150,6 +155,13 @@ CALLS = {
     "cholesky": [lambda x: (np.linalg, [x.one([1, -1]) * x.square()], x.some(upper=FLAG))],
     "cond": [_cond],
     "det": [lambda x: (np.linalg, [x.matrix()], {})],
+    "eig": [lambda x: (np.linalg, [x.spoiled(x.matrix())], {})],
+    "eigvals": [lambda x: (np.linalg, [x.spoiled(x.matrix())], {})],
+    "hessenberg": [lambda x: (scipy.linalg, [x.spoiled(x.square())], x.some(calc_q=FLAG))],
+    "schur": [lambda x: (scipy.linalg, [x.spoiled(x.square())], x.some(output=["real", "x"]))],
+    "solve_continuous_lyapunov": [lambda x: _equation(x, x.square)],
+    "solve_discrete_lyapunov": [lambda x: _equation(x, x.square)],
+    "solve_sylvester": [lambda x: _equation(x, x.square, x.square)],
     "eigh": [
         lambda x: (np.linalg, [x.square()], x.some(UPLO=["L", "U", "u", "X"])),
         lambda x: _scipys_eigh(x, eigvals_only=FLAG),
@@ -175,6 +187,13 @@ def comparable(name, keywords, result):
     """The arrays of a result, without the parts that are free to differ."""
     if name == "cho_factor":
         return [np.tril(result[0]) if keywords.get("lower") else np.triu(result[0])]
+    if name in ("eig", "eigvals"):  # NumPy's are real if they can be
+        w = result if name == "eigvals" else result[0]
+        vectors = [np.sort(np.abs(result[1]))] if name == "eig" else []
+        return [np.sort(w.real), np.sort(w.imag), *vectors]
+    if name == "schur":
+        t, z = result
+        return [np.tril(t, -2), z @ t @ adjoint(z)]
     if not isinstance(result, tuple | list):  # SciPy gives a list for a batch
         return [np.asarray(result)]
     if name == "svd":

@@ -283,8 +283,7 @@ def _function_result(function: Any, args: Sequence[Any], options: dict[str, Any]
 
 
 def _unsupported_in_linalg(name: str) -> TypeError:
-    hint = " For a Hermitian matrix, use its eigh or eigvalsh." * name.startswith("eig")
-    return TypeError(f"np.linalg.{name} cannot be traced, and soldx.linalg has no {name}.{hint}")
+    return TypeError(f"np.linalg.{name} cannot be traced, and soldx.linalg has no {name}.")
 
 
 def _unsupported(call: str) -> TypeError:
