@@ -33,6 +33,10 @@ def copy(to: Matrices | AnyMatrices, source: Matrices | AnyMatrices, part: str =
     return kernel.launch(_tiles(to), to, source)
 
 
+def expand_hermitian(to: Matrices, lower: Matrices) -> Launch:
+    return Kernel("copy", "expand_hermitian", _THREADS).launch(_tiles(to), to, lower)
+
+
 def restore_failed(to: Matrices, source: Matrices, info: Matrices) -> Launch:
     """Copies only the problems whose `info` is not 0."""
     return Kernel("copy", "restore_failed", _THREADS).launch(_tiles(to), to, source, info)

@@ -218,7 +218,7 @@ HEGV = replace(
     flops=lambda p: HEEV.flops(p) + p.m**3 * (4 / 3 + p.has_vectors),
     options={**HEEV.options, "eig_type": ANY},
     method="generalised_eigen",
-    driver=None,
+    driver="generalised_eigen",
 )
 
 _REAL_NAMES = {"sytrd": HETRD, "orgtr": UNGTR, "ormtr": UNMTR}

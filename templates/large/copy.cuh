@@ -66,6 +66,21 @@ __device__ __forceinline__ void copy_matrices(To to, From from) {
   });
 }
 
+// The whole of the Hermitian matrix that has from's lower triangle.
+template <class To, class From>
+__device__ __forceinline__ void expand_hermitian(To to, From from) {
+  using T = typename To::Value;
+  const CopyTile tile(to);
+  if (tile.top < tile.left) return;
+  const auto below = tile.of(to);
+  const auto above = to[tile.problem].adjoint().from(tile.top, tile.left);
+  const auto source = tile.of(from);
+  read_tile<decltype(source)::by_rows>(source, [&](T x, int i, int j) {
+    if (tile.top + i > tile.left + j) below.set(i, j, x), above.set(i, j, x);
+    if (tile.top + i == tile.left + j) below.set(i, j, real(x));
+  });
+}
+
 // Copies only the problems whose `info` is not 0.
 template <class To, class From, class Info>
 __device__ __forceinline__ void restore_failed(To to, From from, Info info) {

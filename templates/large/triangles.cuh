@@ -107,3 +107,17 @@ __device__ __forceinline__ void factor_triangle(A triangles, Info infos, int bef
   const auto info = infos[blockIdx.x];
   if (threadIdx.x == 0 && (before == 0 || info(0) == 0)) info.set(0, failure);
 }
+
+// For hegv, with a warp for each problem: `info` becomes n + i if minor i of B has failed.
+template <class Info, class L>
+__device__ __forceinline__ void report_factor(Info infos, Info minors, L factors) {
+  const auto team = whole_block<warp_size>();
+  const auto l = factors[blockIdx.x];
+  // An infinite pivot is positive, and would divide A to nothing.
+  int first = l.rows;
+  for (int k = team.rank; k < l.rows; k += warp_size)
+    if (!isfinite(real(l(k, k)))) first = lesser(first, k);
+  first = team.reduce(first, Least{});
+  const int failed = minors[blockIdx.x](0), minor = failed || first == l.rows ? failed : first + 1;
+  if (minor != 0) report(team, infos[blockIdx.x], l.rows + minor);
+}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from soldx import FillMode, Function, Job, Size
+from soldx import EigType, FillMode, Function, Job, Size
 from soldx._drivers import Driver
 from soldx._drivers.crews import Crew
 from soldx._drivers.driver import Way
@@ -25,6 +25,12 @@ HARD_DTYPES = DTYPES if ON_GPU or FULL else DTYPES[:1]
 
 def heev(n, dtype, job="overwrite_vectors", fill="lower"):
     return Size(n) + Function("heev") + of_dtype(dtype) + Job(job) + FillMode(fill)
+
+
+def hegv(kind, dtype, job="overwrite_vectors", fill="lower"):
+    return (
+        Size(ORDER) + Function("hegv") + of_dtype(dtype) + Job(job) + FillMode(fill) + EigType(kind)
+    )
 
 
 def gesvd(m, n, dtype, jobs=("some_vectors", "some_vectors")):
@@ -153,12 +159,24 @@ def test_qr_first_keeps_the_range_and_fails_alone(rng, dtype):
         assert (errors(matrix, *factors) <= m).all()
 
 
+def test_hegv_tells_its_failures_apart(rng):
+    n = ORDER
+    a, b = mx.gaussian(rng, (4, n, n), "float32"), np.array([np.eye(n)] * 4, "float32")
+    a[1, 5, 2], b[2, 7, 7], b[3, 33, 33] = np.nan, -1, np.inf
+    result = solved(hegv(1, "float32"), a, b)
+    assert result.info.tolist() == [0, n - 1, n + 8, n + 34]
+    assert_values([result.w[:1]], a[:1], np.linalg.eigvalsh(widened(a[:1])))
+
+
 NONE, SOME, ALL, OVER = "no_vectors", "some_vectors", "all_vectors", "overwrite_vectors"
 CASES = [
     (heev(97, "float64", fill="upper"), CLUSTER, False),
     (heev(33, "complex128", fill="upper"), COOPERATIVE, True),
     (heev(64, "complex64", NONE), ALONE, False),
     (heev(130, "float32", NONE), Crew(1, 256), True),
+    (hegv(1, "complex128", fill="upper"), COOPERATIVE, False),
+    (hegv(2, "float32", NONE), ALONE, False),
+    (hegv(3, "float32"), ALONE, False),
     (gesvd(70, 35, "float64", (ALL, NONE)), CLUSTER, False),
     (gesvd(34, 49, "complex128", (SOME, OVER)), COOPERATIVE, False),
     (gesvd(270, 33, "complex64", (NONE, NONE)), ALONE, True),
