@@ -219,13 +219,24 @@ def test_solvers_of_both_kinds_work_on_shared_and_local_memory(rng, backend):
 
 
 @pytest.mark.host
+def test_a_result_in_the_place_of_an_input_stops_the_kernel():
+    x = np.arange(3.0)[None]
+    solver = fuse(lambda x: x[::-1]).as_solver(x, execution=Thread())
+    text = "__global__ void run(double* x) { S::execute(x, x, nullptr); }"
+    with pytest.raises(soldx.LaunchError, match="trap"):
+        Kernel(text, "run", solvers={"S": solver})(1, 1, (x,), backend="cpu")
+    assert x.tolist() == [[0, 1, 2]]
+
+
+@pytest.mark.host
 def test_nvrtc_keeps_a_threads_own_arrays_in_registers():
     solver = fuse(lambda a: linalg.cholesky(a)).as_solver(np.ones((1, 3, 3)), execution=Thread())
     text = """
     __global__ void run(double* x) {
-      double a[9] = {x[0], 0, 0, x[1], x[2], 0, x[3], x[4], x[5]}, l[9];
+      double a[9], l[9];
+      S::execute(x, a, nullptr);
       S::execute(a, l, nullptr);
-      x[0] = l[8];
+      S::execute(l, x, nullptr);
     }"""
     used = Kernel(text, "run", solvers={"S": solver}).resources()
     assert used.registers > 0 and used.stack == 0

@@ -1,6 +1,7 @@
 """The text of a fused function as a solver: a struct with traits and `execute`."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,7 +31,8 @@ class _Parameter(NamedTuple):
     name: str
     dtype: DType
     qualifier: str | None  # of an array's elements; None for a number
-    step: int = 0  # elements from one problem to the next
+    shape: Shape = ()
+    is_shared: bool = False
 
     @property
     def pair(self) -> str:
@@ -51,7 +53,8 @@ class _Parameter(NamedTuple):
         return self.declared(self.pair or given)
 
     def forwarded(self, detail: str, has_several: bool) -> str:
-        moved = self.name + f" + problem * {self.step}LL" * bool(self.step and has_several)
+        moves = has_several and self.qualifier is not None and not self.is_shared
+        moved = self.name + f" + problem * {math.prod(self.shape)}LL" * moves
         return (
             f"{detail}::anywhere::as_complex<{detail}::{TYPES[self.dtype]}>({moved})"
             if self.pair
@@ -74,11 +77,11 @@ def _parameters(trace: Trace) -> list[_Parameter]:
     for node, at in trace.arguments.items():
         name = names.get(node, f"unread{at}")
         if isinstance(node, g.Input):
-            found.append(_Parameter(name, node.dtype, "const ", node.size * (not node.is_shared)))
+            found.append(_Parameter(name, node.dtype, "const ", node.shape, node.is_shared))
         else:
             found.append(_Parameter(name, node.dtype, None))
     outputs = zip(_output_names(trace), trace.outputs, strict=True)
-    return found + [_Parameter(name, node.dtype, "", node.size) for name, node in outputs]
+    return found + [_Parameter(name, node.dtype, "", node.shape) for name, node in outputs]
 
 
 def signature_of(trace: Trace) -> str:
@@ -131,6 +134,13 @@ def solver_source(
         captured=[(TYPES[node.dtype], names[node]) for node in captured],
         lengths=[(names[node], length(node)) for node in stage.measured],
         parameters=parameters,
+        apart=[
+            (own, names[node])
+            for buffer, own in arrays.items()
+            for node in stage.arrays
+            if isinstance(buffer, Buffer) and buffer.dtype == node.dtype and node not in captured
+            if buffer.size and node.size
+        ],
     )
     space = "fused_" + hashlib.sha256(function.encode()).hexdigest()[:16]
     guarded = (
