@@ -42,8 +42,9 @@ BVLS = Routine(
             "number lies within, or for overflow"
         ),
     ),
-    # About one step for each variable.
-    flops=lambda p: p.n**2 * (4 * p.m + p.n / 3),
+    # About one step for each variable, most of which is serial.
+    flops=lambda p: min(p.m, p.n) * (4 * p.m * p.n + 400 * p.n + 3000),
+    method="bounded",
     types=("real",),
     values=(
         RunTimeValue(

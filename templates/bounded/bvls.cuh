@@ -10,6 +10,37 @@
 
 using LoneThread = Team<1, 0>;
 
+inline constexpr int bounded_unfinished = 1, bounded_invalid = 2;  // values of `info`
+
+// What rounding may have made of a zero in a column, over the column's norm.
+template <class R>
+__host__ __device__ constexpr R bounded_rounding(int cols) {
+  return (32 + cols) * UnitRange<R>::eps;
+}
+
+// What a step must take from the residual. Gains at the level of rounding in a right-hand side of
+// this size could go on for ever, so they count only in the first n steps.
+template <class R>
+__device__ __forceinline__ R least_gain(int steps, int n, R size) {
+  return steps < n ? R(0) : 8 * UnitRange<R>::eps * size;
+}
+
+template <class R>
+__device__ __forceinline__ bool is_number(R value) {
+  return value - value == 0;
+}
+
+template <class R>
+__device__ __forceinline__ R within_bounds(R value, R lower, R upper) {
+  return value <= lower ? lower : value >= upper ? upper : value;
+}
+
+// How much of the way from x to `best`, which lies outside the bounds, is inside them.
+template <class R>
+__device__ __forceinline__ R share_to_bound(R x, R best, R lower, R upper) {
+  return fmin(R(1), (within_bounds(best, lower, upper) - x) / (best - x));
+}
+
 // Column k of `a` belongs to variable(k). The first `free` columns are those of the free variables,
 // and are upper triangular. The other variables are held, and `b` is the right-hand side less their
 // share. Both have been multiplied by the same orthogonal matrix. Every member holds the same
@@ -37,7 +68,7 @@ struct ActiveSet {
     int is_valid = 1;
 #pragma unroll 1
     for (int j = team.rank; j < a.cols; j += Team::size) {
-      const R nearest = lower(j) > 0 ? lower(j) : upper(j) < 0 ? upper(j) : R(0);
+      const R nearest = within_bounds(R(0), lower(j), upper(j));
       const R norm = euclidean_norm(LoneThread{}, a.col_range(j, 1));
       x.set(j, nearest);
       order.set(j, j + 1);
@@ -70,12 +101,12 @@ struct ActiveSet {
     return found / 2;
   }
 
-  // Frees the variable of the first held column, unless what that gains is at most `least_gain`, or
+  // Frees the variable of the first held column, unless what that gains is at most `least`, or
   // could be made by rounding. It could if the step to the new solution nearly cancels in A x, as
   // with opposed columns.
-  __device__ __forceinline__ Trial try_next(bool rises, R least_gain) {
+  __device__ __forceinline__ Trial try_next(bool rises, R least) {
     const int k = free, j = variable(k), below = a.rows - k - 1;
-    const R rounding = (32 + a.cols) * UnitRange<R>::eps, held = x(j);
+    const R rounding = bounded_rounding<R>(a.cols), held = x(j);
     const auto tail = a.below_diagonal(k);
     const R tau = reflect_column(team, a.block(k, k, below + 1, 1));
     apply_reflector(team, tail, tau, a.from(k, k + 1));
@@ -84,7 +115,7 @@ struct ActiveSet {
     const R pivot = a(k, k), gain = fabs(b(k));
     const bool agrees = ((b(k) > 0) == (pivot > 0)) == rises;
     team.sync();
-    if (!agrees || gain <= least_gain || fabs(pivot) <= rounding * norms(j)) return Trial::refused;
+    if (!agrees || gain <= least || fabs(pivot) <= rounding * norms(j)) return Trial::refused;
 
     for_each_element(team, best.row_range(0, k + 1),
                      [&](int i, int) { best.set(i, b(i) + a(i, k) * held); });
@@ -117,8 +148,6 @@ struct ActiveSet {
     swap_rows(team, order, k, other);
   }
 
-  static __device__ __forceinline__ bool is_number(R value) { return value - value == 0; }
-
  private:
   __device__ __forceinline__ void add_column(int k, R times) const {
     if (times != 0)
@@ -131,10 +160,6 @@ struct ActiveSet {
                                                    best.row_range(0, count));
   }
 
-  __device__ __forceinline__ R within_bounds(int j, R value) const {
-    return value <= lower(j) ? lower(j) : value >= upper(j) ? upper(j) : value;
-  }
-
   // Goes as far towards `best` as the bounds allow. Returns the column that stopped it, or `free`.
   __device__ __forceinline__ int advance() const {
     R own = 1;
@@ -143,7 +168,7 @@ struct ActiveSet {
     for (int k = team.rank; k < free; k += Team::size) {
       const int j = variable(k);
       if (!(best(k) < lower(j) || best(k) > upper(j))) continue;
-      const R share = fmin(R(1), (within_bounds(j, best(k)) - x(j)) / (best(k) - x(j)));
+      const R share = share_to_bound(x(j), best(k), lower(j), upper(j));
       if (blocked == free || share < own) own = share, blocked = k;
     }
     const auto least = -team.reduce(-key_of(own), GreatestKey{});
@@ -152,7 +177,8 @@ struct ActiveSet {
     for_each_element(team, best.row_range(0, free), [&](int k, int) {
       const int j = variable(k);
       const bool arrives = blocked == free || k == blocked;
-      x.set(j, within_bounds(j, arrives ? best(k) : x(j) + share * (best(k) - x(j))));
+      const R wanted = arrives ? best(k) : x(j) + share * (best(k) - x(j));
+      x.set(j, within_bounds(wanted, lower(j), upper(j)));
     });
     return blocked;
   }
@@ -178,11 +204,10 @@ template <class Set>
 __device__ __forceinline__ int minimise_within_bounds(Set& set, int maxiter) {
   using R = typename Set::R;
   using Trial = typename Set::Trial;
-  constexpr int invalid = 2, unfinished = 1;
   const int n = set.a.cols;
   const bool is_valid = set.start();
   const R size = euclidean_norm(set.team, set.b);
-  if (!is_valid || !Set::is_number(size)) return invalid;
+  if (!is_valid || !is_number(size)) return bounded_invalid;
   Magnitude<R> magnitude;
   magnitude.include(size);
 
@@ -192,18 +217,17 @@ __device__ __forceinline__ int minimise_within_bounds(Set& set, int maxiter) {
     const int k = set.steepest(end, magnitude.to_unit(), rises);
     if (k == end) break;
     set.exchange(set.free, k);
-    // Gains at the level of rounding could go on for ever.
-    const Trial trial = set.try_next(rises, steps < n ? 0 : 4 * UnitRange<R>::eps * size);
-    if (trial == Trial::overflowed) return invalid;
+    const Trial trial = set.try_next(rises, least_gain(steps, n, magnitude.from_unit()));
+    if (trial == Trial::overflowed) return bounded_invalid;
     if (trial == Trial::refused) {
       set.exchange(set.free, --end);
       continue;
     }
-    if (steps++ >= maxiter) return unfinished;
+    if (steps++ >= maxiter) return bounded_unfinished;
     set.settle();
     end = n;
   }
-  return Set::is_number(euclidean_norm(set.team, set.b)) ? 0 : invalid;
+  return is_number(euclidean_norm(set.team, set.b)) ? 0 : bounded_invalid;
 }
 
 template <class Problem, class Team, class A, class B, class Lower, class Upper, class X,
