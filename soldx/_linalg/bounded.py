@@ -5,20 +5,24 @@ derivative is that of a linear system in the others.
 """
 
 import operator
+from typing import NamedTuple
 
 import numpy as np
 
+from .._fuse import loop
 from .._routines.bounded import STEPS_PER_VARIABLE
 from .calls import MATRIX, VECTOR, public, run
 from .qr import qr
 from .recipes import Array, DType, Operand, Outcome, Recipe, Returned, common_dtype, square
-from .routines import as_diagonal, for_matrix, is_on_diagonal
+from .routines import as_diagonal, diagonal, for_matrix, is_on_diagonal
 from .rules import Arrays, Gradients, first_order_only
 from .scaling import rounding
 from .systems import solve
 from .triangular import solve_triangular
 
 _MOST_STEPS = 2**31 - 1
+_MOST_ATTEMPTS = 8
+_LENIENCE = 64  # how far the last attempt may be from the tolerance
 
 
 def _real_dtype_of(*arrays: Array) -> DType:
@@ -122,12 +126,45 @@ def _symmetric_part(h: Array) -> Array:
     return h + (h.mT - h) / 2
 
 
+class _Attempt(NamedTuple):
+    x: Array
+    error: Array  # its steepest slope downhill, over the terms of H x; NaN after a failure
+    is_pinned: Array  # for the next attempt
+    g: Array
+
+
 def _box_qp(h: Array, g: Array, lower: Array, upper: Array) -> Outcome:
-    """With H = L L', the objective is half of |L' x + inv(L) g|^2, less a constant."""
-    factor, info = for_matrix("potrf", h, lower=True)(_symmetric_part(h))
-    side = for_matrix("trsm", g[..., None], lower=True)(factor, -g[..., None]).b[..., 0]
-    result = for_matrix("bvls", h)(np.triu(factor.mT), side, lower, upper)
-    return (result.x,), (info != 0) | (result.info != 0)
+    """With H = L L', the objective is half of |L' x + inv(L) g|^2, less a constant.
+
+    That spreads the rounding error of a large g, which only presses its variable against a bound,
+    over the others. So a solution that is not optimal to within its own rounding is found again,
+    with such variables pinned and their pressure left out.
+    """
+    h, limits = _symmetric_part(h), np.finfo(h.dtype)
+    (factor, info), scales = for_matrix("potrf", h, lower=True)(h), np.sqrt(diagonal(h))
+    tolerance = (16 + h.shape[-1]) * limits.eps
+
+    def improve(_: Array, state: _Attempt) -> _Attempt:
+        side = for_matrix("trsm", g[..., None], lower=True)(factor, -state.g[..., None]).b[..., 0]
+        bounds = (np.where(state.is_pinned, state.x, bound) for bound in (lower, upper))
+        result = for_matrix("bvls", h)(np.triu(factor.mT), side, *bounds)
+        x = np.where(is_over(state)[..., None], state.x, result.x)
+        pull, terms = np.matvec(h, x), np.matvec(np.abs(h), np.abs(x) + limits.tiny)
+        size = np.maximum((terms / scales).max(axis=-1, keepdims=True), limits.tiny)
+        slope = (pull + g) / scales / size
+        is_stopped = np.where(slope > 0, x == lower, x == upper)
+        error = np.where(is_stopped, 0, np.abs(slope)).max(axis=-1)
+        error = np.where(is_over(state), state.error, np.where(result.info == 0, error, np.nan))
+        is_pinned = is_stopped & (np.abs(slope) > tolerance)
+        return _Attempt(x, error, is_pinned, np.where(is_pinned, -pull, g))
+
+    def is_over(state: _Attempt) -> Array:
+        return ~(state.error > tolerance)
+
+    unknown = np.where(info == 0, np.full_like(g[..., 0], np.inf), np.nan)
+    start = _Attempt(np.zeros_like(g), unknown, np.zeros_like(g, bool), g)
+    x, error, *_ = loop(_MOST_ATTEMPTS, improve, start, until=lambda state: is_over(state).all())
+    return (x,), ~(error <= _LENIENCE * tolerance)
 
 
 def _pull_box_qp(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:

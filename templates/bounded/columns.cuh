@@ -67,7 +67,7 @@ struct LaneActiveSet {
     for (int i = 0; i < Rows; ++i) {
       const R entry = team.fetch(a[i], chosen % none);
       v[i] = i >= free ? entry : R(0);
-      if (i == free) alpha = entry;
+      alpha = i == free ? entry : alpha;
       squares += v[i] * v[i];
     }
     const R least = rounding * team.fetch(norm, chosen % none);
@@ -89,20 +89,20 @@ struct LaneActiveSet {
     if (team.rank == chosen) {
       row = free, inverse_pivot = inverse;
 #pragma unroll
-      for (int i = 0; i < Rows; ++i)
-        if (i >= free) a[i] = i == free ? beta : R(0);
+      for (int i = 0; i < Rows; ++i) a[i] = i < free ? a[i] : i > free ? R(0) : beta;
     }
     return size;
   }
 
   // This lane's unknown in the triangular system of the first `count` rows, or 0 if it has none.
   __device__ __forceinline__ R solved(int count) const {
+    const int own_row = row < count ? row : held;
     R own = 0;
 #pragma unroll
     for (int i = most_free - 1; i >= 0; --i) {
       if (!any_team_in_warp(team, i < count)) continue;
-      const R known = team.reduce(a[i] * own, Sum{});
-      if (i == row && i < count) own = (b[i] - known) * inverse_pivot;
+      const R found = (b[i] - team.reduce(a[i] * own, Sum{})) * inverse_pivot;
+      own = i == own_row ? found : own;
     }
     return own * to_unit;
   }
@@ -152,7 +152,9 @@ struct LaneActiveSet {
       const auto rotation = Rotation<R>::of_safe(f, g);
       rotation.apply(a[i], a[i + 1]);
       rotation.apply(b[i], b[i + 1]);
-      if (row == i) a[i + 1] = 0, inverse_pivot = quick_reciprocal(a[i]);
+      const R inverse = quick_reciprocal(rotation.r);
+      a[i + 1] = team.rank == owner ? R(0) : a[i + 1];
+      inverse_pivot = team.rank == owner ? inverse : inverse_pivot;
     }
     add_column(is_meant, blocked, -x);
   }

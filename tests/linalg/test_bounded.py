@@ -48,8 +48,8 @@ def fits(rng, m, n):
     }
 
 
-def least_distance(a, b):
-    """SciPy's, for a slight ridge: opposed columns can make its own x huge."""
+def scipys_distance(a, b):
+    """With a slight ridge, or opposed columns can make its x huge. At ties it can be too great."""
     a = a / np.maximum(np.linalg.norm(a, axis=0), 1e-300)
     ridge = 1e-9 * np.eye(a.shape[1])
     x = scipy.optimize.nnls(np.vstack([a, ridge]), np.pad(b, (0, len(ridge))), maxiter=1000)[0]
@@ -67,7 +67,7 @@ def test_nnls_finds_the_true_distance(la, rng, m, n, dtype):
         a, b = a.astype(float), b.astype(float)
         slack = (1e-3 if dtype is np.float32 else 1e-7) * np.linalg.norm(b, axis=-1)
         assert np.all(abs(distance - np.linalg.norm(np.matvec(a, x) - b, axis=-1)) <= slack), kind
-        assert np.all(abs(distance - [*map(least_distance, a, b)]) <= slack), kind
+        assert np.all(distance - [*map(scipys_distance, a, b)] <= slack), kind
         if kind == "random" and m >= n:
             wanted = np.array([scipy.optimize.nnls(*one)[0] for one in zip(a, b, strict=True)])
             np.testing.assert_allclose(x, wanted, atol=1e4 * eps(dtype) * wanted.max())
@@ -112,12 +112,14 @@ def test_box_qp_is_optimal_and_fails_alone(la, rng, n, dtype):
     g = (5 * rng.standard_normal((count, n)) * scales).astype(dtype)
     lower, upper = (bound / scales for bound in bounds(rng, (count, n), dtype))
     g[10], lower[11], upper[11], lower[12], upper[12] = 0, -np.inf, np.inf, -1e30, 1e30
+    pressed = np.isfinite(lower) & (rng.random((count, n)) < 0.3)  # hard, which harms no other
+    g[20::2] += (pressed * scales * 10 ** rng.uniform(0, 12, (count, n)))[20::2]
     h[0, -1, -1], g[1, 0], lower[2, 0], h[3, 0, -1] = -1, np.inf, np.nan, np.nan
     lower[4, 0], upper[4, 0], lower[5, 0], upper[5, 0] = 2, 1, np.inf, np.inf
     x = la.box_qp(h, g, lower, upper, check=False)
     assert x.dtype == dtype and np.isnan(x[:6]).all()
     h, g, x, scales = h[6:].astype(float), g[6:], x[6:], scales[6:]
-    size = ((np.matvec(abs(h), abs(x)) + abs(g)) / scales).max(-1, keepdims=True) * scales
+    size = (np.matvec(abs(h), abs(x)) / scales).max(-1, keepdims=True) * scales
     assert_optimal(x, np.matvec(h, x) + g, size, lower[6:], upper[6:])
 
 

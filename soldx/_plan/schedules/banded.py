@@ -11,6 +11,7 @@ _TEAMS = 1, 4, 8
 _MAX_DEPTH = 4
 _STEP_INSTRUCTIONS = 25  # for a division and the loop
 _STEP_LATENCY = 100
+_LONE_ACCESS = 24  # in shuffles: lone threads each touch their own cache line
 
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
@@ -40,7 +41,7 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             effort=Effort(
                 # Each multiply-add comes with about two selects.
                 1.5 * spec.routine.flops(spec) + passes * spec.m * _STEP_INSTRUCTIONS,
-                moved * (team > 1),
+                moved * (1 if team > 1 else _LONE_ACCESS),
                 passes * spec.m * _STEP_LATENCY,
                 spec.m * line * (passes > 1),
             ),
