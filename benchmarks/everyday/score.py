@@ -47,6 +47,8 @@ GROUPS = {
     "general": Group("eigvals eig sqrtm", SMALL, RIVALS, 80, 10),
     "expm": Group("expm", SMALL, RIVALS, 7, 2),
     "roots": Group("sqrtm_her polar", SMALL, RELEASE, 1.2, 0.7, AS_FACTORS),
+    "bands": Group("solve_banded solveh_banded", (1000,), ("copy",), 0.25, 0.25),
+    "bounded": Group("nnls box_qp", (12,), ("host",), 50, 50, {"box_qp": ("nnls", 1)}),
 }
 
 
@@ -69,9 +71,10 @@ def ratios(times, group):
     for name, n, dtype in itertools.product(group.names.split(), group.sizes, dtypes):
         other, factor = group.instead.get(name, (name, 1))
         best = min(times.get((other, n, dtype, library), math.inf) for library in group.libraries)
-        if best == math.inf:
+        ours = times.get((name, n, dtype, "soldx"), math.inf)
+        if best == math.inf and ours < math.inf:
             raise SystemExit(f"no yardstick for {name} {n} {dtype}")
-        found[name, n, dtype] = factor * best / times.get((name, n, dtype, "soldx"), math.inf)
+        found[name, n, dtype] = factor * best / ours if ours < math.inf else 0
     return found
 
 
