@@ -152,8 +152,8 @@ def calls(each: Prepared) -> list[Callable[[], object]]:
     ]
     for call in both:
         call()
-    found, wanted = (x[-DISTINCT:].get() for x in (values[-1], expected))
-    np.testing.assert_allclose(found, wanted, atol=1e-4 * np.abs(wanted).max())
+    found, wanted = (np.abs(x[-DISTINCT:].get()) for x in (values[-1], expected))  # signs are free
+    np.testing.assert_allclose(found, wanted, atol=1e-4 * wanted.max())
     return both
 
 

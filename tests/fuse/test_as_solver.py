@@ -25,9 +25,9 @@ from soldx import (
 )
 from soldx._fuse.plan import embedding, planning
 
-from ..codegen.test_other_builds import needs_nvcc, nvcc
+from ..codegen.test_other_builds import NVCC, needs_nvcc, nvcc
 from ..support.running import BACKEND, FULL, fetched, placed
-from .support import assert_same, plainly
+from .support import assert_same, plainly, run
 
 
 def embedded(solver, arguments, like, shared=(), offset=0):
@@ -123,6 +123,33 @@ def test_a_large_problem_under_block(rng, threads):
     execution = Block(BlockDim(threads)) if threads else Block()
     solver = check(step, a, b, np.float64(9), execution=execution)
     assert solver.shared_memory_size == solver.workspace_size > 0
+
+
+EVERY_KIND = {
+    "cond": lambda a, b: linalg.cond(a),
+    "det": lambda a, b: (linalg.det(a), *linalg.slogdet(a)),
+    "eig": lambda a, b: (linalg.eigvals(a + b).real.sum(), linalg.solve_sylvester(a, a + b, a)),
+    "eigh": lambda a, b: (np.abs(linalg.eigh(a)[1]), linalg.eigvalsh(a)),
+    "least squares": lambda a, b: (linalg.lstsq(a[:, :3], b)[0], linalg.pinv(a[:3])),
+    "nnls": lambda a, b: linalg.nnls(a[:, :3], b),
+    "qr": lambda a, b: tuple(map(np.abs, linalg.qr(a))),
+    "svd": lambda a, b: (np.abs(linalg.svd(a)[0]), linalg.matrix_rank(a)),
+    "triangular": lambda a, b: linalg.solve_triangular(a, b),
+    "elementwise": lambda a, b: (np.abs(np.exp(1j * b) ** 1.5), np.sort(b), np.hypot(a, b) % 3),
+    "gradient": soldx.grad(lambda a, b: linalg.eigvalsh(a)[0] * linalg.slogdet(a + b)[1], (0, 1)),
+}
+
+
+@pytest.mark.parametrize("name", list(EVERY_KIND) * FULL)
+@pytest.mark.parametrize("execution", [Thread(), Block(BatchesPerBlock(3))], ids=repr)
+def test_it_agrees_with_the_batched_call_and_nvcc_has_no_warning(rng, tmp_path, name, execution):
+    arguments = definite(rng, 3, 5), rng.uniform(size=(3, 5))
+    expected = run(EVERY_KIND[name], *arguments)
+    solver = fuse(EVERY_KIND[name]).as_solver(*arguments, execution=execution)
+    assert_same(embedded(solver, arguments, expected), expected, ulps=1e5)
+    if NVCC:
+        (tmp_path / "user.cu").write_text(kernel_for(solver, [*arguments, *expected]).source)
+        nvcc(tmp_path, "-c", "user.cu")
 
 
 def test_a_gradient(rng):
