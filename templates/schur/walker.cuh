@@ -62,10 +62,20 @@ struct Walker {
   __device__ __forceinline__ void share(int first, int end, Visit visit) const {
     if constexpr (Unrolled) {
       each<Least, Spare>(first, end, visit);
+    } else if constexpr (size >= N) {
+      share_few<N>(first, end, visit);
     } else if (team.active) {
 #pragma unroll 1
       for (int k = first + team.rank; k < end; k += size) visit(k);
     }
+  }
+
+  // The same for at most Most indices, without a loop.
+  template <int Most, class Visit>
+  __device__ __forceinline__ void share_few(int first, int end, Visit visit) const {
+#pragma unroll
+    for (int offset = 0; offset < Most; offset += size)
+      if (const int k = first + offset + team.rank; team.active && k < end) visit(k);
   }
 
   // For steps that hold barriers: visit(k, is_due). A team whose range has ended keeps the others
@@ -78,7 +88,8 @@ struct Walker {
       in_step<Least + 1, Spare>(first, end, visit);
     } else if constexpr (!Unrolled) {
 #pragma unroll 1
-      for (int k = first; any_team_in_warp(team, k < end); ++k) visit(k, k < end);
+      for (int k = first; size < warp_size ? any_team_in_warp(team, k < end) : k < end; ++k)
+        visit(k, k < end);
     }
   }
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from ..._architectures import WARP
 from ..model import Effort, PlanRequest, Schedule, ceil_div, total
+from ..staging import BANK_BYTES
 from . import hessenberg
 from .tridiagonal_eigen import real_effort, real_words
 
 # In a whole iteration on a random matrix: times n, and times n squared.
 _SWEEPS, _STEPS = 1.9, 1.1
+_MAX_KEPT_BYTES = 40  # of a basis's column, for each member: see SweptBasis
 
 
 def _waiting(team: int) -> float:
@@ -30,13 +32,16 @@ def _iteration(request: PlanRequest, team: int, bases: int, is_whole: bool) -> E
     n = request.spec.m
     steps = _waiting(team) * _STEPS * n * n
     lines = (n if is_whole else 2 * n / 3) + 4
-    rounds = max(2, lines / team + (team > 1)) + bases * ceil_div(n, team)
+    rounds, of_bases = max(2, lines / team + (team > 1)), bases * ceil_div(n, team)
+    itemsize = request.spec.dtype.itemsize
+    is_kept = team > 1 and ceil_div(n, team) * itemsize <= _MAX_KEPT_BYTES
+    in_memory = rounds + (0 if is_kept else of_bases)
     # The teams of a warp are at different steps, and meet in the banks by chance.
-    conflicts = 1 if team >= WARP else 2
+    conflicts = 1 if team >= WARP or team * itemsize >= BANK_BYTES else 1.6
     return Effort(
-        steps * rounds * 8,
-        steps * (6 * rounds + 6) * conflicts,
-        steps * (60 + 40 * rounds + 2 * hessenberg.barrier_cycles(team)),
+        steps * (rounds + of_bases) * 8,
+        steps * (6 * in_memory + 2 * of_bases * is_kept + 4) * conflicts,
+        steps * (60 + 40 * in_memory + 2 * hessenberg.barrier_cycles(team)),
         rereads=3 * _STEPS * n * n * (lines + bases * n),
     )
 
