@@ -43,7 +43,7 @@ _LARGEST_TEAM = 512
 
 def _iteration_flops(p: Problem) -> float:
     """Each of about n^2 steps begins with a reflector, for which a whole team waits."""
-    return _LARGEST_TEAM * 30 * p.m**2 + (10 + 15 * p.has_vectors) * p.m**3
+    return _LARGEST_TEAM * 120 * p.m**2 + (10 + 15 * p.has_vectors) * p.m**3
 
 
 def _vectors(name: str, job: str, doc: str) -> Operand:
@@ -61,7 +61,7 @@ GEHRD = Routine(
         Operand("a", "io", square, "n x n; replaced by H, with the reflectors below it"),
         _TAU,
     ),
-    flops=lambda p: _LARGEST_TEAM * 4 * p.m**2 + 10 * p.m**3 / 3,
+    flops=lambda p: _LARGEST_TEAM * 12 * p.m**2 + 10 * p.m**3 / 3,
     rules=(SQUARE,),
     method="hessenberg",
 )

@@ -20,6 +20,12 @@ struct SchurRange<double> {
   static constexpr int reach = 900, most_exponent = 1023;
 };
 
+// `found`, or the least number of the sign of `exact` if that has underflowed to 0.
+template <class R>
+__device__ __forceinline__ R kept_nonzero(R found, R exact) {
+  return found == 0 && exact != 0 ? copysign(SchurRange<R>::least, exact) : found;
+}
+
 // Of the elements that lie at most `depth` below the diagonal. Every member gets the same.
 template <class Team, class A>
 __device__ __forceinline__ auto magnitude_to_depth(Team team, A a, int depth) {

@@ -33,7 +33,7 @@ struct StandardBlock {
       u = sqrt((1 + twice.c) * R(0.5)), v = twice.s / (2 * u);
       // b - c and the discriminant do not change. The smaller entry comes from the second.
       const R larger = sign * (twice.r + fabs(b - c)) * R(0.5);
-      const R smaller = square / (larger * scale) / scale;
+      const R smaller = kept_nonzero(square / (larger * scale) / scale, -sign);
       const bool is_above = sign * (b - c) >= 0;
       a = d = d + half, b = is_above ? larger : smaller, c = is_above ? smaller : larger;
     }

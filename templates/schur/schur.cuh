@@ -79,7 +79,12 @@ __device__ __forceinline__ int decompose_schur(Schedule schedule, Team team, A a
   using T = typename A::Value;
   const SchurScale<Real<T>> scale(team, a, Reduces ? N : 1);
   const int info = to_schur<N, true, Reduces>(schedule, team, a, z, NoBasis{}, scale.size);
-  transform(team, a, [&](T x) { return x * scale.down; });
+  for_each_element(team, a, [&](int i, int j) {
+    T entry = a(i, j) * scale.down;
+    if constexpr (!is_complex<T>)  // a block of order 2 must stay in standard form
+      entry = j == i + 1 ? kept_nonzero(entry, a(i, j)) : entry;
+    a.set(i, j, entry);
+  });
   read_eigenvalues(Walker<N, Team>{team}, a, w, info == 0);
   return info;
 }
@@ -150,8 +155,8 @@ __device__ __forceinline__ void geev(Schedule schedule, Team team, A a, W w, Vl 
   // The imaginary parts mark the pairs among real vectors, so none may underflow to 0.
   transform(team, w, [&](Complex<R> x) {
     const Complex<R> value = x * scale.down;
-    const bool is_lost = value.im == 0 && x.im != 0 && !is_complex<typename A::Value>;
-    return Complex<R>(value.re, is_lost ? copysign(SchurRange<R>::least, x.im) : value.im);
+    return is_complex<typename A::Value> ? value
+                                         : Complex<R>(value.re, kept_nonzero(value.im, x.im));
   });
   report(team, info, status);
 }

@@ -112,6 +112,17 @@ def test_balancing_spares_a_matrix_that_is_all_but_triangular():
     assert np.abs(np.sort(result.w) - np.sort(d)).max() < 1e-13
 
 
+def test_blocks_stay_in_standard_form_where_entries_underflow():
+    rng, shape = rng_for("underflow"), (3000, ORDER, ORDER)
+    a = (
+        rng.standard_normal(shape)
+        * 10 ** rng.uniform(-320, -150, shape)
+        * (rng.random(shape) < 0.4)
+    )
+    solver = describe("gees", (ORDER,), a.dtype, Job("all_vectors"))
+    verify_gees(solver._spec, [a], solver(a, backend="cpu"))
+
+
 @pytest.mark.parametrize("name", ["gees", "geev"])
 def test_nan_and_inf_fail_alone(name):
     a = mx.gaussian(rng_for(name), (9, ORDER, ORDER), np.float64)

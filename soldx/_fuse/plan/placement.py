@@ -58,17 +58,20 @@ def _stored_shapes(
 ) -> dict[Buffer, Shape]:
     """With rows padded against bank conflicts, for the first routine that takes each."""
     patches: dict[Buffer, tuple[int, int]] = {}
+    crossed: set[Buffer] = set()
     shapes = {home: home.shape for home in homes}
     for run, (request, schedule, workspace, *_) in choices.items():
         shapes[run.work] = (workspace,)
         for argument, buffer in zip(request.spec.arguments, run.operands, strict=True):
             patches.setdefault(buffer.home, lane_patch(request, schedule, argument))
+            if schedule.is_crossed and schedule.team > 1:
+                crossed.add(buffer.home)
     for home in homes:
         if pad and len(home.shape) > 1 and home.dtype.itemsize >= 4:
             *leading, rows, cols = home.shape
             patch = patches.get(home, _USUAL_PATCH)
             ld, _ = padded(cols, rows, patch, max(team, patch[0] * patch[1]), home.dtype.itemsize)
-            shapes[home] = (*leading, rows, ld)
+            shapes[home] = (*leading, rows, cols | 1 if home in crossed else ld)
     return shapes
 
 
