@@ -18,10 +18,9 @@ __device__ __forceinline__ int walk_to_schur(Walk walk, H h, Right right, Left l
 }
 
 // Room in registers for copies of a matrix and of its basis.
-template <int N, class Team, class A, class Z>
+template <int N, class A, class Z>
 struct HeldMatrices {
   using T = typename A::Value;
-  Walker<N, Team, true> walk;
   T of_a[N * N], of_z[is_basis<Z> ? N * N : 1];
 
   __device__ __forceinline__ auto h() { return matrix_at<T, false>(of_a, N, N, N); }
@@ -47,9 +46,10 @@ __device__ __forceinline__ int to_schur(General, Team team, H h, Right right, Le
 
 template <int N, bool IsWhole, bool Reduces, class Team, class H, class Right, class R>
 __device__ __forceinline__ int to_schur(HeldSchur, Team, H h, Right right, NoBasis, R size) {
-  HeldMatrices<N, Team, H, Right> held;
+  HeldMatrices<N, H, Right> held;
   held.move(h, held.h()), held.move(right, held.z());
-  const int info = walk_to_schur<IsWhole, Reduces>(held.walk, held.h(), held.z(), NoBasis{}, size);
+  const int info =
+      walk_to_schur<IsWhole, Reduces>(Walker<N, Team, true>{}, held.h(), held.z(), NoBasis{}, size);
   held.move(held.h(), h), held.move(held.z(), right);
   return info;
 }
@@ -96,9 +96,9 @@ __device__ __forceinline__ void gehrd(Schedule, Team team, A a, Tau tau) {
   if constexpr (n > 1 && !is_complex<T>) report(team, tau.from(n - 2, 0), T(0));
   const auto keep = [&](int k, T factor) { report(team, tau.from(k, 0), factor); };
   if constexpr (same_type<Schedule, HeldSchur>) {
-    HeldMatrices<n, Team, A, NoBasis> held;
+    HeldMatrices<n, A, NoBasis> held;
     held.move(a, held.h());
-    reduce_to_hessenberg(held.walk, held.h(), NoBasis{}, NoBasis{}, keep);
+    reduce_to_hessenberg(Walker<n, Team, true>{}, held.h(), NoBasis{}, NoBasis{}, keep);
     held.move(held.h(), a);
   } else {
     reduce_to_hessenberg(Walker<n, Team>{team}, a, NoBasis{}, NoBasis{}, keep);

@@ -47,8 +47,7 @@ struct Walker {
     }
   }
 
-  // For a `visit` that only copies entries out. Unrolled, it comes to k last: from a test of
-  // equality, the compiler would make k an index, and so put the matrix in local memory.
+  // For a `visit` that only copies entries out: unrolled, it sees the indices up to k in turn.
   template <int Least = 0, int Spare = 0, class Visit>
   __device__ __forceinline__ void at(int k, Visit visit) const {
     if constexpr (Unrolled)
