@@ -103,10 +103,11 @@ def test_balancing_undoes_any_scaling_of_rows_against_columns():
     assert np.abs(w[..., None] - np.linalg.eigvals(a)).min(axis=1).max() < 1e-13
 
 
-def test_balancing_spares_a_matrix_that_is_all_but_triangular():
-    d = np.array([2.0, -1, 5, 3, 7, -4, 9])
-    corners = np.multiply.outer(2.0 ** -np.arange(60, 1000, 70), np.eye(ORDER, k=1 - ORDER))
-    a = np.diag(d) + 2 * np.eye(ORDER, k=1) + corners
+@pytest.mark.parametrize("n", [5, ORDER] if FULL else [ORDER])
+def test_balancing_spares_a_matrix_that_is_all_but_triangular(n):
+    d = np.array([2.0, -1, 5, 3, 7, -4, 9])[:n]
+    corners = np.multiply.outer(2.0 ** -np.arange(60, 1000, 70), np.eye(n, k=1 - n))
+    a = np.diag(d) + 2 * np.eye(n, k=1) + corners
     spec, result = solve("geev", a)
     verify_geev(spec, [a], result)
     assert np.abs(np.sort(result.w) - np.sort(d)).max() < 1e-13
