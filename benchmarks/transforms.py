@@ -9,17 +9,16 @@ from typing import Any
 os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.1")
 
 import jax
-import torch
 
 from soldx import linalg
 
-CALLS = 300  # few enough that the launch queue never fills
+CALLS = 200  # few enough that the launch queue never fills
 
 
 def report(name: str, call: Callable[[], Any], wait: Callable[[Any], Any]) -> None:
     wait(call())
     rounds = []
-    for _ in range(11):
+    for _ in range(7):
         start = time.perf_counter()
         for _ in range(CALLS):
             result = call()
@@ -28,7 +27,7 @@ def report(name: str, call: Callable[[], Any], wait: Callable[[Any], Any]) -> No
     print(f"{name}: {statistics.median(rounds) * 1e6:.1f} microseconds", flush=True)
 
 
-def main() -> None:
+def under_jax() -> None:
     a = 2 * jax.numpy.eye(4)
     functions = {
         "jit of an addition": jax.jit(lambda a: a + 1),
@@ -40,6 +39,10 @@ def main() -> None:
     }
     for name, function in functions.items():
         report(name, lambda function=function: function(a), jax.block_until_ready)
+
+
+def under_pytorch() -> None:
+    import torch  # which takes seconds
 
     def wait(_: Any) -> None:
         torch.cuda.synchronize()
@@ -58,4 +61,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    under_jax()
+    under_pytorch()
