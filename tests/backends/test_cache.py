@@ -28,6 +28,7 @@ PRELUDE = f"""
 import os, numpy as np
 from unittest import mock
 from soldx import Function, Size, _backends
+from soldx._backends import cache
 
 def load_runtime():  # from the suite's cache, as it is slow to build
     with mock.patch.dict(os.environ, SOLDX_CACHE_DIR={str(cache_folder.folder())!r}):

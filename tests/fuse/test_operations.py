@@ -153,8 +153,9 @@ def test_a_product_streams_a_factor_too_large_for_shared_memory(rng, dtype):
     j = rng.standard_normal((2, 3201, 19)).astype(dtype) * (1 + 0.5j if dtype != np.float32 else 1)
     d = rng.random((2, 3201), np.finfo(dtype).dtype)
     assert j[0].nbytes > 227 * 1024
-    assert "multiply_by_warps" in soldx.fuse(gram).source(j, d).partition("// Generated")[2]
-    check(gram, j, d, ulps=2000)
+    many = (np.broadcast_to(x[:1], (10_000, *x.shape[1:])) for x in (j, d))  # a few would be cut
+    assert "multiply_by_warps" in soldx.fuse(gram).source(*many).partition("// Generated")[2]
+    check(gram, j, d, ulps=2000, team=256)
 
 
 @TEAMS

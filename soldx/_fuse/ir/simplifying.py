@@ -69,7 +69,11 @@ def _elementwise(node: Node) -> Node:
         (terms,) = node.args
         first, *last = (indexing.index(terms, [..., at]) for at in range(terms.shape[-1]))
         join = _JOINS[node.operation]
-        return operations.elementwise(join, node.dtype, first, *last) if last else first
+        total = operations.elementwise(join, node.dtype, first, *last) if last else first
+        if node.dtype.kind not in "fc":
+            return total
+        # As in NumPy, a sum of negative zeros is positive.
+        return operations.elementwise(join, node.dtype, total, scalar(0, node.dtype))
 
 
 def finished(outputs: Sequence[Node]) -> list[Node]:
