@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
 from .driver import Operands, Way
 from .kernels import Kernel
 from .matrices import Matrices
 from .products import multiply
-from .triangular import BAND, is_large, leaf_order, solve, unless_failed
+from .triangular import BAND, is_large_solve, leaf_order, solve, unless_failed
 
 
 def factor(a: Matrices, info: Matrices, target: Target) -> Iterator[Launch]:
@@ -35,7 +36,9 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return is_large(spec.m, spec.k, count)
+    if spec.routine.uses_k and (spec.k >= 128 or not spec.arguments[0].is_written):
+        return is_large_solve(spec.m, spec.k)
+    return spec.m > (448 if count < PROCESSORS else 512)
 
 
 def launches(spec: Spec, operands: Operands, way: Way, target: Target) -> Iterator[Launch]:

@@ -11,7 +11,7 @@ from .driver import Operands, Way
 from .kernels import Kernel
 from .matrices import Matrices, operated, scratch
 from .products import multiply
-from .triangular import halved, is_large, solve, unless_failed
+from .triangular import halved, is_large_solve, solve, unless_failed
 
 _INTERCHANGE_THREADS, _INTERCHANGE_COLUMNS = 256, 64
 
@@ -80,7 +80,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Crew] | list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return is_large(min(spec.m, spec.n), spec.k, count)
+    return is_large_solve(spec.m, spec.k) if spec.routine.uses_k else spec.m * spec.n > 512**2
 
 
 def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:

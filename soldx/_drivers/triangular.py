@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._plan.model import ceil_div, round_up
 from .._spec import Spec
@@ -55,9 +54,9 @@ def unless_failed(
         yield restore_failed(b, given, info)
 
 
-def is_large(order: int, sides: int, count: int) -> bool:
-    """Whether a solve or a factorisation of this order is quicker in several launches."""
-    return order > 512 or (order > 256 and sides > 64 and count < PROCESSORS)
+def is_large_solve(order: int, sides: int) -> bool:
+    """Whether it is quicker in several launches, with or without its factorisation."""
+    return order > 448 or (order >= 192 and sides >= 128)
 
 
 def variants(spec: Spec, count: int, target: Target) -> list[Way]:
@@ -65,7 +64,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return is_large(spec.order, spec.m * spec.n // spec.order, count)
+    return is_large_solve(spec.order, spec.m * spec.n // spec.order)
 
 
 def launches(spec: Spec, operands: Operands, way: Way, target: Target) -> Iterator[Launch]:

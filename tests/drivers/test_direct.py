@@ -13,8 +13,6 @@ from ..references import REFERENCES
 from ..support import matrices as mx
 from ..support.running import FULL, ON_GPU, by_columns, of_dtype, run
 
-pytestmark = pytest.mark.usefixtures("optimised")
-
 ALONE, CLUSTER, COOPERATIVE = Crew(1, 64), Crew(3, 64, is_cluster=True), Crew(2, 64)
 ONLY = Way("only")
 UPPER, ADJOINT = FillMode("upper"), TransposeMode("conj_transposed")

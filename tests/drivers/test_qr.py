@@ -13,8 +13,6 @@ from ..references import REFERENCES
 from ..support import matrices as mx
 from ..support.running import FULL, ON_GPU, by_columns, of_dtype, run
 
-pytestmark = pytest.mark.usefixtures("optimised")
-
 ALONE, CLUSTER, COOPERATIVE = Crew(1, 64), Crew(3, 64, is_cluster=True), Crew(2, 64)
 DTYPES = ["float32", "float64", "complex64", "complex128"] if ON_GPU or FULL else ["float32"]
 
@@ -23,19 +21,19 @@ def routine(name, dtype, *size):
     return Size(*size) + Function(name) + of_dtype(dtype)
 
 
+ADJOINT = TransposeMode("conj_transposed")
 CASES = [
     (routine("geqrf", "float32", 300, 70), ALONE, False),
     (routine("geqrf", "float32", 37, 75), COOPERATIVE, False),
     (routine("gelqf", "complex128", 40, 130), CLUSTER, True),
     (routine("ungqr", "float32", 100, 80, 70), Blocks(32), False),
-    (routine("unglq", "complex128", 40, 50, 40), Blocks(32), True),
     (routine("unmqr", "float32", 40, 90, 85) + Side("right"), Blocks(128), False),
-    (
-        routine("unmlq", "complex128", 50, 33, 35) + TransposeMode("conj_transposed"),
-        Blocks(32),
-        True,
-    ),
 ]
+if ON_GPU or FULL:
+    CASES += [
+        (routine("unglq", "complex128", 40, 50, 40), Blocks(32), True),
+        (routine("unmlq", "complex128", 50, 33, 35) + ADJOINT, Blocks(32), True),
+    ]
 
 
 @pytest.mark.parametrize(("solver", "variant", "is_by_columns"), CASES, ids=repr)

@@ -170,20 +170,24 @@ def test_hegv_tells_its_failures_apart(rng):
 
 NONE, SOME, ALL, OVER = "no_vectors", "some_vectors", "all_vectors", "overwrite_vectors"
 CASES = [
-    (heev(97, "float64", fill="upper"), CLUSTER, False),
+    (heev(97, "float32", NONE, "upper"), CLUSTER, False),
     (heev(33, "complex128", fill="upper"), COOPERATIVE, True),
-    (heev(64, "complex64", NONE), ALONE, False),
-    (heev(130, "float32", NONE), Crew(1, 256), True),
-    (hegv(1, "complex128", fill="upper"), COOPERATIVE, False),
-    (hegv(2, "float32", NONE), ALONE, False),
     (hegv(3, "float32"), ALONE, False),
-    (gesvd(70, 35, "float64", (ALL, NONE)), CLUSTER, False),
-    (gesvd(34, 49, "complex128", (SOME, OVER)), COOPERATIVE, False),
-    (gesvd(270, 33, "complex64", (NONE, NONE)), ALONE, True),
-    (gesvd(90, 35, "float32", (ALL, ALL)), Crews(ALONE, ALONE), False),
-    (gesvd(33, 70, "float32", (NONE, NONE)), Crews(ALONE, CLUSTER), True),
+    (gesvd(33, 70, "complex64", (NONE, NONE)), Crews(CLUSTER, CLUSTER), True),
+    (gesvd(270, 33, "float32", (ALL, NONE)), ALONE, False),
     (gesvd(36, 50, "float32", (OVER, NONE)), ALONE, True),
 ]
+if ON_GPU or FULL:
+    CASES += [
+        (heev(97, "float64", fill="upper"), CLUSTER, False),
+        (heev(64, "complex64", NONE), ALONE, False),
+        (heev(130, "float32", NONE), Crew(1, 256), True),
+        (hegv(1, "complex128", fill="upper"), COOPERATIVE, False),
+        (hegv(2, "float32", NONE), ALONE, False),
+        (gesvd(70, 35, "float64", (ALL, NONE)), CLUSTER, False),
+        (gesvd(34, 49, "complex128", (SOME, OVER)), COOPERATIVE, False),
+        (gesvd(90, 35, "float32", (ALL, ALL)), Crews(ALONE, ALONE), False),
+    ]
 
 
 @pytest.mark.parametrize(("solver", "crew", "is_by_columns"), CASES, ids=repr)
