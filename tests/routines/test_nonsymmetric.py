@@ -10,15 +10,25 @@ from ..references import REFERENCES
 from ..references.nonsymmetric import verify_gees, verify_geev, verify_trsyl
 from ..support import matrices as mx
 from ..support.grid import describe, rng_for
-from ..support.running import FULL, kind_of, one_of_each_kind, run
+from ..support.running import FULL, ON_GPU, kind_of, one_of_each_kind, run
 
 ORDER = 7
 # A batch holds every kind of matrix, so the teams of a warp all go different ways.
 CASES = [(ORDER, np.float64, "lanes"), (ORDER, np.float32, "held"), (5, np.complex64, "lanes")]
+CASES += [
+    (20, np.float32, "lanes"),
+    (40, np.complex128, "warp"),
+    (70, np.float32, "warps"),
+] * ON_GPU
 if FULL:
     CASES = [
         (n, dtype, kind)
-        for n, kinds in {3: ["held"], 5: ["held", "lanes"], 20: ["lanes"], 40: ["warps"]}.items()
+        for n, kinds in {
+            3: ["held"],
+            5: ["held", "lanes"],
+            20: ["lanes", "warp"],
+            40: ["warps"],
+        }.items()
         for dtype in mx.DTYPES
         for kind in kinds
     ]
@@ -77,6 +87,12 @@ def test_hard_matrices(n, dtype, kind):
     verify_gees(spec, [a], result)
     job = Job("no_vectors" if kind == "held" else "all_vectors", "all_vectors")
     spec, result = solve("geev", a, job, kind)
+    verify_geev(spec, [a], result)
+
+
+def test_a_team_of_several_warps():
+    a = mx.gaussian(rng_for("warps"), (1, 33, 33), np.float32)
+    spec, result = solve("geev", a, Job("no_vectors", "all_vectors"), "warps")
     verify_geev(spec, [a], result)
 
 
