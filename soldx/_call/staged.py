@@ -63,6 +63,7 @@ class Staged:
         self.operation, self.kinds, self.may_wait, self.origin = operation, kinds, may_wait, origin
         self.name, self.parameters = operation.name, operation.parameters
         self.memo: Memo[Any] = Memo()
+        self.numbers = [at for at, kind in enumerate(kinds) if not isinstance(kind, ArrayKind)]
         original = operation.computation(kinds)
         self.original = original if may_wait else original.unchecked(self.name)
         self._plain = _Plain(self.original)
@@ -109,7 +110,10 @@ class Staged:
         return staged_for(origin.operation(), self.kinds, False, origin)
 
     def derivative(self, wanted: Positions) -> Derivative:
-        return self.original.derivative(wanted)
+        found: Derivative = self.memo.get(wanted) or self.memo.keep(
+            wanted, self.original.derivative(wanted)
+        )
+        return found
 
     def with_residuals(self, wanted: Positions) -> "Staged":
         """What to run in its place, so that a pullback can follow. It refuses if none can."""

@@ -10,8 +10,8 @@ from ..call import call
 from ..operation import NUMBER_TYPES, Operation, Options
 from ..staged import stage
 from . import torch_operators
-from .torch_modes import is_observed
-from .torch_tensors import Torch, WatchedTorch, is_plain, typed, uncompiled
+from .torch_modes import is_observed, requiring_gradients
+from .torch_tensors import PLAIN_TYPES, Torch, WatchedTorch, is_plain, typed, uncompiled
 
 Lender = WatchedTorch
 
@@ -21,9 +21,29 @@ _SYMBOLIC = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64}
 
 
 def bind(operation: Operation, values: Sequence[Any], options: Options) -> Any:
-    if _is_compiling() or is_observed() or _is_autocast() or not is_plain(values):
-        return uncompiled(_bind_with_care, operation, values, options)
-    return call(Torch(operation.name), operation, values, options)
+    if not (_is_compiling() or is_observed() or _is_autocast()):
+        if is_plain(values):
+            return call(Torch(operation.name), operation, values, options)
+        if _are_default(options) and (known := operation.memo.get(_key(operation, values))):
+            staged, forward = known
+            return staged.packaged(torch_operators.record(forward, *values))
+    return uncompiled(_bind_with_care, operation, values, options)
+
+
+def _are_default(options: Options) -> bool:
+    out, overwrite, stream, backend = options
+    return out is None and not overwrite and stream is None and backend is None
+
+
+def _key(operation: Operation, values: Sequence[Any]) -> Any:
+    """Of all that decides how autograd records a call on plain tensors and numbers."""
+    each = [
+        (x.shape, x.dtype, x.requires_grad)
+        if type(x) in PLAIN_TYPES and not x.is_nested
+        else type(x)
+        for x in values
+    ]
+    return _key, operation, torch.is_grad_enabled(), *each
 
 
 def _widened(value: Any) -> Any:
@@ -39,8 +59,7 @@ def _bind_with_care(operation: Operation, values: Sequence[Any], options: Option
         values = list(map(_widened, values))
     if not is_observed() and is_plain(values):
         return call(Torch(name), operation, values, options)
-    has_options = any(option is not None and option is not False for option in options)
-    if has_options or any(map(kinds.is_pointers, values)):
+    if not _are_default(options) or any(map(kinds.is_pointers, values)):
         library = WatchedTorch(name)
         return library.unrecorded(lambda: call(library, operation, values, options))
     given, types = list(values), []
@@ -53,7 +72,15 @@ def _bind_with_care(operation: Operation, values: Sequence[Any], options: Option
             given[at] = Torch(name).as_tensor(parameter.name, value, _device_among(values))
         types.append(typed(name, given[at], is_weak=dtype is not None))
     staged = stage(operation, types)
-    return staged.packaged(torch_operators.apply(staged, given))
+    results = torch_operators.apply(staged, given)
+    is_as_given = all(
+        x is y and (type(x) in PLAIN_TYPES or type(x) in NUMBER_TYPES)
+        for x, y in zip(given, values, strict=True)
+    )
+    is_repeatable = is_as_given and not (is_observed() or staged.original.check_numbers)
+    if is_repeatable and (wanted := requiring_gradients(values)):
+        operation.memo.keep(_key(operation, values), (staged, staged.with_residuals(wanted)))
+    return staged.packaged(results)
 
 
 def _device_among(values: Sequence[Any]) -> Any:

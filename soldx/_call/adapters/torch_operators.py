@@ -15,7 +15,15 @@ from ..call import call
 from ..operation import RESTORERS, Options
 from ..staged import Positions, Staged
 from . import torch_modes
-from .torch_tensors import TORCH_DTYPES, Torch, has_tangent, is_plain, typed, uncompiled
+from .torch_tensors import (
+    NUMPY_DTYPES,
+    TORCH_DTYPES,
+    Torch,
+    has_tangent,
+    is_plain,
+    typed,
+    uncompiled,
+)
 
 _PLAINLY = Options()
 
@@ -74,9 +82,10 @@ def _keep(ctx: Any, inputs: Sequence[Any], results: Sequence[Any]) -> None:
     wanted = tuple([at for at, is_needed in enumerate(ctx.needs_input_grad[1:]) if is_needed])
     saved = staged.derivative(wanted).saved if wanted else ()
     ctx.staged, ctx.wanted = staged, wanted
-    ctx.numbers = [(at, x) for at, x in enumerate(values) if not isinstance(x, torch.Tensor)]
-    tensors = [x for x in values if isinstance(x, torch.Tensor)]
-    ctx.save_for_backward(*tensors, *[results[at] for at in saved])
+    ctx.numbers = [(at, values[at]) for at in staged.numbers]
+    for at in reversed(staged.numbers):
+        del values[at]
+    ctx.save_for_backward(*values, *[results[at] for at in saved])
     ctx.set_materialize_grads(False)
 
 
@@ -88,8 +97,9 @@ def _gradients(ctx: Any, incoming: Sequence[Any]) -> tuple[Any, ...]:
         values = [*ctx.saved_tensors, *[incoming[at] for at in given]]
         for at, number in ctx.numbers:
             values.insert(at, number)
-        dtypes = [typed(staged.name, x).dtype for x in values[count:]]
-        gradients = apply(staged.pullback(ctx.wanted, given, dtypes), values)
+        dtypes = [NUMPY_DTYPES[x.dtype] for x in values[count:]]
+        run = apply if torch.is_grad_enabled() else _run
+        gradients = run(staged.pullback(ctx.wanted, given, dtypes), values)
         if staged.undefined and not torch_modes.is_observed():
             _refuse_undefined(staged, values, gradients)
         for at, gradient in zip(ctx.wanted, gradients, strict=True):
@@ -111,7 +121,9 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, *incoming: Any) -> Any:
-        return uncompiled(_gradients, ctx, incoming)
+        if torch.compiler.is_dynamo_compiling():
+            return uncompiled(_gradients, ctx, incoming)
+        return _gradients(ctx, incoming)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
@@ -125,6 +137,9 @@ class _Recorded(_Differentiable):
     def forward(ctx: Any, *inputs: Any) -> Any:
         _keep(ctx, inputs, results := tuple(_run(inputs[0], inputs[1:])))
         return results
+
+
+record = _Recorded.apply
 
 
 class _Transformed(_Differentiable):

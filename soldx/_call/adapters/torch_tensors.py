@@ -24,7 +24,7 @@ NUMPY_DTYPES = {
     getattr(torch, name): np.dtype(name) for name in [*_NAMES.split(), "complex64", "complex128"]
 }
 TORCH_DTYPES = {theirs: ours for ours, theirs in NUMPY_DTYPES.items()}
-_PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
+PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
 _REMEMBERED = 4096  # forms
 _shape_and_dtype = operator.attrgetter("shape", "dtype")
 
@@ -59,7 +59,7 @@ def typed(name: str, value: Any, is_weak: bool = False) -> Any:
 def is_plain(values: Sequence[Any]) -> bool:
     """Whether any tensor among them is only memory, with no subclass and no gradient to keep."""
     for value in values:
-        if type(value) in _PLAIN_TYPES:
+        if type(value) in PLAIN_TYPES:
             if value.is_meta or (value.requires_grad and torch.is_grad_enabled()):
                 return False
         elif isinstance(value, torch.Tensor) or (
@@ -142,7 +142,7 @@ class Torch(Library):
 
     @staticmethod
     def describe(value: Any) -> Array | None:
-        if type(value) not in _PLAIN_TYPES:
+        if type(value) not in PLAIN_TYPES:
             return forms.describe(value)
         if (value.requires_grad and torch.is_grad_enabled()) or value.is_conj() or value.is_neg():
             return None
@@ -326,7 +326,7 @@ class Torch(Library):
 
     def scratch(self, size: int, device: int) -> contextlib.AbstractContextManager[int]:
         """PyTorch's allocator knows its streams, and the graph being captured."""
-        return super().scratch(size, device) if device == HOST else _scratch(size, device)
+        return super().scratch(size, device) if device == HOST else _Scratch(size, device)
 
 
 class WatchedTorch(Torch):
@@ -335,10 +335,15 @@ class WatchedTorch(Torch):
     describe = staticmethod(forms.describe)
 
 
-@contextlib.contextmanager
-def _scratch(size: int, device: int) -> Iterator[int]:
-    memory = torch.empty(size, dtype=torch.uint8, device=device)
-    yield memory.data_ptr()
+class _Scratch(contextlib.AbstractContextManager[int]):
+    def __init__(self, size: int, device: int) -> None:
+        self._memory = torch.empty(size, dtype=torch.uint8, device=device)
+
+    def __enter__(self) -> int:
+        return int(self._memory.data_ptr())
+
+    def __exit__(self, *error: object) -> None:
+        del self._memory
 
 
 def _as_torch_stream(device: int, stream: Any) -> Any:

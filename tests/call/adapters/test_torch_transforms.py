@@ -15,6 +15,8 @@ torch = pytest.importorskip("torch")
 from torch.func import grad, jacfwd, jacrev, jvp, vmap  # noqa: E402
 from torch.testing import assert_close as assert_same  # noqa: E402
 
+from soldx._call.adapters import torch_calls  # noqa: E402
+
 A, B = system()
 
 
@@ -44,6 +46,19 @@ def test_backward_twice(put, monkeypatch):
         return first, torch.autograd.grad((first[1] ** 2).sum(), leaves)
 
     assert_same(derivatives(blend), derivatives(like))
+
+
+def test_a_repeated_call_is_recorded_quickly_and_not_mistaken_for_another(put, monkeypatch):
+    x, table = put(X), put(TABLE, True)
+    blend(x, table, 2.0)
+    with torch.no_grad():
+        assert not blend(x, table, 2.0)[0].requires_grad
+    with pytest.raises(RuntimeError, match="has no gradient"):
+        blend(x, table, 2.0, backend="emulate")
+    leaves = put(X, True), table
+    assert_same(*(torch.autograd.grad(loss_of(f)(*leaves), leaves) for f in (blend, like)))
+    monkeypatch.setattr(torch_calls, "stage", lambda *arguments: pytest.fail("staged again"))
+    assert_same(*(torch.autograd.grad(loss_of(f)(x, table), table) for f in (blend, like)))
 
 
 def test_a_product_with_the_jacobian_from_two_reverse_passes(put):
