@@ -13,11 +13,13 @@ from soldx._call.operation import Options
 from soldx._call.preview import preview
 from soldx._cli import main
 from soldx._descriptor.operation import RoutineCall
+from soldx._descriptor.packed import packed_launches
 from soldx._drivers import Driver, driver_for, drivers_for
 from soldx._drivers.crews import Crew
 from soldx._plan import saved, scratch
 from soldx._plan.launches import Target
 from soldx._routines import ROUTINES
+from soldx._system.templates import TEMPLATES
 
 from ..references import REFERENCES
 from ..support import matrices as mx
@@ -146,13 +148,36 @@ def test_which_calls_have_drivers(monkeypatch):
     assert chosen(eigh(512)) and not chosen(eigh(140))
 
 
-@pytest.mark.parametrize("name", {r.entry: r.name for r in ROUTINES.values() if r.driver}.values())
-def test_every_driver_solves_its_own_routine(rng, optimised, name):
+def small_case(name, *operators):
+    solver = sum(
+        operators, Size(*[N] * (2 + ROUTINES[name].uses_k)) + Function(name) + Precision("f32")
+    )
+    return solver, drivers_for(request_of(solver))[0]
+
+
+DRIVEN = [
+    *map(small_case, {r.entry: r.name for r in ROUTINES.values() if r.driver}.values()),
+    small_case("gesvd", Job("some_vectors")),
+]
+
+
+@pytest.mark.parametrize(("solver", "driver"), DRIVEN, ids=repr)
+def test_every_driver_solves_its_own_routine(rng, optimised, solver, driver):
     """A record that is made from another inherits its driver."""
-    solver = Size(*[N] * (2 + ROUTINES[name].uses_k)) + Function(name) + Precision("f32")
-    spec, reference = solver._spec, REFERENCES[name]
+    spec = solver._spec
+    reference = REFERENCES[spec.routine.name]
     inputs = reference.make(spec, rng, 2)
-    reference.verify(spec, inputs, run(solver, *inputs, plan=drivers_for(request_of(solver))[0]))
+    reference.verify(spec, inputs, run(solver, *inputs, plan=driver))
+
+
+@pytest.mark.host
+def test_those_cases_reach_every_header():
+    texts = set()
+    for solver, driver in DRIVEN:
+        call, by_rows = RoutineCall(solver._spec, driver), request_of(solver).by_rows
+        texts.update(launch.kernel.source for launch in packed_launches(call, by_rows, 2, H100))
+    reached = {name for text in texts for name in re.findall(r"// ---- large/(\S+)", text)}
+    assert reached == {path.name for path in (TEMPLATES / "large").iterdir()}
 
 
 @pytest.mark.host
