@@ -10,6 +10,7 @@ from . import indexing, operations, scopes
 from .constants import scalar
 from .graph import Node
 from .location import located
+from .pairing import paired
 from .replaying import Replay
 
 # Elementwise operations that give their first argument, and matter only to derive/.
@@ -83,4 +84,4 @@ def finished(outputs: Sequence[Node]) -> list[Node]:
         outputs = merged(Replay(rule=_expanded)(outputs))
     if any(map(_is_short, g.reachable(outputs))):
         outputs = merged(Replay(rule=_elementwise)(outputs))
-    return outputs
+    return outputs if (shared := paired(outputs)) == outputs else merged(shared)
