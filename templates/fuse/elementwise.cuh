@@ -121,6 +121,13 @@ __device__ __forceinline__ T right_shift(T x, T count) {
 
 namespace ufunc {
 
+// x / divisor with no branch, for many x: the compiler takes the reciprocal once. A quotient of
+// singles is too far from a tie for a double's errors to change its rounding, unless it is
+// subnormal.
+__device__ __forceinline__ float divide_by_common(float x, float divisor) {
+  return float(x * (1 / double(divisor)));
+}
+
 // These keep a NaN.
 template <class T>
 __device__ __forceinline__ T maximum(T a, T b) {

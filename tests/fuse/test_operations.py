@@ -223,3 +223,25 @@ def test_inverting_an_expression_inverts_all_of_it(rng):
         return ~(x < 0), ~(k == 1), ~((x < 0) | (k > 1)), ~np.where(x < 0, k, 3)
 
     check(inverted, rng.standard_normal((3, 5)), rng.integers(0, 4, (3, 5)))
+
+
+def test_many_singles_over_one_are_rounded_as_by_a_division(rng):
+    x = rng.integers(0, 2**32, (9, 300), np.uint32).view(np.float32)
+    x[:, :4] = 0, -0.0, np.inf, 21
+    divisors = np.array([0, -np.inf, np.nan, 1e-44, 3e38, 7, -0.3, 1e-20, 1.9999999], np.float32)
+    (found,) = run(lambda x, divisor: x / divisor, x, divisors, team=4)
+    with np.errstate(all="ignore"):
+        wanted = x / divisors[:, None]
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=2.0**-149)
+    assert np.signbit(found[5, :2]).tolist() == [False, True]
+
+
+def test_long_sums_that_share_work_keep_their_own_values(rng):
+    def sums(x, s):
+        weights = np.exp(x / s)
+        first = weights.sum()
+        return first + s, (weights * x).sum(), (weights / first).sum(), np.sqrt(weights).sum()
+
+    x, s = rng.standard_normal((3, 20, 20)), rng.random(3) + 1
+    assert "-> Complex<double>" in soldx.fuse(sums).source(x, s).partition("// Generated")[2]
+    check(sums, x, s)

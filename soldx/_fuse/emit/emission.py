@@ -22,6 +22,7 @@ from .expressions import Index, Memory, Writer, affine, bare, source_index, unfl
 from .names import comment
 from .walks import Walker
 
+_DIVISIONS = 8  # by one thread, which repay the reciprocal of a double
 _LETTERS = "ijlmnpqr"
 
 
@@ -41,7 +42,8 @@ class Emitter:
         self._plan, self._given = plan, given
         self._of_buffer = {key: memory for key, memory in given.items() if isinstance(key, Buffer)}
         self._of_node = {key: memory for key, memory in given.items() if isinstance(key, Node)}
-        self._writer = Writer(self._of_node)
+        is_wide = plan.architecture.fast_fp64 and not plan.is_host
+        self._writer = Writer(self._of_node, _DIVISIONS * plan.team if is_wide else math.inf)
         self._barriers = Barriers(plan, self._writer)
         self._going: list[str] = []  # for each open loop, whether this problem is still in it
         self._last_comment = ""

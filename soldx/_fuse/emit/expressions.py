@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -69,7 +70,9 @@ class Memory(NamedTuple):
 class Writer:
     """Indented lines of C++, in which an element is computed once in each block."""
 
-    def __init__(self, memories: Mapping[Node, Memory]) -> None:
+    def __init__(self, memories: Mapping[Node, Memory], many: float = math.inf) -> None:
+        """From `many` elements on, singles are divided by a scalar through double precision."""
+        self._many = many
         self.lines: list[str] = []
         self.windows: dict[Node, Memory] = {}  # these stand for the table of a Gather or a Keep
         self._memories, self._depth, self._names = memories, 1, itertools.count()
@@ -139,11 +142,17 @@ class Writer:
         if node.operation == "cast" and node.dtype == node.args[0].dtype:
             return args[0]
         formula = FORMULAS[node.args[0].dtype.kind][node.operation].text
+        if self._shares_a_divisor(node):
+            formula = "ufunc::divide_by_common({0}, {1})"
         if formula.endswith(")") and " " not in formula.replace(", ", "") and "." not in formula:
             args = list(map(bare, args))
         if node.dtype.kind in "biu" and node.operation.startswith(("bitwise", "invert")):
             formula = f"cast<{{T}}>({formula})"  # C++ widens narrow integers first
         return self._operand(kind, formula.format(*args, T=kind))
+
+    def _shares_a_divisor(self, node: g.Elementwise) -> bool:
+        is_long = node.operation == "divide" and node.dtype == "f4" and node.size >= self._many
+        return is_long and not node.args[1].ndim and not isinstance(node.args[1], g.Constant)
 
     def _chosen(self, node: g.Concatenate, index: Sequence[Index]) -> str:
         at, start = index[node.axis], 0

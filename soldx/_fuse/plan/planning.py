@@ -104,12 +104,14 @@ def _best(options: Sequence[Choice], team: int, frugal: bool) -> Choice:
 
 
 def _choose(
-    possible: Streams, run: Run, architecture: Architecture, team: int, frugal: bool
+    possible: Streams, run: Run, architecture: Architecture, team: int, frugal: bool, is_lean: bool
 ) -> Choice:
+    """A lean program is bound by its instructions, so it leaves no lanes idle on trust."""
     able = [
         choice
         for choice in _options(run.call.spec, architecture, team == 1)
         if choice.schedule.team <= team
+        and not (is_lean and choice.discount != 1 and choice.schedule.team < team)
         and (not choice.is_streamed or _stream(possible, run, choice))
     ]
     return _best(able or _options(run.call.spec, architecture, alone=True), team, frugal)
@@ -121,7 +123,10 @@ def _runs(program: Program) -> list[Run]:
 
 def _for_team(program: Program, architecture: Architecture, team: int, frugal: bool) -> FusedPlan:
     possible = streaming.possible(program)
-    choices = {run: _choose(possible, run, architecture, team, frugal) for run in _runs(program)}
+    choices = {
+        run: _choose(possible, run, architecture, team, frugal, program.is_lean)
+        for run in _runs(program)
+    }
     streams = {run: s for run, choice in choices.items() if (s := _stream(possible, run, choice))}
     program = streaming.with_streams(program, streams)
     placement = place(program, choices, team, pad=team > 1 and not frugal)
