@@ -28,7 +28,7 @@ from .unrolling import unrolled
 _LAUNCH_CYCLES = 16_000  # that one more launch adds to a call
 # Measured on an H100 over linalg and benchmarks/fusion. A bare routine is cut out on the least
 # estimated gain, but a cut through real work around it gains less than its estimate.
-_DOUBT, _STAGE_DOUBT = 1.03, 2
+_DOUBT, _STAGE_DOUBT = 1.1, 2
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
 _HEAVY = 1 / 8  # of the work of the heaviest routine
 

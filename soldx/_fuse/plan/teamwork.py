@@ -26,6 +26,7 @@ _ADDRESSING = 2.8  # instructions for each word that a team loads or stores
 _WIDENING = 7.5  # instructions to make a word double for a tensor core
 _FACTOR_SHARE = 0.5  # of a factor's words on chip need a load, since neighbours go together
 _NEAR_LATENCY, _FAR_LATENCY, _SHUFFLE_LATENCY = 6, 17, 42  # cycles, of each among many in flight
+_FRAGMENT_LINES = 2  # cache lines for each load of a tensor core's factor
 _LONE_LINES = 4  # cache lines for each load by lone threads, most of whose loads are merged
 _MOST_LONE_BYTES = 512  # of an input that a lone thread reads once, and keeps in registers
 
@@ -167,6 +168,7 @@ def effort_of(step: Fill, held: Container[Node], team: int, architecture: Archit
     # Pairs of an expression and how many times a thread evaluates it.
     passes = [(tally(step.value, held, team, driver, made), chunks)]
     multiplies = shuffles = widened = 0.0
+    lines = max(1, WARP / team)  # of the cache, since each team in a warp touches its own
     if isinstance(driver, g.Reduce):
         width = reduction_width(driver, team, False)
         rounds = ceil_div(count * width, team)
@@ -177,6 +179,7 @@ def effort_of(step: Fill, held: Container[Node], team: int, architecture: Archit
         tiles = tiling_of(step, team, architecture)
         steps = tiles.rounds * round_up(driver.args[0].shape[1], 4 if tiles.by_warps else 1)
         multiplies = steps * tiles.multiplies
+        lines = _FRAGMENT_LINES if tiles.by_warps else lines
         for factor, reads in zip(driver.args, tiles.reads, strict=True):
             each = tally(factor, held, team)
             passes.append((each._replace(near=each.near * _FACTOR_SHARE), steps * reads))
@@ -185,8 +188,6 @@ def effort_of(step: Fill, held: Container[Node], team: int, architecture: Archit
             )
     operations, near, far, common = (sum(t[k] * n for t, n in passes) for k in range(4))
     near += turns * (step.target.kind == "array" and team > 1)
-    # Each team in a warp touches its own cache line.
-    lines = max(1, WARP / team)
     exchanges = near + shuffles + common + (far - common) * (_LONE_LINES if team == 1 else lines)
     exchanges += chunks * max(1, lines * line_share(step)) * (step.target.kind == "output")
     effort = instructions(Effort(multiplies + operations, exchanges, 0), dtype, architecture)
