@@ -17,7 +17,7 @@ from .teamwork import chunk_of, effort_of, line_share, tiling_of
 _MOST_LONE_SUMS = 768  # bytes of a lone thread's product, past which the compiler gives up
 _SPILL = 3  # exchanges for each instruction, if nothing were in a register
 _STORE_CYCLES = 3  # for a store to a line of global memory, however little of it is written
-_LONE_BYTES_PER_CYCLE = 7  # that lone threads can load, each from lines of its own
+_LONE_BYTES_PER_CYCLE = 5  # that lone threads can load, each from lines of its own
 _CACHE_BYTES = 256_000  # of a processor, shared memory included
 _MISSED_BYTES_PER_CYCLE = 64  # of inputs that are read again once they have left it
 _LOOP_PASSES = 6  # a guess, where the count is not a constant

@@ -20,13 +20,14 @@ from .usage import own_cost
 _SECTOR_LANES = 8  # that read one sector of global memory between them
 _MAX_SUM_REGISTERS = 64
 _WORTH_FOLDING = 16  # instructions for an element
-# These were fitted to the times, on an H100, of some 450 plans of 56 functions.
+# These were fitted to the times, on an H100, of some 600 plans of 87 functions.
 _STEP_START = 4  # instructions for a team to begin a step, and to meet afterwards
 _ADDRESSING = 2.8  # instructions for each word that a team loads or stores
 _WIDENING = 7.5  # instructions to make a word double for a tensor core
 _FACTOR_SHARE = 0.5  # of a factor's words on chip need a load, since neighbours go together
 _NEAR_LATENCY, _FAR_LATENCY, _SHUFFLE_LATENCY = 6, 17, 42  # cycles, of each among many in flight
 _FRAGMENT_LINES = 2  # cache lines for each load of a tensor core's factor
+_CONFLICTS = {8: 2}  # by team: neighbours lie 16 bytes apart in the banks, and these take 32
 _LONE_LINES = 4  # cache lines for each load by lone threads, most of whose loads are merged
 _MOST_LONE_BYTES = 512  # of an input that a lone thread reads once, and keeps in registers
 
@@ -188,7 +189,8 @@ def effort_of(step: Fill, held: Container[Node], team: int, architecture: Archit
             )
     operations, near, far, common = (sum(t[k] * n for t, n in passes) for k in range(4))
     near += turns * (step.target.kind == "array" and team > 1)
-    exchanges = near + shuffles + common + (far - common) * (_LONE_LINES if team == 1 else lines)
+    exchanges = near * _CONFLICTS.get(team, 1) + shuffles
+    exchanges += common + (far - common) * (_LONE_LINES if team == 1 else lines)
     exchanges += chunks * max(1, lines * line_share(step)) * (step.target.kind == "output")
     effort = instructions(Effort(multiplies + operations, exchanges, 0), dtype, architecture)
     words, starts = max(1, dtype.itemsize // 4), _STEP_START * bool(step.target.shape)
