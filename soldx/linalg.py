@@ -22,7 +22,9 @@ from ._linalg.determinants import det, slogdet
 from ._linalg.eigen import eigh, eigvalsh
 from ._linalg.least_squares import lstsq, matrix_rank, pinv
 from ._linalg.lu import lu_factor, lu_solve
+from ._linalg.matrix_functions import expm, fractional_matrix_power, logm, matrix_power, sqrtm
 from ._linalg.nonsymmetric import eig, eigvals
+from ._linalg.polar import polar
 from ._linalg.qr import qr
 from ._linalg.schur import hessenberg, schur
 from ._linalg.singular import svd, svdvals
@@ -46,14 +48,19 @@ __all__ = [
     "eigh_tridiagonal",
     "eigvals",
     "eigvalsh",
+    "expm",
+    "fractional_matrix_power",
     "hessenberg",
     "inv",
+    "logm",
     "lstsq",
     "lu_factor",
     "lu_solve",
+    "matrix_power",
     "matrix_rank",
     "nnls",
     "pinv",
+    "polar",
     "qr",
     "schur",
     "slogdet",
@@ -65,6 +72,7 @@ __all__ = [
     "solve_sylvester",
     "solve_triangular",
     "solveh_banded",
+    "sqrtm",
     "svd",
     "svdvals",
 ]

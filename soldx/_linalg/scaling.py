@@ -23,6 +23,11 @@ def largest(x: Array, axis: int | tuple[int, ...] = (-2, -1), keepdims: bool = F
     return magnitude(x).max(axis=axis, keepdims=keepdims)
 
 
+def is_finite(x: Array) -> Array:
+    """For each matrix."""
+    return np.isfinite(x).all(axis=(-2, -1))
+
+
 def rounding(shape: Shape, dtype: DType, hermitian: bool = False) -> float:
     """Over the largest singular value, a bound on what rounding makes of one that is 0.
 

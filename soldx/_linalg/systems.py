@@ -173,7 +173,7 @@ def solve(
     )[0]
 
 
-def _inverse(a: Array) -> Outcome:
+def inverse(a: Array) -> Outcome:
     identity = is_on_diagonal(a).astype(a.dtype)
     x, failed = _by_lu(a, np.broadcast_to(identity, a.shape))
     return (x,), failed
@@ -186,7 +186,7 @@ def _pull_inv(_: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
 def _describe_inv(a: Array) -> Recipe:
     system = square(a)
     return Recipe(
-        _inverse,
+        inverse,
         (system,),
         (),
         (Returned(system.shape, system.dtype),),

@@ -18,6 +18,7 @@ A = np.array([[4, 1, 0], [1, 3, 1], [0, 1, 2]])
 B = np.array([1, 2, 3])
 FUNCTIONS = [name for name in linalg.__all__ if name != "LinAlgError"]
 WITHOUT_NAMESAKE = "box_qp", "cholesky_update", "solve_block_tridiagonal"
+RETIRED = ("nnls", "atol"), ("logm", "disp"), ("sqrtm", "disp"), ("sqrtm", "blocksize")  # by SciPy
 ONE_MATRIX = "cholesky inv det slogdet qr eigh eigvalsh svd svdvals pinv matrix_rank cond".split()  # noqa: SIM905
 SQUARE_ONLY = ["cholesky", "inv", "det", "slogdet", "eigh", "eigvalsh"]
 
@@ -29,7 +30,7 @@ def test_signatures_extend_their_namesakes(name):
     homes = [home for home in (np.linalg, scipy.linalg, scipy.optimize) if hasattr(home, name)]
     assert bool(homes) != (name in WITHOUT_NAMESAKE)
     theirs = inspect.signature(getattr(homes[0], name) if homes else lambda: None)
-    kept = [p for p in theirs.parameters.values() if (name, p.name) != ("nnls", "atol")]  # retired
+    kept = [p for p in theirs.parameters.values() if (name, p.name) not in RETIRED]
     for own, other in zip(ours.values(), kept, strict=False):
         assert (own.name, own.kind) == (other.name, other.kind)
         assert own.default == other.default or (name, own.name) == ("pinv", "rtol")

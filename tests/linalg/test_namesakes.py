@@ -26,6 +26,7 @@ STRUCTURES += ["upper triangular", "lower triangular"]
 TESTED_APART = (
     *("solve_banded", "solveh_banded", "solve_block_tridiagonal", "cholesky_update"),
     *("nnls", "box_qp"),
+    *("expm", "sqrtm", "logm", "polar", "matrix_power", "fractional_matrix_power"),
 )
 FLAG, TRANS = [False, True], [0, 1, 2]
 

@@ -92,7 +92,9 @@ def _is_of(module: str, function: Any) -> bool:
 
 
 def _in_linalg(function: Any) -> Any:
-    return _is_of("numpy.linalg", function) and LINALG.get(function.__name__)
+    """Tracing's own comes first, since soldx.linalg may be built on it."""
+    is_left = _is_of("numpy.linalg", function) and function not in FUNCTIONS
+    return is_left and LINALG.get(function.__name__)
 
 
 def _in_special(function: Any) -> Any:
