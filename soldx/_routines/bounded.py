@@ -30,13 +30,7 @@ BVLS = Routine(
         Operand("lower", "in", lambda p: (p.n,), "n, which may be -Inf", sample=lambda *_: 0),
         Operand("upper", "in", lambda p: (p.n,), "n, which may be Inf", sample=lambda *_: 0.25),
         Operand("x", "out", lambda p: (p.n,), "n; a variable at a bound equals it exactly"),
-        Operand(
-            "jpvt",
-            "out",
-            lambda p: (p.n,),
-            "n, the variables, counting from 1. The free ones come first",
-            element="int",
-        ),
+        Operand("jpvt", "out", lambda p: (p.n,), "n, scratch", element="int", destroyed=True),
         info(
             "1 if maxiter steps were too few, or 2 for NaN or Inf in A or b, for bounds that no "
             "number lies within, or for overflow"

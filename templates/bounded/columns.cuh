@@ -158,20 +158,12 @@ struct LaneActiveSet {
     }
     add_column(is_meant, blocked, -x);
   }
-
-  // Where this lane's variable stands in `jpvt`.
-  __device__ __forceinline__ int place() const {
-    int earlier = 0;
-#pragma unroll 1
-    for (int j = 0; j < Cols; ++j) earlier += team.fetch(row, j) == held && j < team.rank;
-    return row == held ? free + earlier : row;
-  }
 };
 
 template <class Problem, class Team, class A, class B, class Lower, class Upper, class X,
           class Order, class Work, class Info>
 __device__ __forceinline__ void bvls(LaneColumns, Team team, A a, B b, Lower lower, Upper upper,
-                                     X x, Order jpvt, int maxiter, Work, Info info) {
+                                     X x, Order, int maxiter, Work, Info info) {
   using R = typename A::Value;
   constexpr int m = Problem::m_size, n = Problem::n_size;
   using Set = LaneActiveSet<R, m, n, Team>;
@@ -211,9 +203,8 @@ __device__ __forceinline__ void bvls(LaneColumns, Team team, A a, B b, Lower low
 
 #pragma unroll
   for (int i = 0; i < m; ++i) magnitude.include(set.b[i]);
-  const int place = set.place();
   team.sync();
-  if (team.active && team.rank < n) x.set(team.rank, set.x), jpvt.set(place, team.rank + 1);
+  if (team.active && team.rank < n) x.set(team.rank, set.x);
   report(team, info, magnitude.is_finite() ? failure : bounded_invalid);
   team.sync();
 }

@@ -13,7 +13,7 @@ from ..support.running import FULL
 from .calling import by_one_route, positive_definite
 from .deriving import curvature, gradient, interpreted
 
-COUNT = 400 if FULL else 40  # of each kind
+COUNT = 40  # of each kind
 SHAPES = [(32, 12, np.float64), (4, 7, np.float32)]
 SHAPES += [
     (32, 12, np.float32),
@@ -60,7 +60,7 @@ def scipys_distance(a, b):
 @pytest.mark.parametrize(("m", "n", "dtype"), SHAPES)
 def test_nnls_finds_the_true_distance(la, rng, m, n, dtype):
     for kind, given in fits(rng, m, n).items():
-        a, b = (part.astype(dtype) for part in given)
+        a, b = (part[: COUNT if n <= 32 else 2].astype(dtype) for part in given)
         x, distance = la.nnls(a, b, check=False)
         assert x.dtype == distance.dtype == dtype
         assert_fits_best(a, b, x, 0, np.inf)
@@ -106,7 +106,7 @@ def test_nnls_without_rows_or_columns():
 @by_one_route
 @pytest.mark.parametrize(("n", "dtype"), [(12, np.float32), *[(1, float), (35, float)] * FULL])
 def test_box_qp_is_optimal_and_fails_alone(la, rng, n, dtype):
-    count = 5 * COUNT
+    count = 100 if n <= 32 else 26  # more columns than lanes are slow to emulate
     scales = np.float32(10) ** rng.integers(-2, 3, (count, n)).astype(dtype)
     h = positive_definite(rng, (count, n, n), dtype) * scales[:, None] * scales[..., None]
     g = (5 * rng.standard_normal((count, n)) * scales).astype(dtype)

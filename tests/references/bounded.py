@@ -32,7 +32,6 @@ def _make(spec, rng, batch):
 
 def _verify(spec, inputs, result):
     assert not result.info.any()
-    assert np.all(np.sort(result.jpvt) == np.arange(1, spec.n + 1))
     assert_fits_best(*inputs[:2], result.x, *inputs[2:])
 
 
