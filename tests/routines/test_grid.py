@@ -106,12 +106,20 @@ def plan_cases(name, has_vectors):
                     break
 
 
-PLAN_CASES = [
-    case
-    for name in grid.distinct_routines()
-    for has_vectors in (False, True)
-    for case in thinned(name, plan_cases(name, has_vectors))
-]
+def kept_plan_cases():
+    """Thinning spares the first case of each schedule's header under each routine's."""
+    met = set()
+    for name, has_vectors in itertools.product(grid.distinct_routines(), (False, True)):
+        cases = list(plan_cases(name, has_vectors))
+        kept = set(thinned(name, range(len(cases))))
+        for at, case in enumerate(cases):
+            headers = ROUTINES[name].header, case.values[1].schedule.header
+            if at in kept or headers not in met:
+                met.add(headers)
+                yield case
+
+
+PLAN_CASES = list(kept_plan_cases())
 
 
 @pytest.mark.parametrize(("solver", "plan", "by_rows"), PLAN_CASES)
