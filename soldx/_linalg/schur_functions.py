@@ -10,13 +10,28 @@ from .triangular import solve_triangular
 
 _NEAR_ONE = 0.25  # the norm of x up to which these many Gauss points give log(1 + x)
 _POINTS = {"f": 4, "d": 7}
+_LENIENCE = 16  # how many times its usual rounding the square of a root may always be off
 _SPARE_ROOTS = 32  # beyond one for each bit of the exponent range
+
+
+def _blocks(t: Array) -> tuple[Array, Array, Array]:
+    """For each row of a real Schur form: whether a block starts there, and its two corners."""
+    below, above = diagonal(np.roll(t, -1, -2)), diagonal(np.roll(t, -1, -1))
+    return (below != 0) & (np.arange(t.shape[-1], like=t) < t.shape[-1] - 1), above, below
+
+
+def _hides_negative_pair(t: Array, noise: Array) -> Array:
+    """Whether rounding may have split a double negative eigenvalue into a complex pair."""
+    starts, above, below = _blocks(t)
+    height = np.sqrt(np.abs(above)) * np.sqrt(np.abs(below))
+    is_near_axis = height < float(np.finfo(t.dtype).eps) ** 0.25 * -diagonal(t)
+    is_noise = np.minimum(np.abs(above), np.abs(below)) <= noise
+    return (starts & is_near_axis & is_noise).any(axis=-1)
 
 
 def _without_blocks(t: Array, z: Array) -> tuple[Array, Array]:
     """The complex Schur form from the real one, whose blocks have equal diagonal entries."""
-    below, above = diagonal(np.roll(t, -1, -2)), diagonal(np.roll(t, -1, -1))
-    starts = (below != 0) & (np.arange(t.shape[-1], like=t) < t.shape[-1] - 1)
+    starts, above, below = _blocks(t)
     b, c = (np.where(starts, np.sqrt(np.abs(x)), 0) for x in (above, below))
     length = np.where(starts, np.hypot(b, c), 1)
     sine = np.sign(below) * c / length
@@ -37,12 +52,14 @@ def _triangular_form(a: Array) -> tuple[Array, Array, Array, Array]:
     An eigenvalue within rounding of the negative axis is put on it, so all take the same branch.
     """
     t, _, z, info = for_matrix("gees", a, job="all_vectors")(a)
+    noise, failed = rounding(a.shape[-2:], a.dtype, True) * largest(t)[..., None], info != 0
     if a.dtype.kind != "c":
+        failed = failed | _hides_negative_pair(t, noise)
         t, z = _without_blocks(t, z)
-    w, noise = diagonal(t), rounding(a.shape[-2:], a.dtype, True) * largest(t)[..., None]
+    w = diagonal(t)
     reach = np.minimum(noise, float(np.finfo(a.dtype).eps) ** 0.5 * -w.real)
     w = np.where(np.abs(w.imag) <= reach, w.real.astype(w.dtype), w)
-    return np.triu(t, 1) + as_diagonal(w), z, noise, info != 0
+    return np.triu(t, 1) + as_diagonal(w), z, noise, failed
 
 
 def _is_negative(w: Array) -> Array:
@@ -78,7 +95,11 @@ def square_root(a: Array) -> Outcome:
     w = diagonal(t)
     if a.dtype.kind != "c":  # rounding must not fail a singular matrix
         w = np.where(_is_negative(w) & (w.real >= -noise), 0, w)
-    return _in_given_basis(a, z, _triangular_root(t, w, noise), w, failed)
+    (x,), failed = _in_given_basis(a, z, _triangular_root(t, w, noise), w, failed)
+    # Rounding can part a defective zero eigenvalue. The root is then huge, and its square is off.
+    eps = float(np.finfo(a.dtype).eps)
+    allowed = max(eps**0.6, _LENIENCE * rounding(a.shape[-2:], a.dtype, True))
+    return (x,), failed | (largest(x @ x - a) > allowed * largest(t))
 
 
 def logarithm(a: Array) -> Outcome:

@@ -82,6 +82,18 @@ def test_singular_and_negative_matrices(la):
 
 
 @by_one_route
+def test_a_change_of_basis_hides_no_failure(la, rng):
+    bases = np.linalg.qr(gaussian(rng, (40, 3, 3), float)).Q
+    for function, value in (la.sqrtm, 0), (la.sqrtm, -1), (la.logm, -1):
+        jordan = np.array([[value, 3, 0], [0, value, 0], [0, 0, 2]])
+        with pytest.raises(LinAlgError, match="in 40 of 40 problems"):
+            function(bases @ jordan @ bases.mT)
+    singular = bases * [0, 0, 2] @ bases.mT
+    roots = la.sqrtm(singular)
+    assert_near(roots @ roots, singular)
+
+
+@by_one_route
 def test_defective_rotating_and_extreme_matrices(la):
     jordan = np.array([[2, 1e6, 0], [0, 2, 1], [0, 0, 2]])
     a = np.array([jordan, TURN, TURN.T, TURN * 1e-200, TURN * 1e200])
