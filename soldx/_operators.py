@@ -15,7 +15,8 @@ from ._routines import ROUTINES
 
 __all__ = [
     "SM", "Arrangement", "BatchesPerBlock", "Block", "BlockDim", "BlocksPerCluster", "Cluster",
-    "Function", "LeadingDimension", "Operator", "Precision", "Size", "Thread", "TileSize", "Type",
+    "Function", "LeadingDimension", "Operator", "Precision", "RuntimeSize", "Size", "Thread",
+    "TileSize", "Type",
 ]  # fmt: skip
 
 MAX_BLOCK_DEPTH = 64  # CUDA's limit on blockDim.z
@@ -217,6 +218,19 @@ class TileSize(Operator):
 
     def __init__(self, value: int) -> None:
         super().__init__(value=value)
+
+
+class RuntimeSize(Operator):
+    """Makes Size's m and n bounds. `execute` first takes the order, or m and n, and a batched call
+    takes them for each problem as `sizes=`.
+
+    >>> chol = Size(3) + Function("potrf") + RuntimeSize()
+    >>> chol(np.float32([4 * np.eye(3)] * 2), sizes=[1, 2]).a.sum(axis=(1, 2)).tolist()
+    [2.0, 4.0]
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
 
 
 class Execution(Operator):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .._arrays.layout import ALIGNMENT, Layout
 from .._plan.model import Plan, Stage
 from .._spec import Argument, Spec
+from .extents import own_part
 from .headers import Headers
 from .render import (
     cpp,
@@ -84,8 +85,8 @@ def _operand(spec: Spec, plan: Plan, argument: Argument, access: Access) -> _Ope
     return _Operand(name, source, element, stored, stage, stage_type, copied, flat, cleared, scale)
 
 
-def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[str]:
-    in_use, elements = {operand.name: operand.view for operand in operands}, plan.scratch.elements
+def _entry_arguments(spec: Spec, plan: Plan, in_use: dict[str, str]) -> list[str]:
+    elements = plan.scratch.elements
     views = [in_use.get(a.name, empty_view(element_type(spec, a), "")) for a in spec.every_argument]
     whole = f"matrix_at<Value, false>(work, {elements}, 1, {elements}, problem)"
     values = [value.name for value in spec.routine.values]
@@ -93,9 +94,14 @@ def _entry_arguments(spec: Spec, plan: Plan, operands: list[_Operand]) -> list[s
     return spec.routine.in_call_order(views, values, work, public=False)
 
 
-def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
+def batched_source(
+    spec: Spec, plan: Plan, accesses: tuple[Access, ...], sizes: tuple[str, ...] = ()
+) -> str:
     """The kernel's parameters are each argument's source, if any, and target; the run-time values;
-    the pool that holds each block's `work`, if that lies outside shared memory; and the batch."""
+    the pool that holds each block's `work`, if that lies outside shared memory; and the batch.
+
+    `sizes` are the types of the arrays of each problem's m and n, which then follow the targets.
+    """
     pairs = list(zip(spec.arguments, accesses, strict=True))
     arrays = []
     for argument, (target, source) in pairs:
@@ -103,11 +109,13 @@ def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
             arrays.append((f"{argument.name}_input", _array_type(spec, argument, source, False)))
         arrays.append((argument.name, _array_type(spec, argument, target, argument.is_written)))
     operands = [_operand(spec, plan, argument, access) for argument, access in pairs]
+    arrays += zip(("rows", "cols"), sizes, strict=False)
+    views = {each.name: f"own_{each.name}" if sizes else each.view for each in operands}
     moving = ["core/stage.cuh" if plan.stages else "core/batch.cuh"]
     moving += ["core/copy.cuh"] * any(operand.flat_elements for operand in operands)
     headers = Headers(*moving, "core/loops.cuh", spec.routine.header, plan.schedule.header)
     text = render(
-        "batched.cu.jinja",
+        "sized.cu.jinja" if sizes else "batched.cu.jinja",
         spec,
         plan,
         headers,
@@ -117,6 +125,7 @@ def batched_source(spec: Spec, plan: Plan, accesses: tuple[Access, ...]) -> str:
         arrays=arrays,
         operands=operands,
         values=value_parameters(spec),
-        entry_arguments=_entry_arguments(spec, plan, operands),
+        entry_arguments=_entry_arguments(spec, plan, views),
+        own={argument.name: own_part(spec, argument) for argument in spec.arguments if sizes},
     )
     return "\n".join([*public_types(spec), headers.text, text])

@@ -62,8 +62,10 @@ def _cleared(start: Address, words: int) -> Launch:
     return Launch(_kernel("soldx_clear"), grid, _THREADS, 0, (start, words))
 
 
-def _integer(dtype: np.dtype[np.integer]) -> str:
-    return f"const {'unsigned' if dtype.kind == 'u' else 'signed'} {_INTEGERS[dtype.itemsize]}"
+def of_sizes(place: Place, batch: Shape) -> tuple[str, Address]:
+    """As `strided`, for an integer of any type for each problem."""
+    sign = "unsigned" if place.form.dtype.kind == "u" else "signed"
+    return strided(f"const {sign} {_INTEGERS[place.form.dtype.itemsize]}", place, 0, batch)
 
 
 class Sorting(NamedTuple):
@@ -90,7 +92,7 @@ def sorting(
     launches = [_cleared(Address(r.buffer, r.offset), _words(r)) for r in results if _words(r)]
     launches.append(_cleared(Address(lengths), lengths.bytes // _WORD_BYTES))
 
-    kinds, given = zip(*(strided(_integer(p.form.dtype), p, 0, batch) for p in sizes), strict=True)
+    kinds, given = zip(*(of_sizes(place, batch) for place in sizes), strict=True)
     bins = np.zeros(4 + _MOST_BINS, np.int32)
     bins[: 3 + len(tops)] = *bounds, len(tops), *tops
     words = [Address(r.buffer, r.offset, (_words(r) // count,)) for r in results]

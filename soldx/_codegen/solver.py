@@ -9,6 +9,7 @@ from .._plan.embedding import Embedding
 from .._plan.model import Plan
 from .._plan.staging import ALIGNMENT
 from .._spec import Argument, Spec
+from .extents import own_part
 from .headers import Headers
 from .names import check_identifier, check_struct_name
 from .public import enumerated_functions, fit_test, framed
@@ -69,9 +70,9 @@ def _signature(
     )
     values = [[(parameter, value.name)] for parameter, value in declared]
     work = [pointer("work", "data", is_written=True)] if spec.routine.workspace else []
-    pairs = list(
-        itertools.chain(*spec.routine.in_call_order(operands, values, [work], public=True))
-    )
+    letters = ("m" if spec.routine.is_square else "mn") * spec.has_runtime_size
+    pairs = [(f"int run_time_{letter}", f"run_time_{letter}") for letter in letters]
+    pairs += itertools.chain(*spec.routine.in_call_order(operands, values, [work], public=True))
     return _Signature(type_names, [p for p, _ in pairs if p], [name for _, name in pairs])
 
 
@@ -101,6 +102,7 @@ def _view(spec: Spec, plan: Plan, argument: Argument, detail: str) -> str:
     return (
         f"{detail}matrix_at<{element}, {cpp(bool(slot and slot.by_rows))}>"
         f"({argument.name}, {rows}, {argument.cols}, {ld}, problem)"
+        f"{own_part(spec, argument, detail) if spec.has_runtime_size else ''}"
     )
 
 

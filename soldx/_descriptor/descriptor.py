@@ -22,9 +22,11 @@ from .launch_traits import LaunchTraits
 from .launches import plan_for
 from .operation import RoutineCall
 from .packed import packed_launches
+from .sized import sized_call
 
 _PRINT_ORDER = (
     op.Size,
+    op.RuntimeSize,
     op.Precision,
     op.Type,
     op.Function,
@@ -186,6 +188,7 @@ class Descriptor(LaunchTraits):
 
         overwrite: work in place, instead of leaving the inputs unchanged.
         out: an earlier result to write into, so that nothing is allocated.
+        sizes: with RuntimeSize, each problem's order, or the pair (m, n), as integer arrays.
         stream: the CUDA stream; by default the current one.
         backend: 'cuda', 'cpu' or 'emulate'; by default SOLDX_BACKEND, else the GPU if there is one.
 
@@ -200,6 +203,9 @@ class Descriptor(LaunchTraits):
             # The compiler would make a tensor of NumPy's scalar, which must stay a number.
             options |= {k: x for k, x in named_inputs.items() if isinstance(x, np.ndarray)}
             return compiled_call(self._handle, inputs, named_inputs, options)
+        if named_inputs and "sizes" in named_inputs:
+            given = Options(out, overwrite, stream, backend)
+            return sized_call(self._batched.spec)(inputs, named_inputs, given)
         return self._batched(
             inputs, named_inputs, new_tuple(Options, (out, overwrite, stream, backend))
         )

@@ -9,10 +9,11 @@ from .._architectures import MAX_THREADS, Architecture
 from .._arrays.forms import Shape
 from .._arrays.layout import lay
 from .._codegen.batched import Access, batched_source, kernel_name
+from .._codegen.bins import of_sizes
 from .._drivers import Driver, Ends, driver_for, driver_launches
 from .._plan.choose import choose, choose_for_batch, choose_native
 from .._plan.embedding import Embedding
-from .._plan.launches import Address, KernelText, Launch, Scratch, Target, grid_for
+from .._plan.launches import Address, KernelText, Launch, Place, Scratch, Target, grid_for
 from .._plan.model import Plan, PlanRequest, ceil_div
 from .._plan.scratch import scratch_place
 from .._spec import Spec
@@ -32,8 +33,10 @@ def plan_for(
 
 
 @functools.lru_cache(maxsize=512)
-def kernel_of(spec: Spec, plan: Plan, accesses: tuple[Access, ...], is_loop: bool) -> KernelText:
-    source = batched_source(spec, plan, accesses)
+def kernel_of(
+    spec: Spec, plan: Plan, accesses: tuple[Access, ...], is_loop: bool, sizes: tuple[str, ...] = ()
+) -> KernelText:
+    source = batched_source(spec, plan, accesses, sizes)
     return KernelText(source, kernel_name(spec), plan.blocks * plan.is_cluster, is_loop)
 
 
@@ -73,8 +76,12 @@ def routine_launches(
     batch: Shape,
     target: Target,
     forced: Plan | Driver | None = None,
+    sizes: Sequence[Place] = (),
 ) -> list[Launch]:
-    """`numbers` are the run-time values, as a launch takes them. The batch is not empty."""
+    """`numbers` are the run-time values, as a launch takes them. The batch is not empty.
+
+    `sizes` are each problem's m and n, under RuntimeSize. The plan then depends on no batch.
+    """
     (accesses, addresses), count = (
         _arrays(spec, _with_room(spec, operands, batch), batch),
         math.prod(batch),
@@ -88,13 +95,15 @@ def routine_launches(
     if is_loop := target.backend == "cpu" and spec.execution in (None, "thread") and not forced:
         plan = choose_native(spec, by_rows).with_outside_scratch()
     else:
-        plan = forced or plan_for(spec, target.architecture, by_rows, count)
+        plan = forced or plan_for(spec, target.architecture, by_rows, None if sizes else count)
     groups, pool = ceil_div(count, plan.problems), []
     if plan.has_outside_scratch:  # no more blocks than can be resident, with `work` for each
         each = plan.scratch.elements * spec.dtype.itemsize
         resident = target.processors * (_RESIDENT_THREADS // plan.threads)
         groups = min(groups, resident, max(1, _MAX_POOL_BYTES // (plan.problems * each)))
         pool.append(Address(Scratch("work", min(count, groups * plan.problems) * each)))
-    kernel, grid = kernel_of(spec, plan, accesses, is_loop), grid_for(groups, plan.blocks)
-    arguments = *addresses, *numbers, *pool, count
+    given = [of_sizes(place, batch) for place in sizes]
+    kernel = kernel_of(spec, plan, accesses, is_loop, tuple(kind for kind, _ in given))
+    grid = grid_for(groups, plan.blocks)
+    arguments = *addresses, *(address for _, address in given), *numbers, *pool, count
     return [Launch(kernel, grid, plan.threads, plan.shared_bytes, arguments, plan.label)]

@@ -121,8 +121,8 @@ class RoutineCall:
         counts = [len(shape) - self.problem_axes(a, shape, shapes[0]) for a, shape in pairs]
         return counts + [0] * (len(shapes) - len(counts))
 
-    def computation(self, kinds: tuple[Kind, ...]) -> "_Computation":
-        return _Computation(self, [kind for kind in kinds if isinstance(kind, ArrayKind)])
+    def computation(self, kinds: tuple[Kind, ...]) -> "RoutineComputation":
+        return RoutineComputation(self, [kind for kind in kinds if isinstance(kind, ArrayKind)])
 
 
 @functools.lru_cache(256)
@@ -149,8 +149,11 @@ def _find(state: Mapping[str, Any]) -> list[RoutineCall]:
 FINDERS["routine"] = _find
 
 
-class _Computation(Computation):
-    def __init__(self, call: RoutineCall, kinds: Sequence[ArrayKind]) -> None:
+class RoutineComputation(Computation):
+    def __init__(
+        self, call: RoutineCall, kinds: Sequence[ArrayKind], has_sizes: bool = False
+    ) -> None:
+        self._has_sizes = has_sizes
         self._spec, self._forced = spec, _ = call.spec, call.forced
         self._inputs = {argument.name: at for at, argument in enumerate(call.read)}
         self._axes = {argument.name: len(argument.shape) for argument in spec.arguments}
@@ -198,7 +201,8 @@ class _Computation(Computation):
         operands = {n: Ends(sources.get(n), targets.get(n), axes) for n, axes in self._axes.items()}
         each = enumerate(spec.routine.values, first)
         numbers = [Number(at, spec.dtype_of(value.element)) for at, value in each]
-        return routine_launches(spec, operands, numbers, batch, target, self._forced)
+        sizes = list(filter(None, places[first : first + 2 * self._has_sizes]))
+        return routine_launches(spec, operands, numbers, batch, target, self._forced, sizes)
 
     def derivative(self, wanted: tuple[int, ...]) -> NoReturn:
         raise TypeError(without_derivative(self._spec))

@@ -89,7 +89,8 @@ def _order(spec: Spec) -> int:
 
 
 def _drivers(spec: Spec, count: int, target: Target) -> list[Driver]:
-    if not spec.routine.driver or spec.execution or _order(spec) < _LEAST_ORDER:
+    is_one_launch = spec.execution or spec.has_runtime_size
+    if not spec.routine.driver or is_one_launch or _order(spec) < _LEAST_ORDER:
         return []
     return list(map(Driver, method_of(spec).variants(spec, count, target)))
 

@@ -72,6 +72,7 @@ def case_of(request: PlanRequest) -> str:
     )
     if by_rows := [a.name for a in spec.arguments if request.lies_by_rows(a)]:
         words.append(f"by_rows={'+'.join(by_rows)}")
+    words += ["runtime_size"] * spec.has_runtime_size
     if request.embedded:
         words += ["execute", *(f"ld{s.letter}={s.ld}" for s in spec.slots if s.ld != s.default_ld)]
     return " ".join(words)

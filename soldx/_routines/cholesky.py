@@ -17,6 +17,7 @@ _INFO = info("the order of the first leading minor that is not positive definite
 
 POTRF = Routine(
     name="potrf",
+    any_size="sizes/any_size.cuh",
     summary="Cholesky factorisation: A = L L' or U' U. After a failure in column i, the columns "
     "of L (rows of U) before i are right, and the rest of the triangle is unspecified.",
     sizes="Size(n)",

@@ -165,6 +165,7 @@ _IN_PLACE_JOBS = ("no_vectors", "overwrite_vectors")
 
 HEEV = Routine(
     name="heev",
+    any_size="sizes/heev.cuh",
     summary="Eigenvalues and eigenvectors of a Hermitian matrix. Errors are small beside the "
     "largest eigenvalue.",
     sizes="Size(n)",
@@ -205,6 +206,7 @@ HEGST = Routine(
 HEGV = replace(
     HEEV,
     name="hegv",
+    any_size=None,
     summary="Solves A x = w B x (EigType 1), A B x = w x (2) or B A x = w x (3), for a positive "
     "definite B. The eigenvectors have V' B V = I, or V' inv(B) V = I for type 3.",
     header="eigen/generalised.cuh",

@@ -53,6 +53,7 @@ _INFO = info("the first i for which U(i, i) is exactly zero")
 
 GETRF = Routine(
     name="getrf_partial_pivot",
+    any_size="sizes/any_size.cuh",
     summary="LU factorisation with row interchanges: P A = L U. Each pivot is the first entry of "
     "largest |re| + |im| in its column, and a NaN counts as the largest. A zero pivot is reported, "
     "and the factorisation is still completed. Under Cluster, `ipiv` must lie in global memory.",

@@ -18,6 +18,7 @@ _TAU = taus("tau", "out", lambda p: (min(p.m, p.n),), "min(m, n) factors of the 
 
 GEQRF = Routine(
     name="geqrf",
+    any_size="sizes/any_size.cuh",
     summary="QR factorisation: A = Q R, with Q = H(1) ... H(r) for r = min(m, n), and "
     "H(i) = I - tau(i) v v'. Each v has a 1 in place i, which is not stored, and zeros before it.",
     sizes="Size(m, n)",
@@ -62,6 +63,7 @@ GEQLF = replace(
 
 GELS = Routine(
     name="gels",
+    any_size="sizes/gels.cuh",
     summary="Solves op(A) X = B for an A of full rank: by least squares if op(A) is tall or "
     "square, and with the least norm if it is wide. Rank deficiency is not reported: it gives a "
     "huge X, Inf or NaN.",

@@ -170,6 +170,7 @@ class Routine:
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
     driver: str | None = None  # the module of _drivers that solves it in several launches
     cluster: ClusterSupport | None = None
+    any_size: str | None = None  # if it takes RuntimeSize, the header that it then needs
     values: tuple[RunTimeValue, ...] = ()
     # How many operands of `execute` precede the values, or each of them; by default all but `info`.
     values_after: int | tuple[int, ...] | None = None
@@ -184,6 +185,10 @@ class Routine:
     def __reduce__(self) -> tuple[Any, ...]:
         """By name, since a record is known by its identity."""
         return _registered, (self.name,)
+
+    @property
+    def is_square(self) -> bool:
+        return SQUARE in self.rules
 
     def in_call_order(
         self, operands: Sequence[T], values: Sequence[T], work: Sequence[T], public: bool

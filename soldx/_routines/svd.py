@@ -252,6 +252,7 @@ _DENSE_JOBS = ("no_vectors", "all_vectors", "some_vectors", "overwrite_vectors")
 
 GESVD = Routine(
     name="gesvd",
+    any_size="sizes/gesvd.cuh",
     summary="The singular value decomposition A = U S VT of a matrix of any shape; r is min(m, n). "
     "The error in each singular value is a small multiple of eps times the largest.",
     sizes="Size(m, n)",

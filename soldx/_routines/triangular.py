@@ -4,6 +4,7 @@ from .record import ANY, Operand, Routine
 
 TRSM = Routine(
     name="trsm",
+    any_size="sizes/any_size.cuh",
     summary="Solves op(A) X = B (left) or X op(A) = B (right) for a triangular A. "
     "A zero on the diagonal gives Inf or NaN.",
     sizes="Size(m, n), the shape of B",

@@ -146,6 +146,7 @@ class Spec(Problem):
     batches_per_block: int | None
     blocks_per_cluster: int | None
     tile_size: int | None
+    has_runtime_size: bool = False  # m and n are bounds
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached properties, which hold parts of the routine's record."""
@@ -247,4 +248,5 @@ def make_spec(stated: Stated) -> Spec | None:
         batches_per_block=stated.value(op.BatchesPerBlock),
         blocks_per_cluster=stated.value(op.BlocksPerCluster, default_blocks),
         tile_size=stated.value(op.TileSize),
+        has_runtime_size=stated[op.RuntimeSize] is not None,
     )

@@ -90,6 +90,8 @@ def _execution_conflicts(stated: Stated) -> Iterator[str]:
     batches = stated[op.BatchesPerBlock]
     if batches and (other := stated[op.BlocksPerCluster] or stated[op.TileSize]):
         yield f"{batches!r} + {other!r}: one needs Block() and the other Cluster(). Keep one."
+    if stated.all(op.RuntimeSize) and stated.all(op.Cluster):
+        yield "RuntimeSize() + Cluster(): a cluster deals out a matrix of one size. Use Block()."
     sm = stated[op.SM]
     if sm and stated[op.Cluster] and not ARCHITECTURES[sm.value].has_clusters:
         yield f"Cluster() + {sm!r}: clusters need SM(900) or later. Use Block()."
@@ -127,6 +129,9 @@ def _routine_conflicts(stated: Stated, routine: Routine) -> Iterator[str]:
             yield f"{together}: {routine.name} {rule.message}."
     if (data := stated[op.Type]) and data.value not in routine.types:
         yield f"{function} + {data!r}: {routine.name} takes only {listed(routine.types)} data."
+    if stated.all(op.RuntimeSize) and not routine.any_size:
+        takers = _routines_that(lambda other: other.any_size)
+        yield f"{function} + RuntimeSize(): RuntimeSize applies only to {takers}. Remove it."
     if stated[op.Cluster] and not routine.cluster:
         yield (
             f"{function} + Cluster(): Cluster runs only {_routines_that(lambda r: r.cluster)}. "

@@ -97,20 +97,21 @@ __device__ __forceinline__ auto as_operator(Matrix a) {
 // The most rows, and columns for a warp, that count as thin right-hand sides.
 inline constexpr int max_thin_rows = 256, max_thin_columns = 4;
 
-// Makes or undoes all N interchanges in b. Where that has few columns, each lane traces its rows
-// back through them instead, so that no access to memory waits for another.
+// Makes or undoes all interchanges in b, of at most N rows. Where that has few columns, each lane
+// traces its rows back through them instead, so that no access to memory waits for another.
 template <int N, bool Undo, class Team, class Rule, class B>
 __device__ __forceinline__ void permute_sides(Team team, Rule rule, B b) {
   if constexpr (Team::lanes == warp_size && N <= max_thin_rows) {
     if (b.cols <= max_thin_columns * Team::warps) {
       constexpr int rows = ceil_div(N, warp_size);
+      const int n = b.rows;
       int source[rows];
 #pragma unroll
-      for (int r = 0; r < rows; ++r) source[r] = lesser(r * warp_size + team.lane(), N - 1);
-      if (team.active && team.warp < b.cols) {
+      for (int r = 0; r < rows; ++r) source[r] = lesser(r * warp_size + team.lane(), n - 1);
+      if (team.active && team.warp < b.cols && n > 0) {
 #pragma unroll 8
-        for (int step = 0; step < N; ++step) {
-          const int k = Undo ? step : N - 1 - step, partner = partner_of(rule, k, N);
+        for (int step = 0; step < n; ++step) {
+          const int k = Undo ? step : n - 1 - step, partner = partner_of(rule, k, n);
 #pragma unroll
           for (int r = 0; r < rows; ++r)
             source[r] = source[r] == k ? partner : source[r] == partner ? k : source[r];
@@ -123,13 +124,13 @@ __device__ __forceinline__ void permute_sides(Team team, Rule rule, B b) {
           team.own_warp().sync();
 #pragma unroll
           for (int r = 0, i = team.lane(); r < rows; ++r, i += warp_size)
-            if (i < N) b.set(i, j, held[r]);
+            if (i < n) b.set(i, j, held[r]);
         }
       }
       return team.sync();
     }
   }
-  interchange_rows<Undo>(team, b, rule, 0, N);
+  interchange_rows<Undo>(team, b, rule, 0, b.rows);
 }
 
 // b <- inverse(op(A)) * b, where `a` holds the factors of A.

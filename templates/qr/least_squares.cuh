@@ -47,27 +47,27 @@ __device__ __forceinline__ auto scale_into_range(Team team, Matrix a) {
 template <int M, int N, int K, class Schedule, class Team, class A, class Tau, class B>
 __device__ __forceinline__ void least_squares(Schedule schedule, Team team, A a, Tau tau, B b) {
   const auto a_scale = scale_into_range(team, a), b_scale = scale_into_range(team, b);
-  const auto r = a.row_range(0, N);
-  const auto x = b.row_range(0, N);
+  const auto r = a.row_range(0, a.cols);
+  const auto x = b.row_range(0, a.cols);
   factor_and_project<M, N>(schedule, team, a, tau, b);
   solve_triangular<N, true, Diagonal::general>(schedule, team, r, x);
   rescale<Part::upper>(team, r, 1 / a_scale);
   rescale(team, x, a_scale / b_scale);
-  rescale(team, b.from(N, 0), 1 / b_scale);
+  rescale(team, b.from(a.cols, 0), 1 / b_scale);
 }
 
 // The least X for which A^H * X equals the first N rows of B. It replaces all M rows.
 template <int M, int N, class Schedule, class Team, class A, class Tau, class B>
 __device__ __forceinline__ void least_norm(Schedule schedule, Team team, A a, Tau tau, B b) {
   using T = typename B::Value;
-  const auto r = a.row_range(0, N);
-  const auto given = b.row_range(0, N), rest = b.from(N, 0);
+  const auto r = a.row_range(0, a.cols);
+  const auto given = b.row_range(0, a.cols), rest = b.from(a.cols, 0);
   const auto a_scale = scale_into_range(team, a), b_scale = scale_into_range(team, given);
   factor_qr<M, N>(schedule, team, a, tau);
   solve_triangular<N, false, Diagonal::general>(schedule, team, r.adjoint(), given);
   for_each_element(team, rest, [&](int i, int j) { rest.set(i, j, T(0)); });
 #pragma unroll 1
-  for (int k = N - 1; k >= 0; --k)
+  for (int k = a.cols - 1; k >= 0; --k)
     apply_reflector<is_long_for<Team>(M)>(team, a.below_diagonal(k), tau(k), b.from(k, 0));
   rescale<Part::upper>(team, r, 1 / a_scale);
   rescale(team, b, a_scale / b_scale);
@@ -75,15 +75,19 @@ __device__ __forceinline__ void least_norm(Schedule schedule, Team team, A a, Ta
 
 // The LQ factors of a wide A are the QR factors of A^H, and A^T * X = B is the conjugate of a
 // problem in A^H.
-template <class Problem, class Schedule, class Team, class A, class Tau, class B>
-__device__ __forceinline__ void gels(Schedule schedule, Team team, A a, Tau tau, B b) {
+template <class Problem, bool wide, class Schedule, class Team, class A, class Tau, class B>
+__device__ __forceinline__ void gels_as(Schedule schedule, Team team, A a, Tau tau, B b) {
   constexpr int M = greater(Problem::m_size, Problem::n_size),
                 N = lesser(Problem::m_size, Problem::n_size);
-  constexpr bool wide = Problem::m_size < Problem::n_size;
   const auto tall = a.template transposed<wide>().template conjugated<wide>();
   const auto sides = b.template conjugated<Problem::transpose == transpose::transposed>();
   if constexpr (wide == (Problem::transpose != transpose::non_transposed))
     least_squares<M, N, Problem::k_size>(schedule, team, tall, tau, sides);
   else
     least_norm<M, N>(schedule, team, tall, tau, sides);
+}
+
+template <class Problem, class Schedule, class Team, class A, class Tau, class B>
+__device__ __forceinline__ void gels(Schedule schedule, Team team, A a, Tau tau, B b) {
+  gels_as<Problem, (Problem::m_size < Problem::n_size)>(schedule, team, a, tau, b);
 }

@@ -23,16 +23,16 @@ __device__ __forceinline__ void move_tails(Team team, From from, To to, int coun
   team.sync();
 }
 
-// The square factor of the Order - 1 reflectors in `from` that start below the diagonal.
+// The square factor of at most Order rows, from reflectors that start below the diagonal.
 template <int Order, class Schedule, class Team, class From, class Tau, class To>
 __device__ __forceinline__ void form_offset_q(Schedule schedule, Team team, From from, Tau tau,
                                               To to) {
   using T = typename To::Value;
-  move_tails<1>(team, from, to, Order - 1);
+  move_tails<1>(team, from, to, to.rows - 1);
   for_each_element(team, to.col_range(0, 1), [&](int i, int) {
     to.set(i, 0, T(i == 0));
     to.set(0, i, T(i == 0));
   });
   if constexpr (Order > 1)
-    form_q<Order - 1, Order - 1>(schedule, team, to.trailing(1), tau.row_range(0, Order - 1));
+    form_q<Order - 1, Order - 1>(schedule, team, to.trailing(1), tau.row_range(0, to.rows - 1));
 }

@@ -32,7 +32,7 @@ struct TallSvd {
   template <class A, class Vt>
   static __device__ __forceinline__ auto right([[maybe_unused]] A a, [[maybe_unused]] Vt vt) {
     if constexpr (right_overwrites)
-      return a.row_range(0, N).adjoint();
+      return a.row_range(0, a.cols).adjoint();
     else
       return vt.adjoint();
   }
@@ -61,7 +61,7 @@ __device__ __forceinline__ void form_both_factors([[maybe_unused]] Schedule sche
   if constexpr (Svd::has_right && !Svd::right_overwrites)
     form_offset_q<Svd::n>(schedule, team, a.adjoint(), out.taup, v);
   if constexpr (Svd::has_left) {
-    if constexpr (!Svd::left_overwrites) move_tails<0>(team, a, u, Svd::n);
+    if constexpr (!Svd::left_overwrites) move_tails<0>(team, a, u, a.cols);
     form_q<Svd::m, Svd::n>(schedule, team, u, out.tauq);
   }
   if constexpr (Svd::right_overwrites) form_offset_q<Svd::n>(schedule, team, v, out.taup, v);

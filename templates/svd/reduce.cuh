@@ -32,14 +32,14 @@ __device__ __forceinline__ void reflect_first_column(Team team, A a, Beta beta, 
 template <int M, int N, class Team, class A, class Out>
 __device__ __forceinline__ void bidiagonalise(General, Team team, A a, Out out) {
 #pragma unroll 1
-  for (int k = 0; k < N; ++k) {
+  for (int k = 0; k < a.cols; ++k) {
     reflect_first_column<is_long_for<Team>(M)>(team, a.trailing(k), out.d.from(k, 0),
                                                out.tauq.from(k, 0));
-    if (k + 1 < N)
+    if (k + 1 < a.cols)
       reflect_first_column<is_long_for<Team>(N)>(team, a.from(k, k + 1).adjoint(), out.e.from(k, 0),
                                                  out.taup.from(k, 0));
   }
-  report(team, out.taup.from(N - 1, 0), 0);
+  report(team, out.taup.from(a.cols - 1, 0), 0);
   team.sync();
 }
 

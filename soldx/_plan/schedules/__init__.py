@@ -12,7 +12,7 @@ from . import general, two_phases
 
 
 def of(request: PlanRequest) -> Iterator[Schedule]:
-    if method := request.spec.routine.method:
+    if (method := request.spec.routine.method) and not request.spec.has_runtime_size:
         yield from importlib.import_module(f"{__name__}.{method}").schedules(request)
         yield from two_phases.schedules(request, method)
     yield from general.schedules(request)

@@ -33,6 +33,7 @@ def diagonals_workspace(request: PlanRequest, room: int = 0) -> Workspace:
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     spec = request.spec
     products, steps = spec.routine.flops(spec) / 2 + request.main.elements, min(spec.m, spec.n)
+    own_header = spec.routine.any_size if spec.has_runtime_size else None
     for team in 1, *request.team_sizes:
         rounds = products / team + 2 * steps
         # Lone threads in a warp each touch their own cache line.
@@ -40,8 +41,8 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         yield Schedule(
             name="general",
             parameters=(("team", team),),
-            tag="{detail}General",
-            header="core/loops.cuh",
+            tag="{detail}AnySize" if own_header else "{detail}General",
+            header=own_header or "core/loops.cuh",
             team=team,
             registers=40,
             effort=Effort(6 * rounds + 40 * steps, exchanges, 60 * rounds + 300 * steps, products),
