@@ -14,6 +14,7 @@ from .._fuse import candidates, launches
 from .._fuse.candidates import Candidate
 from .._fuse.ir import graph as g
 from .._fuse.trace.recording import Trace
+from .._linalg.sizes.padded import PaddedCall
 from .._plan.launches import Launches, Place
 from .bench import Bench
 from .tunable import HOPELESS, Checked, Tunable
@@ -35,6 +36,8 @@ class FusedTunable(Tunable):
     tolerable_spills = math.inf  # an array that is indexed at run time lies in local memory
 
     def __init__(self, operation: Operation, values: Sequence[Any], bench: Bench) -> None:
+        if isinstance(operation, PaddedCall):
+            raise TypeError("tune takes no sizes=: each bin of sizes has a plan that is fixed.")
         self._values, self._target = list(map(_on_host, values)), bench.target
         self._prepared = prepared = prepared_like(operation, self._values)
         if prepared.computation.check_numbers:

@@ -260,6 +260,7 @@ def test_misuse_is_refused():
         (ValueError, r"must be \(m, n\)", lambda: linalg.qr(a, sizes=(1, 2, 3))),
         (ValueError, "no common subset", lambda: linalg.eigh(a, sizes=2, subset_by_index=(0, 1))),
         (ValueError, "no common subset", lambda: linalg.eigh(a, sizes=2, subset_by_value=(0, 1))),
+        (TypeError, "tune takes no", lambda: soldx.tune(linalg.inv, a, sizes=2, backend="emulate")),
         (linalg.LinAlgError, "in problem 1, a must be square", lambda: linalg.inv(ragged)),
         (ValueError, "b must be a list of as many", lambda: linalg.lstsq(ragged, np.ones(2))),
     ]:
