@@ -58,9 +58,9 @@ def reduced_gradient(a: Array, q: Array, r: Array, gq: Array | None, gr: Array |
     return unless(is_dependent.any(axis=-1), ga)
 
 
-def q_for(a: Array, r: Array) -> Array:
+def q_for(a: Array, r: Array, sizes: Any = None) -> Array:
     """It is computed anew, and takes its signs from `r`."""
-    q, again = qr(a)
+    q, again = qr(a, sizes=sizes)
     is_opposite = (diagonal(r).real < 0) != (diagonal(again).real < 0)
     return np.where(is_opposite[..., None, :], -q, q)
 

@@ -16,7 +16,7 @@ from soldx._linalg.sizes.padded import PaddedCall
 from ..support.matrices import adjoint, gaussian
 from ..support.running import FULL, ON_GPU, by_columns, fetched, placed
 from .calling import Library, positive_definite
-from .deriving import assert_close, inner, interpreted
+from .deriving import assert_close, curvature, inner, interpreted
 
 BACKENDS = ["cuda"] if ON_GPU else ["cpu", "emulate"]
 
@@ -293,6 +293,22 @@ def test_gradients_are_those_of_the_problem_alone(rng, name, dtype):
         given = (padded([x], like.shape, 5)[0] for x, like in zip(pair, examples, strict=True))
         for got, own in zip(run(*given, *map(np.array, shape)), wanted, strict=True):
             assert_close(got, padded([own], got.shape, 0)[0], 1e-9)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", CASES if FULL else ["r"])
+def test_second_derivatives_too(rng, name):
+    make, call = CASES[name]
+    shape, bound = ((3, 2), (4, 3)) if is_rectangular(name) else ((2, 2), (3, 3))
+    a, direction = make(rng, shape, np.float64) / 3, gaussian(rng, shape, np.float64)
+
+    def loss(x, **sizes):
+        results = as_tuple(call(linalg, x, np.arange(1.0, 1 + len(x))[:, None], **sizes))
+        return sum(inner(r * r + r, r * r) for r in results if r.dtype.kind != "i")
+
+    sizes = shape if is_rectangular(name) else 2
+    found = curvature(lambda x: loss(x, sizes=sizes), *padded([a, direction], bound, 5))
+    assert_close(found, padded([curvature(loss, a, direction)], bound, 0)[0])
 
 
 @pytest.mark.host

@@ -138,7 +138,7 @@ def test_every_header_is_reached_by_some_plan_case():
     for solver, plan, _ in (case.values for case in PLAN_CASES):
         reached.update(_closure((solver._spec.routine.header, plan.schedule.header)))
     families = {p.relative_to(TEMPLATES).as_posix() for p in TEMPLATES.glob("*/*.cuh")}
-    of_no_routine = "core/", "public/", "fuse/", "large/"  # tests/drivers reaches the last
+    of_no_routine = "core/", "public/", "fuse/", "sizes/", "large/"  # the last two have own tests
     assert {name for name in families if not name.startswith(of_no_routine)} <= reached
 
 

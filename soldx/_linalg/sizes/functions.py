@@ -60,8 +60,8 @@ def _of_eigenproblem(recipe: Recipe, options: _Options) -> Padding:
 @_for("qr", is_rectangular=True)
 def _of_qr(recipe: Recipe, options: _Options) -> Padding:
     (mode,) = recipe.options
-    results, is_plain = tuple(map(Padded, _QR_RESULTS[mode])), mode not in ("raw", "economic")
-    return Padding((Padded("mn"),), results, None, spectra.pull_qr, (mode,), is_plain)
+    results = tuple(map(Padded, _QR_RESULTS[mode]))
+    return Padding((Padded("mn"),), results, None, spectra.pull_qr, (mode,))
 
 
 @_for("svd", "svdvals", is_rectangular=True)

@@ -89,9 +89,11 @@ def pull_qr(
     sizes: Sizes, operands: Arrays, results: Arrays, incoming: Gradients, mode: str
 ) -> Gradients:
     """As that of a wide matrix: the first k columns, made independent, and then the others."""
+    if mode in ("raw", "economic"):
+        raise TypeError(f"for problems of different sizes, qr's mode {mode!r} has no derivative.")
     (a,), (m, n) = operands, operands[0].shape[-2:]
     k, r, gr = min(m, n), results[-1], incoming[-1]
-    q, gq = (q_for(a, r), None) if mode == "r" else (results[0], incoming[0])
+    q, gq = (q_for(a, r, sizes), None) if mode == "r" else (results[0], incoming[0])
     (q, rest), is_undefined = _split_columns(sizes, q, k), None
     if gq is not None:
         gq, g_rest = _split_columns(sizes, gq, k)
