@@ -90,7 +90,7 @@ def _execution_conflicts(stated: Stated) -> Iterator[str]:
     batches = stated[op.BatchesPerBlock]
     if batches and (other := stated[op.BlocksPerCluster] or stated[op.TileSize]):
         yield f"{batches!r} + {other!r}: one needs Block() and the other Cluster(). Keep one."
-    if stated.all(op.RuntimeSize) and stated.all(op.Cluster):
+    if stated[op.RuntimeSize] is not None and stated[op.Cluster] is not None:
         yield "RuntimeSize() + Cluster(): a cluster deals out a matrix of one size. Use Block()."
     sm = stated[op.SM]
     if sm and stated[op.Cluster] and not ARCHITECTURES[sm.value].has_clusters:

@@ -23,6 +23,7 @@ from soldx import (
 )
 from soldx._descriptor.sized import sized_call
 from soldx._routines import ROUTINES
+from soldx._system.templates import TEMPLATES
 
 from ..references import REFERENCES
 from ..support import embedding
@@ -144,3 +145,10 @@ def test_misuse_is_refused():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.host
+def test_every_header_of_sizes_is_run():
+    """The two for bins are in every call of tests/linalg/test_varying_sizes.py."""
+    reached = {ROUTINES[name].any_size for name in QUICK} | {"sizes/bins.cuh", "sizes/padded.cuh"}
+    assert {f"sizes/{path.name}" for path in TEMPLATES.glob("sizes/*")} == reached
