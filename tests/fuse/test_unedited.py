@@ -90,6 +90,24 @@ def spline(t, knots, coefficients):
     return np.polyval(coefficients[piece], t - knots[piece])
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("earlier_calls", [0, 1, 100])
+def test_a_helper_that_python_has_specialised_is_still_seen(earlier_calls):
+    """The interpreter rewrites the loads of code that runs often, with or without a trace."""
+    space = {}
+    exec("import numpy as np\ndef helper(x): return np.float32(x[1]), np.isscalar(x[0])", space)
+    helper, answers = space["helper"], []
+    for _ in range(earlier_calls):
+        helper(np.ones(2))
+
+    def function(x):
+        answers.extend(helper(x)[1] for _ in range(50))
+        return x
+
+    soldx.fuse(function).plan(np.ones((1, 2)))
+    assert set(answers) == {True}
+
+
 def test_everyday_helpers_fuse():
     def function(w):
         k = kernel_matrix(w, 1 + abs(w[0]))

@@ -39,8 +39,9 @@ _uses: Counter[object] = Counter()  # how many traces need each change that is i
 
 @functools.lru_cache(1024)
 def _loads(code: CodeType, lines: bytes) -> dict[int, tuple[dis.Instruction, bool]]:
-    """Each instruction that loads a name, by its offset, and whether the value is only called.
+    """Each instruction that loads a name, by its offsets, and whether the value is only called.
 
+    It spans its inline cache, where Python 3.12 leaves `f_lasti` once it has specialised a load.
     A call begins in the source where its function does. Equal code may differ in its `lines`.
     """
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
@@ -53,9 +54,10 @@ def _loads(code: CodeType, lines: bytes) -> dict[int, tuple[dis.Instruction, boo
     calls = {start(s) for s in steps if s.opname in _CALLS and s.positions not in asserted}
     calls = {place for place in calls if place and None not in place}
     return {
-        step.offset: (step, start(step) in calls and after.opname not in _ATTRIBUTE_LOADS)
+        offset: (step, start(step) in calls and after.opname not in _ATTRIBUTE_LOADS)
         for step, after in itertools.pairwise(steps)
         if step.opname in (*_ATTRIBUTE_LOADS, "LOAD_GLOBAL", "LOAD_DEREF")
+        for offset in range(step.offset, after.offset, 2)
     }
 
 
@@ -131,7 +133,8 @@ def _variables(function: FunctionType) -> Iterator[tuple[Any, str, Any, bool]]:
     for code in _codes(function.__code__):
         if not any(map(_rebindable, [*free.values(), *map(space.get, code.co_names)])):
             continue
-        for step, is_called in _loads(code, code.co_linetable).values():
+        loads = _loads(code, code.co_linetable).items()
+        for step, is_called in (load for offset, load in loads if offset == load[0].offset):
             name = step.argval
             if step.opname == "LOAD_GLOBAL" and (original := _rebindable(space.get(name))):
                 yield space, name, original, is_called
