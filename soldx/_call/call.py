@@ -12,7 +12,7 @@ from .._backends import cuda
 from . import status, taking
 from .library import Library
 from .operation import Operation, Options
-from .prepared import Prepared, Way, prepared_for
+from .prepared import ApartError, Prepared, Way, prepared_for
 
 _address_of, _form_of = operator.attrgetter("address"), operator.attrgetter("form")
 
@@ -21,8 +21,11 @@ def call(library: Library, operation: Operation, values: Sequence[Any], options:
     inputs: list[Any] = list(map(library.describe, values))
     backend = _backends.requested(options.backend)
     if options.stream is None and (all(inputs) or taking.numbers(operation, values, inputs)):
-        prepared = prepared_for(operation, backend, *map(_form_of, inputs))
-        if prepared.device == HOST or cuda.is_current(prepared.device):
+        try:
+            prepared = prepared_for(operation, backend, *map(_form_of, inputs))
+        except ApartError:  # those on the host may be of the kind that follows the others
+            prepared = None
+        if prepared and (prepared.device == HOST or cuda.is_current(prepared.device)):
             if options.out is None and not options.overwrite:
                 if library.kind not in prepared.shortcuts:
                     prepared.shortcuts[library.kind] = _shortcut(library, prepared)

@@ -23,6 +23,10 @@ _form_of = operator.attrgetter("form")
 Key = Form | type  # an array's form, or a number's type
 
 
+class ApartError(ValueError):
+    """A call's arrays are not all in one place."""
+
+
 class Way(NamedTuple):
     """What is the same for all results of given forms. Indices count through values and results."""
 
@@ -44,8 +48,8 @@ class Prepared:
         self.operation, self.keys = operation, tuple(keys)
         self._forms = {at: key for at, key in enumerate(keys) if isinstance(key, Form)}
         tables = [at for at, form in self._forms.items() if form.reach != "direct"]
-        self.computation, self.batch_axes, self.batch = signature(operation, keys, tables)
         self.device = self._common_device()
+        self.computation, self.batch_axes, self.batch = signature(operation, keys, tables)
         self.backend = _backends.resolve(backend, self.device != HOST)
         self.new_forms = [self._new_form(output) for output in self.computation.outputs]
         self.replacing = [
@@ -65,7 +69,7 @@ class Prepared:
             each = (
                 f"{parameters[at].name} is on {place(f.device)}" for at, f in self._forms.items()
             )
-            raise ValueError(f"{name}: {listed(each, 'and')}. Move them to one place.")
+            raise ApartError(f"{name}: {listed(each, 'and')}. Move them to one place.")
         return devices.pop()
 
     def _new_form(self, output: Output) -> Form:

@@ -8,6 +8,7 @@ import pytest
 import soldx
 from soldx import linalg
 from soldx._backends import cpu, cuda, nvrtc
+from soldx._call import status
 
 from ..support.matrices import gaussian
 from ..support.running import BACKEND, ON_GPU, fetched, placed
@@ -20,6 +21,8 @@ TOO_LARGE = 180  # in double precision, for an H100's shared memory
 def launches(monkeypatch):
     """Counts launches. A prepared call keeps its launcher, so a test must use shapes of its own."""
     made = []
+    if ON_GPU:
+        status.search(cuda.current_device())  # so the search for failures is never counted
     for program in cpu.Program, cuda.Program:
 
         def counted(self, *arguments, launch=program.launch):
@@ -119,7 +122,7 @@ def test_lists_and_tolerances_follow_device_arrays_and_host_arrays_do_not():
     assert_same(linalg.solve(a, [4, 4, 4]).get(), np.array([1.0, 2, 4]))
     assert linalg.matrix_rank(a, np.array([0.5, 3])).get().tolist() == [3, 1]
     assert linalg.det([a, 2 * a]).get().tolist() == [8, 64]
-    with pytest.raises(ValueError, match="a is on a GPU, but b is on the host"):
+    with pytest.raises(ValueError, match="a is on GPU 0 and b is on the host"):
         linalg.solve(a, np.ones(3))
 
 
