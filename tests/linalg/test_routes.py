@@ -8,7 +8,6 @@ import pytest
 import soldx
 from soldx import linalg
 from soldx._backends import cpu, cuda, nvrtc
-from soldx._call import status
 
 from ..support.matrices import gaussian
 from ..support.running import BACKEND, ON_GPU, fetched, placed
@@ -19,10 +18,8 @@ TOO_LARGE = 180  # in double precision, for an H100's shared memory
 
 @pytest.fixture
 def launches(monkeypatch):
-    """Counts launches. A prepared call keeps its launcher, so a test must use shapes of its own."""
+    """Counts launches. On a GPU, a call that checks has one more, which looks for failures."""
     made = []
-    if ON_GPU:
-        status.search(cuda.current_device())  # so the search for failures is never counted
     for program in cpu.Program, cuda.Program:
 
         def counted(self, *arguments, launch=program.launch):
@@ -35,9 +32,9 @@ def launches(monkeypatch):
 
 def test_a_small_problem_is_one_launch_and_an_empty_batch_none(rng, launches):
     a, b = gaussian(rng, (11, 4, 2), np.float64), gaussian(rng, (11, 4, 1), np.float64)
-    Library().lstsq(a, b)
+    Library().lstsq(a, b, check=False)
     assert len(launches) == 1
-    Library().lstsq(a[:0], b[:0])
+    Library().lstsq(a[:0], b[:0], check=False)
     assert len(launches) == 1
 
 
@@ -45,7 +42,7 @@ def test_a_large_problem_takes_several_but_on_a_cpu(rng, launches):
     a, b = gaussian(rng, (TOO_LARGE, TOO_LARGE), np.float64), gaussian(rng, TOO_LARGE, np.float64)
     a[:, 0] = a[:, 1]
     assert_same(Library().lstsq(a, b), np.linalg.lstsq(a, b), slack=1e5)
-    assert (len(launches) > 1) == ON_GPU
+    assert len(launches) > 2 if ON_GPU else len(launches) == 1
 
 
 def test_a_warm_call_on_tensors_skips_no_step():
