@@ -143,7 +143,7 @@ def test_a_thread_that_outlives_the_main_one_and_a_forked_child_can_build_and_la
             x = np.zeros(1, np.int32)
             text = "__global__ void run(int* x) {{ atomicAdd(x, 1); }}  // " + comment
             soldx.Kernel(text, "run")(200, 32, (x,), backend="cpu")
-            print(x[0], flush=True)
+            os.write(1, b"%d " % x[0])  # in one piece, since two processes write at once
 
         count("")
         new = "awaited {tmp_path} {time.time()}"
