@@ -9,6 +9,8 @@ from soldx import Function, Size
 from soldx._fuse import Fused
 from tests.support.running import BACKEND, fetched, placed
 
+from .support import check
+
 BATCH, GUARD = 5, -7.0
 
 
@@ -45,3 +47,13 @@ def test_aligned_results_are_stored_in_chunks(n, by_lines, as_one_run):
     source = Fused(factor_and_original, team=4).source(np.zeros((BATCH, n, n), np.float32))
     assert re.findall(r"copy_chunk<(\d)>\(&out0", source) == by_lines
     assert re.findall(r"copy_run<4, \d+, (\d)>\(team.rank, out1", source) == as_one_run
+
+
+def test_a_copy_of_a_copy_of_a_shared_array_is_its_own():
+    def function(x, table):
+        first = table.copy()
+        second = first.copy()
+        second[0] *= x[0]
+        return first + second
+
+    check(function, np.arange(6.0).reshape(2, 3), np.ones(3), shared=("table",))

@@ -134,6 +134,7 @@ _INDEXED = d.arrays(shape=d.shapes(1, 4, (2, 3, 2, 3, 4, 1, 0))), st.lists(_ITEM
 @given(*_INDEXED, st.sampled_from(_VALUES))
 @example(d.sample("f", (2, 2)), ["[]", "i"], "7")
 @example(d.sample("f", (3, 2, 2)), [":", "[0, 0]", "...", "[-1, 1]"], "7")
+@example(d.sample("int8", (2,)), ["np.array(1)"], "x[K][None]")
 def test_every_form_of_index(x, items, values):
     _check_index(x, items, values, compiled=False)
 

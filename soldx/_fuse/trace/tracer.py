@@ -155,6 +155,12 @@ def _is_basic(item: Any) -> bool:
     return indexing.is_spacer(item) or isinstance(item, int | np.integer)
 
 
+def _is_one_integer(item: Any) -> bool:
+    if isinstance(item, Tracer | np.ndarray):
+        return not item.ndim and item.dtype != BOOL
+    return isinstance(item, int | np.integer)
+
+
 def _check_scalar(value: "Tracer", dtype: DType) -> None:
     """A NumPy scalar must fit the signed type that it is stored as, where an array wraps round."""
     is_numpy_scalar = not value.view and not value.is_python_number
@@ -369,7 +375,8 @@ class Tracer:
         view, node, items = self.memory(), self.node, _key(key)
         is_basic = all(map(_is_basic, as_tuple(key)))
         is_element = len(items) == self.ndim and not any(map(indexing.is_spacer, items))
-        if is_basic and is_element and np.ndim(traced(values) if holds_tracer(values) else values):
+        is_element = is_element and all(map(_is_one_integer, as_tuple(key)))
+        if is_element and np.ndim(traced(values) if holds_tracer(values) else values):
             raise ValueError("one element cannot be set to an array. Index that, too.")
         if is_basic and isinstance(values, Tracer):
             if values.view and values.view.is_part(view, items):
@@ -497,7 +504,7 @@ class SharedTracer(Tracer):
 
     def __init__(self, node: Input, original: "SharedTracer | None" = None) -> None:
         super().__init__(node, View.new(node, is_packed=True))
-        self.is_length_fixed, self._original = False, original or self
+        self.is_length_fixed, self._original = False, self if original is None else original
 
     def copy(self, order: Any = "C") -> Tracer:
         if order == "C" and isinstance(node := self.table, Input) and node is self._node:
