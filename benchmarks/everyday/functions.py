@@ -175,7 +175,7 @@ def with_cusolver(function, n, dtype):
     return {"ns": f"{min(times) * 1e9 / batch:.5g}", "batch": batch}
 
 
-def measure(library, function, n, dtype, only_build=False):
+def measure(library, function, n, dtype, only_build=False, best_batch=None):
     if library in ("host", "cusolver"):
         return (on_host if library == "host" else with_cusolver)(function, n, dtype)
     full = batch_of(n)
@@ -183,7 +183,7 @@ def measure(library, function, n, dtype, only_build=False):
     # A rival that loops over its batch is timed on part of it, once more does not help.
     ramp = [full] if library == "soldx" else sorted({max(2, full >> s) for s in (15, 10, 5, 0)})
     row = {}
-    for batch in ramp:
+    for batch in [best_batch] if best_batch else ramp:
         given = inputs(function, n, dtype, batch)
         arrays = [convert(t) for t in given]
 

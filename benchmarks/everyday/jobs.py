@@ -165,6 +165,7 @@ def with_jax(job, shared):
     return jax.vmap(functools.partial(job, ops), axes)
 
 
+@functools.cache
 def work_of(library, name, gradient, batch, device="cuda"):
     """A function of no arguments that does the job and returns one array."""
     import torch

@@ -2,6 +2,7 @@
 
 import argparse
 import concurrent.futures
+import functools
 
 import cupy as cp
 import torch
@@ -11,6 +12,7 @@ from soldx import Function, Job, Precision, Size
 from .rows import appending, attempt, seconds, steady
 
 
+@functools.cache
 def routines(n, precision):
     """name: (descriptor, operands). g is general, s definite, l its factor, d and e diagonals."""
 
@@ -46,18 +48,29 @@ def routines(n, precision):
     }
 
 
-def operands(n, dtype, batch, table):
+def operands(letters, n, dtype, batch, table):
     g = torch.randn(batch, n, n, device="cuda", dtype=getattr(torch, dtype))
-    s = g @ g.mT / n + torch.eye(n, device="cuda", dtype=g.dtype)
-    x = {"g": cp.from_dlpack(g), "s": cp.from_dlpack(s)}
+    x = {"g": cp.from_dlpack(g)}
+    x["s"] = cp.from_dlpack(g @ g.mT / n + torch.eye(n, device="cuda", dtype=g.dtype))
     x["d"], x["e"] = x["g"][:, 0].copy(), x["g"][:, 1, 1:].copy()
-    x["l"] = table["potrf"][0](x["s"]).a
-    x["f"], x["p"], _ = table["getrf"][0](x["g"])
-    x["q"], x["t"] = table["geqrf"][0](x["g"])
-    return x, g
+    if "l" in letters:
+        x["l"] = table["potrf"][0](x["s"]).a
+    if "f" in letters:
+        x["f"], x["p"], _ = table["getrf"][0](x["g"])
+    if "q" in letters:
+        x["q"], x["t"] = table["geqrf"][0](x["g"])
+    return [x[letter] for letter in letters]
 
 
-def measure(work, batch):
+def measure(name, n, dtype, library="soldx"):
+    table, batch = routines(n, f"f{dtype[-2:]}"), (1 << 26) // n**2
+    if library == "soldx":
+        solver, letters = table[name]
+        work = functools.partial(solver, *operands(letters, n, dtype, batch, table))
+    else:
+        g = torch.from_dlpack(*operands("g", n, dtype, batch, table))
+        work = {"gemm": lambda: g.baddbmm(g, g), "copy": g.clone}[name]
+    work()
     return {"ns": f"{steady(work, seconds(work)[0]) * 1e9 / batch:.4g}", "batch": batch}
 
 
@@ -69,19 +82,11 @@ def main():
     args = parser.parse_args()
     with appending(args.out, "routines") as append:
         for n, dtype in ((n, dtype) for n in args.sizes for dtype in args.dtypes):
-            table, batch = routines(n, f"f{dtype[-2:]}"), (1 << 26) // n**2
-            x, g = operands(n, dtype, batch, table)
-            works = {
-                name: lambda solver=solver, given=[x[c] for c in letters]: solver(*given)
-                for name, (solver, letters) in table.items()
-            }
-            with concurrent.futures.ThreadPoolExecutor(14) as pool:
-                pool.map(lambda work: bool(work()), works.values())
-            for name, work in works.items():
-                append(name, n, dtype, "soldx", **attempt(measure, work, batch))
-            for name, work in ("gemm", lambda g=g: g.baddbmm(g, g)), ("copy", g.clone):
-                work()
-                append(name, n, dtype, "torch", **measure(work, batch))
+            cases = [(name, n, dtype, "soldx") for name in routines(n, f"f{dtype[-2:]}")]
+            with concurrent.futures.ThreadPoolExecutor(14) as pool:  # for the compiler's sake
+                pool.map(lambda case: measure(*case), cases)
+            for case in [*cases, ("gemm", n, dtype, "torch"), ("copy", n, dtype, "torch")]:
+                append(*case, **attempt(measure, *case))
 
 
 if __name__ == "__main__":

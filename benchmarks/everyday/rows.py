@@ -1,4 +1,4 @@
-"""One clock and one file format for the three benchmarks."""
+"""One clock and one file format for all the benchmarks."""
 
 import contextlib
 import csv
@@ -7,6 +7,11 @@ import time
 from pathlib import Path
 
 FIELDS = ["table", "name", "n", "dtype", "library", "ns", "batch", "error", "first_s", "note"]
+
+
+def read(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
 
 
 @contextlib.contextmanager

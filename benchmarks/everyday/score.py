@@ -1,12 +1,12 @@
 """Score soldx's rows against the fastest yardstick of each case, and name the missed targets."""
 
 import argparse
-import csv
 import itertools
 import math
 import statistics
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from . import rows
 
 RIVALS, RELEASE = ("torch", "cupy", "jax", "cusolver", "host"), ("soldx 0.1",)
 SMALL, LARGE = (3, 7, 20, 50, 100), (200, 384, 512, 1000, 2048)
@@ -21,6 +21,10 @@ class Group:
     mean: float  # the geometric mean of its time over soldx's must reach this
     worst: float  # and each case this
     instead: dict = field(default_factory=dict)  # name: (whose time is its yardstick, times what)
+
+    def cases(self):
+        dtypes = ["float32"] if self.sizes == (0,) else ["float32", "float64"]
+        return itertools.product(self.names.split(), self.sizes, dtypes)
 
 
 AS_EIGH = {"svdvals": ("eigvalsh", 1), "svd": ("eigh", 1)}
@@ -55,20 +59,17 @@ GROUPS = {
 def read(paths):
     """Each case's time. A later row replaces an earlier one, and a wrong result has no time."""
     times = {}
-    for path in paths:
-        with Path(path).open(newline="") as file:
-            for row in csv.DictReader(file):
-                is_right = row["ns"] and float(row["error"] or 0) <= MOST_ERROR[row["table"]]
-                key = row["name"], int(row["n"]), row["dtype"], row["library"]
-                times[key] = float(row["ns"]) if is_right else math.inf
+    for row in itertools.chain.from_iterable(map(rows.read, paths)):
+        is_right = row["ns"] and float(row["error"] or 0) <= MOST_ERROR[row["table"]]
+        key = row["name"], int(row["n"]), row["dtype"], row["library"]
+        times[key] = float(row["ns"]) if is_right else math.inf
     return times
 
 
 def ratios(times, group):
     """The yardstick's time over soldx's, and 0 where soldx has none."""
     found = {}
-    dtypes = ["float32"] if group.sizes == (0,) else ["float32", "float64"]
-    for name, n, dtype in itertools.product(group.names.split(), group.sizes, dtypes):
+    for name, n, dtype in group.cases():
         other, factor = group.instead.get(name, (name, 1))
         best = min(times.get((other, n, dtype, library), math.inf) for library in group.libraries)
         ours = times.get((name, n, dtype, "soldx"), math.inf)
