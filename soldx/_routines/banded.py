@@ -99,7 +99,7 @@ GBTRS = replace(
     entry="gbtrs",
     operands=(
         replace(_MATRIX, use="in", doc="(2 kl + ku + 1) x n, the factors from gbtrf"),
-        replace(_PIVOTS, use="in", doc="n, from gbtrf"),
+        replace(_PIVOTS, use="in", doc="n, from gbtrf; an entry outside the band fills B with NaN"),
         RIGHT_HAND_SIDES,
     ),
     flops=_solve_flops,

@@ -35,7 +35,7 @@ LASWP = Routine(
     summary="Row interchanges: for j = k1, ..., k2 in turn, exchanges row j with row "
     "ipiv(k1 + (j - k1) |incx|). Rows and places count from 1. A negative incx takes j from k2 "
     "down to k1, which undoes the interchanges, and 0 does nothing. A pivot that names no row "
-    "exchanges nothing.",
+    "fills A with NaN.",
     sizes="Size(rows, columns)",
     header="elementary/laswp.cuh",
     entry="laswp",

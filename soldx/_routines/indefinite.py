@@ -99,7 +99,11 @@ SYTRS = replace(
     entry="sytrs",
     operands=(
         replace(_MATRIX, use="in", doc="n x n, from sytrf, in FillMode's triangle"),
-        replace(_PIVOTS, use="in", doc="n, from sytrf"),
+        replace(
+            _PIVOTS,
+            use="in",
+            doc="n, from sytrf; an entry that names no row, or half a pair, fills B with NaN",
+        ),
         RIGHT_HAND_SIDES,
     ),
     flops=lambda p: 2 * p.m**2 * p.k,

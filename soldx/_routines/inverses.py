@@ -58,11 +58,14 @@ GETRI = replace(
             "ipiv",
             "in",
             lambda p: (p.m,),
-            "n interchanges, from getrf; an entry outside 1 to n exchanges nothing",
+            "n interchanges, from getrf",
             element="int",
             role="pivots",
         ),
-        _INFO,
+        info(
+            "n + i if ipiv(i) is the first outside 1 to n, or else the first i for which A(i, i) "
+            "is exactly zero; and then A is left as it was"
+        ),
     ),
     flops=lambda p: 4 * p.m**3 / 3,
     options={},

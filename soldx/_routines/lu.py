@@ -142,7 +142,7 @@ GETRS = replace(
         replace(
             _PIVOTS,
             use="in",
-            doc="n interchanges, from getrf; an entry outside 1 to n exchanges nothing",
+            doc="n interchanges, from getrf; an entry outside 1 to n fills B with NaN",
         ),
         RIGHT_HAND_SIDES,
     ),

@@ -37,6 +37,13 @@ struct SymmetricPivots {
   }
   __device__ __forceinline__ SymmetricStep ending_at(int k) const { return read(k, k > 0); }
 
+  // Whether the entries of the step that starts in row k are such as `set` writes.
+  __device__ __forceinline__ bool holds(int k, SymmetricStep step) const {
+    const int number = stored_index(step.partner) + 1;
+    if (!step.is_pair) return ipiv(stored_index(k)) == number;
+    return ipiv(stored_index(k)) == -number && ipiv(stored_index(k + 1)) == -number;
+  }
+
  private:
   __device__ __forceinline__ SymmetricStep read(int k, bool has_room) const {
     const int number = ipiv(stored_index(k));

@@ -1,8 +1,11 @@
 // Solves with a symmetric indefinite factorisation. The interchanges lie between the columns of L,
 // so this is no plain substitution. P lanes of one warp share each right-hand side.
 #pragma once
-#include "core/team.cuh"
+#include "core/spoil.cuh"
 #include "indefinite/pivots.cuh"
+
+template <int P>
+using SideLanes = Team<P, 0>;
 
 // Enough lanes to keep the team busy, and to read along a column that is contiguous.
 template <class Team, int K, bool ByRows>
@@ -13,15 +16,18 @@ __host__ __device__ constexpr int lanes_for_side() {
 }
 
 // x <- inverse(L * D) * x. Lanes with no right-hand side run along with an x of no rows.
+// Returns whether the pivots are those of a factorisation.
 template <int P, class Warp, class A, class Pivots, class X>
-__device__ __forceinline__ void solve_down(Warp warp, A a, Pivots pivots, X x) {
+__device__ __forceinline__ bool solve_down(Warp warp, A a, Pivots pivots, X x) {
   using T = typename X::Value;
   const int p = warp.rank % P;
   const bool works = x.rows > 0, leads = works && p == 0;
+  bool is_sound = true;
 #pragma unroll 1
   for (int k = 0; k < a.rows; ++k) {
     const SymmetricStep step = pivots.starting_at(k);
     const int last = k + step.is_pair;
+    is_sound &= pivots.holds(k, step);
     T first = T(0), second = T(0);
     if (leads) {
       exchange(x, last, step.partner);
@@ -45,6 +51,7 @@ __device__ __forceinline__ void solve_down(Warp warp, A a, Pivots pivots, X x) {
     warp.sync();
     k = last;
   }
+  return is_sound;
 }
 
 // x <- inverse(L^T) * x
@@ -85,8 +92,9 @@ __device__ __forceinline__ void solve_symmetric(Team team, A a, Pivots pivots, B
   for (int left = team.warp * per_warp; left < K; left += Team::warps * per_warp) {
     const int j = left + team.lane() / P;
     const auto x = b.block(0, j, j < K ? b.rows : 0, 1);
-    solve_down<P>(team.own_warp(), a, pivots, x);
+    const bool is_sound = solve_down<P>(team.own_warp(), a, pivots, x);
     solve_up<P>(team.own_warp(), a, pivots, x);
+    spoil_if(SideLanes<P>{team.lane() % P}, !is_sound, x);
   }
   team.sync();
 }

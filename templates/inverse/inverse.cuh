@@ -2,6 +2,7 @@
 #pragma once
 #include "cholesky/cholesky.cuh"
 #include "core/pivot.cuh"
+#include "core/spoil.cuh"
 #include "inverse/invert.cuh"
 #include "inverse/multiply.cuh"
 
@@ -39,9 +40,10 @@ __device__ __forceinline__ void potri(Schedule schedule, Team team, A a, Info in
 template <class Problem, class Schedule, class Team, class A, class Pivots, class Work, class Info>
 __device__ __forceinline__ void getri(Schedule schedule, Team team, A a, Pivots ipiv, Work,
                                       Info info) {
-  const int zero = first_zero_on_diagonal(team, a);
-  report(team, info, zero);
-  if (zero != 0) return;
+  const int n = a.rows, stray = first_stray_pivot(team, ipiv, 0, n, n);
+  const int zero = first_zero_on_diagonal(team, a), failure = stray < n ? n + stray + 1 : zero;
+  report(team, info, failure);
+  if (failure != 0) return;
   invert_from_left<Diagonal::general>(schedule, team, a.reversed());
   invert_from_left<Diagonal::unit>(schedule, team, a);
   multiply_triangles<Part::whole>(schedule, team, a, a);

@@ -4,6 +4,7 @@
 // then offers its best row whole, so the crew meets once for each column.
 #pragma once
 #include "core/pivot.cuh"
+#include "core/spoil.cuh"
 #include "large/panel.cuh"
 
 template <class T>
@@ -142,6 +143,7 @@ inline constexpr int interchange_threads = 256, interchange_columns = 64;
 
 // Makes interchanges `first` to `end` - 1 in the rows of a, or undoes them. It leaves out `skipped`
 // columns from column `first`. Each 32 of them are traced to 64 moves, which are made at once.
+// One that names no row fills the columns with NaN.
 template <class A, class Ints>
 __device__ __forceinline__ void interchange_matrices(A matrices, Ints pivots, int first, int end,
                                                      int skipped, bool undoes) {
@@ -152,6 +154,9 @@ __device__ __forceinline__ void interchange_matrices(A matrices, Ints pivots, in
   const int cols = matrices.cols - skipped, thread = threadIdx.x;
   const int left = block.next(ceil_div(cols, interchange_columns)) * interchange_columns;
   const auto a = matrices[block.problem()];
+  const Team<interchange_threads, 1, true> team{thread, thread / warp_size};
+  if (skipped == 0 && first_stray_pivot(team, pivots[block.problem()], first, end, a.rows) < end)
+    return spoil_if(team, true, a.col_range(left, lesser(interchange_columns, cols - left)));
   const int groups = ceil_div(end - first, warp_size);
 #pragma unroll 1
   for (int group = 0; group < groups; ++group) {

@@ -1,6 +1,7 @@
 // getrf, getrs, gesv and modified_lu, and the general form of the LU factorisation.
 #pragma once
 #include "core/pivot.cuh"
+#include "core/spoil.cuh"
 #include "triangular/substitute.cuh"
 
 // The rules by which a factorisation comes by its pivots. `from(k)` is the rule for the trailing
@@ -186,8 +187,10 @@ __device__ __forceinline__ void getrs_no_pivot(Schedule schedule, Team team, A a
 template <class Problem, class Schedule, class Team, class A, class Pivots, class B>
 __device__ __forceinline__ void getrs_partial_pivot(Schedule schedule, Team team, A a, Pivots ipiv,
                                                     B b) {
+  const int n = b.rows, stray = first_stray_pivot(team, ipiv, 0, n, n);
   lu_solve<Problem::m_size, Problem::transpose>(schedule, team, a, PartialPivoting<Pivots>{ipiv},
                                                 b);
+  spoil_if(team, stray < n, b);
 }
 
 template <class Problem, class Schedule, class Team, class A, class B, class Info>

@@ -51,14 +51,15 @@ def test_pbsv_keeps_b_and_the_columns_before_a_failure(rng):
 
 
 @pytest.mark.parametrize("mode", ["transposed", *["non_transposed"] * FULL])
-def test_a_pivot_that_names_no_row_of_the_band_exchanges_nothing(rng, mode):
+def test_a_pivot_that_names_no_row_of_the_band_spoils_its_problem(rng, mode):
     solver = describe("gbtrs", (N, N, 5), np.float32, Bandwidth(KL, KU), TransposeMode(mode))
     ab = stored(general(rng, 1, N, KL, KL + KU, np.float32) + 9 * np.eye(N, dtype="f"), KL, KL + KU)
     rows, b = np.arange(1, N + 1), mx.gaussian(rng, (1, N, 5), np.float32)
-    ipiv = np.int32([rows, rows - 1, rows + KL + 1, 0 * rows - 2**31, 0 * rows + N + 1])
+    ipiv = np.int32([rows] * 6)
+    ipiv[1, 0], ipiv[2, 3], ipiv[3, 1], ipiv[4, -1] = -(2**31), 3, KL + 3, N + 1
     for plan in plans(solver, ("window", "lanes")):
         x = run(solver, ab, ipiv, b, plan=plan).b
-        assert np.isfinite(x).all() and (x == x[0]).all()
+        assert np.isnan(x[1:5]).all() and np.isfinite(x[0]).all() and mx.same_bits(x[0], x[5])
 
 
 @pytest.mark.host

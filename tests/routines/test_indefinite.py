@@ -150,14 +150,14 @@ def test_hard_cases_of_order_three():
 
 
 @pytest.mark.parametrize("fill", ["lower", "upper"])
-def test_sytrs_stays_in_bounds_whatever_ipiv_holds(fill):
-    limits = np.iinfo(np.int32)
-    ipiv = np.array([[0, 6, limits.max, 99, 0], [limits.min, -6, -99, -7, limits.min]], np.int32)
-    a, b = np.ones((2, 5, 5)) + np.eye(5), np.ones((2, 5, 1))
+def test_pivots_that_sytrf_cannot_give_spoil_their_problem(fill):
+    limits, rows = np.iinfo(np.int32), [1, 2, 3, 4, 5]
+    strays = [0, 2, 3, 4, 5], [1, 2, 6, 4, 5], [1, 2, 3, 4, limits.max], [limits.min] * 2 + rows[2:]
+    halves = [1, 2, 3, 4, -5], [-1, 2, 3, 4, 5], [1, -3, -3, -3, 5], [1, -2, -3, 4, 5]
+    ipiv = np.int32([rows, *strays, *halves, [1, -3, -3, 4, 5]])
     solver = describe("sytrs", (5, 5, 1), np.float64, FillMode(fill))
-    (x,) = run(solver, a, ipiv, b)
-    (unpivoted,) = run(solver, a, np.arange(1, 6, dtype=np.int32), b)
-    assert np.isfinite(x).all() and mx.same_bits(x[0], unpivoted[0])
+    (x,) = run(solver, np.ones((5, 5)) + np.eye(5), ipiv, np.ones((5, 1)))
+    assert np.isnan(x[1:-1]).all() and np.isfinite(x[[0, -1]]).all()
 
 
 def test_lasyf_needs_room_for_a_pair():

@@ -76,6 +76,16 @@ def test_singular_problems_are_left_as_they_were(rng, solver, plan):
     assert np.isnan(np.tril(inverse[4])).any()
 
 
+def test_a_pivot_that_names_no_row_fails_its_problem(rng):
+    solver = describe("getri", (5,), np.float32)
+    factors, ipiv = REFERENCES["getri"].make(solver._spec, rng, 4)
+    clean = run(solver, factors, ipiv).a
+    ipiv[0, 0], ipiv[2, 3], ipiv[2, 4], ipiv[3, 4] = 0, -(2**31), 0, 6
+    inverse, info = run(solver, factors, ipiv)
+    assert list(info) == [6, 0, 9, 10]
+    assert mx.same_bits(inverse[1], clean[1]) and mx.same_bits(inverse[info > 0], factors[info > 0])
+
+
 @pytest.mark.parametrize(("solver", "plan"), TRTRI)
 def test_diagonal_at_the_ends_of_the_range(solver, plan):
     diagonal = np.resize([2.0**-1023, 2.0**1023, -4], solver.m_size)

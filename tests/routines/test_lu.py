@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from soldx import Arrangement, Block, BlockDim, BlocksPerCluster, Cluster, TileSize, TransposeMode
+from soldx import Arrangement, BlockDim, BlocksPerCluster, Cluster, TileSize, TransposeMode
+from soldx._drivers import Driver
+from soldx._drivers.driver import Way
 from soldx._plan.candidates import candidates
 
 from ..references.lu import REFERENCES, assert_factors, dominant, general
@@ -190,15 +192,22 @@ def test_what_comes_before_a_failure_is_right_without_pivoting(rng, n, dtype, sc
     assert np.isnan(factors[2, k:, k + 1]).all()
 
 
-@pytest.mark.parametrize("transpose", TRANSPOSES[:2])
-def test_an_interchange_that_names_no_row_is_skipped(rng, transpose):
-    limits = np.iinfo(np.int32)
-    bad = np.array([[0, 7, -1, 6, limits.min, limits.max]], np.int32)
-    good = np.array([[1, 2, 3, 6, 5, 6]], np.int32)
-    factors, b = dominant(rng, 1, 6, 6, np.float64), general(rng, 1, 6, 2, np.float64)
-    solver = describe(GETRS, (6, 6, 2), np.float64, TransposeMode(transpose), Block())
-    results = (execute(solver, factors, ipiv, b, extra_ld=1).b for ipiv in (bad, good))
-    assert mx.same_bits(*results)
+@pytest.mark.parametrize(
+    ("n", "transpose", "schedule"),
+    [
+        (6, TRANSPOSES[0], "slabs(p=2"),
+        (40, TRANSPOSES[1], "general(team=64"),
+        (70, "transposed", ""),
+    ],
+)
+def test_an_interchange_that_names_no_row_spoils_its_problem(rng, n, transpose, schedule):
+    solver = describe(GETRS, (n, n, 2), np.float64, TransposeMode(transpose))
+    plan = plan_of(solver, schedule) if schedule else Driver(Way("halves"))
+    factors, ipiv, b = REFERENCES[GETRS].make(solver._spec, rng, 6)
+    (clean,) = run(solver, factors, ipiv, b, plan=plan)
+    ipiv[1, 0], ipiv[2, -1], ipiv[3, 2], ipiv[4, 3] = 0, n + 1, -(2**31), 2**31 - 1
+    (x,) = run(solver, factors, ipiv, b, plan=plan)
+    assert np.isnan(x[1:5]).all() and mx.same_bits(x[[0, 5]], clean[[0, 5]])
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex64])

@@ -164,9 +164,12 @@ def test_laswp_with_shared_strided_pivots(rng):
     assert mx.same_bits(fetched(found), interchanged(a, ipiv[[0] * 4, ::-2], 1, 6, 1))
 
 
-def test_laswp_ignores_pivots_that_name_no_row(rng):
-    a, _ = swap_inputs(rng, 6)
-    assert mx.same_bits(run(SWAP, a, np.int32([0, -1, 7, 2**31 - 1, -(2**31), 6])).a, a)
+def test_a_pivot_that_names_no_row_spoils_its_problem_in_laswp(rng):
+    a, ipiv = swap_inputs(rng, 6)[0][0], np.int32([np.arange(1, 7)] * 7)
+    np.fill_diagonal(ipiv, [0, -1, 7, 2**31 - 1, -(2**31), 7])
+    found = run(SWAP, a, ipiv).a
+    assert np.isnan(found[:6]).all() and mx.same_bits(found[6], a)
+    assert mx.same_bits(run(SWAP, a, ipiv, k1=2, k2=5).a[5], a)
 
 
 @pytest.mark.parametrize(
