@@ -7,8 +7,8 @@ from typing import Any
 
 from .._architectures import MAX_THREADS, Architecture
 from .._arrays.forms import Shape
-from .._arrays.layout import lay
-from .._codegen.batched import Access, batched_source, kernel_name
+from .._arrays.layout import Layout, lay
+from .._codegen.batched import Access, Ending, batched_source, kernel_name
 from .._codegen.bins import of_sizes
 from .._drivers import Driver, Ends, driver_for, driver_launches
 from .._plan.choose import choose, choose_for_batch, choose_native
@@ -16,7 +16,7 @@ from .._plan.embedding import Embedding
 from .._plan.launches import Address, KernelText, Launch, Place, Scratch, Target, grid_for
 from .._plan.model import Plan, PlanRequest, ceil_div
 from .._plan.scratch import scratch_place
-from .._spec import Spec
+from .._spec import Argument, Spec
 
 _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
 _MAX_POOL_BYTES = 1 << 30  # unless one block alone needs more
@@ -34,39 +34,60 @@ def plan_for(
 
 @functools.lru_cache(maxsize=512)
 def kernel_of(
-    spec: Spec, plan: Plan, accesses: tuple[Access, ...], is_loop: bool, sizes: tuple[str, ...] = ()
+    spec: Spec,
+    plan: Plan,
+    accesses: tuple[Access, ...],
+    is_loop: bool,
+    sizes: tuple[str, ...] = (),
+    ending: Ending | None = None,
 ) -> KernelText:
-    source = batched_source(spec, plan, accesses, sizes)
+    source = batched_source(spec, plan, accesses, sizes, is_loop, ending)
     return KernelText(source, kernel_name(spec), plan.blocks * plan.is_cluster, is_loop)
 
 
-def _arrays(
-    spec: Spec, operands: Mapping[str, Ends], batch: Shape
-) -> tuple[tuple[Access, ...], list[Address]]:
-    """What the kernel is compiled for, and the PackedArray or StridedArray for each array."""
-    accesses, addresses = [], []
-    for argument in spec.arguments:
-        source, target, axes = operands[argument.name]
-        layouts = []
-        for buffer, form, offset in dict.fromkeys(filter(None, (source, target))):
-            layout, (within, between) = lay(form, axes, batch, not argument.operand.length)
-            words = (*(*within, 0, 0)[:2], *between) if layout.rank else ()
-            addresses.append(Address(buffer, offset, words))
-            layouts.append(layout)
-        accesses.append(Access(*reversed(layouts)))
-    return tuple(accesses), addresses
+def _laid(argument: Argument, place: Place, axes: int, batch: Shape) -> tuple[Layout, Address]:
+    """What the kernel is compiled for, and its PackedArray or StridedArray."""
+    layout, (within, between) = lay(place.form, axes, batch, not argument.operand.length)
+    words = (*(*within, 0, 0)[:2], *between) if layout.rank else ()
+    return layout, Address(place.buffer, place.offset, words)
 
 
-def _with_room(spec: Spec, operands: Mapping[str, Ends], batch: Shape) -> Mapping[str, Ends]:
-    """One launch works in each operand that it destroys, so needs a target for that."""
-    filled = dict(operands)
-    for argument in spec.arguments:
-        source, target, axes = operands[argument.name]
-        if argument.is_written and source and not target:
-            shape, device = (*batch, *argument.shape[:axes]), source.form.device
-            room = scratch_place(f"room for {argument.name}", shape, argument.dtype, device)
-            filled[argument.name] = Ends(source, room, axes)
-    return filled
+def _access(
+    argument: Argument, ends: Ends, batch: Shape, is_spared: bool
+) -> tuple[Access, list[Address]]:
+    """A kernel that works in an operand which it destroys needs a target for that."""
+    source, target, axes = ends
+    # A separate result gets its other triangle from the input, and is otherwise unspecified.
+    if is_spared := is_spared and (not target or (target != source and argument.part == "whole")):
+        target = None
+    elif argument.is_written and source and not target:
+        shape, device = (*batch, *argument.shape[:axes]), source.form.device
+        target = scratch_place(f"room for {argument.name}", shape, argument.dtype, device)
+    places = dict.fromkeys(filter(None, (target, source)))
+    layouts, addresses = zip(*(_laid(argument, p, axes, batch) for p in places), strict=True)
+    return Access(*layouts)._replace(is_spared=is_spared), list(reversed(addresses))
+
+
+def _stated(spec: Spec, target: Target) -> Target:
+    """Without a GPU, the descriptor's own architecture is the one to plan for."""
+    is_own = target.backend != "cuda" and spec.sm is not None
+    return target._replace(architecture=spec.architecture) if is_own else target
+
+
+def _request(spec: Spec, operands: Mapping[str, Ends], batch: Shape, target: Target) -> PlanRequest:
+    def lies_by_rows(argument: Argument) -> bool:
+        source, result, axes = operands[argument.name]
+        return _laid(argument, next(filter(None, (source, result))), axes, batch)[0].by_rows
+
+    return PlanRequest(spec, target.architecture, tuple(map(lies_by_rows, spec.arguments)))
+
+
+def can_end(spec: Spec, operands: Mapping[str, Ends], batch: Shape, target: Target) -> bool:
+    """Whether `routine_launches` takes an `ending`: one block holds each problem to its end."""
+    target = _stated(spec, target)
+    request, count = _request(spec, operands, batch, target), math.prod(batch)
+    is_driven = driver_for(request, count, target)
+    return not is_driven and not choose_for_batch(request, count).is_cluster
 
 
 def routine_launches(
@@ -77,25 +98,29 @@ def routine_launches(
     target: Target,
     forced: Plan | Driver | None = None,
     sizes: Sequence[Place] = (),
+    ending: Ending | None = None,
 ) -> list[Launch]:
     """`numbers` are the run-time values, as a launch takes them. The batch is not empty.
 
     `sizes` are each problem's m and n, under RuntimeSize. The plan then depends on no batch.
     """
-    (accesses, addresses), count = (
-        _arrays(spec, _with_room(spec, operands, batch), batch),
-        math.prod(batch),
-    )
-    by_rows = tuple(access.by_rows for access in accesses)
-    if target.backend != "cuda" and spec.sm is not None:
-        target = target._replace(architecture=spec.architecture)
-    forced = forced or driver_for(PlanRequest(spec, target.architecture, by_rows), count, target)
+    target = _stated(spec, target)
+    request, count = _request(spec, operands, batch, target), math.prod(batch)
+    forced = forced or driver_for(request, count, target)
     if isinstance(forced, Driver):
         return driver_launches(spec, operands, numbers, batch, forced, target)
     if is_loop := target.backend == "cpu" and spec.execution in (None, "thread") and not forced:
-        plan = choose_native(spec, by_rows).with_outside_scratch()
+        plan = choose_native(spec, request.by_rows).with_outside_scratch()
     else:
-        plan = forced or plan_for(spec, target.architecture, by_rows, None if sizes else count)
+        known = None if sizes else count
+        plan = forced or plan_for(spec, target.architecture, request.by_rows, known)
+    accesses, addresses = [], []
+    for argument in spec.arguments:
+        is_spared = plan.spares(argument) and not sizes
+        access, own = _access(argument, operands[argument.name], batch, is_spared)
+        accesses.append(access)
+        if not (argument.is_status and ending and ending.keeps_status(plan)):
+            addresses += own
     groups, pool = ceil_div(count, plan.problems), []
     if plan.has_outside_scratch:  # no more blocks than can be resident, with `work` for each
         each = plan.scratch.elements * spec.dtype.itemsize
@@ -103,7 +128,7 @@ def routine_launches(
         groups = min(groups, resident, max(1, _MAX_POOL_BYTES // (plan.problems * each)))
         pool.append(Address(Scratch("work", min(count, groups * plan.problems) * each)))
     given = [of_sizes(place, batch) for place in sizes]
-    kernel = kernel_of(spec, plan, accesses, is_loop, tuple(kind for kind, _ in given))
+    kernel = kernel_of(spec, plan, tuple(accesses), is_loop, tuple(k for k, _ in given), ending)
     grid = grid_for(groups, plan.blocks)
     arguments = *addresses, *(address for _, address in given), *numbers, *pool, count
     return [Launch(kernel, grid, plan.threads, plan.shared_bytes, arguments, plan.label)]

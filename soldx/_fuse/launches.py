@@ -8,7 +8,8 @@ import numpy as np
 
 from .._arrays.forms import Form, Shape, described
 from .._arrays.layout import Layout, is_by_columns, lay
-from .._descriptor.launches import routine_launches
+from .._codegen.batched import Ending
+from .._descriptor.launches import can_end, routine_launches
 from .._drivers import Ends
 from .._plan.launches import (
     Address,
@@ -103,10 +104,19 @@ class _Builder:
     def _solve(self, solve: Solve) -> list[Launch]:
         operands = {}
         for argument, *ends in zip(solve.spec.arguments, solve.sources, solve.targets, strict=True):
-            source, target = (self._place(home) if home else None for home in ends)
-            operands[argument.name] = Ends(source, target, next(filter(None, ends)).ndim)
+            source, result = (self._place(home) if home else None for home in ends)
+            operands[argument.name] = Ends(source, result, next(filter(None, ends)).ndim)
         numbers = list(map(self._value, solve.values))
-        return routine_launches(solve.spec, operands, numbers, self._batch, self._target)
+        spec, batch, target, sequel = solve.spec, self._batch, self._target, solve.sequel
+        if not (sequel and can_end(spec, operands, batch, target)):
+            found = routine_launches(spec, operands, numbers, batch, target)
+            return [*found, self._stage(sequel.stage)] if sequel else found
+        if not sequel.marked:
+            status = next(argument.name for argument in spec.arguments if argument.is_status)
+            operands[status] = Ends(None, self._place(sequel.stage.targets[0]), 0)
+        return routine_launches(
+            spec, operands, numbers, batch, target, ending=Ending(sequel.marked)
+        )
 
     def _stage(self, stage: Stage, plan: FusedPlan | None = None) -> Launch:
         batch, count = self._batch, math.prod(self._batch)
@@ -138,7 +148,7 @@ class _Builder:
     def launches(self, route: Route, plan: FusedPlan | None) -> list[Launch]:
         """A table of addresses has no views, so a cut route works on copies of such arrays."""
         before, after = list[Launch](), list[Launch]()
-        for node, place in list(self._places.items()) * route.is_cut:
+        for node, place in list(self._places.items()) * route.needs_views:
             if place.form.reach != "direct":
                 assert isinstance(node, g.Input)
                 self._places[table := memory_for(node)] = self._places.pop(node)

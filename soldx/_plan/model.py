@@ -135,6 +135,7 @@ class Schedule:
     # An operand that is loaded once and stored once, so that it need not lie in memory between.
     streamed: str | None = None
     second_phase: SecondPhase | None = None  # what it needs of the first is left in `work`
+    spares_inputs: bool = False  # it only reads what the routine is allowed to destroy
 
     def workspace_for(self, spec: Spec) -> Workspace:
         stated = spec.routine.workspace
@@ -184,6 +185,12 @@ class Plan:
     @property
     def has_outside_scratch(self) -> bool:
         return self.scratch.elements > 0 and not self.scratch.shared_bytes
+
+    def spares(self, argument: Argument) -> bool:
+        """Whether an input that the routine may destroy is left as it lies in global memory."""
+        is_staged = any(stage.name == argument.name for stage in self.stages)
+        is_destroyed = argument.is_read and argument.is_destroyed
+        return is_destroyed and (is_staged or self.schedule.spares_inputs)
 
     def with_outside_scratch(self) -> "Plan":
         return replace(self, scratch=WorkArea(self.scratch.elements))

@@ -35,3 +35,15 @@ __device__ __forceinline__ void copy_packed(From from, To to, Offset first, int 
     copy_run<Threads, most, chunk_width<T>(Elements)>(threadIdx.x, target, source,
                                                       count * Elements);
 }
+
+// The same between arrays that lie in any way, with neighbouring threads on neighbouring elements.
+template <int Threads, int Rows, int Cols, class From, class To>
+__device__ __forceinline__ void copy_strided(From from, To to, Offset first, int count) {
+  constexpr unsigned length = To::by_rows ? Cols : Rows, elements = Rows * Cols;
+#pragma unroll 1
+  for (unsigned index = threadIdx.x; index < count * elements; index += Threads) {
+    const int problem = index / elements, at = index % length, line = index % elements / length;
+    const int i = To::by_rows ? line : at, j = To::by_rows ? at : line;
+    to[first + problem].set(i, j, from[first + problem](i, j));
+  }
+}

@@ -1,6 +1,6 @@
 // RuntimeSize: a problem's sizes are only bounds, and its views have the extents that count.
 #pragma once
-#include "core/loops.cuh"
+#include "core/marking.cuh"
 
 // The general form. A routine has an overload if it decides anything by the problem's sizes.
 struct AnySize : General {};
@@ -16,17 +16,5 @@ __device__ __forceinline__ void store_padded(Team team, Own own, To to) {
   using T = typename To::Value;
   for_each_element(team, to, [&](int i, int j) {
     to.set(i, j, i < own.rows && j < own.cols ? own(i, j) : T(0));
-  });
-}
-
-// NaN, or -1 among integers.
-template <class Team, class To>
-__device__ __forceinline__ void mark_as_failed(Team team, To to) {
-  using T = typename To::Value;
-  for_each_element(team, to, [&](int i, int j) {
-    if constexpr (same_type<T, int>)
-      to.set(i, j, -1);
-    else
-      to.set(i, j, T(Real<T>(__int_as_float(0x7fc00000))));
   });
 }

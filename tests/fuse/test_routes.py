@@ -100,7 +100,7 @@ def test_a_job_that_gains_from_fusion_is_one_launch(rng, name):
 @pytest.mark.parametrize(("name", "n"), [("svd", 64), ("svdvals", 16)])
 def test_a_routine_whose_own_plan_is_far_quicker_gets_it(name, n):
     fused = soldx.fuse(lambda a: getattr(linalg, name)(a))
-    assert len(fused.plan(unread((1 << 24) // n**2, n, n))) == 2
+    assert fused.plan(unread((1 << 24) // n**2, n, n))[-1].kernel.name == "soldx_gesvd"
 
 
 @pytest.mark.host

@@ -62,6 +62,13 @@ class Stage:
         return list(dict.fromkeys(node.of for node in self.nodes if isinstance(node, g.Length)))
 
 
+class Sequel(NamedTuple):
+    """A last stage that only acts on a routine's `info`, which the routine's kernel can do too."""
+
+    stage: Stage
+    marked: tuple[str, ...]  # the operands that it marks. With none, its result is `info != 0`
+
+
 class Solve(NamedTuple):
     """A routine that runs by its own plan. It has a source and a target for each argument. One
     that it destroys, and that nothing reads afterwards, may lack the target."""
@@ -71,6 +78,7 @@ class Solve(NamedTuple):
     targets: Sequence[Node | None]
     values: Sequence[Node]  # each is `passed`
     location: Location | None
+    sequel: Sequel | None = None
 
 
 class Route(NamedTuple):
@@ -80,6 +88,28 @@ class Route(NamedTuple):
     @property
     def is_cut(self) -> bool:
         return not all(isinstance(task, Stage) and not task.is_part for task in self.tasks)
+
+    @property
+    def needs_views(self) -> bool:
+        """Whether its homes may be views of the function's arrays."""
+        match self.tasks:
+            case [Solve() as solve]:
+                return any(isinstance(home, g.Remap) for home in (*solve.sources, *solve.targets))
+        return self.is_cut
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is one routine, and all that it delivers is wanted."""
+        solve, *others = self.tasks
+        return (
+            not others
+            and isinstance(solve, Solve)
+            and all(
+                home and viewed(home) in self.results
+                for argument, home in zip(solve.spec.arguments, solve.targets, strict=True)
+                if argument.is_delivered and not argument.is_status
+            )
+        )
 
 
 def passed(value: Node) -> g.Constant | g.Number | None:

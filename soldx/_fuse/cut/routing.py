@@ -22,6 +22,7 @@ from ..trace.recording import Trace
 from .cutting import cut, gemm_of, whole
 from .ordering import Group, is_large, ordered
 from .route import Route, Solve, Stage, passed
+from .sequels import with_sequel
 from .splitting import split
 from .unrolling import unrolled
 
@@ -114,7 +115,7 @@ def _orders(trace: Trace) -> list[list[Group | Node]]:
 
 @kept
 def _cut(trace: Trace, number: int) -> Route:
-    return cut(_outputs_to_cut(trace), _orders(trace)[number])
+    return with_sequel(cut(_outputs_to_cut(trace), _orders(trace)[number]))
 
 
 def routes(trace: Trace) -> list[Route]:
@@ -156,12 +157,15 @@ def _doubt(task: Stage | Solve) -> float:
 
 
 def best_route(trace: Trace, count: int, target: Target) -> Route:
-    """A CPU gains nothing from a cut. A routine that takes several launches always does."""
+    """A CPU gains nothing from a cut. A routine that takes several launches always does, and a bare
+    one has nothing to gain from being fused."""
     best = uncut(trace)
     if target.backend == "cpu" or not (orders := _orders(trace)):
         return best
     if any(_has_driver(node, count, target) for node in orders[-1]):
         return _cut(trace, len(orders) - 1)
+    if len(orders[-1]) <= 2 and (last := _cut(trace, len(orders) - 1)).is_bare:
+        return last
     (stage,), least = best.tasks, math.inf
     assert isinstance(stage, Stage)
     is_pooled = plan_of(stage, count, target).placement.pool_bytes

@@ -30,7 +30,7 @@ def _by_one_thread(request: PlanRequest) -> Iterator[Schedule]:
         reduction = Effort(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         effort = total(reduction, band.iteration(request, 1, n * spec.has_vectors, 0))
         for schedule in band.by_one_thread(request, held, effort):
-            yield replace(schedule, workspace=Workspace(()))
+            yield replace(schedule, workspace=Workspace(()), spares_inputs=True)
 
 
 def reduction(request: PlanRequest, team: int, rows: int) -> Effort:
@@ -83,6 +83,7 @@ def _by_rows(request: PlanRequest, team: int, held: int, bisects: bool) -> Sched
         effort=total(reduction(request, team, rows), overflowing, ending),
         static_shared=reduction_bytes(request, team),
         workspace=Workspace((room,)),
+        spares_inputs=True,
     )
 
 

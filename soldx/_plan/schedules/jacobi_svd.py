@@ -194,6 +194,7 @@ def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) ->
         static_shared=depth * team * spec.dtype.itemsize + reduction_bytes(columns.request, team),
         register_cap=max(FOUR_WARPS, cap_for(columns.registers)),
         workspace=Workspace(regions, is_odd=bool(regions)),
+        spares_inputs=True,
     )
 
 

@@ -40,6 +40,7 @@ def _in_registers(request: PlanRequest, reducing: Schedule) -> Iterator[Schedule
             registers=max(schedule.registers, reducing.registers),
             effort=total(schedule.effort, *[reducing.effort] * (1 + spec.has_vectors)),
             workspace=Workspace(()),
+            spares_inputs=True,
         )
 
 
@@ -95,7 +96,7 @@ def _phases(request: PlanRequest, reducing: Schedule) -> Iterator[Schedule]:
 
     base = replace(reducing, header="svd/phases.cuh")
     if not request.spec.has_vectors:
-        base = replace(base, workspace=_scratch(request, team))
+        base = replace(base, workspace=_scratch(request, team), spares_inputs=in_tile)
         yield replace(
             base,
             name="tile_bisected" if in_tile else "bisected",

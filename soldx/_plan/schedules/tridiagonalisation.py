@@ -61,4 +61,5 @@ def schedules(request: PlanRequest, bisects: bool) -> Iterator[Schedule]:
             patches=(tile.patch,),
             static_shared=room * (not in_effort) + reduction_bytes(request, tile.team),
             workspace=diagonals_workspace(request, room * in_effort),
+            spares_inputs=True,
         )

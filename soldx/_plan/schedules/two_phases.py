@@ -36,6 +36,7 @@ def _eigenvalues(request: PlanRequest) -> Iterator[Schedule]:
                 static_shared=reduction_bytes(request, team) + (0 if in_effort else room),
                 workspace=diagonals_workspace(request, (room - ROOM_ALIGNMENT) * in_effort),
                 second_phase=second,
+                spares_inputs=True,
             )
 
 
@@ -61,6 +62,7 @@ def _singular_values(request: PlanRequest) -> Iterator[Schedule]:
                 effort=total(LOAD, reducing.effort),
                 workspace=diagonals_workspace(request),
                 second_phase=second,
+                spares_inputs=True,
             )
 
 
