@@ -115,10 +115,11 @@ def _kernel(
 
 
 def _plan(stage: Stage, target: Target) -> FusedPlan:
-    """It depends on no batch, and gives each problem to one team."""
+    """It depends on no batch, and gives each problem to one team, which needs no neighbour."""
     if target.backend == "cpu":
         return plan_of(stage, 1, target)
-    return next(plan for plan in plans_of(stage, target.architecture, False) if not plan.shares)
+    plans = plans_of(stage, target.architecture, False)
+    return next(plan for plan in plans if not (plan.shares or plan.trays))
 
 
 def bin_launch(

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.linalg._linalg import SlogdetResult
 
-from .._fuse import real_dtype
+from .._fuse import loop, real_dtype
 from .calls import MATRIX, public, run
 from .cofactors import cofactors
 from .lu import signed_pivots
 from .recipes import Array, Outcome, Recipe, Returned, square
-from .routines import adjoint
+from .routines import adjoint, diagonal
 from .rules import Arrays, Gradients, unless
 from .scaling import exponent, magnitude, product, times_power_of_two
 from .systems import inv
 
 # Powers of two that are left for growth during elimination, above a scaled row.
 _HEADROOM = 24
+_MOST_TESTED = 128  # order. Beyond it, scaling costs little and may be spread over many blocks.
 
 
 def _levelled(a: Array) -> tuple[Array, Array, Array]:
@@ -36,10 +37,28 @@ def _levelled(a: Array) -> tuple[Array, Array, Array]:
     return times_power_of_two(a, -rows[..., None]), rows, columns
 
 
-def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
+def _needs_no_levelling(a: Array) -> Array:
+    """A quick proof of that: no entry is huge, and none on the diagonal is tiny."""
+    bound = 2.0 ** (int(np.finfo(a.dtype).maxexp) // 4)
+    is_plain = (magnitude(a).sum(axis=-2) < bound) & (magnitude(diagonal(a)) >= 1 / bound)
+    return is_plain.all()
+
+
+def _with_scale_taken_out(a: Array) -> tuple[Array, Array]:
+    """(b, e) such that det(a) = det(b) 2^e."""
     level, rows, columns = _levelled(a)
+    return level, (rows + columns).sum(axis=-1, dtype=np.int32)
+
+
+def _mantissa_and_exponent(a: Array) -> tuple[Array, Array]:
+    if a.shape[-1] > _MOST_TESTED:
+        level, power = _with_scale_taken_out(a)
+    else:
+        passes = (~_needs_no_levelling(a)).astype(np.int32)
+        start = a, np.zeros_like(a, np.int32, shape=a.shape[:-2])
+        level, power = loop(passes, lambda _, state: _with_scale_taken_out(state[0]), start)
     _, _, mantissas, powers = signed_pivots(level)
-    return product(mantissas, (rows + columns).sum(axis=-1) + powers.sum(axis=-1))
+    return product(mantissas, power + powers.sum(axis=-1, dtype=np.int32))
 
 
 def _det(a: Array) -> Outcome:

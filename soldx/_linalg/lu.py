@@ -33,7 +33,7 @@ def exchanged(a: Array, piv: Array, step: int) -> Array:
 def signed_pivots(a: Array) -> tuple[Array, Array, Array, Array]:
     """For a core: `lu_factor`'s results, and the split of factors whose product is det(a)."""
     lu, ipiv, _ = for_matrix("getrf_partial_pivot", a)(a)
-    stayed = ipiv == np.arange(1, a.shape[-1] + 1, dtype=np.int32, like=ipiv)
+    stayed = ipiv - 1 == np.arange(a.shape[-1], like=ipiv)
     mantissas, powers = split(diagonal(lu))
     return lu, ipiv - 1, np.where(stayed, mantissas, -mantissas), powers
 

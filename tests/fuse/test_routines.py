@@ -101,6 +101,29 @@ def test_a_lone_cholesky_keeps_its_matrix_out_of_shared_memory(n, dtype, fill, r
         np.testing.assert_allclose(fetched(ours), theirs, atol=1e3 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("upper", [False, True][: 1 + FULL])
+def test_so_does_one_whose_other_triangle_is_cleared(rng, upper):
+    a = rng.standard_normal((3, 90, 90))
+    a = a @ a.mT + np.eye(90)
+    expected = np.linalg.cholesky(a, upper=upper)
+    a[1, 70, 70], expected[1] = -1, np.nan
+    fused = soldx.fuse(lambda a: soldx.linalg.cholesky(a, upper=upper))
+    assert "// [90, 90]" not in fused.source(a)
+    out = placed(np.ones_like(a))
+    fused(placed(a), out=out, backend=BACKEND)
+    np.testing.assert_allclose(fetched(out), expected, atol=1e-11)
+
+
+def test_a_result_is_written_early_if_that_frees_its_array(rng):
+    def function(a):
+        return tuple(np.linalg.qr(a))
+
+    a = rng.standard_normal((3, 12, 12))
+    (launch,) = Fused(function, team=32).plan(a)
+    assert launch.shared_bytes < 2 * a[0].nbytes * launch.threads // 32
+    check(function, a, team=32)
+
+
 def test_a_real_run_time_value_may_be_traced():
     stebz = Size(4) + Precision("f64") + Function("stebz") + Range("value")
     d, e = np.tile([1.0, 2, 3, 4], (3, 1)), np.zeros((3, 3))

@@ -49,7 +49,7 @@ def kept(derive: _Derive) -> _Derive:
 
 @kept
 def plans_of(stage: Stage, architecture: Architecture, is_for_few: bool) -> list[FusedPlan]:
-    found = planning.on_chip(stage.outputs, architecture, is_for_few)
+    found = planning.on_chip(stage.outputs, architecture, is_for_few, not stage.overwritten)
     return found or planning.pooled(stage.outputs, architecture)
 
 

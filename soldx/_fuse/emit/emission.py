@@ -199,14 +199,14 @@ class Emitter:
                 f"if ({f'!({is_outside})' if step.is_complement else is_outside}) {leave};"
             )
 
-    def _is_unchanged(self, node: Node, index: Sequence[Index], target: Memory) -> str:
-        """A test of whether the element is the one that lies in the target already."""
+    def _is_unchanged(self, node: Node, index: Sequence[Index], step: Fill) -> str:
+        """A test of whether the element is the one that lies in the step's target already."""
         if memory := self._of_node.get(node):
-            return cpp(memory is target)
+            return cpp(memory is self._of_buffer[step.target] or node is step.streamed)
         if not isinstance(node, g.Elementwise) or node.operation != "where":
             return "false"
         condition, *branches = node.args
-        chosen, other = (self._is_unchanged(branch, index, target) for branch in branches)
+        chosen, other = (self._is_unchanged(branch, index, step) for branch in branches)
         if chosen == other:
             return chosen
         test = self._writer.element(condition, index if condition.ndim else ())
@@ -236,8 +236,10 @@ class Emitter:
         with writer.block(f"for_each<{self._count(step)}>(team, [&](unsigned e) {{", "});"):
             index = self._element(step, fastest, "return")
             is_output = target.kind == "output" and not target.inherits
-            if is_output and (test := self._is_unchanged(step.value, index, memory)) != "false":
+            if is_output and (test := self._is_unchanged(step.value, index, step)) != "false":
                 writer.line(f"if ({bare(test)}) return;")
+            if step.streamed:  # which is not chosen here
+                writer.define(step.streamed, index, f"{TYPES[target.dtype]}(0)")
             self._store(step, index)
 
     def _copy(self, step: Fill) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..._arrays.layout import Layout, element_strides
+from ..._arrays.layout import ALIGNMENT, Layout, element_strides
 from ..._codegen.headers import Headers
 from ..._codegen.render import fill_in, problem_members, public_types
 from ..cut.route import Stage
@@ -14,17 +14,29 @@ from ..ir.ufuncs import FORMULAS, TYPES, literal
 from ..plan.model import FusedPlan
 from ..plan.placement import packed_strides
 from ..plan.steps import Buffer, Fill, Repeat, flattened
+from ..plan.trays import Tray, Trays
 from .emission import Emitter
 from .expressions import Index, Memory
 from .names import input_names
 
 
+class _Tray(NamedTuple):
+    name: str
+    is_input: bool
+    element: str
+    size: int
+    is_aligned: bool
+    place: Tray
+
+
 class _Signature:
     """The kernel's parameters, and the lines that find this problem in them."""
 
-    def __init__(self) -> None:
+    def __init__(self, trays: Trays) -> None:
+        self._trays = trays
         self.parameters: list[str] = []
         self.lines: list[str] = []
+        self.trays: list[_Tray] = []  # those of use, as the arrays lie
         self.memories: dict[Node | Buffer, Memory] = {}
 
     def add_array(self, array: g.Input | Buffer, name: str, layout: Layout) -> None:
@@ -42,6 +54,10 @@ class _Signature:
             self.lines.append(f"  const Offset* const {name}_entry = {start};")
             start = f"reinterpret_cast<{kind}*>({name}_entry[0])"
         alignment = math.gcd(layout.alignment, step * array.dtype.itemsize)
+        if step and (tray := self._trays.get(array)):
+            is_input, is_aligned = isinstance(array, g.Input), layout.alignment == ALIGNMENT
+            self.trays.append(_Tray(name, is_input, TYPES[array.dtype], size, is_aligned, tray))
+            start, alignment = f"{name}_tray[threadIdx.x].data", tray.alignment
         if alignment > array.dtype.itemsize:
             start = f"aligned_to<{alignment}>({start})"
         self.lines.append(f"  [[maybe_unused]] {kind}* const {name} = {start};")
@@ -112,7 +128,7 @@ def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[L
     The kernel takes each of them with its run-time values; the lengths that the stage asks for;
     its numbers; the pool and the stores, if it has them; and the batch.
     """
-    signature = _Signature()
+    signature = _Signature(plan.trays)
     names = input_names(stage)
     arrays: list[tuple[g.Input | Buffer, str]] = [(node, names[node]) for node in stage.arrays]
     arrays += [(buffer, f"out{at}") for at, buffer in enumerate(plan.program.outputs)]
@@ -131,6 +147,7 @@ def fused_source(kernel: str, stage: Stage, plan: FusedPlan, layouts: Sequence[L
         detail=body.headers.namespace,
         problems=body.problems,
         tables=body.tables,
+        trays=signature.trays,
         parameters=signature.parameters,
         body="\n".join([*signature.lines, *body.lines]),
     )

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._architectures import WARP, register_limit
 from ..._plan import estimate
 from ..._plan.model import Effort, total
 from ..ir import graph as g
+from .holding import is_for_an_exception
 from .model import FusedPlan
 from .placement import Choice
 from .steps import Fill, Put, Repeat, Run, Step, flattened
@@ -21,7 +23,9 @@ _LONE_BYTES_PER_CYCLE = 5  # that lone threads can load, each from lines of its 
 _CACHE_BYTES = 256_000  # of a processor, shared memory included
 _MISSED_BYTES_PER_CYCLE = 64  # of inputs that are read again once they have left it
 _LOOP_PASSES = 6  # a guess, where the count is not a constant
+_EXCEPTIONS = 0.01  # for each problem
 _BASE_REGISTERS = 40
+_TRAY_EXCHANGES = 2  # for each word, of which the block's copy is one
 
 
 def routine_effort(choice: Choice) -> Effort:
@@ -30,16 +34,20 @@ def routine_effort(choice: Choice) -> Effort:
     return effort.times(choice.discount)
 
 
+def _passes(loop: g.Loop) -> float:
+    if isinstance(loop.count, g.Constant):
+        return max(1, min(float(loop.count.value), 1e4))
+    return _EXCEPTIONS if is_for_an_exception(loop) else _LOOP_PASSES
+
+
 def efforts(
     plan: FusedPlan, steps: Sequence[Step], passes: float = 1
 ) -> Iterator[tuple[Effort, float]]:
     """Each step's, with the share of the team's warps that do it."""
-    held = plan.program.buffers
+    held = plan.program.buffers.keys() | plan.trays.keys() if plan.trays else plan.program.buffers
     for step in steps:
         if isinstance(step, Repeat):
-            count = step.loop.count
-            known = min(float(count.value), 1e4) if isinstance(count, g.Constant) else _LOOP_PASSES
-            yield from efforts(plan, step.body, passes * max(1, known))
+            yield from efforts(plan, step.body, passes * _passes(step.loop))
         elif isinstance(step, Put):
             yield put_effort(step, held, plan.team, plan.architecture).times(passes), 1
         elif isinstance(step, Run):
@@ -47,6 +55,8 @@ def efforts(
             share = max(WARP, choice.schedule.team) / max(WARP, plan.team)
             yield routine_effort(choice).times(passes), share
         else:
+            if step.target in plan.trays:
+                step = replace(step, target=replace(step.target, kind="array"))
             yield effort_of(step, held, plan.members(step), plan.architecture).times(passes), 1
 
 
@@ -85,7 +95,7 @@ class Load(NamedTuple):
 
 
 def _wasted(plan: FusedPlan, step: Step) -> float:
-    if not isinstance(step, Fill) or step.target.kind != "output":
+    if not isinstance(step, Fill) or step.target.kind != "output" or step.target in plan.trays:
         return 0
     itemsize = step.target.dtype.itemsize
     together = plan.team * chunk_of(step, plan.team) * itemsize
@@ -117,13 +127,16 @@ def cycles(plan: FusedPlan, load: Load, traffic: float, batch: float = math.inf)
     if (is_lone := plan.team == 1) and _overwhelms_a_thread(plan):
         return math.inf
     spilt = max(0, 1 - register_limit(plan.threads) / _registers(plan))
-    effort = total(load.effort, Effort(0, _SPILL * spilt * load.effort.arithmetic, 0))
+    in_trays = {array: array.size * array.dtype.itemsize for array in plan.trays}
+    moves = _SPILL * spilt * load.effort.arithmetic + _TRAY_EXCHANGES * sum(in_trays.values()) / 4
+    effort = total(load.effort, Effort(0, moves, 0))
     launched = batch * plan.blocks / plan.problems
     blocks = min(resident_blocks(plan), launched / estimate.PROCESSORS)
     memory = (traffic + load.wasted) / plan.blocks / estimate.BYTES_PER_CYCLE
     read = max(1, traffic - sum(out.size * out.dtype.itemsize for out in plan.program.outputs))
     hits = (_CACHE_BYTES - blocks * plan.bytes_needed) / (blocks * plan.problems * read)
     accesses = max(0, effort.rereads - read) * max(0, 1 - hits) / _MISSED_BYTES_PER_CYCLE
+    read -= sum(size for array, size in in_trays.items() if isinstance(array, g.Input))
     accesses += is_lone * read / _LONE_BYTES_PER_CYCLE
     each = estimate.bounded(effort, plan.team / WARP, 1, plan.problems, memory, accesses, blocks)
     return each * plan.blocks

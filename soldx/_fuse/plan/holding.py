@@ -23,6 +23,14 @@ def _operands(node: Node) -> Sequence[Node]:
     return () if isinstance(node, _MADE_BY_A_STEP | g.Call | g.Loop) else node.args
 
 
+def is_for_an_exception(loop: g.Loop) -> bool:
+    """Whether its count is a flag. Such a loop is taken to be skipped by nearly every problem."""
+    count = loop.count
+    while isinstance(count, g.Elementwise) and count.operation == "cast":
+        count = count.args[0]
+    return count.dtype == g.BOOL
+
+
 def accumulations(nodes: Sequence[Node], outputs: Sequence[Node]) -> set[Node]:
     """Those that, unless held, keep more than their own size alive while another array is made.
 

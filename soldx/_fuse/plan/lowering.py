@@ -1,7 +1,7 @@
 """Turns a graph into steps, in the order in which the user wrote them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from ..ir import graph as g
@@ -154,12 +154,18 @@ def _pruned(steps: list[Step]) -> list[Step]:
     ]
 
 
-def _lowered(nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage) -> Program:
+def _lowered(
+    nodes: Sequence[Node], outputs: Sequence[Node], usage: Usage, early: Container[Node]
+) -> Program:
+    """The outputs in `early` are written as soon as they are known, and the others at the end."""
     lowering = _Lowering(usage)
+    targets = [Buffer(node.shape, node.dtype, node.location, "output") for node in outputs]
+    writes = list(zip(targets, usage.outputs, strict=True))
     for node in nodes:
         lowering.add(node)
-    targets = [Buffer(node.shape, node.dtype, node.location, "output") for node in outputs]
-    steps = [*lowering.steps, *map(lowering.fill, targets, usage.outputs)]
+        if node in early:
+            lowering.steps += [lowering.fill(*w) for w in writes if w[1].value is node]
+    steps = [*lowering.steps, *(lowering.fill(*w) for w in writes if w[1].value not in early)]
     _reuse_in_place(steps)
     program = with_stores(Program(steps, lowering.buffers, targets))
     return replace(program, steps=_pruned(program.steps), reread=usage.reread)
@@ -170,10 +176,20 @@ def peak_bytes(program: Program) -> int:
     return peak(spans, {home: home.size * home.dtype.itemsize for home in spans})[0]
 
 
+def _before_a_routine(nodes: Sequence[Node], outputs: Sequence[Node]) -> set[Node]:
+    """The outputs that are known before the last one runs. A result that is written in parts must
+    wait to the end (stores.py), so then there are none."""
+    if any(isinstance(node, g.Keep | g.Scatter) for node in nodes):
+        return set()
+    last = max((at for at, node in enumerate(nodes) if isinstance(node, g.Call)), default=0)
+    return {node for node in set(nodes[:last]) & set(outputs) if node.ndim}
+
+
 def lower(outputs: Sequence[Node], frugal: bool, staged: frozenset[Node] = frozenset()) -> Program:
-    """To hold an accumulation takes a step, so that is done only if it saves memory."""
+    """Accumulations are held, and outputs written early, only if that saves memory."""
     nodes = g.reachable(outputs)
     options: list[set[Node]] = [set(), *filter(None, [accumulations(nodes, outputs)])]
     usages = (analyse(nodes, outputs, frugal, held | staged) for held in options)
-    programs = (_lowered(nodes, outputs, usage) for usage in usages)
+    orders: list[set[Node]] = [set(), *filter(None, [_before_a_routine(nodes, outputs)])]
+    programs = (_lowered(nodes, outputs, usage, early) for usage in usages for early in orders)
     return replace(min(programs, key=peak_bytes), staged=staged)

@@ -7,6 +7,7 @@ from ..._plan.candidates import MAX_STATIC_SHARED
 from ..._system.forks import cached_property
 from .placement import Choice, Placement
 from .steps import Fill, Program, Run
+from .trays import Trays, bytes_of
 
 _MAX_THREAD_BYTES = 4096  # of live values, for one thread to take a problem alone
 _MAX_SEPARATE_BYTES = 1 << 16  # on a host, beyond which arrays share one region as on a GPU
@@ -24,6 +25,7 @@ class FusedPlan:
     is_embedded: bool = False  # in a user's kernel, whose arrays may lie in any memory
     # If it is spread, how many blocks share each output. Each makes all else for itself.
     shares: dict[Fill, int] = field(default_factory=dict)
+    trays: Trays = field(default_factory=dict)  # of lone threads
 
     @cached_property
     def blocks(self) -> int:
@@ -48,12 +50,13 @@ class FusedPlan:
         """Whether the arrays on chip lie in one region, and are not variables of their own."""
         places = self.placement.places.items()
         separate = sum(p.elements * b.dtype.itemsize for b, p in places if not p.is_pooled)
-        return self.shared_bytes > 0 or (self.is_host and separate > _MAX_SEPARATE_BYTES)
+        is_shared = self.team > 1 and self.placement.bytes > 0
+        return is_shared or (self.is_host and separate > _MAX_SEPARATE_BYTES)
 
     @property
     def shared_bytes(self) -> int:
         """Dynamic shared memory."""
-        return self.placement.bytes * self.problems * (self.team > 1)
+        return self.problems * (self.placement.bytes if self.team > 1 else bytes_of(self.trays))
 
     @property
     def static_shared_bytes(self) -> int:
@@ -72,11 +75,12 @@ class FusedPlan:
         pool = f", with {self.placement.pool_bytes} bytes of scratch" * bool(
             self.placement.pool_bytes
         )
-        return f"{team} for each problem{pool}" + ", with inputs staged" * bool(self.program.staged)
+        staged = ", with inputs staged" * bool(self.program.staged)
+        return f"{team} for each problem{pool}{staged}" + ", coalesced" * bool(self.trays)
 
     @property
     def fits(self) -> bool:
-        if self.team == 1:
-            return self.placement.bytes <= _MAX_THREAD_BYTES
+        if self.team == 1 and self.placement.bytes > _MAX_THREAD_BYTES:
+            return False
         is_within = self.bytes_needed <= self.architecture.shared_bytes
         return is_within and self.static_shared_bytes <= MAX_STATIC_SHARED

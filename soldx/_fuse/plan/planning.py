@@ -14,7 +14,7 @@ from ..._plan.model import Plan, PlanRequest
 from ..._plan.staging import ALIGNMENT
 from ..._spec import Spec
 from ..ir.graph import Node
-from . import cost, spreading, streaming
+from . import cost, spreading, streaming, trays
 from .lowering import lower, peak_bytes
 from .model import FusedPlan
 from .placement import Choice, Placement, place, place_with_pool
@@ -169,12 +169,17 @@ def _may_be_staged(node: Node, architecture: Architecture) -> bool:
     return node.size * node.dtype.itemsize <= architecture.shared_bytes // 2
 
 
+def _with_trays(plans: Iterable[FusedPlan], outputs: Sequence[Node]) -> list[FusedPlan]:
+    lone = (plan for plan in plans if plan.team == 1 and plan.fits)
+    return [replace(p, trays=found) for p in lone if (found := trays.laid_out(p.program, outputs))]
+
+
 def on_chip(
-    outputs: Sequence[Node], architecture: Architecture, is_for_few: bool
+    outputs: Sequence[Node], architecture: Architecture, is_for_few: bool, has_trays: bool = False
 ) -> list[FusedPlan]:
     """For each team that fits, one that leaves its inputs where they lie, and perhaps one that
     stages those it reads again and a lean one. The most promising is first, but a spread one may
-    lead them."""
+    lead them. Lone threads come with trays too, if the kernel `has_trays` to offer."""
     traffic, batch = cost.traffic(outputs), FEW if is_for_few else math.inf
     for frugal in False, True:
         programs = [plain := lower(outputs, frugal)]
@@ -183,7 +188,8 @@ def on_chip(
         if not frugal and (held := peak_bytes(plain)) > _CROWDED_BYTES:
             lean = replace(lower(outputs, frugal=True), is_lean=True)
             programs += [lean] * (peak_bytes(lean) <= _LEAN_SHARE * held)
-        teams = (_for_team(p, architecture, team, frugal) for p in programs for team in TEAMS)
+        teams = [_for_team(p, architecture, team, frugal) for p in programs for team in TEAMS]
+        teams += _with_trays(teams, outputs) if has_trays else []
         if found := _ranked(teams, traffic, batch):
             wide = (p for p in found if p.team == spreading.TEAM and not p.program.staged)
             return [*filter(None, map(spreading.spread, wide)), *found]

@@ -45,6 +45,7 @@ class Fill:
     copied: Buffer | None = None  # if the value is just that buffer's
     is_update: bool = False  # of a loop's state, which a problem that has finished must keep
     is_complement: bool = False  # it fills all but `part`
+    streamed: Node | None = None  # a routine's result, which the target holds already
 
 
 @dataclass(eq=False)
@@ -116,7 +117,7 @@ class Stream(NamedTuple):
     """An operand that a routine takes straight from the step that would have filled it."""
 
     source: Fill
-    sink: Fill | None  # the step that would have copied it to an output
+    sink: Fill | None  # the step that makes an output of it
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from ..._routines.record import Part
 from ..ir import graph as g
 from ..ir.graph import Node
 from ..ir.ufuncs import FORMULAS
-from .holding import branching, factors_in_loops, read_before_changes
+from .holding import branching, factors_in_loops, is_for_an_exception, read_before_changes
 from .triangles import selected_part
 
 _WORTH_HOLDING = 6  # instructions for an element, if it is read more than once
@@ -82,6 +82,7 @@ class _Analysis:
         self._needed = held | read_before_changes(nodes)  # where it lies, by a routine or a loop
         self._needed |= set() if frugal else factors_in_loops(nodes)
         self._branching = branching(nodes)
+        self._rare = {n.body for n in nodes if isinstance(n, g.Loop) and is_for_an_exception(n)}
         self._result_parts: dict[tuple[Node, int], Part] = {}
         self._costs: dict[Node, int] = {}
         depths: dict[Node, int] = {}
@@ -139,6 +140,8 @@ class _Analysis:
             return bool(others) or not isinstance(reader, Pass) or reader.value is not node
         if isinstance(node, g.Remap | g.Reshape) or self._costs[node] < _WORTH_HOLDING:
             return False
+        if node.scope in self._rare and node.size > max(node.shape):
+            return False  # every problem would pay for the room
         return sum(self._readers[node].values()) > 1.5
 
     def visit(self, node: Node) -> None:
@@ -172,7 +175,8 @@ class _Analysis:
         elif isinstance(node, g.Input) and node.ndim and not node.is_shared:
             reads = self._readers[node].items()  # a plain pass loses nothing by reading it there
             scattered = sum(times for by, times in reads if times > 1 or not isinstance(by, Pass))
-            self.usage.reread += [node] * (scattered > _WORTH_STAGING)
+            is_copied = any(isinstance(by, Pass) and by.value is node for by, _ in reads)
+            self.usage.reread += [node] * (scattered + is_copied > _WORTH_STAGING)
         readers = self._readers[node]
         for position, (arg, count) in enumerate(_reads_per_element(node)):
             part = selected_part(node) if position == 1 else "whole"

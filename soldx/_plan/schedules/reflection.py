@@ -1,14 +1,15 @@
-"""Schedules that form or apply a product of reflectors (templates/householder/slabs.cuh)."""
+"""Schedules that form or apply a product of reflectors (templates/householder)."""
 
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._architectures import WARP
-from ..model import Effort, PlanRequest, Schedule, ceil_div
-from .tile import MAX_TILE_REGISTERS, POWERS
+from ..model import Effort, PlanRequest, Schedule, ceil_div, total
+from .tile import MAX_TILE_REGISTERS, POWERS, Tile, tiles
 
 MAX_UNROLLED = 2400  # real multiply-adds; the branch for each reflector makes them slow to compile
+MAX_TEAM = 512
 CACHE_FOR_A_WARP = 32 * 1024  # bytes, in a multiprocessor's first level
 
 
@@ -64,6 +65,35 @@ def slabs(request: PlanRequest, task: Reflection, p: int, columns: int) -> Itera
             )
 
 
+def _formed_in_tile(request: PlanRequest, task: Reflection, tile: Tile) -> Iterator[Schedule]:
+    p, levels = tile.p, tile.p.bit_length() - 1
+    runs = [  # of reflectors that share their code: how many, and the slots that they reach
+        (min(p, task.reflectors - k), tile.slot_rows - k // p, tile.slot_cols - k // tile.q)
+        for k in range(0, task.reflectors, p)
+    ]
+    text = sum(2 * rows * cols for _, rows, cols in runs) * (4 if request.spec.is_complex else 1)
+    if text > MAX_UNROLLED or tile.team > MAX_TEAM:
+        return
+    steps = (
+        Effort(
+            (2 * rows + levels + 1) * cols + (10 if p > 1 else 2),
+            rows + 1 + levels * cols,
+            60 + 30 * levels + 4 * rows / cols,
+        ).times(count)
+        for count, rows, cols in runs
+    )
+    yield Schedule(
+        name="registers",
+        parameters=(("p", p), ("q", tile.q)),
+        tag=f"{{detail}}FormedTile<{p}, {tile.q}, {task.sides}>",
+        header="householder/registers.cuh",
+        team=tile.team,
+        registers=24 + (tile.slots() + tile.slot_rows + tile.slot_cols) * request.words,
+        effort=total(*steps),
+        patches=(tile.patch, (1, 1)),
+    )
+
+
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     target = request.main
     order, sides = target.shape[::-1] if target.mirrored else target.shape
@@ -72,3 +102,6 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         for columns in sorted({1, 2, 4, 8, min(sides, 16)}):
             if p < 2 * order and columns <= sides:
                 yield from slabs(request, task, p, columns)
+    if task.forms and task.reflectors <= task.sides:
+        for tile in tiles(order, sides, request.words):
+            yield from _formed_in_tile(request, task, tile)
