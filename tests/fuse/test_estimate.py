@@ -24,8 +24,8 @@ def sandwich(a, b):
 @pytest.mark.parametrize(
     "function, shapes, teams",
     [
-        (lambda a: la.inv(a), [(6, 6)], {2, 4}),  # a lone thread stores a word to each sector
-        (lambda a: la.eigh(a), [(4, 4)], {2, 4}),
+        (lambda a: la.inv(a), [(6, 6)], {1}),
+        (lambda a: la.eigh(a), [(4, 4)], {1, 2, 4}),
         (lambda a, b: la.solve(a, b), [(4, 4), (4, 1)], {1, 2}),
         (power, [(8, 8), (8,)], {1}),  # which keeps the matrix in its registers
         (sandwich, [(48, 48)] * 2, {64, 128, 256}),  # with more problems, they leave the cache
@@ -35,6 +35,7 @@ def test_the_team_is_one_of_the_fast_ones(function, shapes, teams):
     arrays = (np.empty((1000, *shape), np.float32) for shape in shapes)
     (launch,) = soldx.fuse(function).plan(*arrays)
     assert int(launch.label.split()[0]) in teams
+    assert ("coalesced" in launch.label) == launch.label.startswith("1 thread")
 
 
 @pytest.mark.parametrize("recipe", ["team=8", "team=8 staged"])
