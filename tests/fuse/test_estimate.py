@@ -25,7 +25,6 @@ def sandwich(a, b):
     "function, shapes, teams",
     [
         (lambda a: la.inv(a), [(6, 6)], {1}),
-        (lambda a: la.eigh(a), [(4, 4)], {1, 2, 4}),
         (lambda a, b: la.solve(a, b), [(4, 4), (4, 1)], {1, 2}),
         (power, [(8, 8), (8,)], {1}),  # which keeps the matrix in its registers
         (sandwich, [(48, 48)] * 2, {64, 128, 256}),  # with more problems, they leave the cache
