@@ -44,7 +44,8 @@ def efforts(
     plan: FusedPlan, steps: Sequence[Step], passes: float = 1
 ) -> Iterator[tuple[Effort, float]]:
     """Each step's, with the share of the team's warps that do it."""
-    held = plan.program.buffers.keys() | plan.trays.keys() if plan.trays else plan.program.buffers
+    buffers, inputs = plan.program.buffers, {a for a in plan.trays if isinstance(a, g.Input)}
+    held = buffers.keys() | inputs if inputs else buffers.keys()
     for step in steps:
         if isinstance(step, Repeat):
             yield from efforts(plan, step.body, passes * _passes(step.loop))
