@@ -6,7 +6,7 @@ import numpy as np
 
 from .._fuse import loop, real_dtype
 from .recipes import Array, Outcome
-from .routines import adjoint, as_diagonal, diagonal, is_on_diagonal
+from .routines import adjoint, as_diagonal, diagonal, for_matrix, is_on_diagonal
 from .rules import Arrays, Gradients, unless
 from .scaling import is_finite, times_power_of_two
 from .systems import solve
@@ -84,8 +84,8 @@ def _exponential_jet(a: Jet) -> Jet:
 
 
 def exponential(a: Array) -> Outcome:
-    (x,) = _exponential_jet((a,))
-    return (x,), ~is_finite(a) | ~is_finite(x)
+    x, info = for_matrix("expm", a)(a)
+    return (x,), info != 0
 
 
 def pull_exponential(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:

@@ -5,7 +5,7 @@ import numpy as np
 from .._fuse import loop, real_dtype, take
 from .recipes import Array, Outcome
 from .routines import adjoint, as_diagonal, diagonal, for_matrix, is_on_diagonal
-from .scaling import is_finite, largest, magnitude, rounding, times_power_of_two
+from .scaling import is_finite, largest, rounding, times_power_of_two
 from .triangular import solve_triangular
 
 _NEAR_ONE = 0.25  # the norm of x up to which these many Gauss points give log(1 + x)
@@ -46,75 +46,55 @@ def _without_blocks(t: Array, z: Array) -> tuple[Array, Array]:
     return np.triu(adjoint(turned(adjoint(turned(t)))), 1) + as_diagonal(values), turned(z)
 
 
-def _triangular_form(a: Array) -> tuple[Array, Array, Array, Array]:
-    """(t, z, the size of rounding in t, whether it failed).
-
-    An eigenvalue within rounding of the negative axis is put on it, so all take the same branch.
-    """
+def _schur_form(a: Array) -> tuple[Array, Array, Array, Array]:
+    """(t, z, the size of rounding in t, whether it failed)."""
     t, _, z, info = for_matrix("gees", a, job="all_vectors")(a)
     noise, failed = rounding(a.shape[-2:], a.dtype, True) * largest(t)[..., None], info != 0
-    if a.dtype.kind != "c":
-        failed = failed | _hides_negative_pair(t, noise)
-        t, z = _without_blocks(t, z)
-    w = diagonal(t)
-    reach = np.minimum(noise, float(np.finfo(a.dtype).eps) ** 0.5 * -w.real)
-    w = np.where(np.abs(w.imag) <= reach, w.real.astype(w.dtype), w)
-    return np.triu(t, 1) + as_diagonal(w), z, noise, failed
+    return t, z, noise, failed if a.dtype.kind == "c" else failed | _hides_negative_pair(t, noise)
 
 
-def _is_negative(w: Array) -> Array:
-    return (w.imag == 0) & (w.real < 0)
+def _settled(w: Array, noise: Array) -> Array:
+    """An eigenvalue within rounding of the negative axis is put on it, so all take one branch."""
+    reach = np.minimum(noise, float(np.finfo(w.dtype).eps) ** 0.5 * -w.real)
+    return np.where(np.abs(w.imag) <= reach, w.real.astype(w.dtype), w)
 
 
-def _in_given_basis(a: Array, z: Array, f: Array, w: Array, failed: Array) -> Outcome:
-    x = z @ f @ adjoint(z)
-    if a.dtype.kind != "c":
-        x, failed = x.real, failed | _is_negative(w).any(axis=-1)
-    return (x,), failed | ~is_finite(x)
-
-
-def _triangular_root(t: Array, w: Array, noise: Array) -> Array:
-    """Of t with the diagonal w, one superdiagonal at a time. Between two zero eigenvalues there
-    may be only noise, or the root is not finite."""
-    n, roots = t.shape[-1], np.sqrt(w)
-    rows = np.arange(n, like=t)
-
-    def next_diagonal(step: Array, u: Array) -> Array:
-        columns = np.minimum(rows + step + 1, n - 1)
-        rest = t[..., rows, columns] - (u * u.mT[..., columns, :]).sum(axis=-1)
-        sums = roots + roots[..., columns]
-        entries = rest / np.where((sums == 0) & (magnitude(rest) <= noise), 1, sums)
-        entries = np.where((sums == 0) & np.isfinite(entries), 0, entries)
-        return np.where(rows[:, None] + step + 1 == rows, entries[..., None], u)
-
-    return loop(n - 1, next_diagonal, np.zeros_like(t)) + as_diagonal(roots)
+def _with_diagonal(t: Array, w: Array) -> Array:
+    return np.where(is_on_diagonal(t), w[..., None, :], t)
 
 
 def square_root(a: Array) -> Outcome:
-    t, z, noise, failed = _triangular_form(a)
-    w = diagonal(t)
-    if a.dtype.kind != "c":  # rounding must not fail a singular matrix
-        w = np.where(_is_negative(w) & (w.real >= -noise), 0, w)
-    (x,), failed = _in_given_basis(a, z, _triangular_root(t, w, noise), w, failed)
+    t, z, noise, failed = _schur_form(a)
+    w, size = diagonal(t), largest(t)
+    if a.dtype.kind == "c":
+        w = _settled(w, noise)
+    else:  # rounding must not fail a singular matrix
+        w = np.where((w < 0) & (w >= -noise), 0, w)
+    u, info = for_matrix("trsqrt", t)(_with_diagonal(t, w), noise[..., 0])
+    x = z @ u @ adjoint(z)
     # Rounding can part a defective zero eigenvalue. The root is then huge, and its square is off.
     eps = float(np.finfo(a.dtype).eps)
     allowed = max(eps**0.6, _LENIENCE * rounding(a.shape[-2:], a.dtype, True))
-    return (x,), failed | (largest(x @ x - a) > allowed * largest(t))
+    return (x,), failed | (info != 0) | ~(largest(x @ x - a) <= allowed * size)
 
 
 def logarithm(a: Array) -> Outcome:
     """Square roots bring t near 1, where Gauss's rule for the integral of x / (1 + s x) is the
     Padé approximant. The diagonal, which alone cancels on the way, is found directly."""
-    t, z, _, failed = _triangular_form(a)
-    w, identity, real = diagonal(t), is_on_diagonal(t).astype(t.dtype), real_dtype(a.dtype)
-    failed = failed | (w == 0).any(axis=-1)
+    t, z, noise, failed = _schur_form(a)
+    if a.dtype.kind != "c":
+        t, z = _without_blocks(t, z)
+    w, real = _settled(diagonal(t), noise), real_dtype(a.dtype)
+    t, identity = _with_diagonal(t, w), is_on_diagonal(t).astype(t.dtype)
+    is_negative = (w.imag == 0) & (w.real < 0) & (a.dtype.kind != "c")
+    failed = failed | ((w == 0) | is_negative).any(axis=-1)
 
     def is_far(u: Array) -> Array:
         return ~failed & (np.abs(u - identity).sum(axis=-2).max(axis=-1) > _NEAR_ONE)
 
     def rooted(_: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         u, count, goes_on = state
-        u = np.where(goes_on[..., None, None], _triangular_root(u, diagonal(u), 0), u)
+        u = np.where(goes_on[..., None, None], for_matrix("trsqrt", u)(u, noise[..., 0]).t, u)
         return u, count + goes_on, is_far(u)
 
     most, none = int(np.finfo(real).maxexp) + _SPARE_ROOTS, np.zeros_like(failed, np.int32)
@@ -127,4 +107,5 @@ def logarithm(a: Array) -> Outcome:
         return total + weight * solve_triangular(identity + point * x, x)
 
     f = times_power_of_two(loop(len(rule), with_point, np.zeros_like(x)), count[..., None, None])
-    return _in_given_basis(a, z, np.triu(f, 1) + as_diagonal(np.log(w)), w, failed | is_left)
+    x = z @ _with_diagonal(np.triu(f), np.log(w)) @ adjoint(z)
+    return (x if a.dtype.kind == "c" else x.real,), failed | is_left | ~is_finite(x)

@@ -45,49 +45,66 @@ __device__ __forceinline__ bool is_joined_above(A a, int k) {
   return !is_complex<typename A::Value> && k > 0 && k < a.rows && !is_zero(a(k, k - 1));
 }
 
-// Solves (of_a * A) X + X (of_b * B) = C for the block of X whose top right corner is (top, last).
-// A real block is padded to 2 x 2, so that all take one path.
-template <class Walk, class A, class B, class C, class R>
-__device__ __forceinline__ bool solve_sylvester_block(Walk walk, A a, B b, C c, R of_a, R of_b,
-                                                      int top, int last, R least) {
-  using T = typename C::Value;
-  constexpr int side = is_complex<T> ? 1 : 2, count = side * side;
-  const int bottom = top + is_joined_above(a, top + 1), first = last - is_joined_above(b, last);
-  const int rows[2] = {top, bottom}, cols[2] = {first, last};
-  T m[count][count], x[count];
-  bool is_used[count];
+// The block of X whose top right corner is (top, last), in A X + X B = C. A real block is padded to
+// 2 x 2, so that all take one path.
+template <class T>
+struct SylvesterBlock {
+  using R = Real<T>;
+  static constexpr int side = is_complex<T> ? 1 : 2, count = side * side;
+  int rows[2], cols[2];
+  T x[count];
+
+  template <class A, class B, class C>
+  __device__ __forceinline__ SylvesterBlock(A a, B b, C c, int top, int last)
+      : rows{top, top + is_joined_above(a, top + 1)}, cols{last - is_joined_above(b, last), last} {
 #pragma unroll
-  for (int p = 0; p < count; ++p) {
-    x[p] = c(rows[p % side], cols[p / side]);
-    is_used[p] = (p % side == 0 || bottom > top) && (p / side == 0 || last > first);
+    for (int p = 0; p < count; ++p) x[p] = c(row(p), col(p));
   }
-  walk.each(bottom + 1, a.rows, [&](int k) {
+
+  __device__ __forceinline__ int bottom() const { return rows[1]; }
+  __device__ __forceinline__ int first() const { return cols[0]; }
+
+  // Takes term k of (of_left * left) * (of_right * right) from the right-hand side.
+  template <class Left, class Right>
+  __device__ __forceinline__ void subtract(Left left, Right right, int k, R of_left = 1,
+                                           R of_right = 1) {
 #pragma unroll
     for (int p = 0; p < count; ++p)
-      x[p] = minus_product(x[p], a(rows[p % side], k) * of_a, c(k, cols[p / side]));
-  });
-  walk.each(0, first, [&](int k) {
+      x[p] = minus_product(x[p], left(row(p), k) * of_left, right(k, col(p)) * of_right);
+  }
+
+  // With the diagonal blocks of of_a * A and of_b * B. It tells if a pivot was raised to `least`.
+  template <class A, class B>
+  __device__ __forceinline__ bool solve(A a, B b, R of_a, R of_b, R least) {
+    T m[count][count];
 #pragma unroll
-    for (int p = 0; p < count; ++p)
-      x[p] = minus_product(x[p], c(rows[p % side], k), b(k, cols[p / side]) * of_b);
-  });
+    for (int p = 0; p < count; ++p) {
 #pragma unroll
-  for (int p = 0; p < count; ++p) {
-#pragma unroll
-    for (int q = 0; q < count; ++q) {
-      T entry = T(0);
-      if (p / side == q / side) entry = a(rows[p % side], rows[q % side]) * of_a;
-      if (p % side == q % side) entry = entry + b(cols[q / side], cols[p / side]) * of_b;
-      m[p][q] = is_used[p] && is_used[q] ? entry : T(p == q);
+      for (int q = 0; q < count; ++q) {
+        T entry = T(0);
+        if (p / side == q / side) entry = a(row(p), row(q)) * of_a;
+        if (p % side == q % side) entry = entry + b(col(q), col(p)) * of_b;
+        m[p][q] = is_used(p) && is_used(q) ? entry : T(p == q);
+      }
+      if (!is_used(p)) x[p] = T(0);
     }
-    if (!is_used[p]) x[p] = T(0);
+    return solve_raising_pivots(m, x, least);
   }
-  const bool is_singular = solve_raising_pivots(m, x, least);
+
+  template <class C>
+  __device__ __forceinline__ void store(C c) const {
 #pragma unroll
-  for (int p = 0; p < count; ++p)
-    if (is_used[p]) c.set(rows[p % side], cols[p / side], x[p]);
-  return is_singular;
-}
+    for (int p = 0; p < count; ++p)
+      if (is_used(p)) c.set(row(p), col(p), x[p]);
+  }
+
+ private:
+  __device__ __forceinline__ int row(int p) const { return rows[p % side]; }
+  __device__ __forceinline__ int col(int p) const { return cols[p / side]; }
+  __device__ __forceinline__ bool is_used(int p) const {
+    return (p % side == 0 || rows[1] > rows[0]) && (p / side == 0 || cols[1] > cols[0]);
+  }
+};
 
 // op(A), read backwards if that makes it upper triangular.
 template <transpose mode, class A>
@@ -123,8 +140,12 @@ __device__ __forceinline__ void trsyl(Schedule, Team team, A given_a, B given_b,
   for (int wave = 0; wave < m + n - 1; ++wave) {
     walk.share(greater(0, wave - m + 1), lesser(wave + 1, n), [&](int last) {
       const int top = m - 1 - (wave - last);
-      if (!is_joined_above(a, top) && !is_joined_above(b, last + 1))
-        fails |= solve_sylvester_block(walk, a, b, c, unit, unit * isgn, top, last, least);
+      if (is_joined_above(a, top) || is_joined_above(b, last + 1)) return;
+      SylvesterBlock<T> block(a, b, c, top, last);
+      walk.each(block.bottom() + 1, m, [&](int k) { block.subtract(a, c, k, unit); });
+      walk.each(0, block.first(), [&](int k) { block.subtract(c, b, k, 1, unit * isgn); });
+      fails |= block.solve(a, b, unit, unit * isgn, least);
+      block.store(c);
     });
     team.sync();
   }

@@ -4,6 +4,8 @@ Each takes the spec, the operands that are read and the run-time values, and giv
 are written, by name.
 """
 
+import warnings
+
 import numpy as np
 import scipy.linalg as sla
 import scipy.optimize
@@ -136,7 +138,22 @@ def _trsyl(spec, a, b, c, isgn):
     return dict(zip(("c", "scale", "info"), _lapack("trsyl", a)(a, b, c, **modes), strict=True))
 
 
+def _expm(spec, a):
+    e = sla.expm(np.asarray_chkfinite(a))
+    return {"e": e, "info": int(not np.isfinite(e).all())}
+
+
+def _trsqrt(spec, t, noise):
+    with warnings.catch_warnings(action="ignore", category=sla.LinAlgWarning):
+        root = sla.sqrtm(np.asarray_chkfinite(t))
+    if root.dtype.kind != t.dtype.kind or not np.isfinite(root).all():
+        return {"info": 1}
+    return {"t": root, "info": 0}
+
+
 _STAND_INS = {
+    "expm": _expm,
+    "trsqrt": _trsqrt,
     "gehrd": _gehrd,
     "unghr": _unghr,
     "gees": _gees,

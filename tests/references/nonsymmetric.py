@@ -140,7 +140,7 @@ def verify_geev(spec, inputs, result):
         assert_eigenvectors(mx.adjoint(a), w.conj(), unpacked(result.vl, w))
 
 
-def _schur_forms(rng, batch, n, dtype):
+def schur_forms(rng, batch, n, dtype):
     """Real ones have blocks of order 2 in random places."""
     t = np.triu(mx.gaussian(rng, (batch, n, n), dtype)) / n**0.5 + 3 * np.eye(n, dtype=dtype)
     if np.dtype(dtype).kind == "c":
@@ -153,7 +153,7 @@ def _schur_forms(rng, batch, n, dtype):
 
 
 def _make_sylvester(spec, rng, batch):
-    forms = [_schur_forms(rng, batch, n, spec.dtype) for n in (spec.m, spec.n)]
+    forms = [schur_forms(rng, batch, n, spec.dtype) for n in (spec.m, spec.n)]
     return [*forms, mx.gaussian(rng, (batch, spec.m, spec.n), spec.dtype)]
 
 
