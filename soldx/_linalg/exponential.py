@@ -1,20 +1,27 @@
-"""The exponential of a general matrix, by a Padé approximant with scaling and squaring."""
+"""The exponential of a general matrix, and its derivative, by scaling and squaring.
 
+One block takes a small matrix through the routine `expm`. The same method is here as array code,
+which can be differentiated again, and whose products many blocks can share. Memory is ample here
+and squarings are dear, so its polynomial is longer.
+"""
+
+import functools
 import math
 
 import numpy as np
 
 from .._fuse import loop, real_dtype
 from .recipes import Array, Outcome
-from .routines import adjoint, as_diagonal, diagonal, for_matrix, is_on_diagonal
+from .routines import adjoint, as_diagonal, diagonal, for_matrix
 from .rules import Arrays, Gradients, unless
-from .scaling import is_finite, times_power_of_two
-from .systems import solve
+from .scaling import exponent, is_finite, largest, squared_magnitude, times_power_of_two
 
-# For each precision a degree, and the size up to which its backward error is one rounding
-# (Higham, 2005). Higher degrees reach further, but their sums cancel for a decaying matrix.
-_APPROXIMANTS = {"f": (5, 1.88), "d": (9, 2.09)}
-_LOW_POWER, _HIGH_POWER = 4, 6
+_MAX_ROUTINE_ORDER = 256
+# Taylor's polynomial has the square of this degree. Its backward error is one rounding while the
+# root of the norm of a^2 is below _REACH (Al-Mohy and Higham, 2011).
+_POWERS = {"f": 3, "d": 4}
+_REACH = 0.77
+_MOST_POWER = {"f": 16, "d": 240}  # of an entry, for the squares of those of a^2 to be finite
 
 Jet = tuple[Array, ...]  # a matrix, and then its derivative in one direction if that is wanted
 
@@ -23,52 +30,41 @@ def _product(x: Jet, y: Jet) -> Jet:
     return x[0] @ y[0], *(dx @ y[0] + x[0] @ dy for dx, dy in zip(x[1:], y[1:], strict=True))
 
 
-def _halvings(a: Array, reach: float) -> Array:
-    """Each problem's count, from the roots of the norms of |a|^4 and |a|^6.
-
-    These bound the approximant's error (Al-Mohy and Higham, 2009), and for a matrix that is far
-    from normal they are far below its norm. Products with one row give them.
-    """
-    sizes, limits = np.abs(a), np.finfo(a.dtype)
-
-    def raised(_: Array, state: Jet) -> Jet:
-        row = (state[0][..., :, None] * sizes).sum(axis=-2)
-        top = np.maximum(row.max(axis=-1), limits.tiny)
-        return row / top[..., None], state[1] + np.log2(top)
-
-    low = loop(_LOW_POWER, raised, (np.ones_like(sizes[..., 0]), np.zeros_like(sizes[..., 0, 0])))
-    high = loop(_HIGH_POWER - _LOW_POWER, raised, low)
-    count = np.ceil(np.maximum(low[1] / _LOW_POWER, high[1] / _HIGH_POWER) - math.log2(reach))
-    return np.where(count > 0, np.minimum(count, int(limits.maxexp)), 0).astype(np.int32)
+def _sum(x: Jet, y: Jet) -> Jet:
+    return tuple(map(np.add, x, y))
 
 
-def _approximant_less_one(a: Jet, degree: int) -> Jet:
-    identity, powers = is_on_diagonal(a[0]).astype(a[0].dtype), [_product(a, a)]
-    while len(powers) < degree // 2:
-        powers.append(_product(powers[-1], powers[0]))
+def _halved(x: Jet, counts: Array) -> Jet:
+    return tuple(times_power_of_two(part, -counts) for part in x)
 
-    def alternate_terms(first: int) -> Jet:
-        ranks = range(first, degree + 1, 2)
-        constant, *weights = (math.comb(degree, k) / math.perm(2 * degree, k) for k in ranks)
-        value, *slope = (
-            sum(weight * power for weight, power in zip(weights, parts, strict=True))
-            for parts in zip(*powers, strict=True)
-        )
-        return value + constant * identity, *slope
 
-    even, odd = alternate_terms(0), _product(a, alternate_terms(1))
-    denominator = even[0] - odd[0]
-    x = solve(denominator, 2 * odd[0])
-    if len(a) == 1:
-        return (x,)
-    return x, solve(denominator, 2 * odd[1] - (even[1] - odd[1]) @ x)
+def _polynomial_less_one(a: Jet, square: Jet, count: int) -> Jet:
+    """By Horner's rule in the power `count`."""
+    powers = [a, square]
+    while len(powers) < count:
+        powers.append(_product(powers[-1], a))
+
+    def terms_after(degree: int) -> Jet:
+        weights = (1 / math.factorial(degree + k + 1) for k in range(count))
+        terms = (tuple(w * part for part in x) for w, x in zip(weights, powers, strict=True))
+        return functools.reduce(_sum, terms)
+
+    total = terms_after(count * (count - 1))
+    for degree in reversed(range(0, count * (count - 1), count)):
+        total = _sum(terms_after(degree), _product(powers[-1], total))
+    return total
 
 
 def _exponential_jet(a: Jet) -> Jet:
     """Each entry of the diagonal is held less 1 until it decays. So a slow part keeps its digits,
     however many squarings a fast one needs."""
-    degree, reach = _APPROXIMANTS[real_dtype(a[0].dtype).char]
-    counts = _halvings(a[0], reach)[..., None, None]
+    precision = real_dtype(a[0].dtype).char
+    early = np.maximum(exponent(largest(a[0], keepdims=True)) - _MOST_POWER[precision], 0)
+    a = _halved(a, early)
+    square = _product(a, a)
+    squares = squared_magnitude(square[0]).sum(axis=(-2, -1), keepdims=True)
+    late = np.maximum(exponent(squares / _REACH**4) + 4, 0) // 4
+    counts = early + late
 
     def squared(step: Array, state: tuple[Array, Jet]) -> tuple[Array, Jet]:
         ones, (x, *slope) = state
@@ -78,12 +74,15 @@ def _exponential_jet(a: Jet) -> Jet:
         pairs = zip(jet, _product(jet, jet), strict=True)
         return ones, tuple(np.where(step < counts, new + weights * old, old) for old, new in pairs)
 
-    start = _approximant_less_one(tuple(times_power_of_two(x, -counts) for x in a), degree)
+    start = _polynomial_less_one(_halved(a, late), _halved(square, 2 * late), _POWERS[precision])
     ones, (x, *slope) = loop(counts.max(), squared, (np.ones_like(diagonal(a[0]).real), start))
     return x + as_diagonal(ones), *slope
 
 
 def exponential(a: Array) -> Outcome:
+    if a.shape[-1] > _MAX_ROUTINE_ORDER:
+        (x,) = _exponential_jet((a,))
+        return (x,), ~is_finite(a) | ~is_finite(x)
     x, info = for_matrix("expm", a)(a)
     return (x,), info != 0
 

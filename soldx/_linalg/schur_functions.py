@@ -66,10 +66,8 @@ def _with_diagonal(t: Array, w: Array) -> Array:
 def square_root(a: Array) -> Outcome:
     t, z, noise, failed = _schur_form(a)
     w, size = diagonal(t), largest(t)
-    if a.dtype.kind == "c":
-        w = _settled(w, noise)
-    else:  # rounding must not fail a singular matrix
-        w = np.where((w < 0) & (w >= -noise), 0, w)
+    # Rounding must not fail a real matrix that is singular.
+    w = _settled(w, noise) if a.dtype.kind == "c" else np.where((w < 0) & (w >= -noise), 0, w)
     u, info = for_matrix("trsqrt", t)(_with_diagonal(t, w), noise[..., 0])
     x = z @ u @ adjoint(z)
     # Rounding can part a defective zero eigenvalue. The root is then huge, and its square is off.

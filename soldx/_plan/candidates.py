@@ -95,13 +95,16 @@ def _plan(
     plan = Plan(schedule, threads, problems, stages, shared_scratch(request, schedule, problems))
     if not plan.scratch.elements:
         return plan
-    shared = request.spec.execution != "thread" if request.embedded else fits(request, plan)
+    is_worth_room = not schedule.workspace_for(request.spec).is_seldom_used and fits(request, plan)
+    shared = request.spec.execution != "thread" if request.embedded else is_worth_room
     return plan if shared else plan.with_outside_scratch()
 
 
 def _cost(request: PlanRequest, plan: Plan) -> float:
-    penalty = OUTSIDE_SCRATCH_COST if plan.has_outside_scratch else 1
-    return penalty * estimate.cycles(request, plan)
+    is_far = (
+        plan.has_outside_scratch and not plan.schedule.workspace_for(request.spec).is_seldom_used
+    )
+    return (OUTSIDE_SCRATCH_COST if is_far else 1) * estimate.cycles(request, plan)
 
 
 @functools.lru_cache(maxsize=64)

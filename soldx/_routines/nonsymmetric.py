@@ -18,6 +18,7 @@ from .record import (
     taus,
     use_under,
 )
+from .workspace import Region
 
 _Q = "Q = H(1) ... H(n - 1)"
 _FORM = (
@@ -48,6 +49,12 @@ def _iteration_flops(p: Problem) -> float:
 
 def _vectors(name: str, job: str, doc: str) -> Operand:
     return Operand(name, lambda p: use_under(getattr(p, job)), square, doc, has_free_order=True)
+
+
+def _mending_workspace(p: Problem) -> list[Region]:
+    """For the vectors of a badly scaled matrix."""
+    widths = {"original": p.m, "imaginary": 0 if p.is_complex else p.m} if p.has_vectors else {}
+    return [Region(name, "data", p.m, width, is_seldom_used=True) for name, width in widths.items()]
 
 
 GEHRD = Routine(
@@ -122,7 +129,8 @@ GEEV = replace(
     GEES,
     name="geev",
     summary="The eigenvalues of A, and perhaps its left and right eigenvectors, as Job(left, "
-    "right) says. A is balanced first. Each vector has length 1, and its largest entry is real "
+    "right) says. A is balanced first, and a vector that this leaves with a large residual is "
+    "found again by inverse iteration. Each vector has length 1, and its largest entry is real "
     "and positive. For real data, the vectors of a conjugate pair j and j + 1 are column j plus "
     "and minus i times column j + 1.",
     entry="geev",
@@ -134,6 +142,7 @@ GEEV = replace(
         _UNCONVERGED,
     ),
     options={"jobu": _NONE_OR_ALL, "jobvt": _NONE_OR_ALL},
+    workspace=_mending_workspace,
 )
 
 

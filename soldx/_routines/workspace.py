@@ -16,6 +16,7 @@ class Region(NamedTuple):
     rows: int
     cols: int = 1
     ld: int | None = None
+    is_seldom_used: bool = False  # if all are, a batched call spends no shared memory on them
 
 
 class Workspace(NamedTuple):
@@ -26,10 +27,14 @@ class Workspace(NamedTuple):
     unit: int | None = None
     is_odd: bool = False
 
+    @property
+    def is_seldom_used(self) -> bool:
+        return all(region.is_seldom_used for region in self.regions)
+
     def starts(self, dtype: np.dtype[Any]) -> Iterator[int]:
         """Of each region, in its own elements; and then the end, in bytes."""
         sizes, end = {"data": dtype.itemsize, "real": np.finfo(dtype).dtype.itemsize, "room": 1}, 0
-        for _, element, rows, cols, ld in self.regions:
+        for _, element, rows, cols, ld, _ in self.regions:
             yield (start := -(-end // sizes[element]))
             slack = ROOM_ALIGNMENT * (element == "room")  # it is aligned at run time
             end = (start + (ld or rows) * cols + slack) * sizes[element]

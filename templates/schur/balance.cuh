@@ -99,7 +99,7 @@ __device__ __forceinline__ Coupled isolate_eigenvalues(Walk walk, A a, Right rig
 
 // Scales by powers of two until each row of the block is about as large as its column. The norms
 // include the diagonal: without it, a nearly triangular matrix would be scaled until its vectors
-// were lost. `powers` is scratch for n complex numbers.
+// were lost. The exponents are left in `powers`, a complex vector.
 template <class Walk, class A, class Right, class Left, class Powers>
 __device__ __forceinline__ void balance_norms(Walk walk, A a, Coupled block,
                                               [[maybe_unused]] Right right,

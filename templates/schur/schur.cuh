@@ -1,9 +1,10 @@
 // gehrd, hseqr, gees and geev. All work in place, for any team, and teams may share a warp.
 #pragma once
+#include "core/workspace.cuh"
 #include "schur/blocks.cuh"
 #include "schur/francis.cuh"
 #include "schur/hessenberg.cuh"
-#include "schur/vectors.cuh"
+#include "schur/residuals.cuh"
 
 // One thread reduces and iterates in its registers, with at most one basis.
 struct HeldSchur {};
@@ -122,9 +123,9 @@ __device__ __forceinline__ void gees(Schedule schedule, Team team, A a, W w, Z v
 }
 
 template <class Problem, class Schedule, class Team, class A, class W, class Vl, class Vr,
-          class Info>
+          class Work, class Info>
 __device__ __forceinline__ void geev(Schedule schedule, Team team, A a, W w, Vl vl, Vr vr,
-                                     Info info) {
+                                     [[maybe_unused]] Work work, Info info) {
   using R = Real<typename A::Value>;
   constexpr int n = Problem::m_size;
   constexpr bool has_left = Problem::jobu != job::no_vectors;
@@ -134,6 +135,16 @@ __device__ __forceinline__ void geev(Schedule schedule, Team team, A a, W w, Vl 
   const auto right = basis_if<has_right>(vr);
   start_basis(team, left), start_basis(team, right);
   balance_norms(walk, a, isolate_eigenvalues(walk, a, right, left), right, left, w);
+  const bool is_doubtful = (has_left || has_right) && may_spoil_vectors(walk, w);
+  [[maybe_unused]] const auto doubtful = walk.only_if(is_doubtful);
+  if constexpr (has_left || has_right) {
+    if (any_team_in_warp(team, is_doubtful)) {
+      if constexpr (has_right)
+        undo_balancing(doubtful, a, vr, w, work.original);
+      else
+        undo_balancing(doubtful, a, vl, w, work.original);
+    }
+  }
   const SchurScale<R> scale(team, a, n);
   int status;
   if constexpr (has_right)
@@ -158,5 +169,13 @@ __device__ __forceinline__ void geev(Schedule schedule, Team team, A a, W w, Vl 
     return is_complex<typename A::Value> ? value
                                          : Complex<R>(value.re, kept_nonzero(value.im, x.im));
   });
+  if constexpr (has_left || has_right) {
+    if (any_team_in_warp(team, is_doubtful)) {
+      const ComplexParts<A, decltype(work.imaginary)> factors{a, work.imaginary};
+      if constexpr (has_right) mend_eigenvectors<false>(doubtful, work.original, w, vr, factors);
+      if constexpr (has_left)
+        mend_eigenvectors<true>(doubtful, work.original.adjoint(), w, vl, factors);
+    }
+  }
   report(team, info, status);
 }

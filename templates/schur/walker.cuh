@@ -34,6 +34,13 @@ struct Walker {
 
   __device__ __forceinline__ bool leads() const { return team.active && team.rank == 0; }
 
+  // For a branch that any team of the warp needs. One that does not goes through it idly.
+  __device__ __forceinline__ Walker only_if(bool is_needed) const {
+    Walker idle = *this;
+    if constexpr (1 < size && size < warp_size) idle.team.active &= is_needed;
+    return idle;
+  }
+
   // Every member visits every index.
   template <int Least = 0, int Spare = 0, class Visit>
   __device__ __forceinline__ void each(int first, int end, Visit visit) const {

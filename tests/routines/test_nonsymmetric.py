@@ -7,7 +7,7 @@ import scipy.linalg
 from soldx import Job, TransposeMode
 
 from ..references import REFERENCES
-from ..references.nonsymmetric import verify_gees, verify_geev, verify_trsyl
+from ..references.nonsymmetric import unpacked, verify_gees, verify_geev, verify_trsyl
 from ..support import matrices as mx
 from ..support.grid import describe, rng_for
 from ..support.running import FULL, ON_GPU, kind_of, one_of_each_kind, run
@@ -127,6 +127,32 @@ def test_balancing_spares_a_matrix_that_is_all_but_triangular(n):
     spec, result = solve("geev", a)
     verify_geev(spec, [a], result)
     assert np.abs(np.sort(result.w) - np.sort(d)).max() < 1e-13
+
+
+@pytest.mark.parametrize(("n", "dtype", "kind"), CASES)
+def test_balancing_spoils_no_vector(n, dtype, kind):
+    """LAPACK's own ratio, which LAPACK misses on some of these."""
+    rng, shape = rng_for("spoilt", n), (max(8, 1000 // n), n, n)
+    a = (mx.gaussian(rng, shape, dtype) * 10 ** rng.uniform(-10, 10, shape)).astype(dtype)
+    a[::2] *= rng.random(shape)[::2] < 0.4
+    job = Job("no_vectors" if kind == "held" else "all_vectors", "all_vectors")
+    _, w, left, right, info = solve("geev", a, job, kind)[1]
+    assert not info.any()
+    for matrix, values, vectors in (a, w, right), (mx.adjoint(a), w.conj(), left):
+        if vectors is not None:
+            matrix, v = mx.wide(matrix), mx.wide(unpacked(vectors, w))
+            residual, size, length = (
+                np.linalg.matrix_norm(x, ord=1)
+                for x in (matrix @ v - v * values[:, None], matrix, v)
+            )
+            assert np.all(residual <= 20 * np.finfo(dtype).eps * size * length)
+
+
+def test_balancing_still_finds_the_small_roots_of_a_polynomial():
+    roots = np.geomspace(1e-9, 1e9, ORDER)
+    job = Job("all_vectors", "all_vectors")
+    w = solve("geev", scipy.linalg.companion(np.poly(roots))[None], job)[1].w[0]
+    np.testing.assert_allclose(np.sort(w), roots, 1e-12)
 
 
 def test_blocks_stay_in_standard_form_where_entries_underflow():

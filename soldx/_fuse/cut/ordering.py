@@ -20,6 +20,9 @@ from ..plan.usage import COLLECTIVE, LEAVES
 
 LARGE = 8192  # elements: from here on a value is made by many blocks
 _LIGHT = 2048  # elements that each block of a wide launch may make for itself, to save a launch
+# In a kernel beside large values. A loop that is written out has some for each pass, and the
+# compiler takes minutes over hundreds.
+_MOST_ANCHORS = 32
 
 _NARROW, _WIDE = 0, 1
 _SERIAL = g.Call | g.Loop
@@ -61,7 +64,8 @@ def _anchors(nodes: Sequence[Node], outputs: Sequence[Node], apart: Container[No
 
 
 class _Timeline:
-    def __init__(self) -> None:
+    def __init__(self, most_anchors: float) -> None:
+        self._most_anchors = most_anchors
         self.launches: dict[int, Group | Node] = {}
         self._floor = 0  # the first time after the last routine
 
@@ -76,7 +80,8 @@ class _Timeline:
         time += (time - kind) % 2
         group = self.launches.setdefault(time, Group())
         assert isinstance(group, Group)
-        return time, group
+        is_full = len(group.anchors) >= self._most_anchors
+        return self.group(node, time + 2) if is_full else (time, group)
 
 
 def _is_light(group: Group, outputs: Sequence[Node]) -> bool:
@@ -90,7 +95,8 @@ def ordered(outputs: Sequence[Node], apart: Container[Node]) -> list[Group | Nod
     An output is in no group if it is empty, or is the first to be an anchor or to rearrange one.
     """
     nodes = [node for node in g.reachable(outputs) if node.scope.depth <= 0]
-    anchors, timeline = _anchors(nodes, outputs, apart), _Timeline()
+    anchors = _anchors(nodes, outputs, apart)
+    timeline = _Timeline(_MOST_ANCHORS if any(map(is_large, anchors)) else len(nodes))
     ready: dict[Node, int] = defaultdict(int)  # the first time at which it can be read
     for node in nodes:
         ready[node] = max((ready[arg] for arg in node.args), default=0)

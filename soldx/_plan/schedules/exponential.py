@@ -94,7 +94,7 @@ def _by_warps(request: PlanRequest) -> Iterator[Schedule]:
             continue
         steps, loads, arithmetic = round_up(n, 4), rows / 8 + cols / 4, float(sums)
         if request.architecture.fast_fp64:
-            # Tensor cores keep the pace of the FP32 units. A widening is as long as eight of theirs.
+            # Tensor cores keep the pace of the FP32 units. A widening takes eight of their turns.
             loads = (rows + cols) / WARP
             widening = 8 * loads / (2 if spec.is_complex else 1)
             arithmetic = sums / 2 if spec.precision == "f64" else sums + widening
