@@ -36,8 +36,8 @@ def _graph(of: Trace) -> Graph:
 
 
 @kept
-def _saving(of: Trace) -> pulling.Saving:
-    return pulling.saving(_graph(of))
+def _saving(of: Trace, is_pullback: bool) -> pulling.Saving:
+    return pulling.saving(_graph(of), is_pullback)
 
 
 class _OfGraph(abc.ABC):
@@ -88,13 +88,13 @@ class _OfGraph(abc.ABC):
 class _Forward(_OfGraph):
     """The trace, with what its pullbacks need after its results and before any status."""
 
-    def __init__(self, of: Trace, original: Computation) -> None:
+    def __init__(self, of: Trace, saving: pulling.Saving, original: Computation) -> None:
         super().__init__(of.name, of)
-        self.original = original
+        self._saving, self.original = saving, original
 
     def _computation(self, kinds: tuple[Kind, ...]) -> Computation:
         graph, count = _graph(self.of), len(self.original.results)
-        every = _saving(self.of).outputs
+        every = self._saving.outputs
         outputs = [*every[:count], *every[len(graph.results) :], *graph.results[count:]]
 
         def forward(given: Mapping[Node, Node], values: Sequence[Node]) -> list[Tracer]:
@@ -124,9 +124,11 @@ class _ForwardComputation(Computation):
 
 
 class _Pullback(_OfGraph):
-    def __init__(self, of: Trace, wanted: tuple[int, ...], given: Sequence[int]) -> None:
-        """`given` counts among the outputs of the trace's `Saving`."""
-        self.wanted, self._given, self._saving = wanted, given, _saving(of)
+    def __init__(
+        self, of: Trace, saving: pulling.Saving, wanted: tuple[int, ...], given: Sequence[int]
+    ) -> None:
+        """`given` counts among the outputs of `saving`."""
+        self.wanted, self._given, self._saving = wanted, given, saving
         more = [self._saving.outputs[at] for at in (*self._saving.positions, *given)]
         blanks = [Node(shape=node.shape, dtype=node.dtype) for node in more]
         super().__init__(f"{of.name}_pullback", of, blanks)
@@ -222,14 +224,15 @@ def derivative_of(of: Trace, original: Computation, wanted: tuple[int, ...]) -> 
     """As `Computation.derivative`, for a computation whose outputs are the trace's."""
     if found := of.derived.get(key := (derivative_of, wanted, bool(original.waiting_advice))):
         return Derivative(*found)
-    graph, saved, count = _graph(of), _saving(of), len(original.results)
+    graph, count = _graph(of), len(original.results)
     between([node for node, at in of.arguments.items() if at in wanted], graph.results[:count])
+    saved = _saving(of, isinstance(original, _PullbackComputation))
     statuses = len(graph.results) - count  # which the call does not return
 
     @functools.cache
     def pullback(given: tuple[int, ...]) -> Operation:
-        return _Pullback(of, wanted, [at + statuses * (at >= count) for at in given])
+        return _Pullback(of, saved, wanted, [at + statuses * (at >= count) for at in given])
 
-    forward = _Forward(of, original) if len(saved.outputs) > len(graph.results) else None
+    forward = _Forward(of, saved, original) if len(saved.outputs) > len(graph.results) else None
     positions = tuple(at - statuses * (at >= count) for at in saved.positions)
     return Derivative(*of.derived.keep(key, Derivative(forward, positions, pullback)))

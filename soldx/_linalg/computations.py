@@ -68,8 +68,12 @@ class _Function(NamedTuple):
     def evaluate(self, operands: Sequence[Node], is_differentiated: bool) -> list[Node]:
         recipe, arrays = self.recipe, list(map(array, operands))
         if is_differentiated and recipe.factored:
-            return list(map(node_of, recipe.factored(*arrays, *recipe.options)))
-        return list(map(node_of, _by_core(recipe, arrays, check=False)))
+            results = recipe.factored(*arrays, *recipe.options)
+        else:
+            results = _by_core(recipe, arrays, check=False)
+        if recipe.conventional and any(x.scope.depth > 0 for x in operands):  # it is in a loop
+            results = recipe.conventional(*results)
+        return list(map(node_of, results))
 
     def pullback(
         self, operands: Sequence[Node], results: Sequence[Node], incoming: Sequence[Node | None]

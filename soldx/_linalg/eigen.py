@@ -7,6 +7,7 @@ import numpy as np
 from numpy.linalg._linalg import EighResult
 
 from .calls import MATRIX, Takes, public, run
+from .conventions import conventional_eigenpairs
 from .recipes import Array, Outcome, Recipe, square, unknown
 from .routines import adjoint, diagonal, for_matrix, hermitian_whole, triangle
 from .rules import Arrays, Gradients, folded
@@ -63,6 +64,7 @@ def _describe_standard(a: Array, lower: bool, vectors: bool, span: Span) -> Reci
         UNCONVERGED,
         pullback=_pull_standard,
         chooses=True,
+        conventional=conventional_eigenpairs if vectors else None,
         factored=_factored_standard if span or not vectors else None,
         undefined=_UNDEFINED * vectors,
     )
@@ -125,6 +127,7 @@ def _describe_generalised(
         data_read=_read_by_generalised if check_finite else None,
         pullback=_pull_generalised,
         chooses=True,
+        conventional=conventional_eigenpairs if vectors else None,
         undefined=_UNDEFINED * vectors,
     )
 

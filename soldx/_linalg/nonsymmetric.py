@@ -7,6 +7,7 @@ from numpy.linalg._linalg import EigResult
 
 from .._fuse.derive import constant
 from .calls import MATRIX, public, run
+from .conventions import conventional_order
 from .eigen import UNCONVERGED
 from .recipes import Array, Outcome, Recipe, Returned, square
 from .routines import adjoint, as_diagonal, for_matrix, is_on_diagonal
@@ -96,6 +97,7 @@ def _describe_eig(a: Array) -> Recipe:
         UNCONVERGED,
         pullback=_pull_values_and_vectors,
         chooses=True,
+        conventional=conventional_order,
         undefined=_UNDEFINED,
     )
 

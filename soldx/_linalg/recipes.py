@@ -49,6 +49,8 @@ class Recipe(NamedTuple):
     # The results hold an arbitrary choice, such as signs. They are saved for a pullback, which is
     # not turned into forward mode.
     chooses: bool = False
+    # If schedules differ in that choice: takes the results, and gives them as every schedule would.
+    conventional: Callable[..., Sequence[Array]] | None = None
     # Takes the core's arguments and gives its results, by factors that the pullback uses too.
     factored: Callable[..., Sequence[Array]] | None = None
     undefined: str = ""  # why a problem that has not failed may have no gradient

@@ -7,6 +7,7 @@ from numpy.linalg._linalg import SVDResult
 
 from .._fuse import real_dtype
 from .calls import MATRIX, public, run
+from .conventions import conventional_triplets
 from .eigen import UNCONVERGED, hermitian_eigen
 from .recipes import Array, Outcome, Recipe, Returned, matrix, square
 from .routines import adjoint, for_matrix
@@ -79,6 +80,7 @@ def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bo
         UNCONVERGED,
         pullback=_pull_hermitian if hermitian else _pull_general,
         chooses=True,
+        conventional=conventional_triplets if compute_uv else None,
         factored=None if compute_uv or hermitian else _values_with_vectors,
         undefined=_UNDEFINED if compute_uv else "",
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .calls import VECTOR, public, run
+from .conventions import conventional_eigenpairs
 from .eigen import UNCONVERGED
 from .recipes import Array, Operand, Outcome, Recipe, common_dtype, unknown
 from .routines import routine
@@ -73,6 +74,7 @@ def _describe_tridiagonal(
         UNCONVERGED,
         pullback=_pull_tridiagonal,
         chooses=True,
+        conventional=conventional_eigenpairs if vectors else None,
         undefined=f"the loss depends on {TIES}" * vectors,
     )
 

@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 import soldx
+from soldx import linalg
 from soldx._call.bind import bind
 from soldx._call.operation import Options, signature
 from soldx._call.runner import target_of
 from soldx._fuse import candidates
+from soldx._fuse.function import Fused
+from soldx._linalg import conventions
 from soldx._plan import scratch
 from tests.support.running import BACKEND, fetched, placed
 
-from .differences import slope
+from .differences import assert_close, evaluated, like, slope
 
 
 def call(operation, values):
@@ -174,3 +177,74 @@ def test_a_sign_that_is_chosen_in_a_loop_must_be_chosen_alike_again(rng):
     (found,) = call(pullback, [a, v * [[1], [-1]], g])
     assert np.isfinite(found[0]).all()
     assert np.isnan(found[1]).all()
+
+
+def test_a_pullback_s_sum_over_the_batch_is_not_taken_for_one_problem_s_result(rng):
+    """The rules of `solve` and `eigvalsh` choose pivots and signs, in a loop and outside one."""
+
+    def function(a, p):
+        x = soldx.loop(2, lambda i, x: linalg.solve(a + x + 4 * np.eye(2), p * x), a)
+        return (linalg.eigvalsh(x + p * a) ** 2).sum()
+
+    a, p, g = rng.standard_normal((3, 2, 2)), np.array(0.7), rng.standard_normal(3)
+    first = pullback_of(*soldx.fuse(function, shared="p")._operation((a, p), {}), (1,), [g])
+    (found,) = call(*pullback_of(*first, (1,), [np.array(1.0)]))
+    curvature = soldx.grad(soldx.grad(function, 1), 1)
+    assert_close(found, g @ [evaluated(curvature, x, p) for x in a], "twice")
+
+
+def _once(function):
+    """In a loop of one pass."""
+    return lambda a: soldx.loop(1, lambda i, s: (s[0], function(s[0] + i)), (a, function(a)))[1]
+
+
+def test_a_loop_s_vectors_have_the_same_signs_under_every_plan(rng):
+    a = rng.standard_normal((4, 8, 8))
+    a[2:] = a[2:, :, :7] @ a[2:, :7]  # so the last two vectors are not tied to each other
+    alone, together = (
+        Fused(_once(lambda a: tuple(linalg.svd(a))), team=team)(a, backend=BACKEND)
+        for team in (1, 32)
+    )
+    for x, y in zip(alone, together, strict=True):
+        np.testing.assert_allclose(x, y, atol=1e-9)
+    np.testing.assert_allclose((alone[0] * alone[1][:, None]) @ alone[2], a, atol=1e-12)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("shape", [(3, 3), (4, 3), (3, 4)])
+def test_conventions_undo_any_choice(rng, dtype, shape):
+    def phases(count):
+        return np.sign(like(np.zeros(count, dtype), rng))
+
+    def assert_undone(convention, first, second):
+        found = evaluated(convention, *first)
+        for x, y in zip(found, evaluated(convention, *second), strict=True):
+            np.testing.assert_allclose(x, y, atol=1e-12)
+        return found
+
+    a, turns = like(np.zeros(shape, dtype), rng), phases(4)
+    u, s, vh = np.linalg.svd(a)
+    turned = u * turns[: len(u)], s, vh * turns[: len(vh), None].conj()
+    u, s, vh = assert_undone(conventions.conventional_triplets, (u, s, vh), turned)
+    np.testing.assert_allclose((u[:, :3] * s) @ vh[:3], a, atol=1e-12)
+    w, v = np.linalg.eigh(a[:3, :3])
+    assert_undone(conventions.conventional_eigenpairs, (w, v), (w, v * phases(3)))
+    w, v = np.linalg.eig(a[:3, :3] + 0j)
+    w, v = assert_undone(conventions.conventional_order, (w, v), (w[::-1], v[:, ::-1]))
+    np.testing.assert_allclose(a[:3, :3] @ v, v * w, atol=1e-12)
+
+
+_HEEV = soldx.Size(2) + soldx.Precision("f64") + soldx.Function("heev")
+_HEEV += soldx.Job("overwrite_vectors")
+
+
+def test_a_pullback_takes_the_signs_that_a_descriptor_chose(rng):
+    a, x, g = rng.standard_normal((3, 2, 2)), np.zeros((3, 2)), rng.standard_normal((3, 2))
+    fused = soldx.fuse(lambda a, x: x @ _HEEV(a).a)
+    pullback, (_, _, y, v, _) = pullback_of(*fused._operation((a, x), {}), (1,), [g])
+    np.testing.assert_allclose(call(pullback, [a, x, y, -v, g])[0], -(v * g[:, None]).sum(-1))
+
+    looped = soldx.fuse(lambda a, x: soldx.loop(2, lambda i, x: x @ _HEEV(a + i).a, x))
+    with pytest.raises(TypeError, match=r"other signs.*Use soldx.linalg.eigh"):
+        pullback_of(*looped._operation((a, x), {}), (1,), [g])

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._descriptor.operation import without_derivative
+from ..._spec import Spec
 from ..ir import graph as g
 from ..ir import scopes
 from ..ir.graph import Node
@@ -31,20 +33,43 @@ class Saving(NamedTuple):
 
     outputs: list[Node]  # the graph's results, and then further ones
     functions: dict[Node, list[int]]  # each with the positions of its results
+    of_routines: list[int]  # results of descriptors that make a choice
     compared: list[int]  # results that may rest on a choice that is not saved
 
     @property
     def positions(self) -> tuple[int, ...]:
-        return tuple(sorted({*self.compared, *(at for x in self.functions.values() for at in x)}))
+        of_functions = (at for positions in self.functions.values() for at in positions)
+        return tuple(sorted({*self.compared, *self.of_routines, *of_functions}))
 
 
-def saving(graph: Graph) -> Saving:
-    """The results of each function that makes a choice, or that are returned in any case."""
-    nodes, outputs, functions = (
-        g.reachable(graph.results),
-        graph.results.copy(),
-        dict[Node, list[int]](),
-    )
+def _is_arbitrary(spec: Spec) -> bool:
+    """Whether schedules differ in the signs of its vectors, or in the order of complex values."""
+    is_unordered = any(a.dtype.kind == "c" and not a.is_matrix for a in spec.arguments)
+    return spec.has_vectors or ("jobu" in spec.routine.options and is_unordered)
+
+
+def _chosen_by_routines(nodes: Sequence[Node]) -> list[Node]:
+    """The results of the descriptors that make a choice."""
+    calls = {x for x in nodes if isinstance(x, g.Call) and _is_arbitrary(x.spec)}
+    if repeated := [call for call in calls if call.scope.depth > 0]:
+        call = min(repeated, key=lambda node: node.number)
+        raise TypeError(
+            "a backward pass would run this loop again, and might meet other signs or another "
+            f"order: {without_derivative(call.spec)}\n  at {call.location}"
+        )
+    return [x for x in nodes if isinstance(x, g.Result) and x.args[0] in calls and x.size]
+
+
+def saving(graph: Graph, is_pullback: bool) -> Saving:
+    """The results of all that makes a choice, and of functions that return theirs in any case.
+
+    A pullback was given the choices on which its results rest, and makes its own comparisons. Its
+    results may be sums over the batch, too, which are of no use to one problem.
+    """
+    outputs, functions = graph.results.copy(), dict[Node, list[int]]()
+    if is_pullback:
+        return Saving(outputs, functions, [], [])
+    nodes = g.reachable(graph.results)
     places = {
         (x.args[0], x.position): at for at, x in enumerate(outputs) if isinstance(x, g.Result)
     }
@@ -57,11 +82,13 @@ def saving(graph: Graph) -> Saving:
             places |= {(function, at): place for place, at in enumerate(missing, len(outputs))}
             outputs += [results[at] for at in missing]
         functions[function] = [places[function, at] for at in results]
+    chosen = _chosen_by_routines(nodes)
+    outputs += [x for x in chosen if x not in outputs]
     is_in_doubt = any(isinstance(node, g.Call) for node in nodes) or any(
         node.function.chooses and node.scope.depth > 0 for node in applied
     )
     floating = [at for at, x in enumerate(graph.results) if x.dtype.kind in "fc" and x.size]
-    return Saving(outputs, functions, floating * is_in_doubt)
+    return Saving(outputs, functions, list(map(outputs.index, chosen)), floating * is_in_doubt)
 
 
 def _any(flags: Sequence[Any]) -> Any:
@@ -99,6 +126,7 @@ def pulled(
     """
     compared, count = [at for at in saved.compared if at in incoming], len(incoming)
     results = {f: [known[at] for at in positions] for f, positions in saved.functions.items()}
+    given = {**given, **{saved.outputs[at]: known[at] for at in saved.of_routines}}
     made = Tape(given, saved=results)([*(saved.outputs[at] for at in incoming), *graph.faults])
     tape = Tape()
     made = tape(smoothed(made, 0))

@@ -144,5 +144,6 @@ def for_whole(recipe: Recipe, padding: Padding, failure: str) -> Recipe:
         data_read=_masked_read if recipe.data_read else None,
         pullback=_masked_pullback if padding.has_pullback and recipe.pullback else None,
         chooses=recipe.chooses,
+        conventional=recipe.conventional,
         undefined=recipe.undefined,
     )
