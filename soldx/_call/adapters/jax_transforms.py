@@ -21,7 +21,7 @@ from ..operation import NUMBER_TYPES, Operation, Options, Parameter
 from ..prepared import Prepared
 from ..runner import target_of
 from ..staged import Positions, Staged, Typed, stage
-from . import xla_ffi
+from . import xla_ffi, xla_sites
 from .jax_arrays import Jax, are_for_xla, is_weak
 
 
@@ -117,10 +117,11 @@ def _custom_call(platform: str, *arrays: Any, step: _Step) -> list[Any]:
         keys.insert(at, type(number))
     prepared = Prepared(step.staged, backend, keys)
     launches = prepared.launches(target_of(backend, devices[0]))
-    key, scratch_bytes = xla_ffi.registered(launches, devices, step.numbers)
+    count = len(keys) + len(prepared.new_forms)
+    attributes, tables, scratch_bytes = xla_sites.packed(launches, count, step.numbers, devices)
     types = [jax.ShapeDtypeStruct(form.shape, form.dtype) for form in prepared.new_forms]
     scratch = [jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)] * bool(scratch_bytes)
-    results = jax.ffi.ffi_call(xla_ffi.TARGET, types + scratch)(*arrays, key=key)
+    results = jax.ffi.ffi_call(xla_ffi.TARGET, types + scratch)(*arrays, *tables, **attributes)
     return [x.astype(jax.dtypes.canonicalize_dtype(x.dtype)) for x in results[: len(types)]]
 
 

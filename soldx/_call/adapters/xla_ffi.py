@@ -1,25 +1,21 @@
 """The handler through which a program that XLA compiled makes launches on its own buffers.
 
 It speaks version 0.1 of xla/ffi/api/c_api.h, whose structures only ever grow at their ends. Unlike
-JAX's own callbacks to Python, it leaves a program fit for the persistent compilation cache: the
-program holds only a digest of the launches, which tracing it makes known to any process.
+JAX's own callbacks to Python, it leaves a program fit for the persistent compilation cache.
 """
 
 import ctypes
-import hashlib
 import traceback
-from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import numpy as np
 
 from ..._arrays.forms import HOST
 from ..._arrays.layout import ALIGNMENT
 from ..._backends import cuda
-from ..._plan.launches import SCRATCH_ALIGNMENT, Address, Launch, Table
-from ..runner import Runner
+from ..._plan.launches import SCRATCH_ALIGNMENT
+from .xla_sites import site
 
 TARGET = "soldx"
 _VERSION = 0, 1
@@ -47,6 +43,10 @@ class _Scalar(ctypes.Structure):
     _fields_ = (("dtype", c_int), ("value", POINTER(c_int64)))
 
 
+class _Span(ctypes.Structure):
+    _fields_ = (("start", c_void_p), ("length", c_size_t))
+
+
 _Error = _structure(message=c_char_p, code=c_int)
 _Stream = _structure(context=c_void_p, stream=c_size_t)
 _Api = _structure(
@@ -58,9 +58,8 @@ _Api = _structure(
 )
 _Buffer = _structure(dtype=c_int, data=c_size_t)
 _Buffers = _structure(count=c_int64, types=c_void_p, each=POINTER(POINTER(_Buffer)))
-_Attributes = _structure(
-    count=c_int64, types=c_void_p, names=c_void_p, each=POINTER(POINTER(_Scalar))
-)
+# In the order of their names.
+_Attributes = _structure(count=c_int64, types=c_void_p, names=c_void_p, each=POINTER(c_void_p))
 _Frame = _structure(
     api=POINTER(_Api),
     context=c_void_p,
@@ -71,57 +70,25 @@ _Frame = _structure(
 )
 
 
-class _Site(NamedTuple):
-    """What one call in a program does. Its last result is the scratch, if it has any."""
-
-    runners: Mapping[int, Runner]  # by device
-    numbers: Sequence[tuple[int, Any]]  # each with its position among the values
-
-
-# Nothing tells when the last program that names a site has gone.
-_sites: dict[int, _Site] = {}
-
-
-def _words(argument: Any) -> Any:
-    if isinstance(argument, Address) and isinstance(argument.buffer, Table):
-        return argument.buffer.array.strides, _words(argument.buffer.array), argument[1:]
-    if isinstance(argument, np.ndarray | np.generic):
-        return argument.dtype.str, hashlib.sha256(argument.tobytes()).hexdigest()
-    return argument
-
-
-def registered(
-    launches: Sequence[Launch], devices: Sequence[int], numbers: Sequence[tuple[int, Any]]
-) -> tuple[np.int64, int]:
-    """Builds the launches. It gives the attribute `key` of a call, and the bytes of its scratch."""
-    plain = [(*launch[:4], list(map(_words, launch.arguments))) for launch in launches]
-    text = repr((plain, devices == [HOST], [(at, _words(x)) for at, x in numbers]))
-    key = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
-    if key not in _sites:
-        _sites[key] = _Site({device: _runner(launches, device) for device in devices}, numbers)
-    size = _sites[key].runners[devices[0]].scratch_bytes
-    return np.int64(key), size and size + SCRATCH_ALIGNMENT
-
-
-def _runner(launches: Sequence[Launch], device: int) -> Runner:
-    if device == HOST:
-        return Runner(launches, device)
-    with cuda.using(device, None):
-        return Runner(launches, device)
-
-
 def _launch(frame: Any, device: int, stream: int) -> None:
-    if not (site := _sites.get(frame.attributes.each[0][0].value[0])):
-        raise LookupError("this program was traced in another process. Trace it in this one.")
-    runner, arguments, results = site.runners[device], frame.arguments, frame.results
+    attributes, arguments, results = frame.attributes.each, frame.arguments, frame.results
+
+    def text() -> bytes:
+        span = _Span.from_address(attributes[1])
+        return ctypes.string_at(span.start, span.length)
+
+    runner, numbers, tables = site(_Scalar.from_address(attributes[0]).value[0], device, text)
     buffers = arguments.each[: arguments.count] + results.each[: results.count]
     values = [buffer[0].data for buffer in buffers]
+    for _ in range(tables):
+        table = values.pop(arguments.count - tables)
+        values.insert(len(values) - bool(runner.scratch_bytes), table)
     if runner.scratch_bytes:
         values[-1] += -values[-1] % SCRATCH_ALIGNMENT
     for address in values:
         if address % ALIGNMENT:
             raise ValueError(f"XLA gave a buffer that is not aligned to {ALIGNMENT} bytes.")
-    for at, number in site.numbers:
+    for at, number in numbers:
         values.insert(at, number)
     runner(values, stream)
 

@@ -1,8 +1,10 @@
 """Descriptors, linalg and fused functions under JAX's transforms."""
 
+import gc
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import pytest
 import soldx
 from soldx import Pointers, linalg
 from soldx._call.runner import Runner
+from soldx._plan.memo import Memo
 
 from .problems import POSV, POTRF, assert_close, factored, system
 from .programs import INDEX, SPD, TABLE, X, blend, blend_like, lookup
@@ -17,7 +20,7 @@ from .programs import INDEX, SPD, TABLE, X, blend, blend_like, lookup
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
 
-from soldx._call.adapters import jax_arrays  # noqa: E402
+from soldx._call.adapters import jax_arrays, xla_sites  # noqa: E402
 
 A, B = system()
 
@@ -70,6 +73,29 @@ def test_kernels_are_built_before_the_program_runs(monkeypatch):
     compiled = jax.jit(linalg.cholesky).lower(SPD[:1]).compile()
     monkeypatch.setattr(Runner, "__init__", lambda *arguments: pytest.fail("built late"))
     assert_close(compiled(SPD[:1]), np.linalg.cholesky(SPD[:1]))
+
+
+def test_a_program_outlives_its_function_and_what_was_built_for_it(monkeypatch, rng):
+    """Few sites are kept, and none keeps a captured table."""
+    monkeypatch.setattr(xla_sites, "_sites", Memo(2))
+    runners, build = weakref.WeakSet(), Runner.__init__
+    monkeypatch.setattr(Runner, "__init__", lambda *given: runners.add(given[0]) or build(*given))
+
+    def compiled(left, right, weight):
+        @soldx.fuse(shared="p")
+        def fused(at, p, weight):
+            return soldx.take(left, at) * p - weight * soldx.take(right, at)
+
+        both = jax.value_and_grad(lambda p: fused(np.array([3, 700]), p, weight).sum())
+        return jax.jit(both).lower(np.array(2.0)).compile()
+
+    tables = rng.standard_normal((3, 2, 1000))
+    programs = [compiled(*pair, 0.5 + at) for at, pair in enumerate(tables)]
+    jax.clear_caches()
+    for at, (left, right) in enumerate(tables[..., [3, 700]].sum(-1)):
+        assert_same(programs[at](np.array(2.0)), (2 * left - (0.5 + at) * right, left))
+    gc.collect()
+    assert 0 < len(runners) <= 2
 
 
 def test_an_error_in_a_launch_reaches_the_caller(monkeypatch):
