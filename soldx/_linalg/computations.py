@@ -65,6 +65,10 @@ class _Function(NamedTuple):
     def chooses(self) -> bool:
         return self.recipe.chooses
 
+    @property
+    def spectrum(self) -> int | None:
+        return self.recipe.spectrum
+
     def evaluate(self, operands: Sequence[Node], is_differentiated: bool) -> list[Node]:
         recipe, arrays = self.recipe, list(map(array, operands))
         if is_differentiated and recipe.factored:

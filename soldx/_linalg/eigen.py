@@ -65,6 +65,7 @@ def _describe_standard(a: Array, lower: bool, vectors: bool, span: Span) -> Reci
         pullback=_pull_standard,
         chooses=True,
         conventional=conventional_eigenpairs if vectors else None,
+        spectrum=0,
         factored=_factored_standard if span or not vectors else None,
         undefined=_UNDEFINED * vectors,
     )
@@ -128,6 +129,7 @@ def _describe_generalised(
         pullback=_pull_generalised,
         chooses=True,
         conventional=conventional_eigenpairs if vectors else None,
+        spectrum=0,
         undefined=_UNDEFINED * vectors,
     )
 

@@ -98,6 +98,7 @@ def _describe_eig(a: Array) -> Recipe:
         pullback=_pull_values_and_vectors,
         chooses=True,
         conventional=conventional_order,
+        spectrum=0,
         undefined=_UNDEFINED,
     )
 

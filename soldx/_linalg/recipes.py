@@ -51,6 +51,7 @@ class Recipe(NamedTuple):
     chooses: bool = False
     # If schedules differ in that choice: takes the results, and gives them as every schedule would.
     conventional: Callable[..., Sequence[Array]] | None = None
+    spectrum: int | None = None  # the result with eigenvalues or singular values, beside vectors
     # Takes the core's arguments and gives its results, by factors that the pullback uses too.
     factored: Callable[..., Sequence[Array]] | None = None
     undefined: str = ""  # why a problem that has not failed may have no gradient

@@ -81,6 +81,7 @@ def _describe_svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bo
         pullback=_pull_hermitian if hermitian else _pull_general,
         chooses=True,
         conventional=conventional_triplets if compute_uv else None,
+        spectrum=int(bool(compute_uv)),
         factored=None if compute_uv or hermitian else _values_with_vectors,
         undefined=_UNDEFINED if compute_uv else "",
     )

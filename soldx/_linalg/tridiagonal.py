@@ -75,6 +75,7 @@ def _describe_tridiagonal(
         pullback=_pull_tridiagonal,
         chooses=True,
         conventional=conventional_eigenpairs if vectors else None,
+        spectrum=0,
         undefined=f"the loss depends on {TIES}" * vectors,
     )
 

@@ -164,6 +164,9 @@ def _of_tall(
         inner = inner + as_diagonal(gs)
         # U f(S) V^H is like the polar factor, but for a term in f'(s) (left + right).
         is_needed = is_needed | (magnitude(left + right) > noise) | _may_hide_use(gs, is_used)
+        # A gradient far below rounding marks a zero by chance: see derive/coincidences.py.
+        is_faint = largest(given, -2) <= _eps(s) ** 1.5 * size[..., 0]
+        is_needed = is_needed | (is_used & is_faint)[..., None]
         if gu is not None and gv is not None:  # and one in f'(0), even if f(0) is 0
             is_steep = is_loose & _is_significant(gs, largest(gs, -1, keepdims=True))
             is_missing = is_missing | is_steep[..., None]

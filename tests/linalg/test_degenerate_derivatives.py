@@ -104,6 +104,65 @@ def test_a_function_that_is_zero_at_the_tie_is_told(rng, way, function):
     assert is_told(run(np.eye(3), np.ones((3, 3))))
 
 
+def log_from_two_calls(a):
+    v = linalg.eigh(a)[1]
+    return v @ np.diag(np.log(linalg.eigvalsh(a))) @ v.T
+
+
+def exp_from_two_calls(a):
+    u, _, vh = linalg.svd(a)
+    return (u * np.exp(linalg.svdvals(a))) @ vh
+
+
+def log_by_eig(a):
+    w, v = linalg.eig(a)
+    return ((v * np.log(w)) @ v.T).real
+
+
+def log_with_padding(a):
+    w, v = linalg.eigh(np.pad(a, (0, 1)), sizes=3)
+    return ((v * np.log(np.where(w > 0, w, 1))) @ v.T)[:3, :3]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        of_eigenvalues(np.log),
+        of_singular_values(np.log),
+        log_from_two_calls,
+        exp_from_two_calls,
+        log_by_eig,
+        log_with_padding,
+        lambda a: soldx.loop(1, lambda i, x: of_eigenvalues(np.log)(x), a),
+    ],
+)
+def test_a_tie_is_told_though_its_gradients_are_a_harmless_loss_s(way, function):
+    a, shear_and_stretch = np.diag([1.0, 1, 3]), np.array([[0, 1, 0], [0, 0, 0], [0, 0, 1.0]])
+    run = weighted(function, way, a, a)
+    assert is_told(run(a, np.ones((3, 3)))) and is_told(run(a, shear_and_stretch))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        of_eigenvalues(lambda w: np.maximum(w - 2, 0)),
+        of_eigenvalues(lambda w: np.where(w > 2, 1 / w, 0)),
+        of_eigenvalues(lambda w: (w - 1) ** 3),
+        of_singular_values(lambda s: np.maximum(s - 2, 0)),
+    ],
+)
+def test_a_function_that_is_flat_at_the_tie_has_its_gradient(rng, way, function):
+    a, direction = np.diag([1.0, 1, 3]), gaussian(rng, (3, 3), float)
+    run = way(lambda x: soldx.value_and_grad(lambda x: function(x).sum())(x), a)
+    wanted = difference(lambda x: run(x)[0], a, direction)
+    assert_close(inner(run(a)[1], direction), wanted, 1e-6)
+
+
+def test_a_zero_by_chance_away_from_ties_leaves_the_gradient_right(rng, way):
+    for function in of_eigenvalues(np.log), of_singular_values(np.log):
+        assert_matches_differences(rng, lambda a, f=function: (f(a),), [np.diag([1.0, 2, 3])], way)
+
+
 @pytest.mark.parametrize(
     "vectors",
     [

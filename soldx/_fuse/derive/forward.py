@@ -1,25 +1,19 @@
 """Forward mode: a graph is made again, with each node's change along several directions."""
 
-import functools
 from collections.abc import Collection, Mapping, Sequence
 
-import numpy as np
-
 from ..ir import graph as g
-from ..ir import operations, scopes, views
+from ..ir import scopes, views
 from ..ir.constants import full
 from ..ir.graph import Node
 from ..ir.location import located
 from ..ir.replaying import Replay, copied
-from ..trace.tracer import node_of
 from .activity import between, is_inexact
-from .gradients import Dense, fitted, nothing, plus, total
-from .marks import array, marked
+from .changes import Changes, change_of, or_zero
+from .gradients import Dense, fitted, total
+from .marks import marked
 from .reverse import backward
-from .slopes import REACHES, WEIGHTS, slopes_of, values_of
 from .tapes import Tape
-
-Changes = Sequence[Node | None]  # None is zero
 
 
 def source(node: Node) -> Node:
@@ -27,50 +21,6 @@ def source(node: Node) -> Node:
     new = marked("positive", node)
     new.scope, new.is_weak = scopes.current(), node.is_weak
     return new
-
-
-def _or_zero(change: Node | None, model: Node) -> Node:
-    return change or nothing(model.shape, model.dtype)
-
-
-def _sum(terms: Sequence[Node]) -> Node | None:
-    return functools.reduce(plus, terms) if terms else None
-
-
-def _elementwise(node: g.Elementwise, changes: Changes) -> Node | None:
-    values, terms = values_of(node), []
-    reaches = REACHES.get(node.operation, (None,) * 3)
-    for change, slope, reach in zip(changes, slopes_of(node), reaches, strict=False):
-        if change and slope:
-            term = fitted(node_of(slope(array(change), *values)), node.dtype)
-            term = Dense(term, node_of(reach(*values)) if reach else None).exact
-            terms.append(views.broadcast(term, node.shape))
-    return _sum(terms)
-
-
-def _reduce(node: g.Reduce, change: Node) -> Node:
-    weigh, reach = WEIGHTS[node.operation]
-    values = array(views.reshape(node, (*node.shape, 1))), array(node.args[0])
-    if weigh:
-        change = fitted(operations.apply(np.multiply, change, node_of(weigh(*values))), node.dtype)
-    terms = Dense(change, node_of(reach(*values)) if reach else None).exact
-    return operations.reduce("sum", terms, [node.ndim])
-
-
-def _change(node: Node, changes: Changes) -> Node | None:
-    if isinstance(node, g.Elementwise):
-        return _elementwise(node, changes)
-    if isinstance(node, g.Product):
-        (a, b), (da, db) = node.args, changes
-        return _sum([operations.matmul(x, y) for x, y in ((da, b), (a, db)) if x and y])
-    pairs = zip(changes, node.args, strict=True)
-    args = [_or_zero(change, arg) if arg.dtype.kind in "fc" else arg for change, arg in pairs]
-    if isinstance(node, g.Reduce):
-        return _reduce(node, args[0])
-    if isinstance(node, g.Remap) and isinstance(table := args[0], g.Constant) and not node.ndim:
-        element = table.value[tuple(offset for offset, _ in node.coordinates)]
-        return node_of(element) if element else None  # of a direction
-    return copied(node, args)  # it is linear
 
 
 def _transposed(node: g.Apply, directions: Sequence[Changes]) -> list[Changes]:
@@ -112,7 +62,7 @@ class _Forward(Replay):
                 if isinstance(old, g.Result):
                     known[old] = self._of_results[old.args[0]][at][old.position]
                 elif any(changes):
-                    known[old] = _change(new, changes)
+                    known[old] = change_of(new, changes)
 
     def _parts(self, parts: Sequence[Node], start: int = 0) -> list[tuple[int, int]]:
         """Pairs of a direction and a position among a loop's results."""
@@ -127,7 +77,7 @@ class _Forward(Replay):
         state, kept = self._parts(old.state), self._parts(old.kept, len(old.state))
 
         def change(direction: int, node: Node) -> Node:
-            return _or_zero(self.changes[direction].get(node), node)
+            return or_zero(self.changes[direction].get(node), node)
 
         def more(counter: Node, variables: Sequence[Node]) -> list[Node]:
             keeps = [(direction, old.ends[at]) for direction, at in kept]
@@ -151,4 +101,4 @@ def forward(
     sources = {node for direction in directions for node in direction}
     walk = _Forward(directions, between(sources, outputs), since)
     walk(outputs)
-    return [[_or_zero(known.get(output), output) for output in outputs] for known in walk.changes]
+    return [[or_zero(known.get(output), output) for output in outputs] for known in walk.changes]

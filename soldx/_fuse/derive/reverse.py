@@ -10,6 +10,7 @@ from ..ir.graph import Node
 from ..ir.location import located
 from ..ir.replaying import most_passes
 from .activity import between
+from .coincidences import revealed
 from .gradients import Dense, Part, Rows, both, either, fitted, nothing, total
 from .marks import array
 from .slopes import slopes_of
@@ -31,7 +32,7 @@ def backward(
     The gradient of one of the `tables` stays in `Rows` wherever it can.
     """
     seeds, parts = list(seeds), defaultdict[Node, list[Part]](list)
-    active = between(sources, (output for output, _ in seeds))
+    active, since = between(sources, (output for output, _ in seeds)), g.next_number()
     incoming: dict[Node, dict[int, list[Part]]] = defaultdict(dict)  # by position
     for output, gradient in seeds:
         parts[output].append(gradient)
@@ -45,7 +46,7 @@ def backward(
             if isinstance(node, g.Loop):
                 found = _Reversal(node, incoming[node], active, stores[node], tables).parts()
             elif isinstance(node, g.Apply):
-                found = _apply(node, incoming[node])
+                found = _apply(node, incoming[node], since)
             else:
                 gradient, rule = total(node, parts[node]), TRANSPOSES[type(node)]
                 changed = [(at, arg) for at, arg in enumerate(node.args) if arg in active]
@@ -57,10 +58,13 @@ def backward(
     return {source: parts[source] for source in sources}
 
 
-def _apply(node: g.Apply, incoming: Mapping[int, list[Part]]) -> list[tuple[Node, Part]]:
+def _apply(
+    node: g.Apply, incoming: Mapping[int, list[Part]], since: int
+) -> list[tuple[Node, Part]]:
     node.is_differentiated, results = True, node.results()
     gradients = {at: total(results[at], parts) for at, parts in incoming.items()}
     given = [gradients[at].exact if at in gradients else None for at in range(len(results))]
+    given = revealed(node, given, since)
     used = either(*(gradient.is_any_used for gradient in gradients.values()))
     return [
         (operand, Dense(views.broadcast(fitted(found, operand.dtype), operand.shape), used))

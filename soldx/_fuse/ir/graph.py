@@ -194,6 +194,10 @@ class Function(Protocol):
     def chooses(self) -> bool:
         """Whether its results hold an arbitrary choice, such as a sign, not to be made twice."""
 
+    @property
+    def spectrum(self) -> int | None:
+        """Which result holds eigenvalues or singular values. Any others are then their vectors."""
+
     def evaluate(self, operands: Sequence[Node], is_differentiated: bool) -> Sequence[Node]: ...
     def pullback(
         self, operands: Sequence[Node], results: Sequence[Node], incoming: Sequence[Node | None]

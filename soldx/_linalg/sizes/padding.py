@@ -145,5 +145,6 @@ def for_whole(recipe: Recipe, padding: Padding, failure: str) -> Recipe:
         pullback=_masked_pullback if padding.has_pullback and recipe.pullback else None,
         chooses=recipe.chooses,
         conventional=recipe.conventional,
+        spectrum=recipe.spectrum,
         undefined=recipe.undefined,
     )
