@@ -34,15 +34,20 @@ _DIFFERENTIABLE = {
     for function, stems in {
         "cholesky": "potrf",
         "cho_solve": "potrs",
+        "eig": "geev gees hseqr",
         "eigh": "heev hegv syev sygv",
         "eigh_tridiagonal": "htev ste",
+        "hessenberg": "gehrd orghr unghr",
         "inv": "getri potri trtri",
         "lstsq": "gels",
         "lu_factor": "getrf",
         "lu_solve": "getrs",
         "qr": "geqrf geqp3 gelqf ungqr orgqr",
         "solve": "gesv_ gtsv posv sysv",
+        "solve_banded": "gb",
+        "solve_sylvester": "trsyl",
         "solve_triangular": "trsm",
+        "solveh_banded": "pb",
         "svd": "gesvd bds",
     }.items()
 }

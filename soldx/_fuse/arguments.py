@@ -88,7 +88,8 @@ def _named_static(function: str, name: str, value: Any) -> Static:
             return Static(value)
     raise TypeError(
         f"{function}: {name} is static, so it must be a hashable Python value, which this "
-        f"{type(value).__name__} is not. Give a tuple for a list, and name an array in shared=."
+        f"{type(value).__name__} is not. Give a tuple for a list, and name an array in shared=. "
+        "A fused function that passes it on must name it in its own static= too."
     )
 
 

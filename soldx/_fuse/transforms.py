@@ -113,7 +113,13 @@ class Derived:
 
     @cached_property
     def _of_one_problem(self) -> Fused:
-        """It takes what it is given, so it has no quarrel with a parameter such as `out`."""
+        """A fused function's static arguments stay so. Any other is called with what is given, so
+        there is no quarrel with a parameter such as `out`."""
+        inner = self._function
+        while isinstance(inner, Derived):
+            inner = inner._function
+        if isinstance(inner, Fused):
+            return Fused(self, batch_dims=0, static=inner._settings.static)
         call: Any = functools.partial(Derived.__call__, self)
         call.__name__ = self.__name__
         return Fused(call, batch_dims=0)

@@ -31,6 +31,14 @@ def test_a_gradient_takes_one_problem_s_numbers_and_arrays():
     assert (type(found), found) == (np.float64, 48)
 
 
+def test_a_gradient_keeps_a_fused_function_s_static_arguments():
+    fused, x = soldx.fuse(lambda x, n: (x[:n] ** 2).sum(), static="n"), np.arange(1.0, 4)
+    assert soldx.grad(fused)(x, 2).tolist() == [2, 4, 0]
+    assert soldx.jacobian(soldx.grad(fused))(x, n=1).diagonal().tolist() == [2, 0, 0]
+    with pytest.raises(TypeError, match="in its own static= too"):
+        soldx.fuse(soldx.grad(fused))(x[None], 2)
+
+
 def test_a_gradient_takes_numpy_s_own_functions():
     assert soldx.grad(np.sin)(0.0) == 1
 
