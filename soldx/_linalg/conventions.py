@@ -11,7 +11,7 @@ from .rules import Arrays
 from .scaling import rounding
 
 
-def _weights(count: int) -> np.ndarray:
+def _weights(count: int) -> Array:
     """Of no pattern, so that symmetry leaves no vector orthogonal to them."""
     return np.cos(np.arange(1, count + 1) ** 2.0)
 
