@@ -129,9 +129,11 @@ def batched_source(
     sizes: tuple[str, ...] = (),
     is_loop: bool = False,
     ending: Ending | None = None,
+    may_skip: bool = False,
 ) -> str:
     """The kernel's parameters are each argument's source, if any, and target; the run-time values;
-    the pool that holds each block's `work`, if that lies outside shared memory; and the batch.
+    the `Wanted` problems, if it `may_skip` others; the pool that holds each block's `work`, if that
+    lies outside shared memory; and the batch.
 
     `sizes` are the types of the arrays of each problem's m and n, which then follow the targets.
     If it `is_loop`, a CPU runs its threads one after another, so they meet at no barrier.
@@ -153,6 +155,7 @@ def batched_source(
     moving = ["core/stage.cuh" if plan.stages else "core/batch.cuh"]
     moving += ["core/copy.cuh"] * any(operand.block_copy for operand in operands)
     moving += ["core/marking.cuh"] * bool(ending)
+    moving += ["core/wanted.cuh"] * may_skip
     headers = Headers(*moving, "core/loops.cuh", spec.routine.header, plan.schedule.header)
     text = render(
         "sized.cu.jinja" if sizes else "batched.cu.jinja",
@@ -165,6 +168,7 @@ def batched_source(
         arrays=arrays,
         operands=operands,
         values=value_parameters(spec),
+        may_skip=may_skip,
         entry_arguments=_entry_arguments(spec, plan, views),
         ending=ending and _ending(spec, ending, views),
         has_own_status=has_own_status,

@@ -16,6 +16,7 @@ from .._plan.embedding import Embedding
 from .._plan.launches import Address, KernelText, Launch, Place, Scratch, Target, grid_for
 from .._plan.model import Plan, PlanRequest, ceil_div
 from .._plan.scratch import scratch_place
+from .._plan.skipping import flags_at
 from .._spec import Argument, Spec
 
 _RESIDENT_THREADS = 2 * MAX_THREADS  # on one multiprocessor, at most
@@ -40,8 +41,9 @@ def kernel_of(
     is_loop: bool,
     sizes: tuple[str, ...] = (),
     ending: Ending | None = None,
+    may_skip: bool = False,
 ) -> KernelText:
-    source = batched_source(spec, plan, accesses, sizes, is_loop, ending)
+    source = batched_source(spec, plan, accesses, sizes, is_loop, ending, may_skip)
     return KernelText(source, kernel_name(spec), plan.blocks * plan.is_cluster, is_loop)
 
 
@@ -99,16 +101,18 @@ def routine_launches(
     forced: Plan | Driver | None = None,
     sizes: Sequence[Place] = (),
     ending: Ending | None = None,
+    wanted: Place | None = None,
 ) -> list[Launch]:
     """`numbers` are the run-time values, as a launch takes them. The batch is not empty.
 
     `sizes` are each problem's m and n, under RuntimeSize. The plan then depends on no batch.
+    `wanted` has a boolean for each problem. One for which it is false may be skipped.
     """
     target = _stated(spec, target)
     request, count = _request(spec, operands, batch, target), math.prod(batch)
     forced = forced or driver_for(request, count, target)
     if isinstance(forced, Driver):
-        return driver_launches(spec, operands, numbers, batch, forced, target)
+        return driver_launches(spec, operands, numbers, batch, forced, target, wanted)
     if is_loop := target.backend == "cpu" and spec.execution in (None, "thread") and not forced:
         plan = choose_native(spec, request.by_rows).with_outside_scratch()
     else:
@@ -128,7 +132,8 @@ def routine_launches(
         groups = min(groups, resident, max(1, _MAX_POOL_BYTES // (plan.problems * each)))
         pool.append(Address(Scratch("work", min(count, groups * plan.problems) * each)))
     given = [of_sizes(place, batch) for place in sizes]
-    kernel = kernel_of(spec, plan, tuple(accesses), is_loop, tuple(k for k, _ in given), ending)
+    kinds, flags = tuple(kind for kind, _ in given), [flags_at(wanted, batch)] if wanted else []
+    kernel = kernel_of(spec, plan, tuple(accesses), is_loop, kinds, ending, bool(wanted))
     grid = grid_for(groups, plan.blocks)
-    arguments = *addresses, *(address for _, address in given), *numbers, *pool, count
+    arguments = *addresses, *(address for _, address in given), *numbers, *flags, *pool, count
     return [Launch(kernel, grid, plan.threads, plan.shared_bytes, arguments, plan.label)]

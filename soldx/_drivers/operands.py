@@ -9,9 +9,11 @@ from .._arrays.forms import Shape
 from .._arrays.layout import lay
 from .._plan.launches import Address, Launch, Place, Target
 from .._plan.scratch import in_pieces, room_for, scratch_beside
+from .._plan.skipping import flags_at
 from .._spec import Argument, Spec
 from .copies import AnyMatrices, copy
 from .driver import Driver, Operands, method_of
+from .kernels import only_for
 from .matrices import Matrices, cpp_type, scratch
 
 _MOST_OFFSET = 2**30  # within a matrix. Tiles reach a little past its end
@@ -84,15 +86,21 @@ def driver_launches(
     batch: Shape,
     driver: Driver,
     target: Target,
+    wanted: Place | None = None,
 ) -> list[Launch]:
     """All pieces have one variant, so a problem's bits do not depend on its place."""
     axes = {place: ends.axes for ends in operands.values() for place in ends[:2] if place}
+    axes |= {wanted: 0} if wanted else {}
     room, count = room_for([*axes]), math.prod(batch)
 
     def plan(places: Sequence[Place], piece: Shape) -> list[Launch]:
         moved: dict[Place | None, Place] = dict(zip(axes, places, strict=True))
         own = {n: Ends(moved.get(s), moved.get(t), a) for n, (s, t, a) in operands.items()}
-        return list(_launches(spec, own, numbers, piece, driver, target))
+        launches = _launches(spec, own, numbers, piece, driver, target)
+        if not wanted:
+            return list(launches)
+        flags = flags_at(moved[wanted], piece)
+        return [only_for(launch, flags, math.prod(piece)) for launch in launches]
 
     whole = plan([*axes], batch)
     if (needed := scratch_beside([*axes], whole)) <= room:

@@ -109,7 +109,8 @@ class _Builder:
         numbers = list(map(self._value, solve.values))
         spec, batch, target, sequel = solve.spec, self._batch, self._target, solve.sequel
         if not (sequel and can_end(spec, operands, batch, target)):
-            found = routine_launches(spec, operands, numbers, batch, target)
+            wanted = solve.wanted and self._place(solve.wanted)
+            found = routine_launches(spec, operands, numbers, batch, target, wanted=wanted)
             return [*found, self._stage(sequel.stage)] if sequel else found
         if not sequel.marked:
             status = next(argument.name for argument in spec.arguments if argument.is_status)

@@ -30,6 +30,7 @@ from .routines import adjoint, as_columns, as_given, hermitian_whole
 from .rules import Arrays, Gradients, folded, unless
 from .scaling import normalised, rounding, squared_magnitude, times_power_of_two
 from .singular import decomposed, svd
+from .through_qr import is_kept, pseudo_inverse, reciprocals, solved
 from .vectors import from_singular_triplets, tied_singular_values
 
 _NUMPY_PINV_CUTOFF = 1e-15
@@ -48,26 +49,22 @@ def _scaled_svd(a: Array, job: str, hermitian: bool) -> tuple[Outcome, Array]:
     return decomposed(scaled, job, hermitian), power
 
 
-def _is_kept(s: Array, cutoff: Array) -> Array:
-    return s > cutoff[..., None] * s.max(axis=-1, keepdims=True)
-
-
 def lstsq_cutoff(rcond: Array, a: Array) -> Array:
     unit = float(np.finfo(a.dtype).epsneg)  # what LAPACK takes a cutoff outside (0, 1) to mean
     return np.where((rcond <= 0) | (rcond >= 1), unit, rcond).astype(real_dtype(a.dtype))
 
 
-def _truncated_gradient(triplets: Arrays, is_kept: Array, g: Array, hermitian: bool) -> Array:
+def _truncated_gradient(triplets: Arrays, kept: Array, g: Array, hermitian: bool) -> Array:
     """That of a matrix, from that of the adjoint of its pseudo-inverse, at a fixed rank."""
     (u, s, vh), (m, n) = triplets, g.shape[-2:]
-    f = np.where(is_kept, 1 / s, 0)
+    f = np.where(kept, 1 / s, 0)
     (s_i, s_j), (f_i, f_j) = ((x[..., None], x[..., None, :]) for x in (s, f))
     left = adjoint(u) @ g
     rates = left @ adjoint(vh)
     # A kept triplet is also turned towards each one that is dropped.
-    is_across = is_kept[..., None] != is_kept[..., None, :]
-    kept, dropped = np.maximum(s_i, s_j), np.minimum(s_i, s_j)
-    across = (kept * rates + dropped * adjoint(rates)) / (kept + dropped) / (kept - dropped) / kept
+    is_across = kept[..., None] != kept[..., None, :]
+    high, low = np.maximum(s_i, s_j), np.minimum(s_i, s_j)
+    across = (high * rates + low * adjoint(rates)) / (high + low) / (high - low) / high
     ga = u @ np.where(is_across, across, -f_i * adjoint(rates) * f_j) @ vh
     if m > n:
         ga = ga + ((g @ adjoint(vh) - u @ rates) * f_j * f_j) @ vh
@@ -89,30 +86,22 @@ def _full_rank_gradient(a: Array, y: Array, g: Array) -> Array:
 def _inverse_gradient(a: Array, g: Array, cutoff: Array, hermitian: bool) -> Array:
     """As `_truncated_gradient`, in a form whose own derivative exists at ties of a full rank."""
     triplets = svd(a, full_matrices=False, hermitian=hermitian)
-    is_kept = _is_kept(triplets.S, cutoff)
-    ga = _truncated_gradient(triplets, is_kept, g, hermitian)
+    kept = is_kept(triplets.S, cutoff)
+    ga = _truncated_gradient(triplets, kept, g, hermitian)
     smooth = _full_rank_gradient(a, adjoint(pinv(a, cutoff, hermitian)), g)
-    return standing_for(ga, np.where(is_kept.all(axis=-1)[..., None, None], smooth, ga))
+    return standing_for(ga, np.where(kept.all(axis=-1)[..., None, None], smooth, ga))
 
 
 def least_squares(a: Array, b: Array, rcond: Array, sizes: Any = None) -> Outcome:
     """With `sizes`, the operands are padded with zeros."""
     m, n = a.shape[-2:]
-    ((u, s, vh), failed), a_power = _scaled_svd(a, "some_vectors", False)
-    is_kept = _is_kept(s, lstsq_cutoff(rcond, a))
-    is_kept = is_kept & sizes.holds(s, "k") if sizes else is_kept
-    rank = is_kept.sum(axis=-1).astype(np.int32)
-
-    columns, b_power = normalised(as_columns(b, a), axis=-2)
-    projected = adjoint(u) @ columns
-    x = adjoint(vh) @ (projected * np.where(is_kept, 1 / s, 0)[..., None])
-    x = times_power_of_two(x, b_power - a_power)
-
+    (scaled, a_power), (columns, b_power) = normalised(a), normalised(as_columns(b, a), axis=-2)
+    x, misfit, s, kept, failed = solved(scaled, columns, lstsq_cutoff(rcond, a), sizes)
+    x, rank = times_power_of_two(x, b_power - a_power), kept.sum(axis=-1).astype(np.int32)
     if sizes or m > n:
-        fitted = u @ (np.where(is_kept[..., None], projected, 0) if sizes else projected)
-        misfit = times_power_of_two(columns - fitted, b_power)
+        squares = squared_magnitude(times_power_of_two(misfit, b_power)).sum(axis=-2)
         has_any = (sizes.m > sizes.n) & (rank == sizes.n) if sizes else rank == n
-        residuals = np.where(has_any[..., None], squared_magnitude(misfit).sum(axis=-2), np.nan)
+        residuals = np.where(has_any[..., None], squares, np.nan)
     else:
         residuals = np.full_like(s, np.nan, shape=(*s.shape[:-1], columns.shape[-1]))
     residuals = residuals if b.shape[-1] else residuals[..., :0]
@@ -129,7 +118,7 @@ def pull_lstsq(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradie
         (sides, b_power), (g, g_power) = normalised(columns), normalised(as_columns(gx, a))
         ga = _inverse_gradient(scaled, sides @ adjoint(g), cutoff, False)
         ga = times_power_of_two(ga, b_power + g_power - 2 * a_power)
-        gb = u @ (np.where(_is_kept(s, cutoff), 1 / s, 0)[..., None] * (vh @ g))
+        gb = u @ (reciprocals(s, is_kept(s, cutoff)) * (vh @ g))
         gb = standing_for(gb, adjoint(pinv(scaled, cutoff)) @ g)
         gb = times_power_of_two(gb, g_power - a_power)
     if g_residuals is not None and b.shape[-1]:
@@ -188,9 +177,12 @@ def lstsq(
 
 
 def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
-    ((u, s, vh), failed), power = _scaled_svd(a, "some_vectors", hermitian)
-    reciprocals = np.where(_is_kept(s, cutoff), 1 / s, 0)
-    inverse = adjoint(vh) @ (reciprocals[..., None] * adjoint(u))
+    if hermitian:
+        ((u, s, vh), failed), power = _scaled_svd(a, "some_vectors", hermitian)
+        inverse = adjoint(vh) @ (reciprocals(s, is_kept(s, cutoff)) * adjoint(u))
+    else:
+        scaled, power = normalised(a)
+        inverse, failed = pseudo_inverse(scaled, cutoff)
     return (times_power_of_two(inverse, -power),), failed
 
 
@@ -235,10 +227,10 @@ def pinv(
 def _rank(a: Array, cutoff: Array, is_absolute: bool, hermitian: bool) -> Outcome:
     ((s,), failed), power = _scaled_svd(a, "no_vectors", hermitian)
     if is_absolute:
-        is_kept = s > times_power_of_two(cutoff[..., None], -power[..., 0])
+        kept = s > times_power_of_two(cutoff[..., None], -power[..., 0])
     else:
-        is_kept = _is_kept(s, cutoff)
-    return (is_kept.sum(axis=-1).astype(np.intp),), failed
+        kept = is_kept(s, cutoff)
+    return (kept.sum(axis=-1).astype(np.intp),), failed
 
 
 def _rank_of_vector(a: Array, cutoff: Array) -> Outcome:

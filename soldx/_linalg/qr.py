@@ -18,6 +18,7 @@ from .routines import (
     is_on_diagonal,
     routine,
     with_zero_columns,
+    with_zero_rows,
 )
 from .rules import Arrays, Gradients, unless
 from .scaling import largest, magnitude, normalised, rounding, times_power_of_two
@@ -75,12 +76,8 @@ def _through_reflectors(q: Array, packed: Array, tau: Array, g: Array, gtau: Arr
     u = solve_triangular(l[top], is_on_diagonal(q[top]) - q[top], lower=True, unit_diagonal=True)
     u, g = np.triu(u, 1) + as_diagonal(tau[..., :count]), np.tril(g[..., :count], -1)
     if gtau is not None:
-        g = g + _with_zero_rows(as_diagonal(gtau[..., :count]), m - count)
-    return with_zero_columns(-product_gradient(l + _with_zero_rows(u, m - count), g), k - count)
-
-
-def _with_zero_rows(a: Array, count: int) -> Array:
-    return with_zero_columns(a.mT, count).mT
+        g = g + with_zero_rows(as_diagonal(gtau[..., :count]), m - count)
+    return with_zero_columns(-product_gradient(l + with_zero_rows(u, m - count), g), k - count)
 
 
 def _pull_qr(operands: Arrays, results: Arrays, incoming: Gradients, mode: str) -> Gradients:

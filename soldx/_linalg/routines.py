@@ -7,9 +7,9 @@ import numpy as np
 
 from .._descriptor import Descriptor
 from .._fuse import real_dtype
-from .._fuse.ir import views
+from .._fuse.ir import routines, views
 from .._fuse.ir.graph import Input, Remap
-from .._fuse.trace.tracer import node_of
+from .._fuse.trace.tracer import Tracer, node_of
 from .._operators import Function, Precision, Size, Type
 from .._options import Bandwidth, Diag, EigType, FillMode, Job, Side, TransposeMode
 from .recipes import Array, DType, Shape
@@ -45,6 +45,13 @@ def for_matrix(name: str, a: Array, **options: Any) -> Descriptor:
 def for_system(name: str, b: Array, **options: Any) -> Descriptor:
     n, k = b.shape[-2:]
     return routine(name, b.dtype, (n, n, k), **options)
+
+
+def called_where(wanted: Array, odds: float, solver: Descriptor, *operands: Array) -> Any:
+    """`solver(*operands)`, but with rubbish for the problems that are not `wanted`, which cost
+    little. For the planner, `odds` guesses the share of those that are, and is below 1."""
+    nodes = list(map(node_of, operands))
+    return routines.record(solver._batched, nodes, (), Tracer, node_of(wanted), odds)
 
 
 def adjoint(a: Array) -> Array:
@@ -85,6 +92,10 @@ def hermitian_whole(a: Array, lower: bool) -> Array:
 
 def with_zero_columns(a: Array, count: int) -> Array:
     return np.concatenate([a, np.zeros_like(a, shape=(*a.shape[:-1], count))], axis=-1)
+
+
+def with_zero_rows(a: Array, count: int) -> Array:
+    return with_zero_columns(a.mT, count).mT
 
 
 def as_columns(b: Array, a: Array) -> Array:

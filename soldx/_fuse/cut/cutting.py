@@ -101,7 +101,8 @@ class _Cutter:
                     self._settle(operand, target)
             sources.append(operand and self._home(operand))
             targets.append(target)
-        return Solve(call.spec, sources, targets, call.values, call.location)
+        wanted = call.wanted and self._home(call.wanted)
+        return Solve(call.spec, sources, targets, call.values, call.location, wanted, call.odds)
 
     def _multiply(self, product: Node) -> Solve:
         home, factors = self._homes[product], map(self._home, product.args)

@@ -46,7 +46,9 @@ def is_large(node: Node) -> bool:
 
 def operands_of(node: Node) -> Sequence[Node]:
     """Of a call or a product."""
-    return [operand for _, operand in node.inputs] if isinstance(node, g.Call) else node.args
+    if not isinstance(node, g.Call):
+        return node.args
+    return [*(operand for _, operand in node.inputs), *filter(None, [node.wanted])]
 
 
 def _anchors(nodes: Sequence[Node], outputs: Sequence[Node], apart: Container[Node]) -> set[Node]:

@@ -78,6 +78,8 @@ class Solve(NamedTuple):
     targets: Sequence[Node | None]
     values: Sequence[Node]  # each is `passed`
     location: Location | None
+    wanted: Node | None = None  # the home of the call's
+    odds: float = 1
     sequel: Sequel | None = None
 
 

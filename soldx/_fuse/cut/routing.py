@@ -106,7 +106,7 @@ def _orders(trace: Trace) -> list[list[Group | Node]]:
     free = set(filter(_may_be_apart, g.reachable(outputs)))
     if not free and not _has_large_values(trace):
         return []
-    least = _HEAVY * max(map(_flops, free), default=0)
+    least = _HEAVY * max((_flops(node) * getattr(node, "odds", 1) for node in free), default=0)
     large = frozenset(filter(is_large, free))
     options = dict.fromkeys([large, large | {node for node in free if _flops(node) >= least}])
     orders = (ordered(outputs, apart) for apart in options)
@@ -138,7 +138,7 @@ def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | No
     """An estimate for the whole batch. A stage's plan is by default the planner's."""
     if isinstance(task, Solve):
         request = _request(task.spec, target)
-        each = estimate.cycles(request, choose_for_batch(request, count), count)
+        each = estimate.cycles(request, choose_for_batch(request, count), count) * task.odds
     else:
         plan = plan or plan_of(task, count, target)
         idle = {plan.program.outputs[at] for at in task.marked}

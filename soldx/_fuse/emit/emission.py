@@ -375,6 +375,8 @@ class Emitter:
         call = f"{spec.routine.entry}<{problem}>({choice.schedule.tag.format(detail='')}{{}}"
         if size < self._plan.team:
             call, team = f"if (is_among_first<{size}>(team)) {call}", f"first_members<{size}>(team)"
+        if wanted := step.call.wanted:
+            call = f"if (any_team_in_warp(team, {self._writer.element(wanted, ())})) {call}"
         *others, last = spec.routine.in_call_order(views, values, work, public=False)
         with self._writer.block(f"{call}, {team},", None):
             for text in *(f"{other}," for other in others), f"{last});":

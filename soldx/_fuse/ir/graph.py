@@ -172,9 +172,11 @@ class Product(Node):
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Call(Node):
-    """A routine. Its arguments are the operands that it reads, and then its run-time values."""
+    """A routine. Its arguments are the operands that it reads, its run-time values, and then
+    `wanted` if it has that."""
 
     spec: Spec
+    odds: float = 1  # a guess at the share of the problems that want it
 
     @property
     def inputs(self) -> list[tuple[Argument, Node]]:
@@ -182,7 +184,12 @@ class Call(Node):
 
     @property
     def values(self) -> tuple[Node, ...]:
-        return self.args[len(self.inputs) :]
+        return self.args[len(self.inputs) :][: len(self.spec.routine.values)]
+
+    @property
+    def wanted(self) -> Node | None:
+        """A boolean. Where it is false the routine may be skipped, and its results are rubbish."""
+        return self.args[-1] if self.odds < 1 else None
 
 
 class Function(Protocol):

@@ -29,8 +29,18 @@ def _run_time_value(spec: Spec, value: RunTimeValue, given: Any) -> Node:
     return operations.cast(given, dtype)
 
 
-def record(call: RoutineCall, inputs: Sequence[Node], values: Sequence[Any], wrap: Any) -> Any:
-    """The call's result, with `wrap` applied to each node. Leading axes are several problems."""
+def record(
+    call: RoutineCall,
+    inputs: Sequence[Node],
+    values: Sequence[Any],
+    wrap: Any,
+    wanted: Node | None = None,
+    odds: float = 1,
+) -> Any:
+    """The call's result, with `wrap` applied to each node. Leading axes are several problems.
+
+    `wanted` has only those axes, and comes with `odds` below 1: see `Call`.
+    """
     spec, read = call.spec.unconstrained(), call.read
     inputs = [
         operations.cast(node, argument.dtype) if node.is_weak else node
@@ -54,7 +64,8 @@ def record(call: RoutineCall, inputs: Sequence[Node], values: Sequence[Any], wra
             own = node.shape[axes:]
             one = indexing.index(views.broadcast(node, (*found.batch, *own)), problem)
             operands.append(one if argument.operand.length else views.reshape(one, argument.shape))
-        calls.append(Call(shape=(), dtype=spec.dtype, args=(*operands, *numbers), spec=spec))
+        args = *operands, *numbers, *([indexing.index(wanted, problem)] if wanted else [])
+        calls.append(Call(shape=(), dtype=spec.dtype, args=args, spec=spec, odds=odds))
 
     results, outputs = [], iter(found.computation.outputs)
     for position, argument in enumerate(spec.arguments):

@@ -54,7 +54,7 @@ def efforts(
         elif isinstance(step, Run):
             choice = plan.choices[step]
             share = max(WARP, choice.schedule.team) / max(WARP, plan.team)
-            yield routine_effort(choice).times(passes), share
+            yield routine_effort(choice).times(passes * step.call.odds), share
         else:
             if step.target in plan.trays:
                 step = replace(step, target=replace(step.target, kind="array"))

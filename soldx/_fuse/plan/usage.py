@@ -208,7 +208,7 @@ class _Analysis:
                 self.usage.operands[call, position] = started
             else:
                 self._needed.add(operand)
-        for value in call.values:
+        for value in call.args[len(call.inputs) :]:
             self._use_scalar(value)
 
     def _visit_loop(self, loop: g.Loop) -> None:
