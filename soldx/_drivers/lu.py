@@ -21,7 +21,7 @@ def _offers(count: int, itemsize: int) -> int:
     return 2 * (count + 1) * (TILE + 16 // itemsize)
 
 
-def _interchange(
+def interchange(
     a: Matrices, pivots: Matrices, first: int, end: int, skipped: int = 0, undoes: bool = False
 ) -> Launch:
     blocks = a.count * ceil_div(a.cols - skipped, _INTERCHANGE_COLUMNS)
@@ -47,7 +47,7 @@ def factor(
             is_private=True,
         )
         if panel.cols < a.cols:
-            yield _interchange(a, pivots, first, end, panel.cols)
+            yield interchange(a, pivots, first, end, panel.cols)
 
     def update(first: int, middle: int, end: int) -> Iterator[Launch]:
         width, below = middle - first, a.rows - middle
@@ -93,11 +93,11 @@ def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iter
     def solves(b: Matrices) -> Iterator[Launch]:
         factors = operated(a, spec.transpose)
         if not is_flipped:
-            yield _interchange(b, pivots, 0, a.rows)
+            yield interchange(b, pivots, 0, a.rows)
         yield from solve(factors, b, target, unit=not is_flipped)
         yield from solve(factors, b, target, upper=True, unit=is_flipped)
         if is_flipped:
-            yield _interchange(b, pivots, 0, a.rows, undoes=True)
+            yield interchange(b, pivots, 0, a.rows, undoes=True)
 
     if "b" in given:
         yield from unless_failed(operands, solves)

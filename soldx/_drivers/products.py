@@ -65,13 +65,21 @@ def multiply(
     alpha: complex | Number = 1,
     beta: complex | Number = 0,
     part: str = "whole",
+    is_hermitian: bool = False,
 ) -> Launch:
-    """c <- alpha a b + beta c, in c's 'whole' or its 'lower' part. If beta is 0, c is not read."""
+    """c <- alpha a b + beta c, in c's 'whole' or its 'lower' part. If beta is 0, c is not read.
+
+    If it `is_hermitian`, its diagonal is taken to be real, and stays so.
+    """
     tiling = tiling_for(c.dtype, target, _RUN if a.cols > _MOST_PLAIN_TERMS else 0)
-    scales = (x if isinstance(x, Number) else c.dtype.type(x) for x in (alpha, beta))
+    scales = (
+        x._replace(dtype=c.dtype) if isinstance(x, Number) else c.dtype.type(x)
+        for x in (alpha, beta)
+    )
     if c.rows <= tiling.rows // 2 < c.cols:
         tiling = tiling._replace(rows=tiling.rows // 2, warp_rows=tiling.warp_rows // 2)
-    return tiling.kernel("product", "multiply_matrices", f"Part::{part}").launch(
+    constants = f"Part::{part}", is_hermitian and c.dtype.kind == "c"
+    return tiling.kernel("product", "multiply_matrices", *constants).launch(
         c.count * tiling.tiles(c.rows, c.cols),
         c,
         a,

@@ -23,9 +23,18 @@ def halved(order: int, unit: int) -> int:
 
 
 def solve(
-    a: Matrices, b: Matrices, target: Target, upper: bool = False, unit: bool = False
+    a: Matrices,
+    b: Matrices,
+    target: Target,
+    upper: bool = False,
+    unit: bool = False,
+    is_alike: bool = False,
 ) -> Iterator[Launch]:
-    """b <- inverse(a) b, for a's lower or upper triangle."""
+    """b <- inverse(a) b, for a's lower or upper triangle.
+
+    If b `is_alike`, it has zeros beside a triangle like a's, which is its last columns if lower and
+    its first if upper. Most of them are then passed over.
+    """
     n, leaf, size = a.rows, leaf_order(a.dtype), a.dtype.itemsize
     if n <= leaf:
         kernel = Kernel("triangles", "substitute_triangle", leaf**2 // BAND, (leaf, upper, unit), 2)
@@ -34,10 +43,12 @@ def solve(
         return
     half = halved(n, leaf)
     (i, done), (k, rest) = ((0, half), (half, n - half))[:: -1 if upper else 1]
-    solved, others = b.block(i, 0, done, b.cols), b.block(k, 0, rest, b.cols)
-    yield from solve(a.block(i, i, done, done), solved, target, upper, unit)
+    left, cols = rest * (is_alike and upper), b.cols - rest * is_alike
+    solved, others = b.block(i, left, done, cols), b.block(k, left, rest, cols)
+    yield from solve(a.block(i, i, done, done), solved, target, upper, unit, is_alike)
     yield multiply(others, a.block(k, i, rest, done), solved, target, -1, 1)
-    yield from solve(a.block(k, k, rest, rest), others, target, upper, unit)
+    others = b.block(k, 0, rest, b.cols)
+    yield from solve(a.block(k, k, rest, rest), others, target, upper, unit, is_alike)
 
 
 def unless_failed(

@@ -23,6 +23,7 @@ LAUUM = Routine(
     options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="inverse",
+    driver="inverses",
 )
 
 TRTRI = replace(

@@ -82,6 +82,7 @@ def _rank_k_update(name: str, summary: str, scales: Element) -> Routine:
         rules=(SQUARE,),
         uses_k=True,
         method="products",
+        driver="rank_k_update",
         values=_scales(scales, "A is"),
         values_after=(0, 1),
     )

@@ -89,6 +89,7 @@ GELS = Routine(
     options={"transpose": ANY},
     uses_k=True,
     method="qr",
+    driver="least_squares",
 )
 
 ROUTINES = (GEQRF, GELQF, GEQLF, GELS)

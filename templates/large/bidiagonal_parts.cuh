@@ -58,32 +58,30 @@ __device__ __forceinline__ void deflate_bidiagonal(Band bands, Z rights, Memory 
   using R = typename Band::Value;
   constexpr R tolerance = 4 * UnitRange<R>::eps;
   const auto team = whole_block<Threads>();
-  BlockNumber block;
-  const PartPair pair = MergeLevel{int(bands.rows), pairs}.pair(block.next(pairs));
-  const MergeState<R> state(memory[block.problem()], pair);
-  const auto band = bands[block.problem()].from(pair.first, 0);
-  const auto vectors = rights[block.problem()].from(pair.first, 0);
-  const int joint = pair.middle - pair.first - 1, nulls = 1 + (pair.end < bands.rows);
+  const PairOfBlock<Band, Z> own(bands, rights, memory, pairs);
+  const int joint = own.pair.middle - own.pair.first - 1, nulls = 1 + (own.pair.end < bands.rows);
   const auto item = [&](int j) {
-    const R weight = j <= joint ? vectors(joint, j) * band(joint, 0)
-                                : vectors(joint + 1, j - joint - 1) * band(joint, 1);
-    return MergeItem<R>{band(j), weight, R(j)};
+    const R weight = j <= joint ? own.vectors(joint, j) * own.band(joint, 0)
+                                : own.vectors(joint + 1, j - joint - 1) * own.band(joint, 1);
+    return MergeItem<R>{own.band(j), weight, R(j)};
   };
   MergeItem<R>* const items = dynamic_shared<MergeItem<R>>();
-  if (team.rank < nulls) items[team.rank] = item(team.rank == nulls - 1 ? joint : state.size - 1);
+  if (team.rank < nulls)
+    items[team.rank] = item(team.rank == nulls - 1 ? joint : own.state.size - 1);
   merge_runs(
-      team, joint, state.size - nulls, [&](int j) { return band(j + (j >= joint)); },
+      team, joint, own.state.size - nulls, [&](int j) { return own.band(j + (j >= joint)); },
       [&](int j) { return item(j + (j >= joint)); }, items + nulls);
-  for (int i = team.rank; i < state.size; i += Threads) state.column.set(i, items[i].column);
+  for (int i = team.rank; i < own.state.size; i += Threads)
+    own.state.column.set(i, items[i].column);
   if (team.rank > 0) return;
 
-  Deflation<R> deflation{state};
+  Deflation<R> deflation{own.state};
   deflation.keep(0, 0, items[0].weight);
   if (nulls == 2)
-    deflation.absorb(1, Rotation<R>::of(items[1].weight, items[0].weight), state.no_value, 0);
+    deflation.absorb(1, Rotation<R>::of(items[1].weight, items[0].weight), own.state.no_value, 0);
   deflation.close();
 #pragma unroll 2
-  for (int i = nulls; i < state.size; ++i) {
+  for (int i = nulls; i < own.state.size; ++i) {
     const auto next = items[i];
     if (fabs(next.weight) <= tolerance)
       deflation.drop(i, next.pole);
@@ -91,6 +89,6 @@ __device__ __forceinline__ void deflate_bidiagonal(Band bands, Z rights, Memory 
       deflation.take(i, fmax(next.pole, tolerance / 2), next.weight, tolerance);
   }
   deflation.finish();
-  if (deflation.kept > 1 && fabs(state.weight(0)) < tolerance / 2)
-    state.weight.set(0, tolerance / 2);
+  if (deflation.kept > 1 && fabs(own.state.weight(0)) < tolerance / 2)
+    own.state.weight.set(0, tolerance / 2);
 }

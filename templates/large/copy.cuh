@@ -87,6 +87,18 @@ __device__ __forceinline__ void restore_failed(To to, From from, Info info) {
   if (info[CopyTile(to).problem](0) != 0) copy_matrices<Part::whole>(to, from);
 }
 
+// Copies only a `part`, and only of the problems whose `info` is 0.
+template <Part part, bool HasDiagonal, class To, class From, class Info>
+__device__ __forceinline__ void copy_unless_failed(To to, From from, Info info) {
+  const CopyTile tile(to);
+  if (info[tile.problem](0) != 0 || !is_in<part>(tile.top, tile.left)) return;
+  const auto target = tile.of(to);
+  read_tile<To::by_rows>(tile.of(from), [&](typename To::Value x, int i, int j) {
+    const int row = tile.top + i, col = tile.left + j;
+    if (is_in<part>(row, col) && (HasDiagonal || row != col)) target.set(i, j, x);
+  });
+}
+
 // Raises each problem's int to the bits of its Magnitude.
 template <class Sizes, class A>
 __device__ __forceinline__ void measure_matrices(Sizes sizes, A a) {

@@ -42,6 +42,25 @@ struct MergeState {
   }
 };
 
+// The pair of parts that this block deflates, with its band and vectors from its first row on.
+template <class Band, class Z>
+struct PairOfBlock {
+  using R = typename Band::Value;
+
+  BlockNumber block;
+  PartPair pair;
+  MergeState<R> state;
+  decltype(Band{}[0]) band;
+  decltype(Z{}[0]) vectors;
+
+  template <class Memory>
+  __device__ __forceinline__ PairOfBlock(Band bands, Z z, Memory memory, int pairs)
+      : pair(MergeLevel{int(bands.rows), pairs}.pair(block.next(pairs))),
+        state(memory[block.problem()], pair),
+        band(bands[block.problem()].from(pair.first, 0)),
+        vectors(z[block.problem()].from(pair.first, 0)) {}
+};
+
 template <class R>
 struct MergeItem {
   R pole, weight, column;

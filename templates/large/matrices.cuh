@@ -9,6 +9,7 @@
 template <class T, bool ByRows, bool Conjugated>
 struct Matrices {
   using Value = T;
+  static constexpr bool by_rows = ByRows;
 
   T* data;
   Offset rows, cols, ld, stride;

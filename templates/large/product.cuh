@@ -189,20 +189,24 @@ __device__ __forceinline__ void store_product(C c, A a, B b) {
 }
 
 // c <- alpha * a * b + beta * c, with a block for each tile of c. If beta is 0, c is not read;
-// nor a and b, if alpha is. Only a `part` of c is touched.
-template <class Tiling, Part part, class C, class A, class B, class T>
+// nor a and b, if alpha is. Only a `part` of c is touched. A Hermitian c has a real diagonal.
+template <class Tiling, Part part, bool Hermitian, class C, class A, class B, class T>
 __device__ __forceinline__ void multiply_matrices(C c, A a, B b, T alpha, T beta) {
   BlockNumber block;
   const int top = block.next(ceil_div(c.rows, Tiling::rows)) * Tiling::rows;
   const int left = block.next(ceil_div(c.cols, Tiling::cols)) * Tiling::cols;
   const int problem = block.problem();
+  if (part == Part::lower && top + Tiling::rows <= left) return;
   const auto tile = c[problem].from(top, left);
   if (real(alpha) == 0 && imag(alpha) == 0) a.cols = b.rows = 0;
   const bool reads_c = real(beta) != 0 || imag(beta) != 0;
   store_product<Tiling, part>(
       tile, a[problem].from(top, 0), b[problem].from(0, left),
-      [&](T x, decltype(tile) here, int, int) {
-        return plus_product(beta * (reads_c ? here(0, 0) : T(0)), alpha, x);
+      [&](T x, decltype(tile) here, int i, int j) {
+        const T old = reads_c ? here(0, 0) : T(0);
+        if (Hermitian && top + i == left + j)
+          return T(real(beta) * real(old) + real(alpha) * real(x));
+        return plus_product(beta * old, alpha, x);
       },
       top - left);
 }

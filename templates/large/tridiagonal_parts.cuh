@@ -53,25 +53,22 @@ __device__ __forceinline__ void deflate_tridiagonal(Band bands, Z z, Memory memo
   using R = typename Band::Value;
   constexpr R tolerance = 4 * UnitRange<R>::eps;
   const auto team = whole_block<Threads>();
-  BlockNumber block;
-  const PartPair pair = MergeLevel{int(bands.rows), pairs}.pair(block.next(pairs));
-  const MergeState<R> state(memory[block.problem()], pair);
-  const auto band = bands[block.problem()].from(pair.first, 0);
-  const auto vectors = z[block.problem()].from(pair.first, 0);
-  const int middle = pair.middle - pair.first;
-  const R coupling = band(middle - 1, 1), strength = sqrt(fabs(coupling));
+  const PairOfBlock<Band, Z> own(bands, z, memory, pairs);
+  const int middle = own.pair.middle - own.pair.first;
+  const R coupling = own.band(middle - 1, 1), strength = sqrt(fabs(coupling));
   MergeItem<R>* const items = dynamic_shared<MergeItem<R>>();
   const auto item = [&](int j) {
-    const R weight = j < middle ? vectors(middle - 1, j) * strength
-                                : vectors(middle, j - middle) * copysign(strength, coupling);
-    return MergeItem<R>{band(j), weight, R(j)};
+    const R weight = j < middle ? own.vectors(middle - 1, j) * strength
+                                : own.vectors(middle, j - middle) * copysign(strength, coupling);
+    return MergeItem<R>{own.band(j), weight, R(j)};
   };
-  merge_runs(team, middle, state.size, band, item, items);
-  for (int i = team.rank; i < state.size; i += Threads) state.column.set(i, items[i].column);
+  merge_runs(team, middle, own.state.size, own.band, item, items);
+  for (int i = team.rank; i < own.state.size; i += Threads)
+    own.state.column.set(i, items[i].column);
   if (team.rank > 0) return;
-  Deflation<R> deflation{state};
+  Deflation<R> deflation{own.state};
 #pragma unroll 2
-  for (int i = 0; i < state.size; ++i) {
+  for (int i = 0; i < own.state.size; ++i) {
     const auto next = items[i];
     if (strength * fabs(next.weight) <= tolerance)
       deflation.drop(i, next.pole);

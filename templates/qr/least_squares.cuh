@@ -26,18 +26,22 @@ __device__ __forceinline__ void rescale(Team team, Matrix a, Real<typename Matri
     for_each_element<part>(team, a, [&](int i, int j) { a.set(i, j, a(i, j) * scale); });
 }
 
-// Moves a matrix whose largest entry is near either end of the range away from it, and returns the
-// factor. A NaN has no say in that, and stays where it is.
+// The factor that moves a size near either end of the range away from it.
+template <class R>
+__device__ __forceinline__ R scale_for_size(R size) {
+  constexpr R rescue = SafeRange<R>::rescue, small = SafeRange<R>::tiny * rescue;
+  return size > 1 / small ? 1 / rescue : size > 0 && size < small ? rescue * rescue : 1;
+}
+
+// Applies that of a matrix's largest entry, and returns it. A NaN has no say in that, and stays
+// where it is.
 template <class Team, class Matrix>
 __device__ __forceinline__ auto scale_into_range(Team team, Matrix a) {
-  using R = Real<typename Matrix::Value>;
-  constexpr R rescue = SafeRange<R>::rescue, small = SafeRange<R>::tiny * rescue;
-  R size = 0;
+  Real<typename Matrix::Value> size = 0;
   for_each_element(team, a, [&](int i, int j) {
     size = fmax(size, fmax(fabs(real(a(i, j))), fabs(imag(a(i, j)))));
   });
-  size = team.reduce(size, Larger{});
-  const R scale = size > 1 / small ? 1 / rescue : size > 0 && size < small ? rescue * rescue : 1;
+  const auto scale = scale_for_size(team.reduce(size, Larger{}));
   rescale(team, a, scale);
   return scale;
 }

@@ -4,53 +4,13 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from soldx import Diag, FillMode, Function, Side, Size, TransposeMode
+from soldx import TransposeMode
 from soldx._drivers import Driver
-from soldx._drivers.crews import Crew
-from soldx._drivers.driver import Way
 
 from ..references import REFERENCES
 from ..support import matrices as mx
-from ..support.running import FULL, ON_GPU, by_columns, of_dtype, run
-
-ALONE, CLUSTER, COOPERATIVE = Crew(1, 64), Crew(3, 64, is_cluster=True), Crew(2, 64)
-ONLY = Way("only")
-UPPER, ADJOINT = FillMode("upper"), TransposeMode("conj_transposed")
-
-
-def routine(name, dtype, *size):
-    return Size(*size) + Function(name) + of_dtype(dtype)
-
-
-CASES = [
-    (routine("trsm", "float32", 70, 150) + Side("right") + Diag("unit"), ONLY, False),
-    (routine("posv", "float32", 140, 140, 3) + UPPER, ONLY, True),
-    (routine("getrf_partial_pivot", "float32", 230, 100), CLUSTER, False),
-    (routine("getrf_partial_pivot", "float32", 70, 140), COOPERATIVE, False),
-    (routine("gesv_partial_pivot", "complex128", 70, 70, 35) + ADJOINT, ALONE, False),
-]
-if ON_GPU or FULL:
-    CASES += [
-        (routine("trsm", "complex64", 200, 1) + UPPER + ADJOINT, ONLY, True),
-        (routine("posv", "complex128", 100, 100, 70), ONLY, False),
-        (routine("potrs", "float64", 131, 131, 40) + UPPER, ONLY, False),
-        (routine("gesv_partial_pivot", "float64", 300, 300, 70), Crew(1, 256), True),
-        (
-            routine("getrs_partial_pivot", "complex64", 99, 99, 2) + TransposeMode("transposed"),
-            ONLY,
-            False,
-        ),
-    ]
-
-
-@pytest.mark.parametrize(("solver", "variant", "is_by_columns"), CASES, ids=repr)
-@pytest.mark.parametrize("overwrite", [False, True])
-def test_routines_and_options(rng, solver, variant, is_by_columns, overwrite):
-    spec = solver._spec
-    reference = REFERENCES[spec.routine.name]
-    inputs = reference.make(spec, rng, 2)
-    laid = [by_columns(x) if is_by_columns and x.ndim == 3 else x for x in inputs]
-    reference.verify(spec, inputs, run(solver, *laid, plan=Driver(variant), overwrite=overwrite))
+from ..support.running import run
+from .cases import ALONE, CLUSTER, ONLY, routine
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(2, -3), (0, 2), (1, 0)])
@@ -94,3 +54,14 @@ def test_lu_pivots_as_lapack_does(rng, crew):
         np.testing.assert_array_equal(pivots, their_pivots + 1)
         for part in np.triu, lambda x: np.tril(x, -1):
             assert np.abs(part(found - expected)).max() <= 1e-3 * np.abs(part(expected)).max()
+
+
+@pytest.mark.parametrize("name", ["trtri", "potri", "getri"])
+def test_a_singular_matrix_is_not_inverted(rng, name):
+    solver = routine(name, "float32", 140)
+    a, *pivots = REFERENCES[name].make(solver._spec, rng, 3)
+    clean = run(solver, a, *pivots, plan=Driver(ONLY)).a
+    a[1, 77, 77] = a[1, 139, 139] = 0
+    found, info = run(solver, a, *pivots, plan=Driver(ONLY))
+    assert info.tolist() == [0, 78, 0]
+    np.testing.assert_array_equal(found, [clean[0], a[1], clean[2]])

@@ -4,46 +4,14 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from soldx import Function, Side, Size, TransposeMode
 from soldx._drivers import Driver
-from soldx._drivers.crews import Crew
 from soldx._drivers.unitary import Blocks
 
-from ..references import REFERENCES
 from ..support import matrices as mx
-from ..support.running import FULL, ON_GPU, by_columns, of_dtype, run
+from ..support.running import FULL, ON_GPU, run
+from .cases import ALONE, routine
 
-ALONE, CLUSTER, COOPERATIVE = Crew(1, 64), Crew(3, 64, is_cluster=True), Crew(2, 64)
 DTYPES = ["float32", "float64", "complex64", "complex128"] if ON_GPU or FULL else ["float32"]
-
-
-def routine(name, dtype, *size):
-    return Size(*size) + Function(name) + of_dtype(dtype)
-
-
-ADJOINT = TransposeMode("conj_transposed")
-CASES = [
-    (routine("geqrf", "float32", 300, 70), ALONE, False),
-    (routine("geqrf", "float32", 37, 75), COOPERATIVE, False),
-    (routine("gelqf", "complex128", 40, 130), CLUSTER, True),
-    (routine("ungqr", "float32", 100, 80, 70), Blocks(32), False),
-    (routine("unmqr", "float32", 40, 90, 85) + Side("right"), Blocks(128), False),
-]
-if ON_GPU or FULL:
-    CASES += [
-        (routine("unglq", "complex128", 40, 50, 40), Blocks(32), True),
-        (routine("unmlq", "complex128", 50, 33, 35) + ADJOINT, Blocks(32), True),
-    ]
-
-
-@pytest.mark.parametrize(("solver", "variant", "is_by_columns"), CASES, ids=repr)
-@pytest.mark.parametrize("overwrite", [False, True])
-def test_routines_and_options(rng, solver, variant, is_by_columns, overwrite):
-    spec = solver._spec
-    reference = REFERENCES[spec.routine.name]
-    inputs = reference.make(spec, rng, 2)
-    laid = [by_columns(x) if is_by_columns and x.ndim == 3 else x for x in inputs]
-    reference.verify(spec, inputs, run(solver, *laid, plan=Driver(variant), overwrite=overwrite))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -78,3 +46,14 @@ def test_q_stays_orthogonal_where_all_the_terms_of_a_sum_are_alike():
     (q,) = run(routine("ungqr", "float64", m, n, n), packed, tau, plan=Driver(Blocks(64)))
     skew = q.T.astype(np.longdouble) @ q - np.eye(n)
     assert np.linalg.norm(skew, axis=0).max() <= n * np.finfo(q.dtype).eps
+
+
+@pytest.mark.parametrize(("m", "n"), [(75, 40), *[(40, 75)] * (ON_GPU or FULL)])
+def test_least_squares_over_the_whole_range(rng, m, n):
+    a, b = (np.round(3 * mx.gaussian(rng, shape, "float32")) for shape in ((m, n), (75, 2)))
+    exponents = np.array([(0, 0), (-149, -149), (124, 124), (0, 120), (-149, -89), (70, 0)])
+    a_scale, b_scale = np.ldexp(np.float32(1), exponents.T)[..., None, None]
+    solved = run(routine("gels", "float32", m, n, 2), a * a_scale, b * b_scale, plan=Driver(ALONE))
+    expected = np.linalg.lstsq(a, b[:m])[0]
+    x = mx.wide(solved.b[:, :n]) * mx.wide(a_scale) / mx.wide(b_scale)
+    mx.assert_small(x - expected, 75 * mx.norm(expected), "float32")
