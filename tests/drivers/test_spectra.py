@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from soldx import EigType, FillMode, Function, Job, Size
+from soldx import EigType, FillMode, Function, Job, Size, linalg
 from soldx._drivers import Driver
 from soldx._drivers.crews import Crew
 from soldx._drivers.driver import Way
@@ -12,7 +12,7 @@ from soldx._drivers.svd import Crews
 
 from ..references import REFERENCES
 from ..support import matrices as mx
-from ..support.running import FULL, ON_GPU, by_columns, of_dtype, run
+from ..support.running import FULL, ON_GPU, by_columns, fetched, of_dtype, placed, run
 from ..support.spectra import hard_tridiagonals, sep_matrices
 
 pytestmark = pytest.mark.usefixtures("optimised")
@@ -116,6 +116,32 @@ def test_hard_singular_value_problems(rng, dtype):
     for matrix, *factors in zip(a, u, s, vt, strict=True):
         theirs = errors(matrix, *scipy.linalg.svd(matrix, lapack_driver="gesvd"))
         assert_near_lapack(errors(matrix, *factors), theirs, n)
+
+
+def nearly_orthogonal_errors(rng, n, dtype, copies):
+    """linalg's and LAPACK's, for each of some matrices. The batch has `copies` of them all."""
+    q, eps = mx.orthonormal(rng, n, n, dtype), np.finfo(dtype).eps
+    a = np.array([q + size * rng.standard_normal((n, n)) for size in (0, eps, eps**0.5)], dtype)
+    found = (fetched(x[: len(a)]) for x in linalg.svd(placed(np.tile(a, (copies, 1, 1)))))
+    for matrix, *factors in zip(a, *found, strict=True):
+        yield errors(matrix, *factors), errors(matrix, *scipy.linalg.svd(matrix))
+
+
+def rank_one_errors(rng, n, dtype, copies):
+    x = np.array([np.ones(n), mx.gaussian(rng, n, dtype), np.geomspace(1, 1e-6, n)], dtype)
+    a = x[:, :, None] * x[:, None].conj()
+    found = (fetched(x[: len(a)]) for x in linalg.eigh(placed(np.tile(a, (copies, 1, 1)))))
+    for matrix, *ours in zip(a, *found, strict=True):
+        pairs = ours, scipy.linalg.eigh(matrix, driver="evd")
+        yield tuple(errors(matrix, v, w, mx.adjoint(v)) for w, v in pairs)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("both_errors", [nearly_orthogonal_errors, rank_one_errors])
+@pytest.mark.parametrize(("n", "copies"), [(100, 1), (128, 90), (200, 90), (520, 1), (520, 90)])
+def test_linalg_on_large_degenerate_matrices(rng, both_errors, n, copies):
+    for ours, theirs in both_errors(rng, n, "float32", copies):
+        assert_near_lapack(ours, theirs, n)
 
 
 @pytest.mark.parametrize("dtype", HARD_DTYPES)
