@@ -1,6 +1,6 @@
 """The values and vectors of a tridiagonal or bidiagonal matrix that a reduction has left."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from .._architectures import WARP
@@ -44,10 +44,12 @@ def divide_and_conquer(
     vectors: Mapping[str, Matrices | None],
     info: Matrices,
     target: Target,
+    finishing: Callable[[str], Iterable[Launch]] = lambda kind: (),
 ) -> Iterator[Launch]:
     """`vectors` has each kind of `Merged` that the band has, and where it goes if it is wanted.
 
-    The last kind gives the weights. Iterations that fail are added to `info`.
+    The last kind gives the weights. Iterations that fail are added to `info`. What is
+    `finishing` a kind comes before the next is made, so that its scratch is free by then.
     """
     n, count, real, squared = values.rows, values.count, values.dtype, band.is_bidiagonal
     shape, weights = "bidiagonal" if squared else "tridiagonal", [*vectors][-1]
@@ -95,4 +97,5 @@ def divide_and_conquer(
                 shared_bytes=tiling.shared_bytes(parts[kind], merges),
             )
             parts[kind] = merged
+            yield from finishing(kind) if is_last else ()
         pairs //= 2

@@ -71,13 +71,15 @@ def _through_bidiagonal(
         return
     v = vt and vt.adjoint()
     vectors = {"left_vectors": u and u.block(0, 0, n, n), "right_vectors": v}
-    yield from divide_and_conquer(band, s, vectors, info, target)
-    if v:
-        yield from apply_reflectors(rights, taus.block(0, 1, n, 1), v, target)
-    if u:
-        if m > n:
-            yield extend_by_identity(u, n)
-        yield from apply_reflectors(lefts, taus, u, target)
+
+    def transformed_back(kind: str) -> Iterator[Launch]:
+        if kind == "right_vectors" and v:
+            yield from apply_reflectors(rights, taus.block(0, 1, n, 1), v, target)
+        elif u:
+            yield from [extend_by_identity(u, n)] * (m > n)
+            yield from apply_reflectors(lefts, taus, u, target)
+
+    yield from divide_and_conquer(band, s, vectors, info, target, transformed_back)
 
 
 def singular_value_decomposition(

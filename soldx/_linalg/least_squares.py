@@ -4,6 +4,7 @@ A matrix is scaled first, since its singular values or their reciprocals may be 
 the answer is not.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._fuse import real_dtype
 from .._fuse.derive import standing_for, times
 from .calls import MATRIX, NOT_GIVEN, TOLERANCE, public, run
 from .eigen import UNCONVERGED
+from .failures import marked
 from .recipes import (
     Array,
     Operand,
@@ -30,7 +32,15 @@ from .routines import adjoint, as_columns, as_given, hermitian_whole
 from .rules import Arrays, Gradients, folded, unless
 from .scaling import normalised, rounding, squared_magnitude, times_power_of_two
 from .singular import decomposed, svd
-from .through_qr import is_kept, pseudo_inverse, reciprocals, solved
+from .through_qr import (
+    Solution,
+    inverse_from,
+    is_kept,
+    pseudo_inverse,
+    reciprocals,
+    solved,
+    solved_by_triplets,
+)
 from .vectors import from_singular_triplets, tied_singular_values
 
 _NUMPY_PINV_CUTOFF = 1e-15
@@ -92,11 +102,13 @@ def _inverse_gradient(a: Array, g: Array, cutoff: Array, hermitian: bool) -> Arr
     return standing_for(ga, np.where(kept.all(axis=-1)[..., None, None], smooth, ga))
 
 
-def least_squares(a: Array, b: Array, rcond: Array, sizes: Any = None) -> Outcome:
+def least_squares(
+    a: Array, b: Array, rcond: Array, sizes: Any = None, solver: Callable[..., Solution] = solved
+) -> Outcome:
     """With `sizes`, the operands are padded with zeros."""
     m, n = a.shape[-2:]
     (scaled, a_power), (columns, b_power) = normalised(a), normalised(as_columns(b, a), axis=-2)
-    x, misfit, s, kept, failed = solved(scaled, columns, lstsq_cutoff(rcond, a), sizes)
+    x, misfit, s, kept, failed = solver(scaled, columns, lstsq_cutoff(rcond, a), sizes)
     x, rank = times_power_of_two(x, b_power - a_power), kept.sum(axis=-1).astype(np.int32)
     if sizes or m > n:
         squares = squared_magnitude(times_power_of_two(misfit, b_power)).sum(axis=-2)
@@ -107,6 +119,12 @@ def least_squares(a: Array, b: Array, rcond: Array, sizes: Any = None) -> Outcom
     residuals = residuals if b.shape[-1] else residuals[..., :0]
     s = times_power_of_two(s, a_power[..., 0])
     return (as_given(x, b, a), residuals, rank, s), failed
+
+
+def _factored_lstsq(a: Array, b: Array, rcond: Array) -> Arrays:
+    """Where the derivative takes singular vectors anyway, QR would be one more factorisation."""
+    results, failed = least_squares(a, b, rcond, solver=solved_by_triplets)
+    return tuple(marked(result, failed) for result in results)
 
 
 def pull_lstsq(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
@@ -154,7 +172,15 @@ def _describe_lstsq(a: Array, b: Array, rcond: Array | None) -> Recipe:
     operands = system, sides, tolerance("rcond", rcond, precision, _default_cutoff(system, False))
     if m and not n:
         return Recipe(_lstsq_without_columns, operands, (), results, runs_if_empty=True)
-    return Recipe(least_squares, operands, (), results, UNCONVERGED, pullback=pull_lstsq)
+    return Recipe(
+        least_squares,
+        operands,
+        (),
+        results,
+        UNCONVERGED,
+        pullback=pull_lstsq,
+        factored=_factored_lstsq,
+    )
 
 
 @public(_describe_lstsq, a=MATRIX, b=MATRIX, rcond=TOLERANCE)
@@ -178,12 +204,17 @@ def lstsq(
 
 def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
     if hermitian:
-        ((u, s, vh), failed), power = _scaled_svd(a, "some_vectors", hermitian)
-        inverse = adjoint(vh) @ (reciprocals(s, is_kept(s, cutoff)) * adjoint(u))
+        (triplets, failed), power = _scaled_svd(a, "some_vectors", hermitian)
+        inverse = inverse_from(triplets, cutoff)
     else:
         scaled, power = normalised(a)
         inverse, failed = pseudo_inverse(scaled, cutoff)
     return (times_power_of_two(inverse, -power),), failed
+
+
+def _factored_pinv(a: Array, cutoff: Array, hermitian: bool) -> Arrays:
+    scaled, power = normalised(a)
+    return (times_power_of_two(inverse_from(svd(scaled, full_matrices=False), cutoff), -power),)
 
 
 def _pull_pinv(operands: Arrays, _: Arrays, incoming: Gradients, hermitian: bool) -> Gradients:
@@ -202,7 +233,15 @@ def _describe_pinv(a: Array, rcond: Array | None, hermitian: bool, rtol: Any = N
     default = _default_cutoff(operand, hermitian, floor)
     operands = operand, tolerance("rcond", given, operand.dtype, default)
     result = Returned(operand.shape[::-1], operand.dtype)
-    return Recipe(_pinv, operands, (bool(hermitian),), (result,), UNCONVERGED, pullback=_pull_pinv)
+    return Recipe(
+        _pinv,
+        operands,
+        (bool(hermitian),),
+        (result,),
+        UNCONVERGED,
+        pullback=_pull_pinv,
+        factored=None if hermitian else _factored_pinv,
+    )
 
 
 @public(_describe_pinv, a=MATRIX, rcond=TOLERANCE, rtol=TOLERANCE)

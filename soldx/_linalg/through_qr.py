@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._spec.rules import MAX_OPERAND_ELEMENTS
 from .recipes import Array
 from .routines import (
     adjoint,
@@ -17,13 +18,19 @@ from .routines import (
     for_matrix,
     is_on_diagonal,
     routine,
+    with_zero_columns,
     with_zero_rows,
 )
+from .rules import Arrays
 from .scaling import magnitude, rounding, squared_magnitude
+from .singular import svd
 
 _SELDOM, _USUALLY = 1 / 64, 63 / 64
 # QR does not pivot, so a dependent column may leave several times the rounding on the diagonal.
 _SUSPECT_ROUNDINGS = 16
+# For each singular value. Past that the sides cost more than any factorisation, and products with
+# singular vectors share them among more blocks than reflectors do.
+_MOST_SIDES = 16
 
 
 class Solution(NamedTuple):
@@ -43,6 +50,11 @@ def reciprocals(s: Array, kept: Array) -> Array:
     return np.where(kept, 1 / s, 0)[..., None]
 
 
+def inverse_from(triplets: Arrays, cutoff: Array) -> Array:
+    u, s, vh = triplets
+    return adjoint(vh) @ (reciprocals(s, is_kept(s, cutoff)) * adjoint(u))
+
+
 def _either(flags: Array, chosen: Array, other: Array) -> Array:
     """By a flag for each problem."""
     return np.where(flags[(..., *[None] * (chosen.ndim - flags.ndim))], chosen, other)
@@ -52,10 +64,9 @@ def _triplets(wanted: Array, triangle: Array) -> Any:
     return called_where(wanted, _SELDOM, for_matrix("gesvd", triangle, job="all_vectors"), triangle)
 
 
-def _reflected(packed: Array, tau: Array, c: Array, transpose: str) -> Array:
-    return routine("unmqr", c.dtype, (*c.shape[-2:], tau.shape[-1]), transpose=transpose)(
-        packed, tau, c
-    ).c
+def _reflected(packed: Array, tau: Array, c: Array, transpose: str, side: str = "left") -> Array:
+    size = *c.shape[-2:], tau.shape[-1]
+    return routine("unmqr", c.dtype, size, transpose=transpose, side=side)(packed, tau, c).c
 
 
 def _times_q(packed: Array, tau: Array, y: Array) -> Array:
@@ -91,14 +102,27 @@ def _by_triangle(r: Array, c: Array, cutoff: Array, is_adjoint: bool, sizes: Any
     return Solution(x, misfit, s, kept, np.where(is_full, alone.info, info) != 0)
 
 
+def solved_by_triplets(a: Array, b: Array, cutoff: Array, sizes: Any) -> Solution:
+    """As `solved`, with singular vectors for every problem."""
+    u, s, vh = svd(a, full_matrices=False)
+    kept = is_kept(s, cutoff) & (sizes.holds(s, "k") if sizes else True)
+    projected = adjoint(u) @ b
+    x = adjoint(vh) @ (reciprocals(s, kept) * projected)
+    fitted = u @ (np.where(kept[..., None], projected, 0) if sizes else projected)
+    return Solution(x, b - fitted, s, kept, np.isnan(s[..., 0]))
+
+
 def solved(a: Array, b: Array, cutoff: Array, sizes: Any) -> Solution:
     """The shortest x that minimises |a x - b|. With `sizes`, both are padded with zeros."""
     (m, n), sides = a.shape[-2:], b.shape[-1]
+    if sides > _MOST_SIDES * min(m, n) or max(m, n) * sides > MAX_OPERAND_ELEMENTS:
+        return solved_by_triplets(a, b, cutoff, sizes)
     if m < n:
         packed, tau = for_matrix("geqrf", adjoint(a))(adjoint(a))
         found = _by_triangle(np.triu(packed[..., :m, :]), b, cutoff, True, sizes)
         return found._replace(x=_times_q(packed, tau, found.x))
-    if sides == 1:  # as one more column, it ends with its residual's norm
+    if sides == 1 and m * (n + 1) <= MAX_OPERAND_ELEMENTS:
+        # As one more column, it ends with the norm of its residual.
         joined = np.concatenate([a, b], axis=-1)
         packed = for_matrix("geqrf", joined)(joined).a
         c = packed[..., : n + 1, n:]
@@ -113,18 +137,20 @@ def solved(a: Array, b: Array, cutoff: Array, sizes: Any) -> Solution:
 def pseudo_inverse(a: Array, cutoff: Array) -> tuple[Array, Array]:
     """And whether it failed. A bound on the condition number stands in for the singular values."""
     m, n = a.shape[-2:]
-    if m < n:
-        inverse, failed = pseudo_inverse(adjoint(a), cutoff)
-        return adjoint(inverse), failed
-    packed, tau = for_matrix("geqrf", a)(a)
-    r = np.triu(packed[..., :n, :])
-    inverse, zero_pivot = for_matrix("trtri", r, lower=False)(r)
-    inverse = np.triu(inverse)
+    tall = adjoint(a) if m < n else a
+    packed, tau = for_matrix("geqrf", tall)(tall)
+    r = np.triu(packed[..., : min(m, n), :])
+    r = adjoint(r) if m < n else r
+    inverse, zero_pivot = for_matrix("trtri", r, lower=m < n)(r)
     squares = [squared_magnitude(x).sum(axis=(-2, -1)) for x in (r, inverse)]
     least = 2 * np.maximum(cutoff, rounding((m, n), a.dtype))
     is_full = (zero_pivot == 0) & (squares[0] * squares[1] * least * least < 1)
 
     _, s, u, vh, info = _triplets(~is_full, r)
-    truncated = u @ (reciprocals(s, is_kept(s, cutoff)) * vh)
-    y = _either(is_full, adjoint(inverse), truncated)
-    return adjoint(_times_q(packed, tau, y)), np.where(is_full, 0, info) != 0
+    inverse = _either(is_full, inverse, inverse_from((u, s, vh), cutoff))
+    if m < n:
+        inverse = _times_q(packed, tau, inverse)
+    else:
+        longer = with_zero_columns(inverse, m - n) if m > n else inverse
+        inverse = _reflected(packed, tau, longer, "conj_transposed", "right")
+    return inverse, np.where(is_full, 0, info) != 0

@@ -107,18 +107,24 @@ def _scratch_of(launch: Launch) -> list[Scratch]:
 
 
 def pack_scratch(launches: Sequence[Launch]) -> tuple[dict[Scratch, int], int]:
-    """Each scratch buffer's offset in one allocation, and the size of that."""
-    last = {buffer: at for at, launch in enumerate(launches) for buffer in _scratch_of(launch)}
-    offsets: dict[Scratch, int] = {}
+    """Each scratch buffer's offset in one allocation, and the size of that.
+
+    The largest are placed first, since small ones would leave gaps that they cannot fill.
+    """
+    lives: dict[Scratch, tuple[int, int]] = {}
     for at, launch in enumerate(launches):
         for buffer in _scratch_of(launch):
-            if buffer not in offsets:
-                start = 0
-                for held, size in sorted((o, b.bytes) for b, o in offsets.items() if last[b] >= at):
-                    if start + buffer.bytes <= held:
-                        break
-                    start = max(start, round_up(held + size, SCRATCH_ALIGNMENT))
-                offsets[buffer] = start
+            lives[buffer] = lives.get(buffer, (at,))[0], at
+    offsets: dict[Scratch, int] = {}
+    placed: list[tuple[int, int, int, int]] = []  # each one's bytes and launches, from and to
+    for buffer in sorted(lives, key=lambda buffer: -buffer.bytes):
+        start, (first, last) = 0, lives[buffer]
+        for held, end, _, _ in sorted(x for x in placed if x[2] <= last and first <= x[3]):
+            if start + buffer.bytes <= held:
+                break
+            start = max(start, round_up(end, SCRATCH_ALIGNMENT))
+        offsets[buffer] = start
+        placed.append((start, start + buffer.bytes, first, last))
     return offsets, max((offset + buffer.bytes for buffer, offset in offsets.items()), default=0)
 
 

@@ -98,6 +98,37 @@ def test_scratch_and_launches_are_limited(n, count, dtype):
         assert 1 < len(launches) < 200 * -(-6 * size // (2 << 30))
 
 
+LINALG_ROUTES = {
+    "svd": lambda a: soldx.linalg.svd(a, full_matrices=False),
+    "lstsq": lambda a: soldx.linalg.lstsq(a, a[:, 0]),
+    "pinv": lambda a: soldx.linalg.pinv(a),
+    "qr": lambda a: soldx.linalg.qr(a),
+}
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", LINALG_ROUTES)
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((1, 2048, 2048), "D"), ((1, 1000, 4000), "D"), ((170, 2000, 1000), "f")]
+)
+def test_the_scratch_of_linalg_is_limited(name, shape, dtype):
+    a = np.empty(shape, dtype)
+    assert 0 < soldx.fuse(LINALG_ROUTES[name]).plan(a).scratch_bytes <= min(6 * a.nbytes, 2 << 30)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", {r.entry: r.name for r in ROUTINES.values() if r.driver}.values())
+def test_every_driver_keeps_to_the_limit_with_one_problem(name):
+    """It cannot go in pieces. The limit is then at least 256 MiB."""
+    routine, size = ROUTINES[name], 2048
+    dtype = np.dtype("complex128" if "complex" in routine.types else "float64")
+    solver = Size(*[size] * (2 + routine.uses_k)) + Function(name) + of_dtype(dtype)
+    if jobs := routine.options.get("jobu"):
+        solver += Job("all_vectors" if "all_vectors" in jobs else "overwrite_vectors")
+    launches = packed_launches(RoutineCall(solver._spec), request_of(solver).by_rows, 1, H100)
+    assert launches.scratch_bytes <= max(6 * size**2 * dtype.itemsize, 256 << 20)
+
+
 @pytest.mark.host
 @pytest.mark.parametrize("code", [750, 800, 890, 900, 1200])
 @pytest.mark.parametrize("count", [1, 9, 70, 500])

@@ -99,7 +99,11 @@ def _evaluate(nodes, values, depth=0):
         if isinstance(node, g.Loop):
             values[node] = _loop(node, values)
         elif isinstance(node, g.Call):
-            values[node] = stand_ins.called(node.spec, *(values[arg] for arg in node.args))
+            given = [values[arg] for arg in node.args]
+            if node.wanted and not given.pop():
+                values[node] = stand_ins.skipped(node.spec)
+            else:
+                values[node] = stand_ins.called(node.spec, *given)
         elif not node.size:
             values[node] = np.zeros(node.shape, node.dtype)
         else:

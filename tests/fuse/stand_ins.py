@@ -76,6 +76,15 @@ def _ungqr(spec, a, tau):
     return {"a": _lapack("orgqr", a)(a, tau)[0]}
 
 
+def _unmqr(spec, a, tau, c):
+    trans = "N" if not spec.is_transposed else "C" if spec.is_complex else "T"
+    return {"c": _lapack("ormqr", a)(spec.side[0].upper(), trans, a, tau, c, c.size)[0]}
+
+
+def _trtri(spec, a):
+    return dict(zip(("a", "info"), _lapack("trtri", a)(a, lower=_is_lower(spec)), strict=True))
+
+
 def _heev(spec, a, b=None):
     w, v = sla.eigh(a, b, lower=_is_lower(spec), type=spec.eig_type)
     return {"a": v, "w": w, "info": 0}
@@ -174,6 +183,8 @@ _STAND_INS = {
     "laswp": _laswp,
     "geqrf": _geqrf,
     "ungqr": _ungqr,
+    "unmqr": _unmqr,
+    "trtri": _trtri,
     "heev": _heev,
     "hegv": _heev,
     "htev": _htev,
@@ -192,3 +203,8 @@ def called(spec, *values):
     except ValueError:  # SciPy refuses NaN, and an indefinite b
         found = {"info": 1}
     return [_shaped(found.get(argument.name, np.nan), argument) for argument in spec.arguments]
+
+
+def skipped(spec):
+    """Rubbish, which would show in a result that read it."""
+    return [7 if argument.dtype.kind == "i" else np.nan for argument in spec.arguments]

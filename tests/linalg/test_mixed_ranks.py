@@ -57,7 +57,7 @@ def check(la, rng, m, n, sides, dtype):
 
 
 SMALL = [(7, 4, 1, np.float32), (4, 6, 2, np.complex128)]
-SMALL += [(5, 5, 1, np.complex64), (9, 5, 3, np.float64), (6, 5, 1, np.float64)] * (ON_GPU or FULL)
+SMALL += [(5, 5, 1, np.complex64), (9, 5, 3, np.float64), (6, 4, 99, np.float64)] * (ON_GPU or FULL)
 
 
 @by_one_route
@@ -99,3 +99,10 @@ def test_a_large_problem_has_its_vectors_only_if_they_are_wanted(function):
     launches = soldx.fuse(lambda a: function(a)).plan(np.empty((2, 900, 600), np.float32))
     merges = [launch for launch in launches if "merge" in launch.kernel.name]
     assert merges and all(hasattr(launch.arguments[-2], "buffer") for launch in merges)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("m", "n", "sides"), [(2048, 2048, 1), (20, 3, 10**6), (60_000, 8, 100)])
+def test_lstsq_takes_what_no_routine_would(m, n, sides):
+    a, b = np.empty((1, m, n), np.float32), np.empty((1, m, sides), np.float32)
+    assert len(soldx.fuse(lambda a, b: linalg.lstsq(a, b)).plan(a, b)) > 1
