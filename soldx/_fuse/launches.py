@@ -109,7 +109,7 @@ class _Builder:
         numbers = list(map(self._value, solve.values))
         spec, batch, target, sequel = solve.spec, self._batch, self._target, solve.sequel
         if not (sequel and can_end(spec, operands, batch, target)):
-            wanted = solve.wanted and self._place(solve.wanted)
+            wanted = self._place(solve.wanted) if solve.wanted else None
             found = routine_launches(spec, operands, numbers, batch, target, wanted=wanted)
             return [*found, self._stage(sequel.stage)] if sequel else found
         if not sequel.marked:

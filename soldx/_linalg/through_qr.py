@@ -80,7 +80,8 @@ def _by_triangle(r: Array, c: Array, cutoff: Array, is_adjoint: bool, sizes: Any
 
     Its diagonal shows most deficient problems at once, which spares them a second reduction.
     """
-    pivots, is_own = magnitude(diagonal(r)), sizes.holds(r[..., 0], "k") if sizes else np.True_
+    pivots = magnitude(diagonal(r))
+    is_own: Array = sizes.holds(r[..., 0], "k") if sizes else np.True_
     doubt = cutoff + _SUSPECT_ROUNDINGS * rounding(r.shape[-2:], r.dtype)
     is_suspect = (is_own & ~is_kept(pivots, doubt)).any(axis=-1)
     divisor = r
