@@ -52,7 +52,7 @@ def program_of(kernel: KernelText, device: int) -> Program:
 def _programs(kernels: set[KernelText], device: int) -> dict[KernelText, Program]:
     if len(kernels) <= 1:
         return {kernel: program_of(kernel, device) for kernel in kernels}
-    with builders() as pool:
+    with builders(is_urgent=True) as pool:
         built = pool.map(functools.partial(program_of, device=device), kernels)
         return dict(zip(kernels, built, strict=True))
 

@@ -110,8 +110,10 @@ def hermitian_function(a: Array, scalar: Scalar, t: Array = None) -> Outcome:
     """`t` has an axis of length 1 after the batch's."""
     (w, v), failed = hermitian_eigen(a, True, True)
     values = scalar.values(_off_the_cut(w, t, scalar), t, a.dtype.kind == "c")
-    x = (v * values[..., None, :]) @ adjoint(v)
-    return (x,), failed | ~is_finite(x)
+    # But for rounding, no entry of the result exceeds the largest value, so it needs no check.
+    most = float(np.finfo(w.dtype).max) * (1 - rounding(a.shape[-2:], w.dtype, hermitian=True))
+    is_in_range = (np.abs(values) <= most).all(axis=-1)
+    return ((v * values[..., None, :]) @ adjoint(v),), failed | ~is_in_range
 
 
 def hermitian_gradients(a: Array, x: Array, g: Array, scalar: Scalar, t: Array = None) -> Gradients:

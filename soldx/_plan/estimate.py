@@ -23,6 +23,7 @@ CROSSING_COST = 7  # more accesses, where each lane has its own cache line of gl
 RESERVED_SHARED = 1024  # by the driver, for each block
 # A large batch is far more than the cache holds, and has some problems for each multiprocessor.
 LARGE_BATCH_BYTES, LARGE_BATCH_PER_SM = 256 << 20, 8
+_LONG = 4  # times as long as it takes to move its operands
 # A batch of up to MAX_FEW leaves most of a GPU idle. Plans for one are timed on FEW.
 FEW, MAX_FEW = 100, 2 * PROCESSORS
 
@@ -129,3 +130,10 @@ def cycles(request: PlanRequest, plan: Plan, batch: int | None = None) -> float:
     at_once = plan.problems / plan.blocks
     blocks = min(_resident_blocks(request, plan), batch / at_once / PROCESSORS)
     return bounded(effort, warps, rounds, at_once, *_traffic(request, plan), blocks)
+
+
+def is_long(request: PlanRequest, plan: Plan, batch: int | None = None) -> bool:
+    """Whether it computes for so long that the way its operands travel hardly counts."""
+    arguments = request.spec.arguments
+    moved = sum(a.elements * a.dtype.itemsize * (a.is_read + a.is_delivered) for a in arguments)
+    return cycles(request, plan, batch) >= _LONG * moved / BYTES_PER_CYCLE

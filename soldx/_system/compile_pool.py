@@ -35,13 +35,14 @@ class _Builders(ThreadPoolExecutor):
 
 
 @contextlib.contextmanager
-def builders(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
-    """By default one for each core. Work that has not begun is dropped on leaving.
+def builders(count: int | None = None, is_urgent: bool = False) -> Iterator[ThreadPoolExecutor]:
+    """By default one for each core. Work that has not begun is dropped on leaving. They yield to
+    other work unless it `is_urgent`, as when a call waits for its kernels.
 
     Threads are enough, since compilers run without the GIL. Processes would import the caller's
     main module again, and so rerun a script that has no `__main__` guard.
     """
-    pool = _Builders(count or usable_cores(), "soldx-builder", _step_back)
+    pool = _Builders(count or usable_cores(), "soldx-builder", None if is_urgent else _step_back)
     try:
         yield pool
     finally:

@@ -16,6 +16,7 @@ import soldx
 from soldx import BackendError, Kernel, LaunchError
 from soldx._backends import cpu, host_compiler
 from soldx._backends.arguments import Arguments
+from soldx._call import runner
 
 pytestmark = pytest.mark.host
 
@@ -225,3 +226,8 @@ def test_windows_is_told_what_it_lacks(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     with pytest.raises(BackendError, match=r"Windows lacks.*WSL"):
         host_compiler._find.__wrapped__(None, None)
+
+
+def test_a_call_builds_its_kernels_at_its_own_priority(monkeypatch):
+    monkeypatch.setattr(runner, "program_of", lambda kernel, device: os.nice(0))
+    assert set(runner._programs({"one", "another"}, 0).values()) == {os.nice(0)}

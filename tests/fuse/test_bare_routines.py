@@ -43,10 +43,10 @@ def force(monkeypatch):
 
 @pytest.mark.host
 @pytest.mark.parametrize("name", SPECTRAL)
-@pytest.mark.parametrize("n", [3, 7, 20, 50])
-def test_it_is_one_launch_with_no_room_for_the_input(name, n):
+@pytest.mark.parametrize(("n", "dtype"), [(3, "f4"), (7, "f8"), (20, "c8"), (50, "f8")])
+def test_it_is_one_launch_with_no_room_for_the_input(name, n, dtype):
     for batch in 2, (1 << 24) // n**2:
-        (launch,) = plan = fused(name).plan(np.empty((batch, n, n)))
+        (launch,) = plan = fused(name).plan(np.empty((batch, n, n), dtype))
         assert launch.kernel.name == f"soldx_{SPECTRAL[name]}"
         assert plan.scratch_bytes <= 4 * batch + 256
 

@@ -97,10 +97,10 @@ def test_a_job_that_gains_from_fusion_is_one_launch(rng, name):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize(("name", "n"), [("svd", 64), ("svdvals", 16)])
-def test_a_routine_whose_own_plan_is_far_quicker_gets_it(name, n):
-    fused = soldx.fuse(lambda a: getattr(linalg, name)(a))
-    assert fused.plan(unread((1 << 24) // n**2, n, n))[-1].kernel.name == "soldx_gesvd"
+@pytest.mark.parametrize(("n", "first"), [(3, "fused_function"), (20, "gesvd"), (64, "gesvd")])
+def test_a_long_routine_with_little_around_it_gets_its_own_plan(n, first):
+    plan = soldx.fuse(lambda a: linalg.polar(a)).plan(unread((1 << 24) // n**2, n, n))
+    assert plan[0].kernel.name == f"soldx_{first}"
 
 
 @pytest.mark.host

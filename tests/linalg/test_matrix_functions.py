@@ -189,6 +189,13 @@ def test_derivatives_at_repeated_values(rng, name):
         assert_close(curvature(loss, np.eye(3), direction), wanted)
 
 
+@by_one_route
+def test_a_hermitian_function_fails_where_a_value_overflows(la):
+    found = la.expm(np.stack([turned(1, 2, x) for x in (709, 710)]), assume_a="her", check=False)
+    assert np.isfinite(found[0]).all()
+    assert np.isnan(found[1]).all()
+
+
 @pytest.mark.host
 @pytest.mark.parametrize("name", SMOOTH)
 def test_no_gradient_where_none_exists(name):

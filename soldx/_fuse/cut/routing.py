@@ -27,9 +27,11 @@ from .splitting import split
 from .unrolling import unrolled
 
 _LAUNCH_CYCLES = 16_000  # that one more launch adds to a call
-# Measured on an H100 over linalg and benchmarks/fusion. A bare routine is cut out on the least
-# estimated gain, but a cut through real work around it gains less than its estimate.
-_DOUBT, _STAGE_DOUBT = 1.1, 2
+# Measured on an H100 over linalg and benchmarks/fusion. A cut through real work around a routine
+# gains less than its estimate. But a long routine with little around it loses more by being fused:
+# the other values crowd out the warps that would hide its latency.
+_DOUBT, _STAGE_DOUBT, _LONG_DOUBT = 1.1, 2, 0.6
+_MOST = 2 / 3  # of a route's time, for a routine with little around it
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
 _HEAVY = 1 / 8  # of the work of the heaviest routine
 
@@ -156,6 +158,17 @@ def _doubt(task: Stage | Solve) -> float:
     return 1 if is_slight else _STAGE_DOUBT
 
 
+def _doubted_cycles(route: Route, count: int, target: Target) -> float:
+    costs = [(task, cycles(task, count, target)) for task in route.tasks]
+    total = sum(each for _, each in costs)
+    for task, each in costs:
+        if isinstance(task, Solve) and each >= _MOST * total:
+            request = _request(task.spec, target)
+            if estimate.is_long(request, choose_for_batch(request, count), count):
+                return _LONG_DOUBT * total
+    return sum(_doubt(task) * each for task, each in costs)
+
+
 def best_route(trace: Trace, count: int, target: Target) -> Route:
     """A CPU gains nothing from a cut. A routine that takes several launches always does, and a bare
     one has nothing to gain from being fused."""
@@ -174,6 +187,6 @@ def best_route(trace: Trace, count: int, target: Target) -> Route:
     for number, order in enumerate(orders):
         if len(order) * _LAUNCH_CYCLES < least:
             route = _cut(trace, number)
-            if (total := sum(_doubt(t) * cycles(t, count, target) for t in route.tasks)) < least:
+            if (total := _doubted_cycles(route, count, target)) < least:
                 best, least = route, total
     return best

@@ -30,6 +30,7 @@ def _is_flag(node: Node, info: Node) -> bool:
 def _is_mark(node: Node) -> bool:
     if node.dtype.kind == "i":
         return _is_number(node, -1)
+    (node,) = _operands(node, "cast") or (node,)
     return isinstance(node, g.Constant) and not node.ndim and bool(np.isnan(node.value))
 
 
