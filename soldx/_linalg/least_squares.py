@@ -34,7 +34,6 @@ from .scaling import normalised, rounding, squared_magnitude, times_power_of_two
 from .singular import decomposed, svd
 from .through_qr import (
     Solution,
-    inverse_from,
     is_kept,
     pseudo_inverse,
     reciprocals,
@@ -202,10 +201,15 @@ def lstsq(
     return x, residuals, rank, s
 
 
+def _inverse_from(triplets: Arrays, cutoff: Array) -> Array:
+    u, s, vh = triplets
+    return adjoint(vh) @ (reciprocals(s, is_kept(s, cutoff)) * adjoint(u))
+
+
 def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
     if hermitian:
         (triplets, failed), power = _scaled_svd(a, "some_vectors", hermitian)
-        inverse = inverse_from(triplets, cutoff)
+        inverse = _inverse_from(triplets, cutoff)
     else:
         scaled, power = normalised(a)
         inverse, failed = pseudo_inverse(scaled, cutoff)
@@ -214,7 +218,7 @@ def _pinv(a: Array, cutoff: Array, hermitian: bool) -> Outcome:
 
 def _factored_pinv(a: Array, cutoff: Array, hermitian: bool) -> Arrays:
     scaled, power = normalised(a)
-    return (times_power_of_two(inverse_from(svd(scaled, full_matrices=False), cutoff), -power),)
+    return (times_power_of_two(_inverse_from(svd(scaled, full_matrices=False), cutoff), -power),)
 
 
 def _pull_pinv(operands: Arrays, _: Arrays, incoming: Gradients, hermitian: bool) -> Gradients:

@@ -1,6 +1,7 @@
 """Descriptor calls that take their size and type from their arrays, for use in cores."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,13 @@ def for_system(name: str, b: Array, **options: Any) -> Descriptor:
     return routine(name, b.dtype, (n, n, k), **options)
 
 
-def called_where(wanted: Array, odds: float, solver: Descriptor, *operands: Array) -> Any:
+def called_where(
+    wanted: Array, odds: float, solver: Descriptor, *operands: Array, values: Sequence[Any] = ()
+) -> Any:
     """`solver(*operands)`, but with rubbish for the problems that are not `wanted`, which cost
     little. For the planner, `odds` guesses the share of those that are, and is below 1."""
     nodes = list(map(node_of, operands))
-    return routines.record(solver._batched, nodes, (), Tracer, node_of(wanted), odds)
+    return routines.record(solver._batched, nodes, values, Tracer, node_of(wanted), odds)
 
 
 def adjoint(a: Array) -> Array:

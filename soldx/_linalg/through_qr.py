@@ -21,10 +21,10 @@ from .routines import (
     with_zero_columns,
     with_zero_rows,
 )
-from .rules import Arrays
 from .scaling import magnitude, rounding, squared_magnitude
 from .singular import svd
 
+_PLAIN, _ADJOINT = "non_transposed", "conj_transposed"
 _SELDOM, _USUALLY = 1 / 64, 63 / 64
 # QR does not pivot, so a dependent column may leave several times the rounding on the diagonal.
 _SUSPECT_ROUNDINGS = 16
@@ -50,11 +50,6 @@ def reciprocals(s: Array, kept: Array) -> Array:
     return np.where(kept, 1 / s, 0)[..., None]
 
 
-def inverse_from(triplets: Arrays, cutoff: Array) -> Array:
-    u, s, vh = triplets
-    return adjoint(vh) @ (reciprocals(s, is_kept(s, cutoff)) * adjoint(u))
-
-
 def _either(flags: Array, chosen: Array, other: Array) -> Array:
     """By a flag for each problem."""
     return np.where(flags[(..., *[None] * (chosen.ndim - flags.ndim))], chosen, other)
@@ -62,6 +57,12 @@ def _either(flags: Array, chosen: Array, other: Array) -> Array:
 
 def _triplets(wanted: Array, triangle: Array) -> Any:
     return called_where(wanted, _SELDOM, for_matrix("gesvd", triangle, job="all_vectors"), triangle)
+
+
+def _product(wanted: Array, a: Array, b: Array, modes: tuple[str, str], like: Array) -> Array:
+    """op(a) op(b) for a square a, where it is wanted. `like` has the result's shape."""
+    gemm = routine("gemm", a.dtype, (*like.shape[-2:], a.shape[-1]), transposes=modes)
+    return called_where(wanted, _SELDOM, gemm, a, b, like, values=(1, 0)).c
 
 
 def _reflected(packed: Array, tau: Array, c: Array, transpose: str, side: str = "left") -> Array:
@@ -72,7 +73,7 @@ def _reflected(packed: Array, tau: Array, c: Array, transpose: str, side: str = 
 def _times_q(packed: Array, tau: Array, y: Array) -> Array:
     """By as many columns of Q as y has rows."""
     longer = with_zero_rows(y, packed.shape[-2] - y.shape[-2])
-    return _reflected(packed, tau, longer, "non_transposed")
+    return _reflected(packed, tau, longer, _PLAIN)
 
 
 def _by_triangle(r: Array, c: Array, cutoff: Array, is_adjoint: bool, sizes: Any) -> Solution:
@@ -89,17 +90,19 @@ def _by_triangle(r: Array, c: Array, cutoff: Array, is_adjoint: bool, sizes: Any
         is_suspect |= sizes.m > sizes.n if is_adjoint else sizes.m < sizes.n
         divisor = np.where(is_own[..., None, :], r, is_on_diagonal(r))
     own_c = np.where(is_own[..., None], c, 0) if sizes else c
-    transpose = "conj_transposed" if is_adjoint else "non_transposed"
+    transpose = _ADJOINT if is_adjoint else _PLAIN
     substituted = for_matrix("trsm", c, lower=False, transpose=transpose)(divisor, own_c).b
 
     alone = called_where(~is_suspect, _USUALLY, for_matrix("gesvd", r, job="no_vectors"), r)
     is_full = np.where(is_suspect, False, (~is_own | is_kept(alone.s, cutoff)).all(axis=-1))
     _, s, u, vh, info = _triplets(~is_full, r)
-    u, v = (adjoint(vh), u) if is_adjoint else (u, adjoint(vh))
     s = _either(is_full, alone.s, s)
-    kept, projected = is_own & is_kept(s, cutoff), adjoint(u) @ c
-    x = _either(is_full, substituted, v @ (reciprocals(s, kept) * projected))
-    misfit = c - (u @ np.where(kept[..., None], projected, 0) if is_adjoint else own_c)
+    kept, modes = is_own & is_kept(s, cutoff), (_PLAIN if is_adjoint else _ADJOINT, _PLAIN)
+    first, second = (vh, u) if is_adjoint else (u, vh)
+    projected = _product(~is_full, first, c, modes, c)
+    truncated = _product(~is_full, second, reciprocals(s, kept) * projected, modes, c)
+    x = _either(is_full, substituted, truncated)
+    misfit = c - (adjoint(vh) @ np.where(kept[..., None], projected, 0) if is_adjoint else own_c)
     return Solution(x, misfit, s, kept, np.where(is_full, alone.info, info) != 0)
 
 
@@ -129,7 +132,7 @@ def solved(a: Array, b: Array, cutoff: Array, sizes: Any) -> Solution:
         c = packed[..., : n + 1, n:]
     else:
         packed, tau = for_matrix("geqrf", a)(a)
-        c = _reflected(packed, tau, b, "conj_transposed")
+        c = _reflected(packed, tau, b, _ADJOINT)
     found = _by_triangle(np.triu(packed[..., :n, :n]), c[..., :n, :], cutoff, False, sizes)
     rest = c[..., n:, :]
     return found._replace(misfit=np.concatenate([found.misfit, rest], axis=-2) if sizes else rest)
@@ -148,10 +151,13 @@ def pseudo_inverse(a: Array, cutoff: Array) -> tuple[Array, Array]:
     is_full = (zero_pivot == 0) & (squares[0] * squares[1] * least * least < 1)
 
     _, s, u, vh, info = _triplets(~is_full, r)
-    inverse = _either(is_full, inverse, inverse_from((u, s, vh), cutoff))
+    divided = u * reciprocals(s, is_kept(s, cutoff)).mT
+    inverse = _either(
+        is_full, inverse, _product(~is_full, vh, divided, (_ADJOINT, _ADJOINT), divided)
+    )
     if m < n:
         inverse = _times_q(packed, tau, inverse)
     else:
         longer = with_zero_columns(inverse, m - n) if m > n else inverse
-        inverse = _reflected(packed, tau, longer, "conj_transposed", "right")
+        inverse = _reflected(packed, tau, longer, _ADJOINT, "right")
     return inverse, np.where(is_full, 0, info) != 0

@@ -10,6 +10,8 @@ import numpy as np
 import scipy.linalg as sla
 import scipy.optimize
 
+from ..support.matrices import applied
+
 
 def _lapack(name, a):
     return sla.get_lapack_funcs(name, (a,))
@@ -83,6 +85,11 @@ def _unmqr(spec, a, tau, c):
 
 def _trtri(spec, a):
     return dict(zip(("a", "info"), _lapack("trtri", a)(a, lower=_is_lower(spec)), strict=True))
+
+
+def _gemm(spec, a, b, c, alpha, beta):
+    product = applied(a, spec.transpose) @ applied(b, spec.transpose_b)
+    return {"c": alpha * product + (beta * c if beta else 0)}
 
 
 def _heev(spec, a, b=None):
@@ -185,6 +192,7 @@ _STAND_INS = {
     "ungqr": _ungqr,
     "unmqr": _unmqr,
     "trtri": _trtri,
+    "gemm": _gemm,
     "heev": _heev,
     "hegv": _heev,
     "htev": _htev,
