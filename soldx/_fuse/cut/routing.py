@@ -81,6 +81,11 @@ def _flops(node: Node) -> float:
     return node.spec.routine.flops(node.spec) if isinstance(node, g.Call) else 0
 
 
+def _is_seldom(task: Node | Stage | Solve) -> bool:
+    """Fused, such a routine would take registers and shared memory from every problem."""
+    return isinstance(task, g.Call | Solve) and task.odds < 1 / 2
+
+
 @kept
 def uncut(trace: Trace) -> Route:
     return whole(trace.outputs)
@@ -103,14 +108,17 @@ def _has_large_values(trace: Trace) -> bool:
 
 @kept
 def _orders(trace: Trace) -> list[list[Group | Node]]:
-    """Large routines and products are always apart. The heaviest of the others may be."""
+    """Large routines and products are always apart. The heaviest of the others may be, or all, if
+    some are seldom wanted."""
     outputs = _outputs_to_cut(trace)
     free = set(filter(_may_be_apart, g.reachable(outputs)))
     if not free and not _has_large_values(trace):
         return []
-    least = _HEAVY * max((_flops(node) * getattr(node, "odds", 1) for node in free), default=0)
+    seldom = set(filter(_is_seldom, free))
+    least = _HEAVY * max(map(_flops, free - seldom), default=0)
     large = frozenset(filter(is_large, free))
-    options = dict.fromkeys([large, large | {node for node in free if _flops(node) >= least}])
+    heavy = large | seldom | {node for node in free if _flops(node) >= least}
+    options = dict.fromkeys([large, heavy, heavy | free if seldom else heavy])
     orders = (ordered(outputs, apart) for apart in options)
     return [order for order in orders if len(order) > 1 or (order and order[0] in free)]
 
@@ -151,8 +159,10 @@ def cycles(task: Stage | Solve, count: int, target: Target, plan: FusedPlan | No
     return _LAUNCH_CYCLES + each * count / estimate.PROCESSORS
 
 
-def _doubt(task: Stage | Solve) -> float:
+def _doubt(task: Stage | Solve, route: Route) -> float:
     if isinstance(task, Solve):
+        return 1
+    if any(map(_is_seldom, route.tasks)) and not any(isinstance(n, g.Call) for n in task.nodes):
         return 1
     is_slight = all(at in task.marked or not node.ndim for at, node in enumerate(task.outputs))
     return 1 if is_slight else _STAGE_DOUBT
@@ -166,7 +176,7 @@ def _doubted_cycles(route: Route, count: int, target: Target) -> float:
             request = _request(task.spec, target)
             if estimate.is_long(request, choose_for_batch(request, count), count):
                 return _LONG_DOUBT * total
-    return sum(_doubt(task) * each for task, each in costs)
+    return sum(_doubt(task, route) * each for task, each in costs)
 
 
 def best_route(trace: Trace, count: int, target: Target) -> Route:
