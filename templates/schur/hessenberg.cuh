@@ -14,7 +14,9 @@ __device__ __forceinline__ void reflect_rows(Walk walk, H h, int k, T tau, M m, 
       walk.each(k + 2, n, [&](int j) { sum = minus_product(sum, -m(i, j), h(j, k)); });
       sum = sum * tau;
       m.set(i, k + 1, m(i, k + 1) - sum);
-      walk.each(k + 2, n, [&](int j) { m.set(i, j, minus_product(m(i, j), sum, conj(h(j, k)))); });
+      walk.rewrite(
+          k + 2, n, [&](int j) { return minus_product(m(i, j), sum, conj(h(j, k))); },
+          [&](int j, T entry) { m.set(i, j, entry); });
     });
   }
 }

@@ -54,6 +54,22 @@ struct Walker {
     }
   }
 
+  // The same, as store(k, make(k)). No load may pass a store, so several are made before any is
+  // stored.
+  template <class Make, class Store>
+  __device__ __forceinline__ void rewrite(int first, int end, Make make, Store store) const {
+    if constexpr (!Unrolled && N > 8) {
+#pragma unroll 1
+      for (; first + 4 <= end; first += 4) {
+        const decltype(make(0)) made[] = {make(first), make(first + 1), make(first + 2),
+                                          make(first + 3)};
+#pragma unroll
+        for (int at = 0; at < 4; ++at) store(first + at, made[at]);
+      }
+    }
+    each(first, end, [&](int k) { store(k, make(k)); });
+  }
+
   // For a `visit` that only copies entries out: unrolled, it sees the indices up to k in turn.
   template <int Least = 0, int Spare = 0, class Visit>
   __device__ __forceinline__ void at(int k, Visit visit) const {

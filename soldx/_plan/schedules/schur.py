@@ -1,11 +1,13 @@
 """Schedules for hseqr, gees and geev (templates/schur). The estimate is that of the last."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..._architectures import WARP
+from ..._architectures import SCHEDULERS, WARP
 from ..model import Effort, PlanRequest, Schedule, ceil_div, total
 from ..staging import BANK_BYTES
 from . import hessenberg
+from .register_caps import FOUR_WARPS
 from .tridiagonal_eigen import real_effort, real_words
 
 # In a whole iteration on a random matrix: times n, and times n squared.
@@ -67,4 +69,8 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             _iteration(request, team, bases, is_whole),
             _around(n, team, bases),
         )
-        yield hessenberg.in_memory(request, "schur/schur.cuh", team, effort)
+        schedule = hessenberg.in_memory(request, "schur/schur.cuh", team, effort)
+        # Where shared memory leaves few warps, the compiler need not be sparing with registers.
+        problems = request.architecture.shared_bytes // ((1 + bases) * n * n * spec.dtype.itemsize)
+        is_sparse = problems * team <= 4 * SCHEDULERS * WARP
+        yield replace(schedule, register_cap=FOUR_WARPS) if is_sparse else schedule
