@@ -37,6 +37,7 @@ _DIFFERENTIABLE = {
         "eig": "geev gees hseqr",
         "eigh": "heev hegv syev sygv",
         "eigh_tridiagonal": "htev ste",
+        "expm": "expm",
         "hessenberg": "gehrd orghr unghr",
         "inv": "getri potri trtri",
         "lstsq": "gels",
@@ -48,6 +49,7 @@ _DIFFERENTIABLE = {
         "solve_sylvester": "trsyl",
         "solve_triangular": "trsm",
         "solveh_banded": "pb",
+        "sqrtm": "trsqrt",
         "svd": "gesvd bds",
     }.items()
 }

@@ -5,54 +5,27 @@ which can be differentiated again, and whose products many blocks can share. Mem
 and squarings are dear, so its polynomial is longer.
 """
 
-import functools
 import math
 
 import numpy as np
 
 from .._fuse import loop, real_dtype
+from .polynomials import Jet, polynomial, product
 from .recipes import Array, Outcome
 from .routines import adjoint, as_diagonal, diagonal, for_matrix
 from .rules import Arrays, Gradients, unless
 from .scaling import exponent, is_finite, largest, squared_magnitude, times_power_of_two
 
 _MAX_ROUTINE_ORDER = 256
-# Taylor's polynomial has the square of this degree. Its backward error is one rounding while the
-# root of the norm of a^2 is below _REACH (Al-Mohy and Higham, 2011).
-_POWERS = {"f": 3, "d": 4}
+# The backward error of Taylor's polynomial of this degree is one rounding while the root of the
+# norm of a^2 is below _REACH (Al-Mohy and Higham, 2011).
+_DEGREES = {"f": 9, "d": 16}
 _REACH = 0.77
 _MOST_POWER = {"f": 16, "d": 240}  # of an entry, for the squares of those of a^2 to be finite
-
-Jet = tuple[Array, ...]  # a matrix, and then its derivative in one direction if that is wanted
-
-
-def _product(x: Jet, y: Jet) -> Jet:
-    return x[0] @ y[0], *(dx @ y[0] + x[0] @ dy for dx, dy in zip(x[1:], y[1:], strict=True))
-
-
-def _sum(x: Jet, y: Jet) -> Jet:
-    return tuple(map(np.add, x, y))
 
 
 def _halved(x: Jet, counts: Array) -> Jet:
     return tuple(times_power_of_two(part, -counts) for part in x)
-
-
-def _polynomial_less_one(a: Jet, square: Jet, count: int) -> Jet:
-    """By Horner's rule in the power `count`."""
-    powers = [a, square]
-    while len(powers) < count:
-        powers.append(_product(powers[-1], a))
-
-    def terms_after(degree: int) -> Jet:
-        weights = (1 / math.factorial(degree + k + 1) for k in range(count))
-        terms = (tuple(w * part for part in x) for w, x in zip(weights, powers, strict=True))
-        return functools.reduce(_sum, terms)
-
-    total = terms_after(count * (count - 1))
-    for degree in reversed(range(0, count * (count - 1), count)):
-        total = _sum(terms_after(degree), _product(powers[-1], total))
-    return total
 
 
 def _exponential_jet(a: Jet) -> Jet:
@@ -61,7 +34,7 @@ def _exponential_jet(a: Jet) -> Jet:
     precision = real_dtype(a[0].dtype).char
     early = np.maximum(exponent(largest(a[0], keepdims=True)) - _MOST_POWER[precision], 0)
     a = _halved(a, early)
-    square = _product(a, a)
+    square = product(a, a)
     squares = squared_magnitude(square[0]).sum(axis=(-2, -1), keepdims=True)
     late = np.maximum(exponent(squares / _REACH**4) + 4, 0) // 4
     counts = early + late
@@ -71,10 +44,11 @@ def _exponential_jet(a: Jet) -> Jet:
         released = np.where(np.abs(diagonal(x) + ones) < 0.5, ones, 0)
         ones, jet = ones - released, (x + as_diagonal(released), *slope)
         weights = ones[..., :, None] + ones[..., None, :]
-        pairs = zip(jet, _product(jet, jet), strict=True)
+        pairs = zip(jet, product(jet, jet), strict=True)
         return ones, tuple(np.where(step < counts, new + weights * old, old) for old, new in pairs)
 
-    start = _polynomial_less_one(_halved(a, late), _halved(square, 2 * late), _POWERS[precision])
+    coefficients = [1 / math.factorial(k + 1) for k in range(_DEGREES[precision])]
+    start = polynomial(coefficients, _halved(a, late), _halved(square, 2 * late))
     ones, (x, *slope) = loop(counts.max(), squared, (np.ones_like(diagonal(a[0]).real), start))
     return x + as_diagonal(ones), *slope
 

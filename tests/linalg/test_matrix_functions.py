@@ -60,6 +60,18 @@ def test_expm_is_not_ruined_by_a_large_part(la, dtype):
     )
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_expm_of_a_matrix_too_large_for_one_block(rng, dtype):
+    a = np.zeros((260, 260), dtype)
+    a[3:, 3:] = gaussian(rng, (257, 257), dtype) / 16
+    wanted = sla.expm(a[3:, 3:].astype(complex))
+    a[:3, :3] = [[0, 1, 1e17], [-1, 0, 0], [0, 0, -1]]
+    found = of_one("expm", a)
+    assert_close(found[3:, 3:], wanted, 50 * np.finfo(dtype).eps)
+    assert_close(found[:2, :2], sla.expm([[0, 1], [-1, 0]]), 20 * np.finfo(dtype).eps)
+
+
 @by_one_route
 def test_expm_fails_only_the_problem_that_is_not_finite(la):
     a = np.array([np.diag([x, 0, 0]) for x in (0, np.inf, -np.inf, np.nan, 1e3, -1e6)], np.float32)
@@ -91,6 +103,15 @@ def test_a_change_of_basis_hides_no_failure(la, rng):
     singular = bases * [0, 0, 2] @ bases.mT
     roots = la.sqrtm(singular)
     assert_near(roots @ roots, singular)
+
+
+@by_one_route
+def test_a_projection_of_low_rank_is_its_own_root(la, rng):
+    x = gaussian(rng, (200, 6, 1), float)
+    projections = x @ x.mT / (x.mT @ x)
+    roots = la.sqrtm(projections)
+    assert_near(roots @ roots, projections)
+    assert np.abs(roots - projections).max() < 1e-6
 
 
 @by_one_route

@@ -5,12 +5,13 @@ import pytest
 import scipy.linalg
 
 from soldx import Job, TransposeMode
+from soldx._plan.candidates import candidates
 
 from ..references import REFERENCES
 from ..references.nonsymmetric import unpacked, verify_gees, verify_geev, verify_trsyl
 from ..support import matrices as mx
 from ..support.grid import describe, rng_for
-from ..support.running import FULL, ON_GPU, kind_of, one_of_each_kind, run
+from ..support.running import FULL, ON_GPU, kind_of, one_of_each_kind, request_of, run
 
 ORDER = 7
 # A batch holds every kind of matrix, so the teams of a warp all go different ways.
@@ -88,6 +89,13 @@ def test_hard_matrices(n, dtype, kind):
     job = Job("no_vectors" if kind == "held" else "all_vectors", "all_vectors")
     spec, result = solve("geev", a, job, kind)
     verify_geev(spec, [a], result)
+
+
+def test_both_sides_at_once_at_the_least_order():
+    a = hard_matrices(9, np.float32)
+    solver = describe("gees", (9,), a.dtype, Job("all_vectors"))
+    plan = next(plan for plan in candidates(request_of(solver)) if plan.schedule.team == 4)
+    verify_gees(solver._spec, [a], run(solver, a, plan=plan))
 
 
 def test_a_team_of_several_warps():
