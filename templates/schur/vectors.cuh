@@ -30,9 +30,10 @@ struct PackedVector {
   }
 };
 
-// Solves (T - w(j)) x = 0 upwards from row j. Its largest entry stays between 1 and about `most`.
+// Solves (T - w(j)) x = 0 upwards from row j, having idled from row `start`. Its largest entry
+// stays between 1 and about `most`.
 template <class H, class W>
-__device__ __forceinline__ void substitute_eigenvector(H t, W w, int j) {
+__device__ __forceinline__ void substitute_eigenvector(H t, W w, int j, int start) {
   using T = typename H::Value;
   using R = Real<T>;
   using C = Complex<R>;
@@ -71,9 +72,11 @@ __device__ __forceinline__ void substitute_eigenvector(H t, W w, int j) {
     return shrink;
   };
 
+  // Members that go through the same rows together take the same branches.
 #pragma unroll 1
-  for (int i = j - 1; i >= 0; --i) {
+  for (int i = start; i >= 0; --i) {
     const C own = w(i);
+    if (i >= j || (!is_complex<T> && own.im > 0)) continue;
     C sum = remainder_of(i, i + 1);
     if (is_complex<T> || !(own.im < 0) || i == 0) {
       solve_for(i, sum, raised(own - value));
@@ -86,7 +89,6 @@ __device__ __forceinline__ void substitute_eigenvector(H t, W w, int j) {
       const R shrink = solve_for(i, (swaps ? above : sum) - factor * top,
                                  raised((swaps ? C(b) : diagonal) - factor * beside));
       solve_for(i - 1, top * shrink - beside * x(i), pivot);
-      --i;
     }
   }
   if (x.is_pair) t.set(j + 1, j + 1, T(beyond));
@@ -122,7 +124,8 @@ __device__ __forceinline__ void multiply_by_eigenvectors(Walk walk, H t, W w, Z 
   using T = typename H::Value;
   constexpr int n = Walk::order;
   walk.share(0, n, [&](int j) __attribute__((always_inline)) {
-    if (is_complex<T> || !(w(j).im < 0)) substitute_eigenvector(t, w, j);
+    const int last_of_round = lesser(j - walk.team.lane() + walk.team.lanes, n) - 1;
+    if (is_complex<T> || !(w(j).im < 0)) substitute_eigenvector(t, w, j, last_of_round - 1);
   });
   walk.team.sync();
   walk.share(0, n, [&](int i) __attribute__((always_inline)) {

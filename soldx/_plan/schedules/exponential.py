@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._architectures import WARP, register_limit
 from ..._routines.matrix_functions import EXPONENTIAL_PRODUCTS, exponential_regions
@@ -17,6 +18,7 @@ _MAX_WARPS = 16
 _MAX_LONE_REGISTERS = 224
 _MAX_SUM_REGISTERS = 128
 _LEAST_BLOCKED_ORDER = 33
+_IN_MEMORY_COST = 3  # over a factorisation with as many flops, as measured on an H100
 
 
 def _effort(request: PlanRequest, team: int, sums: float, product: Effort) -> Effort:
@@ -112,9 +114,14 @@ def _by_warps(request: PlanRequest) -> Iterator[Schedule]:
         )
 
 
+def _in_memory(request: PlanRequest) -> Iterator[Schedule]:
+    for schedule in blocked.schedules(request, request.spec.m, "products/blocked.cuh"):
+        yield replace(schedule, effort=schedule.effort.times(_IN_MEMORY_COST))
+
+
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     yield from _lone_thread(request)
     yield from _by_members(request)
     yield from _by_warps(request)
     if request.spec.m >= _LEAST_BLOCKED_ORDER:
-        yield from blocked.schedules(request, request.spec.m, "products/blocked.cuh")
+        yield from _in_memory(request)
