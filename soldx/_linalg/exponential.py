@@ -19,8 +19,8 @@ from .scaling import exponent, is_finite, largest, squared_magnitude, times_powe
 _MAX_ROUTINE_ORDER = 256
 # The backward error of Taylor's polynomial of this degree is one rounding while the root of the
 # norm of a^2 is below _REACH (Al-Mohy and Higham, 2011).
-_DEGREES = {"f": 9, "d": 16}
-_REACH = 0.77
+_DEGREES = {"f": 9, "d": 15}
+_REACH = 0.64
 _MOST_POWER = {"f": 16, "d": 240}  # of an entry, for the squares of those of a^2 to be finite
 
 

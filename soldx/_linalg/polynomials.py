@@ -1,7 +1,6 @@
 """Polynomials of a matrix, in few products."""
 
 import functools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,11 +19,9 @@ def _sum(x: Jet, y: Jet) -> Jet:
 
 
 def polynomial(coefficients: Sequence[float], x: Jet, square: Jet) -> Jet:
-    """The coefficients start with that of x. It is Horner's rule in a power of x, as Paterson and
-    Stockmeyer have it."""
-    powers = [x, square]
-    while len(powers) < math.isqrt(len(coefficients)):
-        powers.append(product(powers[-1], x))
+    """The coefficients start with that of x. It is Horner's rule in the cube, as Paterson and
+    Stockmeyer have it. A higher power would save a product or two, and crowd the chip's memory."""
+    powers = x, square, product(square, x)
 
     def terms_from(first: int) -> Jet:
         pairs = zip(coefficients[first:], powers, strict=False)

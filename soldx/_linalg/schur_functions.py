@@ -9,7 +9,7 @@ from .routines import adjoint, diagonal, for_matrix, is_on_diagonal
 from .scaling import is_finite, largest, rounding, times_power_of_two
 
 _NEAR_ONE = 0.25  # the norm of x up to which so many terms of its series give log(1 + x)
-_TERMS = {"f": 12, "d": 25}
+_TERMS = {"f": 12, "d": 24}
 _LENIENCE = 16  # how many times its usual rounding the square of a root may always be off
 _SPARE_ROOTS = 32  # beyond one for each bit of the exponent range
 
@@ -83,8 +83,9 @@ def logarithm(a: Array) -> Outcome:
         u = np.where(goes_on[..., None, None], for_matrix("trsqrt", u)(u, noise[..., 0]).t, u)
         return u, count + goes_on, is_far(u)
 
-    most, none = int(np.finfo(real).maxexp) + _SPARE_ROOTS, np.zeros_like(failed, np.int32)
-    u, count, is_left = loop(most, rooted, (t, none, is_far(t)), lambda state: ~state[2].any())
+    start = t, np.zeros_like(failed, np.int32), is_far(t)
+    most = start[2].any() * (int(np.finfo(real).maxexp) + _SPARE_ROOTS)
+    u, count, is_left = loop(most, rooted, start, lambda state: ~state[2].any())
     coefficients, near = [(-1) ** k / (k + 1) for k in range(_TERMS[real.char])], u - identity
     (f,) = polynomial(coefficients, (near,), (near @ near,))
     x = z @ _with_diagonal(times_power_of_two(f, count[..., None, None]), logarithms) @ adjoint(z)
