@@ -5,6 +5,7 @@
 // that meets any other stores nothing, and starts again on the general schedule.
 #pragma once
 #include "core/moderate.cuh"
+#include "qr/alone.cuh"
 #include "qr/exchange.cuh"
 #include "qr/least_squares.cuh"
 
@@ -209,10 +210,15 @@ __device__ __forceinline__ void factor_qr(QrTile<P, Q, Shared>, Team team, A a, 
   Tile<typename A::Value, M, N, P, Q> tile(team.rank);
   using Runs = StepsTo<ceil_div(lesser(M, N), lesser(P, Q))>;
   tile.load(team, a);
-  keep_or_redo(
-      team, qr_in_tile<M, N, Shared>(team, tile, tau, Runs{}),
-      [&](Team some) { tile.store(some, a); },
-      [&](Team some) { factor_qr<M, N>(General{}, some, a, tau); });
+  if constexpr (Team::size == 1) {
+    qr_alone(tile, tau, Runs{});
+    tile.store(team, a);
+  } else {
+    keep_or_redo(
+        team, qr_in_tile<M, N, Shared>(team, tile, tau, Runs{}),
+        [&](Team some) { tile.store(some, a); },
+        [&](Team some) { factor_qr<M, N>(General{}, some, a, tau); });
+  }
 }
 
 // B rides beside A in the tile, so that the factorisation multiplies it by Q^H too.
