@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
         if plan := self.plan:
             spread = f" blocks={plan.blocks}" * bool(plan.shares)
             variant = " staged" * bool(plan.program.staged) + " lean" * plan.program.is_lean
-            variant += " coalesced" * bool(plan.trays)
+            variant += " coalesced" * bool(plan.trays) + " streamed" * plan.program.writes_twice
             return f"team={plan.team}{spread}{variant}"
         stages = sum(isinstance(task, Stage) for task in self.route.tasks)
         return f"cut stages={stages} routines={len(self.route.tasks) - stages}"

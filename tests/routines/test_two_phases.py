@@ -5,7 +5,7 @@ import pytest
 
 from soldx import BatchesPerBlock, Block, BlockDim, FillMode, Function, Size
 from soldx._descriptor.launches import plan_for
-from soldx._fuse.plan.planning import _embedded, _options
+from soldx._fuse.plan.choosing import _embedded, _options
 from soldx._plan.candidates import candidates
 from soldx._plan.choose import choose
 from soldx._plan.model import PlanRequest

@@ -233,6 +233,9 @@ class Emitter:
                 index = self._element(step, fastest, "return {}")
                 writer.line(f"return {{{memory.offset(index)}, {self._value(step, index)}}};")
             return
+        if (width := self._output_width(step)) > 1:
+            self._map_chunks(step, width)
+            return
         with writer.block(f"for_each<{self._count(step)}>(team, [&](unsigned e) {{", "});"):
             index = self._element(step, fastest, "return")
             is_output = target.kind == "output" and not target.inherits
@@ -241,6 +244,30 @@ class Emitter:
             if step.streamed:  # which is not chosen here
                 writer.define(step.streamed, index, f"{TYPES[target.dtype]}(0)")
             self._store(step, index)
+
+    def _output_width(self, step: Fill) -> int:
+        """Elements for each store, if a team makes a result from like arrays on chip."""
+        plan, target = self._plan, step.target
+        is_plain = target.kind == "output" and not (target.inherits or step.is_complement)
+        arrays = {source: is_alike for source, is_alike in step.sources.items() if source.shape}
+        if plan.team == 1 or plan.is_embedded or not is_plain or step.streamed:
+            return 1
+        if not arrays or not all(arrays.values()) or target.dtype.itemsize < 4:
+            return 1
+        if any(memory is self._of_buffer[target] for memory in self._of_node.values()):
+            return 1  # an input lies there, and may need no store
+        return line_width(target, *map(self._of_buffer.__getitem__, (target, *arrays)))
+
+    def _map_chunks(self, step: Fill, width: int) -> None:
+        writer, kind = self._writer, f"Chunk<{TYPES[step.target.dtype]}, {width}>"
+        with self._each_chunk(step, width) as index:
+            writer.line(f"{kind} chunk;")
+            writer.line("#pragma unroll")
+            with writer.block(f"for (int k = 0; k < {width}; ++k) {{"):
+                within = [*index[:-1], affine(0, [(index[-1], 1), ("k", 1)])]
+                writer.line(f"chunk.values[k] = {self._value(step, within)};")
+            address = f"&{self._of_buffer[step.target].at(index)}"
+            writer.line(f"{self._if_own}*reinterpret_cast<{kind}*>({address}) = chunk;")
 
     def _copy(self, step: Fill) -> bool:
         """Moves whole chunks to or from global memory, if a copy is all that the step does."""

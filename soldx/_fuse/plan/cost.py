@@ -19,6 +19,7 @@ from .teamwork import chunk_of, effort_of, line_share, tiling_of
 _MOST_LONE_SUMS = 768  # bytes of a lone thread's product, past which the compiler gives up
 _SPILL = 3  # exchanges for each instruction, if nothing were in a register
 _STORE_CYCLES = 3  # for a store to a line of global memory, however little of it is written
+_REWRITTEN_BYTES = 6  # for each element of a result whose sectors two passes share
 _LONE_BYTES_PER_CYCLE = 5  # that lone threads can load, each from lines of its own
 _CACHE_BYTES = 256_000  # of a processor, shared memory included
 _MISSED_BYTES_PER_CYCLE = 64  # of inputs that are read again once they have left it
@@ -74,6 +75,12 @@ def _registers(plan: FusedPlan) -> int:
     return max(needs)
 
 
+def spills_in_a_loop(plan: FusedPlan) -> bool:
+    loops = (step.loop for step in plan.program.steps if isinstance(step, Repeat))
+    is_crowded = _registers(plan) > register_limit(plan.threads)
+    return is_crowded and not all(map(is_for_an_exception, loops))
+
+
 def resident_blocks(plan: FusedPlan) -> int:
     """On one processor."""
     if plan.is_host:
@@ -98,6 +105,8 @@ class Load(NamedTuple):
 def _wasted(plan: FusedPlan, step: Step) -> float:
     if not isinstance(step, Fill) or step.target.kind != "output" or step.target in plan.trays:
         return 0
+    if step.streamed:
+        return step.target.size * _REWRITTEN_BYTES
     itemsize = step.target.dtype.itemsize
     together = plan.team * chunk_of(step, plan.team) * itemsize
     each = _STORE_CYCLES * estimate.BYTES_PER_CYCLE * line_share(step) / together

@@ -130,3 +130,8 @@ class Program:
     reread: Sequence[Node] = ()  # the problem's own inputs that it loads more than once
     staged: frozenset[Node] = frozenset()  # inputs that it was asked to hold instead
     is_lean: bool = False  # it computes large values again, though they would fit
+
+    @property
+    def writes_twice(self) -> bool:
+        """Whether it goes over a streamed result again, which may cost more than it gained."""
+        return any(isinstance(step, Fill) and step.streamed for step in self.steps)

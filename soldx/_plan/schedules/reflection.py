@@ -98,10 +98,12 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
     target = request.main
     order, sides = target.shape[::-1] if target.mirrored else target.shape
     task = Reflection(order, sides, request.spec.k, forms=target is request.spec.arguments[0])
+    grids = tiles(order, sides, request.words) if task.forms and task.reflectors <= sides else ()
+    yield from (whole := [s for tile in grids for s in _formed_in_tile(request, task, tile)])
+    # A loop over slabs would keep a lone thread's own matrix in local memory.
+    if request.spec.execution == "thread" and any(schedule.team == 1 for schedule in whole):
+        return
     for p in POWERS:
         for columns in sorted({1, 2, 4, 8, min(sides, 16)}):
             if p < 2 * order and columns <= sides:
                 yield from slabs(request, task, p, columns)
-    if task.forms and task.reflectors <= task.sides:
-        for tile in tiles(order, sides, request.words):
-            yield from _formed_in_tile(request, task, tile)
