@@ -175,16 +175,15 @@ def test_bad_matrices_leave_their_neighbours_alone(rng, solver, plan):
 
 def test_ordinary_data_stays_in_registers(rng):
     """A team that starts again gives the general schedule's bits, and is right but slow."""
-    solver = describe("geqrf", (6, 5), np.float32)
-    a = mx.gaussian(rng, (4, 6, 5), np.float32)
+    solver = describe("geqrf", (8, 8), np.float32)
+    a = mx.gaussian(rng, (4, 8, 8), np.float32)
     a[1, :, 2], a[2, 1:, 0], a[3] = 0, 0, a[3] * 2.0**100
     fast, general = (
         run(solver, a, plan=plan_like(solver, start)).a
-        for start in ("registers(p=1, q=1)", "general(team=1)")
+        for start in ("registers(p=4, q=8)", "general(team=32)")
     )
     same = [mx.same_bits(*pair) for pair in zip(fast, general, strict=True)]
-    assert not any(same[:3])
-    np.testing.assert_allclose(fast[3], general[3], rtol=1e-4)
+    assert same == [False, False, False, True]
 
 
 @pytest.mark.parametrize(

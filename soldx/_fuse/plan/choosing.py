@@ -73,7 +73,8 @@ def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choic
         return tuple(options)
     trusted = twin._replace(discount=1 / TRUST)
     if _was_timed(call, batched) and not table.exact(request):
-        options = [trusted, *_behind(twin, options)]
+        others = _behind(twin, options) if batched.stages else options
+        options = [trusted._replace(needs_whole_team=True), twin, *others]
     else:
         options.insert(int(chosen.schedule.team == twin.schedule.team), twin)
     # If it is quickest with no shared memory, so is a routine that starts a function.
@@ -133,6 +134,7 @@ def for_team(
         for choice in _options(run.call.spec, architecture, team == 1)
         if choice.schedule.team <= team
         and not (is_lean and choice.discount < 1 and choice.schedule.team < team)
+        and not (choice.needs_whole_team and choice.schedule.team < team)
         and (not choice.is_streamed or stream_of(possible, run, choice))
     ]
     return _best(able or _options(run.call.spec, architecture, alone=True), team, frugal)

@@ -26,6 +26,7 @@ _MISSED_BYTES_PER_CYCLE = 64  # of inputs that are read again once they have lef
 _LOOP_PASSES = 6  # a guess, where the count is not a constant
 _EXCEPTIONS = 0.01  # for each problem
 _BASE_REGISTERS = 40
+_TRAY_BLOCK_CYCLES = 100  # of a processor, to start and end a block that has trays
 _TRAY_EXCHANGES = 2  # for each word, of which the block's copy is one
 
 
@@ -149,4 +150,4 @@ def cycles(plan: FusedPlan, load: Load, traffic: float, batch: float = math.inf)
     read -= sum(size for array, size in in_trays.items() if isinstance(array, g.Input))
     accesses += is_lone * read / _LONE_BYTES_PER_CYCLE
     each = estimate.bounded(effort, plan.team / WARP, 1, plan.problems, memory, accesses, blocks)
-    return each * plan.blocks
+    return math.hypot(each, _TRAY_BLOCK_CYCLES * bool(plan.trays) / plan.problems) * plan.blocks

@@ -27,6 +27,7 @@ class Choice(NamedTuple):
     workspace: int  # elements
     discount: float = 1  # on its estimated work
     is_streamed: bool = False  # the schedule's `streamed` operand is
+    needs_whole_team: bool = False  # its discount holds only if no member is idle
 
 
 class Place(NamedTuple):
