@@ -51,8 +51,7 @@ def _behind(winner: Choice, options: Sequence[Choice]) -> list[Choice]:
             least[plan.schedule] = estimate.cycles(request, plan)
     lags = (least[winner.schedule] / least[choice.schedule] for choice in options)
     return [
-        choice._replace(discount=max(1, lag))
-        for choice, lag in zip(options, lags, strict=True)
+        choice._replace(discount=max(1, lag)) for choice, lag in zip(options, lags, strict=True)
     ]
 
 
