@@ -112,7 +112,7 @@ template <bool Conjugates, class Walk, class A, class W, class Z, class M>
 __device__ __forceinline__ void mend_eigenvectors(Walk walk, A a, W w, Z z, M factors) {
   using R = Real<typename A::Value>;
   using C = Complex<R>;
-  constexpr int n = Walk::order;
+  constexpr int n = Walk::order, most_steps = 4;  // one nearly always serves
   constexpr bool has_pairs = !is_complex<typename A::Value>;
   const R unit = magnitude_to_depth(walk.team, a, n).to_unit();
   R norm = 0;
@@ -125,7 +125,7 @@ __device__ __forceinline__ void mend_eigenvectors(Walk walk, A a, W w, Z z, M fa
   const R allowed =
       8 * SchurRange<R>::ulp * walk.team.reduce(norm, [](R x, R y) { return fmax(x, y); });
 #pragma unroll 1
-  for (int j = 0; j < n; ++j) {
+  for (int j = 0, steps = 0; j < n;) {
     const C value = (Conjugates ? conj(w(j)) : w(j)) * unit;
     const PackedVector<Z> x{z, j, has_pairs && w(j).im > 0};
     R excess = 0;
@@ -136,11 +136,17 @@ __device__ __forceinline__ void mend_eigenvectors(Walk walk, A a, W w, Z z, M fa
       excess += taxicab(residual) - allowed * taxicab(x(i));
     });
     const bool is_spoilt = walk.team.reduce(excess, Sum{}) > 0;
-    if (!any_team_in_warp(walk.team, is_spoilt)) continue;
+    if (!any_team_in_warp(walk.team, is_spoilt) || ++steps > most_steps) {
+      ++j, steps = 0;
+      continue;
+    }
     const Walk due = walk.only_if(is_spoilt);
+    walk.team.sync();
     due.share(0, n, [&](int i) {
 #pragma unroll 1
       for (int k = 0; k < n; ++k) factors.set(i, k, C(a(i, k) * unit) - (i == k ? value : C(0)));
+      // Exact zeros could keep it orthogonal to what is sought.
+      if (steps > 1) x.set(i, x(i) + C(SchurRange<R>::ulp));
     });
     walk.team.sync();
     factor_shifted(due, factors,

@@ -143,6 +143,7 @@ def test_balancing_spoils_no_vector(n, dtype, kind):
     rng, shape = rng_for("spoilt", n), (max(8, 1000 // n), n, n)
     a = (mx.gaussian(rng, shape, dtype) * 10 ** rng.uniform(-10, 10, shape)).astype(dtype)
     a[::2] *= rng.random(shape)[::2] < 0.4
+    a[0] = np.pad([[0, 0, -8.77e-11], [-2.05e9, 7.47e12, 0], [0, 8.84e13, 0]], (0, n - 3))
     job = Job("no_vectors" if kind == "held" else "all_vectors", "all_vectors")
     _, w, left, right, info = solve("geev", a, job, kind)[1]
     assert not info.any()
