@@ -106,3 +106,12 @@ def test_a_large_problem_has_its_vectors_only_if_they_are_wanted(function):
 def test_lstsq_takes_what_no_routine_would(m, n, sides):
     a, b = np.empty((1, m, n), np.float32), np.empty((1, m, sides), np.float32)
     assert len(soldx.fuse(lambda a, b: linalg.lstsq(a, b)).plan(a, b)) > 1
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("count", [1, 10**5])
+def test_rare_singular_vectors_are_fused_only_while_they_are_small(count):
+    fused = soldx.fuse(lambda a: linalg.lstsq(a, a[:, 0]))
+    small, larger = (fused.plan(np.empty((count, 2 * n, n), np.float32)) for n in (4, 20))
+    assert len(small) == 1
+    assert "soldx_gesvd" in [launch.kernel.name for launch in larger]

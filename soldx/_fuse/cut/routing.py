@@ -33,6 +33,7 @@ _LAUNCH_CYCLES = 16_000  # that one more launch adds to a call
 _DOUBT, _STAGE_DOUBT, _LONG_DOUBT = 1.1, 2, 0.6
 _MOST = 2 / 3  # of a route's time, for a routine with little around it
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
+_MOST_SELDOM_FLOPS = 200_000  # a little over those of an SVD of order 8
 _HEAVY = 1 / 8  # of the work of the heaviest routine
 
 _Derive = TypeVar("_Derive", bound=Callable[..., Any])
@@ -86,6 +87,11 @@ def _is_seldom(task: Node | Stage | Solve) -> bool:
     return isinstance(task, g.Call | Solve) and task.odds < 1 / 2
 
 
+def _is_ballast(node: Group | Node) -> bool:
+    """Whether it is never worth its text in a kernel, which would take seconds longer to build."""
+    return isinstance(node, g.Call) and _is_seldom(node) and _flops(node) > _MOST_SELDOM_FLOPS
+
+
 @kept
 def uncut(trace: Trace) -> Route:
     return whole(trace.outputs)
@@ -116,7 +122,7 @@ def _orders(trace: Trace) -> list[list[Group | Node]]:
         return []
     seldom = set(filter(_is_seldom, free))
     least = _HEAVY * max(map(_flops, free - seldom), default=0)
-    large = frozenset(filter(is_large, free))
+    large = frozenset(node for node in free if is_large(node) or _is_ballast(node))
     heavy = large | seldom | {node for node in free if _flops(node) >= least}
     options = dict.fromkeys([large, heavy, heavy | free if seldom else heavy])
     orders = (ordered(outputs, apart) for apart in options)
@@ -192,7 +198,7 @@ def best_route(trace: Trace, count: int, target: Target) -> Route:
     (stage,), least = best.tasks, math.inf
     assert isinstance(stage, Stage)
     is_pooled = plan_of(stage, count, target).placement.pool_bytes
-    if not (is_pooled and _has_large_values(trace)):
+    if not (is_pooled and _has_large_values(trace)) and not any(map(_is_ballast, orders[-1])):
         least = cycles(stage, count, target) / _DOUBT
     for number, order in enumerate(orders):
         if len(order) * _LAUNCH_CYCLES < least:
