@@ -3,6 +3,7 @@
 from .record import ONE_LENGTH, Operand, Problem, Routine, info, square, use_under
 from .workspace import Region
 
+MOST_UNDIVIDED = 25  # the order, as in LAPACK
 # These mirror divide/merge.cuh and divide/stedc.cuh.
 _REALS_PER_COLUMN = 10
 _PANEL_HEIGHT = 8
@@ -20,7 +21,8 @@ def _workspace(problem: Problem) -> list[Region]:
 STEDC = Routine(
     name="stedc",
     summary="All eigenvalues of a symmetric tridiagonal matrix, and perhaps its eigenvectors, by "
-    "Cuppen's divide and conquer at every size and under every Job. Errors are small beside the "
+    "Cuppen's divide and conquer under every Job. As in LAPACK, one of order "
+    f"{MOST_UNDIVIDED} or less may be left to steqr's iteration. Errors are small beside the "
     "norm of the matrix, but small eigenvalues and tiny entries of vectors are not relatively "
     "accurate: use stebz for the first, and steqr for the second. With complex data only C is "
     "complex.",
@@ -55,6 +57,8 @@ STEDC = Routine(
     flops=lambda p: 150 * p.m**2 + 3 * p.m**3 * p.has_vectors,
     options={"jobu": ("no_vectors", "all_vectors", "multiply_vectors")},
     rules=(ONE_LENGTH,),
+    method="undivided",
+    parallelism=lambda p: p.m,
     workspace=_workspace,
 )
 

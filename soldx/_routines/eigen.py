@@ -38,6 +38,7 @@ HETRD = Routine(
     flops=lambda p: 4 * p.m**3 / 3,
     options={"fill_mode": ANY},
     rules=(SQUARE,),
+    method="kept_reflectors",
 )
 
 LATRD = replace(
@@ -56,6 +57,7 @@ LATRD = replace(
     flops=lambda p: 2 * p.m**2 * p.k,
     rules=(SQUARE, Rule(lambda p: p.k <= p.m, "reduces k of n columns, so needs k <= n")),
     uses_k=True,
+    method=None,
 )
 
 UNGTR = Routine(
@@ -130,6 +132,7 @@ STERF = Routine(
     rules=(SQUARE,),
     types=("real",),
     method="ql",
+    parallelism=lambda p: p.m if p.has_vectors else 32,
 )
 
 STEQR = replace(
@@ -200,6 +203,7 @@ HEGST = Routine(
     flops=lambda p: p.m**3,
     options={"fill_mode": ANY, "eig_type": ANY},
     rules=(SQUARE,),
+    method="congruence",
     workspace=lambda p: [],
 )
 

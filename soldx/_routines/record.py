@@ -168,6 +168,8 @@ class Routine:
     first_slot: Literal["a", "b"] = "a"  # its matrices fill the slots in order, from this one
     types: tuple[str, ...] = ("real", "complex")
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
+    # How many threads the general form can keep busy, if not any number.
+    parallelism: Callable[[Problem], int] | None = None
     driver: str | None = None  # the module of _drivers that solves it in several launches
     cluster: ClusterSupport | None = None
     any_size: str | None = None  # if it takes RuntimeSize, the header that it then needs

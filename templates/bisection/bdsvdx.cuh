@@ -67,8 +67,8 @@ __device__ __forceinline__ void bdsvdx(General, Team team, D d, E e, Count nsv, 
 
   if (count > 0) {
     const auto found = work.reals;
-    const int blocks = find_eigenvalues(team, t, first, end, R(0),
-                                        [&](int j, R value, int) { found.set(j, value); });
+    const int blocks = find_eigenvalues<expected_values<Problem>>(
+        team, t, first, end, R(0), [&](int j, R value, int) { found.set(j, value); });
 #pragma unroll 1
     for (int j = team.rank; j < count; j += Team::size)
       s.set(blocks == 1 ? j : sorted_place(found, j, 0, count), found(j) < 0 ? -found(j) : 0);

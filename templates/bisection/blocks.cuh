@@ -15,14 +15,17 @@ struct SymmetricTridiagonal {
 
 // Where the block that starts at row `first` ends. The test is LAPACK's, which keeps relative
 // accuracy, less its absolute term.
-template <class Matrix>
-__device__ __forceinline__ int end_of_block(Matrix t, int first) {
-  constexpr auto ulp = 2 * UnitRange<typename Matrix::R>::eps;
+template <class Matrix, class R = typename Matrix::R>
+__device__ __forceinline__ int end_of_block(Matrix t, int first,
+                                            R tolerance = 2 * UnitRange<R>::eps) {
   int i = first;
 #pragma unroll 1
-  while (i < t.order() - 1 &&
-         fabs(t.beside(i)) > ulp * sqrt(fabs(t.diagonal(i))) * sqrt(fabs(t.diagonal(i + 1))))
-    ++i;
+  for (; i < t.order() - 1; ++i) {
+    const auto beside = fabs(t.beside(i));
+    const auto above = fabs(t.diagonal(i)), below = fabs(t.diagonal(i + 1));
+    if (beside > 2 * tolerance * fmax(above, below)) continue;  // which spares most rows the roots
+    if (!(beside > tolerance * sqrt(above) * sqrt(below))) break;
+  }
   return i + 1;
 }
 

@@ -39,16 +39,18 @@ __device__ __forceinline__ void stebz(General, Team team, D d, E e, Count nev, B
 
   const R tolerance = tolerance_for(t, abstol);
   if constexpr (Problem::order == soldx::order::blocks) {
-    find_eigenvalues(team, t, first, end, tolerance, [&](int j, R value, int block) {
-      w.set(j, value);
-      iblock.set(j, block);
-    });
+    find_eigenvalues<expected_values<Problem>>(team, t, first, end, tolerance,
+                                               [&](int j, R value, int block) {
+                                                 w.set(j, value);
+                                                 iblock.set(j, block);
+                                               });
   } else {
     const auto values = work.values, owners = work.owners;
-    blocks = find_eigenvalues(team, t, first, end, tolerance, [&](int j, R value, int block) {
-      values.set(j, value);
-      owners.set(j, R(block));
-    });
+    blocks = find_eigenvalues<expected_values<Problem>>(team, t, first, end, tolerance,
+                                                        [&](int j, R value, int block) {
+                                                          values.set(j, value);
+                                                          owners.set(j, R(block));
+                                                        });
 #pragma unroll 1
     for (int j = team.rank; j < count; j += Team::size) {
       const int place = blocks == 1 ? j : sorted_place(values, j, 0, count);

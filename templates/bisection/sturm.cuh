@@ -3,8 +3,10 @@
 // An interval is halved by how many floating-point numbers it holds, and not by its length, so as
 // many steps as a number has bits find any eigenvalue to the last place. Each operation of a count
 // is monotonic in x, and so is the count (Demmel, Dhillon and Ren): all searches agree.
+// Those counts are dear, so rough ones lead the way, and they only have to confirm the last bits.
 #pragma once
 #include "bisection/blocks.cuh"
+#include "bisection/rough.cuh"
 #include "core/pivot.cuh"
 
 // Consecutive floating-point numbers have consecutive ordinals, and both zeros have 0.
@@ -63,17 +65,17 @@ struct Bracket {
   Ordinal low, high;
 };
 
-// Narrows a bracket around eigenvalue k, from 0, until it holds one number or is shorter than
-// `tolerance`. At each step every member counts at a point of its own.
-template <class Team, class Matrix, class R>
-__device__ __forceinline__ Bracket narrow(Team team, Matrix t, int k, Bracket bracket,
-                                          R tolerance) {
+// Narrows a bracket around eigenvalue k, from 0, until it holds one number. At each step every
+// member counts at a point of its own.
+template <class Team, class Matrix>
+__device__ __forceinline__ Bracket narrow(Team team, Matrix t, int k, Bracket bracket) {
   using Width = unsigned long long;
   Width low = bracket.low, width = bracket.high - low;
 #pragma unroll 1
-  while (width > 1 && !(number_at<R>(low + width) - number_at<R>(low) < tolerance)) {
+  while (width > 1) {
     const Width step = (width + Team::size) / (Team::size + 1), own = (team.rank + 1) * step;
-    const bool is_below = own < width && count_up_to(t, number_at<R>(low + own)) <= k;
+    const bool is_below =
+        own < width && count_up_to(t, number_at<typename Matrix::R>(low + own)) <= k;
     const Width passed = team.reduce(int(is_below), Sum{}) * step;
     low += passed;
     width = width - passed < step ? width - passed : step;
@@ -81,14 +83,44 @@ __device__ __forceinline__ Bracket narrow(Team team, Matrix t, int k, Bracket br
   return {Ordinal(low), Ordinal(low + width)};
 }
 
+// Eigenvalue k to the last bit, whatever the guess. Steps away from the guess grow until they have
+// passed it, and then the bracket is halved.
 template <class Matrix, class R>
-__device__ __forceinline__ R bisect(ScaledBlock<Matrix> block, int k, Bracket bracket,
-                                    R tolerance) {
-  if (block.end == block.first + 1) return block.t.diagonal(block.first);
-  const auto [low, high] = narrow(Team<1, 0>{}, block, k, bracket, tolerance);
-  if (low == -ordinal_of_infinity<R>) return number_at<R>(low);  // it overflows
-  const R top = number_at<R>(high);
-  return low + 1 == high ? top : top - (top - number_at<R>(low + 1)) / 2;
+__device__ __forceinline__ R bisect_near(ScaledBlock<Matrix> block, int k, Bracket bracket,
+                                         R guess) {
+  using Width = unsigned long long;
+  Width low = bracket.low, width = bracket.high - low, ahead = ordinal_of(guess) - low, reach = 1;
+#pragma unroll 1
+  while (width > 1) {
+    if (ahead == 0 || ahead >= width) ahead = width / 2;
+    if (count_up_to(block, number_at<R>(low + ahead)) <= k)
+      low += ahead, width -= ahead, ahead = reach;
+    else
+      width = ahead, ahead -= reach;
+    reach *= 2 * reach;  // and 0 once it has overflowed
+  }
+  const bool overflows = Ordinal(low) == -ordinal_of_infinity<R>;
+  return number_at<R>(low + !overflows);
+}
+
+// Calls found(c, value) for the eigenvalues numbered k + c * stride of a block, c < count <= Count.
+template <int Count, class Matrix, class R, class Found>
+__device__ __forceinline__ void bisect(ScaledBlock<Matrix> block, int k, int stride, int count,
+                                       Bracket bracket, R tolerance, Found found) {
+  if (block.end == block.first + 1) return found(0, block.t.diagonal(block.first));
+  const double allowed = double(tolerance) * block.scale;
+  const bool is_rough = allowed >= least_rough_error;
+  double middles[Count];
+  bisect_roughly(block, k, stride, is_rough ? allowed : guess_error<R>, middles);
+#pragma unroll 1
+  for (int c = 0; c < count; ++c) {
+    double middle = middles[0];
+#pragma unroll
+    for (int other = 1; other < Count; ++other) middle = other == c ? middles[other] : middle;
+    const R guess = fmin(fmax(R(middle / block.scale), number_at<R>(bracket.low + 1)),
+                         number_at<R>(bracket.high));
+    found(c, is_rough ? guess : bisect_near(block, k + c * stride, bracket, guess));
+  }
 }
 
 // Parts the spectrum after its `count` smallest values. Of equal values in different blocks, those
@@ -96,7 +128,8 @@ __device__ __forceinline__ R bisect(ScaledBlock<Matrix> block, int k, Bracket br
 template <class R>
 struct Cut {
   Ordinal at;
-  int ties;  // values equal to `at` that still belong before the cut
+  int side = 0;  // -1 before the whole spectrum, and 1 after it
+  int ties = 0;  // values equal to `at` that still belong before the cut
 
   // `neighbour` is the number of an eigenvalue next to the cut: `count` or `count` - 1.
   template <class Team, class Matrix>
@@ -104,9 +137,9 @@ struct Cut {
     constexpr Ordinal infinity = ordinal_of_infinity<R>;
     if (count == 0 || count == t.order()) {
       at = count == 0 ? 1 - infinity : infinity;
-      ties = count;
+      side = count == 0 ? -1 : 1;
     } else {
-      at = narrow(team, t, neighbour, Bracket{-infinity, infinity}, R(0)).high;
+      at = narrow(team, t, neighbour, Bracket{-infinity, infinity}).high;
       ties = count - count_up_to(t, number_at<R>(at - 1));
     }
   }
@@ -114,6 +147,7 @@ struct Cut {
   // How many of a block's values lie before the cut. Blocks must come in order.
   template <class Matrix>
   __device__ __forceinline__ int take_from(ScaledBlock<Matrix> block) {
+    if (side != 0) return side < 0 ? 0 : block.end - block.first;
     const int below = count_up_to(block, number_at<R>(at - 1));
     const int tied = lesser(ties, count_up_to(block, number_at<R>(at)) - below);
     ties -= tied;
@@ -121,12 +155,18 @@ struct Cut {
   }
 };
 
+// A selection is taken to be a small one.
+template <class Problem>
+inline constexpr int expected_values = Problem::range == soldx::range::all ? Problem::m_size : 1;
+
 // Finds eigenvalues `first` to `end` - 1 of the whole matrix, for 0 <= first < end <= its order.
 // They are numbered j = 0, 1, ... block after block, ascending in each, and one member calls
 // found(j, value, block), with blocks counted from 1. Returns the number of blocks.
-template <class Team, class Matrix, class R, class Found>
+// About Expected values are wanted.
+template <int Expected, class Team, class Matrix, class R, class Found>
 __device__ __forceinline__ int find_eigenvalues(Team team, Matrix t, int first, int end,
                                                 R tolerance, Found found) {
+  constexpr int each = ceil_div(Expected, Team::size), together = ceil_div(each, ceil_div(each, 4));
   Cut<R> lower(team, t, first, first), upper(team, t, end, end - 1);
   const Bracket bracket{lower.at - 1, upper.at};
   int blocks = 0, done = 0;
@@ -138,8 +178,11 @@ __device__ __forceinline__ int find_eigenvalues(Team team, Matrix t, int first, 
     // Value j falls to member j mod size, so that small blocks do not all fall to the same warp.
 #pragma unroll 1
     for (int k = (team.rank + Team::size - done % Team::size) % Team::size; k < count;
-         k += Team::size)
-      found(done + k, bisect(block, from + k, bracket, tolerance), blocks);
+         k += together * Team::size) {
+      const int own = lesser(together, ceil_div(count - k, Team::size));
+      bisect<together>(block, from + k, Team::size, own, bracket, tolerance,
+                       [&](int c, R value) { found(done + k + c * Team::size, value, blocks); });
+    }
     done += count;
     row = block.end;
   }

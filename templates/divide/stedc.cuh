@@ -4,9 +4,12 @@
 #include "bisection/blocks.cuh"
 #include "core/reals.cuh"
 #include "divide/merge.cuh"
-#include "eigen/ql.cuh"
+#include "eigen/tridiagonal.cuh"
 
 inline constexpr int merge_panel_height = 8;
+
+// LAPACK's code for a failure in rows 1 to n.
+__device__ __forceinline__ int info_for_all_rows(int n) { return (n + 1) + n; }
 
 // Diagonalises an unreduced block, and calls update(merge, level) after each level. `work.panel`
 // has room for two rows of reals, or more.
@@ -41,7 +44,7 @@ __device__ __forceinline__ void stedc(General, Team team, D d, E e, C c, Work wo
   constexpr auto job = Problem::job;
   if constexpr (job == soldx::job::all_vectors) set_identity(team, c);
   const bool is_finite = magnitude_of(team, d, e).is_finite();
-  report(team, info, is_finite ? 0 : (n + 1) + n);  // rows 1 to n
+  report(team, info, is_finite ? 0 : info_for_all_rows(n));
   if (!is_finite) return;
 
   int blocks = 0;
@@ -69,4 +72,16 @@ __device__ __forceinline__ void stedc(General, Team team, D d, E e, C c, Work wo
     sort_ascending(team, d, NoVectors{});
   else
     sort_ascending(team, d, c);
+}
+
+// A matrix that is too small to divide, by a schedule of steqr.
+template <class Schedule>
+struct Undivided {};
+
+template <class Problem, class Schedule, class Team, class D, class E, class C, class Work,
+          class Info>
+__device__ __forceinline__ void stedc(Undivided<Schedule>, Team team, D d, E e, C c, Work,
+                                      Info info) {
+  const int failed = eigen_tridiagonal<Problem>(Schedule{}, team, d, e, vectors_in<Problem>(c));
+  report(team, info, failed ? info_for_all_rows(Problem::m_size) : 0);
 }

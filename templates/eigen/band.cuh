@@ -31,7 +31,7 @@ struct Band {
 
 // One sweep over rows 0 to `last`, from one copy of a band to the other. Only a member that
 // `writes` does so.
-template <class R, int N>
+template <class R, int N, class Sweep>
 struct BandSweep {
   using Row = typename Band<R, N>::Row;
   const Row* from;
@@ -39,7 +39,7 @@ struct BandSweep {
   bool writes;
   int last;
   Row next;
-  ExplicitSweep<R> sweep;
+  Sweep sweep;
 
   __device__ __forceinline__ BandSweep(Band<R, N>& band, int turn, bool is_writer, int last_row)
       : from(band.copies[turn & 1]),
@@ -98,32 +98,31 @@ struct BandSweep {
 };
 
 // Takes the first copy of the band to its `values`, in no order. Returns whether it got there.
-template <class Team, class R, int N, class Rows>
-__device__ __forceinline__ bool iterate_band(Team team, Band<R, N>& band, Rows& z) {
+template <class Sweep, class Team, class R, int N, class Rows>
+__device__ __forceinline__ bool iterate_band(Team team, Band<R, N>& band, Rows& z,
+                                             int last = N - 1) {
   const bool writes = team.active && team.rank == 0;
-  int last = N - 1;
 #pragma unroll 1
   for (int turn = 0; turn < sweeps_per_value * N; ++turn) {
     const auto* const from = band.copies[turn & 1];
     for (; last >= 0; --last) {
-      if (last > 0 && couples(from[last - 1].d, from[last].e_above, from[last].d)) break;
+      if (last > 0 && Sweep::is_needed(from[last - 1].d, from[last].e_above, from[last].d)) break;
       if (writes) band.values[last] = from[last].d;
     }
     // Several warps need no vote, and with one the compiler gives their rows far more registers.
     if (!(Team::warps > 1 ? last > 0 : any_team_in_warp(team, last > 0))) break;
-    if (last > 0) BandSweep<R, N>(band, turn, writes, last).run(z);
+    if (last > 0) BandSweep<R, N, Sweep>(band, turn, writes, last).run(z);
     team.sync();
   }
   team.sync();
   return last < 0;
 }
 
-// Diagonalises the band, which `size` has scaled, and z with it. Puts the eigenvalues in w,
-// ascending, and the columns of z in `vectors`. Returns `info`.
+// Puts the band's `values` in w, ascending, and the columns of z in `vectors`. Returns `info`.
 template <class Team, class R, int N, class Rows, class W, class Z>
-__device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude<R> size, Rows& z,
-                                          W w, [[maybe_unused]] Z vectors) {
-  const Outcome<R> outcome(size, iterate_band(team, band, z), N);
+__device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome<R> outcome,
+                                            [[maybe_unused]] Rows& z, W w,
+                                            [[maybe_unused]] Z vectors) {
 #pragma unroll 1
   for (int j = team.rank; j < N && team.active; j += Team::size) {
     const R value = band.values[j];
@@ -147,6 +146,14 @@ __device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude
     team.sync();
   }
   return outcome.info;
+}
+
+// Diagonalises the band, which `size` has scaled, and z with it, and delivers both.
+template <class Team, class R, int N, class Rows, class W, class Z>
+__device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude<R> size, Rows& z,
+                                          W w, Z vectors) {
+  const Outcome<R> outcome(size, iterate_band<ExplicitSweep<R>>(team, band, z), N);
+  return deliver_band(team, band, outcome, z, w, vectors);
 }
 
 // For htev with vectors.

@@ -1,43 +1,11 @@
 // All the eigenvalues of a tridiagonal matrix, to within rounding of its size. Each member bisects
 // for a few of them, so nothing is serial and nothing diverges.
 #pragma once
+#include "bisection/minors.cuh"
 #include "eigen/ql.cuh"
 #include "eigen/unit_steps.cuh"
 
 struct EigenBisection {};
-
-using OneThread = Team<1, 0>;
-
-// Counts the eigenvalues below a point as the changes of sign among the leading minors, which
-// takes no division. With entries near `size`, and e raised to its rounding error, the minors stay
-// in range for `steps_in_range` rows.
-template <class R>
-struct SturmSequence {
-  static constexpr R size = 0x1p14, least_e = size * UnitRange<R>::eps / 4;
-  static constexpr int steps_in_range = same_type<R, float> ? 4 : 8;
-
-  R minor = 1, previous = 0;
-  unsigned signs = 0;
-  int changes = 0;
-
-  __device__ __forceinline__ void step(R shifted, R e_squared) {
-    const R next = shifted * minor - e_squared * previous;
-    previous = minor;
-    minor = next;
-    signs = signs << 1 | unsigned(leading_bits(minor)) >> 31;
-  }
-
-  __device__ __forceinline__ void rescale() {
-    const R scale = normaliser(fabs(minor) + fabs(previous));
-    minor *= scale;
-    previous *= scale;
-  }
-
-  // Counts the last `steps`, which are fewer than 32.
-  __device__ __forceinline__ void count(int steps) {
-    changes += __popc((signs ^ signs >> 1) & ((1u << steps) - 1));
-  }
-};
 
 // Takes each sequence through Length rows, for which `d` and `squares` are views.
 template <int Length, class R, int Count, class D, class E>

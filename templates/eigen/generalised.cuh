@@ -1,4 +1,4 @@
-// The definite generalised eigenproblem: hegst and hegv, for a team of one thread or whole warps.
+// The definite generalised eigenproblem: hegv, and the general form of hegst.
 #pragma once
 #include "cholesky/cholesky.cuh"
 #include "eigen/heev.cuh"
@@ -80,25 +80,48 @@ __device__ __forceinline__ void hegst(General, Team team, A a, B b, Work) {
     multiply_both_sides(team, as_lower<Problem>(a), as_lower<Problem>(b));
 }
 
-// The schedule is that of the standard problem in the middle.
-template <class Problem, class Schedule, class Team, class A, class B, class W, class Work,
-          class Info>
-__device__ __forceinline__ void hegv(Schedule schedule, Team team, A a, B b, W w, Work work,
-                                     Info info) {
-  static_assert(Team::size == 1 || Team::size >= warp_size);
+// The schedules of hegv's steps. All but General take teams that share a warp.
+template <class Factor, class Transform, class Standard, class Solve>
+struct AroundStandard {};
+
+template <class Problem, class Factor, class Transform, class Standard, class Solve, class Team,
+          class A, class B, class W, class Work, class Info>
+__device__ __forceinline__ void hegv(AroundStandard<Factor, Transform, Standard, Solve>, Team team,
+                                     A a, B b, W w, Work work, Info info) {
   constexpr int n = Problem::m_size;
   const auto l = as_lower<Problem>(b);
-  int minor = cholesky<n>(General{}, team, l);
+  int minor = cholesky<n>(Factor{}, team, l);
+  team.sync();
   // An infinite pivot is positive, and would divide A to nothing.
-  for (int k = 0; k < n && minor == 0; ++k)
-    if (!isfinite(real(l(k, k)))) minor = k + 1;
-  if (minor != 0) return report(team, info, n + minor);
+  int infinite = n;
+  for (int k = team.rank; k < n; k += Team::size)
+    if (!isfinite(real(l(k, k)))) infinite = lesser(infinite, k);
+  infinite = team.reduce(infinite, Least{});
+  if (minor == 0 && infinite < n) minor = infinite + 1;
+  if (minor != 0) report(team, info, n + minor);
+  if (!any_team_in_warp(team, minor == 0)) return;
+  if constexpr (Team::size > 1 && Team::size < warp_size) team.active &= minor == 0;
 
-  hegst<Problem>(General{}, team, a, b, work);
-  report(team, info, eigen_hermitian<Problem>(schedule, team, a, w, work));
+  hegst<Problem>(Transform{}, team, a, b, work);
+  report(team, info, eigen_hermitian<Problem>(Standard{}, team, a, w, work));
   team.sync();
   if constexpr (wants_vectors<Problem> && Problem::eig_type == 3)
     multiply_by_factor(team, l, a);
   else if constexpr (wants_vectors<Problem>)
-    solve_triangular<n, true, Diagonal::roots>(General{}, team, l.adjoint(), a);
+    solve_triangular<n, true, Diagonal::roots>(Solve{}, team, l.adjoint(), a);
+}
+
+template <class Problem, class Team, class A, class B, class W, class Work, class Info>
+__device__ __forceinline__ void hegv(General, Team team, A a, B b, W w, Work work, Info info) {
+  hegv<Problem>(AroundStandard<General, General, General, General>{}, team, a, b, w, work, info);
+}
+
+// The second phase of the standard problem, for those that have reached it.
+template <class Phase>
+struct IfDefinite {};
+
+template <class Problem, class Phase, class Team, class A, class B, class W, class Work, class Info>
+__device__ __forceinline__ void hegv(IfDefinite<Phase>, Team team, A a, B, W w, Work work,
+                                     Info info) {
+  if (info(0) == 0) heev<Problem>(Phase{}, team, a, w, work, info);
 }

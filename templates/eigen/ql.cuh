@@ -2,11 +2,14 @@
 // team of one thread or of whole warps. QL is QR on reversed views. Every member follows the whole
 // recurrence, and rotates its own rows of the vectors.
 #pragma once
+#include "bisection/blocks.cuh"
 #include "core/loops.cuh"
 #include "core/rotation.cuh"
 #include "core/scaling.cuh"
 
 inline constexpr int sweeps_per_value = 30;
+
+using OneThread = Team<1, 0>;
 
 // Stands for the matrix of vectors when none are wanted.
 struct NoVectors {};
@@ -39,8 +42,12 @@ struct ImplicitSweep {
       : diagonal(first), pivot(first - shift) {}
 
   __device__ __forceinline__ Settled<R> step(R e, R below) {
+    return turn(Rotation<R>::of(pivot, rotation.s * e), e, below);
+  }
+
+  __device__ __forceinline__ Settled<R> turn(Rotation<R> next, R e, R below) {
     const R coupling = rotation.c * e;
-    rotation = Rotation<R>::of(pivot, rotation.s * e);
+    rotation = next;
     const R t = (below - diagonal) * rotation.s + 2 * rotation.c * coupling, moved = rotation.s * t;
     const Settled<R> settled{diagonal + moved, rotation.r};
     diagonal = below - moved;
@@ -75,61 +82,95 @@ struct RootFreeSweep {
   __device__ __forceinline__ Settled<R> finish() const { return {gamma + shift, s * pivot}; }
 };
 
+// Whether the e between two entries of d still matters to the smaller eigenvalues of a matrix of
+// size near 1. False for NaN.
+template <class R>
+__device__ __forceinline__ bool joins(R above, R e_squared, R below) {
+  constexpr R eps = UnitRange<R>::eps, least = UnitRange<R>::least;
+  return e_squared > eps * eps * fabs(above * below) + least * least;
+}
+
+template <class Sweep, class R>
+__device__ __forceinline__ R square_in(R e) {
+  return Sweep::keeps_squares ? e : e * e;
+}
+
 // One sweep over rows `first` to `last`, which also clears the negligible entry of e above them.
 // Members take turns to remember a step's result, and write it once all have read past it.
+// Returns the last row before `last` at which the matrix now splits, or else `first`.
 template <class Sweep, class Team, class D, class E, class Z>
-__device__ __forceinline__ void sweep_rows(Sweep sweep, Team team, D d, E e, Z z, int first,
-                                           int last) {
-#pragma unroll 1
-  for (int start = first; start <= last; start += Team::size) {
-    const int own = start + team.rank, end = lesser(start + Team::size, last);
-    Settled<typename D::Value> kept{};
-#pragma unroll 1
-    for (int i = start; i < end; ++i) {
-      const auto settled = sweep.step(e(i), d(i + 1));
-      if (i == own) kept = settled;
-      if constexpr (has_vectors<Z>) sweep.rotation.apply_to_columns(team, z, i, i + 1);
-    }
-    if (own == last) kept = sweep.finish();
+__device__ __forceinline__ int sweep_rows(Sweep sweep, Team team, D d, E e, Z z, int first,
+                                          int last) {
+  using R = typename D::Value;
+  Settled<R> kept{};
+  int turn = 0, split = first;
+  const auto settle = [&](int i, Settled<R> row, bool is_last) {
+    if (turn == team.rank) kept = row;
+    if (++turn < Team::size && !is_last) return;
+    const int own = i + 1 - turn + team.rank;
+    turn = 0;
     team.sync();
-    if (own <= last) d.set(own, kept.d);
-    if (own <= last && own > 0) e.set(own - 1, own == first ? 0 : kept.e_above);
+    if (own <= i) d.set(own, kept.d);
+    if (own <= i && own > 0) e.set(own - 1, own == first ? 0 : kept.e_above);
+  };
+  // Operands are loaded a step ahead, since no load may pass a store.
+  R next_e = e(first), next_d = d(first + 1), above = 0;
+#pragma unroll 1
+  for (int i = first; i < last; ++i) {
+    const R beside = next_e, below = next_d;
+    if (i + 1 < last) next_e = e(i + 1), next_d = d(i + 2);
+    const auto row = sweep.step(beside, below);
+    if constexpr (has_vectors<Z>) sweep.rotation.apply_to_columns(team, z, i, i + 1);
+    if (!joins(above, square_in<Sweep>(row.e_above), row.d)) split = i;
+    above = row.d;
+    settle(i, row, false);
   }
+  settle(last, sweep.finish(), true);
   team.sync();
+  return split;
 }
 
 // Diagonalises a matrix of size near 1 from its last row up, and takes its sweeps from `budget`.
 template <class Sweep, class Team, class D, class E, class Z>
 __device__ __forceinline__ void deflate_upwards(Team team, D d, E e, Z z, int& budget) {
   using R = typename D::Value;
-  constexpr R eps = UnitRange<R>::eps, least = UnitRange<R>::least;
-  const auto square = [&](int i) { return Sweep::keeps_squares ? e(i) : e(i) * e(i); };
+  const auto is_joined = [&](int i) { return joins(d(i - 1), square_in<Sweep>(e(i - 1)), d(i)); };
   int last = d.rows - 1;
 #pragma unroll 1
-  while (last > 0) {
-    int first = last;
-    while (first > 0 &&
-           square(first - 1) > eps * eps * fabs(d(first - 1) * d(first)) + least * least)
-      --first;
-    if (first == last) {
-      --last;
-    } else if (budget > 0) {
-      --budget;
-      const Sweep sweep(d(first), wilkinson_shift(d(last - 1), square(last - 1), d(last)));
-      sweep_rows(sweep, team, d, e, z, first, last);
-    } else {
-      break;
+  for (int first = last;; --budget) {
+#pragma unroll 1
+    while (last > 0 && !is_joined(last)) --last;
+    if (last == 0 || budget <= 0) break;
+    if (first >= last) {
+#pragma unroll 1
+      for (first = last - 1; first > 0 && is_joined(first);) --first;
     }
+    const Sweep sweep(d(first),
+                      wilkinson_shift(d(last - 1), square_in<Sweep>(e(last - 1)), d(last)));
+    first = sweep_rows(sweep, team, d, e, z, first, last);
   }
   team.sync();
   transform(team, e.row_range(last, e.rows - last), [](R) { return R(0); });
+}
+
+// The last row of the unreduced block that starts at row `first`.
+template <class D, class E>
+__device__ __forceinline__ int last_of_block(D d, E e, int first) {
+  return end_of_block(SymmetricTridiagonal<D, E>{d, e}, first, UnitRange<typename D::Value>::eps) -
+         1;
+}
+
+// Of a block of several rows.
+template <class D, class E>
+__device__ __forceinline__ bool is_larger_at_end(D d, E e) {
+  return fabs(d(0)) + fabs(e(0)) <= fabs(d(d.rows - 1)) + fabs(e(e.rows - 1));
 }
 
 // Diagonalises an unreduced block at a scale of its own, sweeping from its larger end.
 template <class Sweep, class Team, class D, class E, class Z>
 __device__ __forceinline__ void diagonalise_block(Team team, D d, E e, Z z, int& budget) {
   using R = typename D::Value;
-  if (fabs(d(0)) + fabs(e(0)) <= fabs(d(d.rows - 1)) + fabs(e(e.rows - 1))) {
+  if (is_larger_at_end(d, e)) {
     d = d.rows_reversed();
     e = e.rows_reversed();
     if constexpr (has_vectors<Z>) z = z.transposed().rows_reversed().transposed();
@@ -175,7 +216,6 @@ __device__ __forceinline__ void sort_ascending(Team team, D d, Z z) {
 
 template <class Sweep, class Team, class D, class E, class Z>
 __device__ __forceinline__ int diagonalise_blocks(Team team, D d, E e, Z z) {
-  using R = typename D::Value;
   const int n = d.rows;
   if (!magnitude_of(team, d, e).is_finite()) {
     team.sync();
@@ -184,9 +224,7 @@ __device__ __forceinline__ int diagonalise_blocks(Team team, D d, E e, Z z) {
   int budget = sweeps_per_value * n;
 #pragma unroll 1
   for (int first = 0, last = 0; first < n - 1; first = ++last) {
-    while (last < n - 1 &&
-           fabs(e(last)) > UnitRange<R>::eps * sqrt(fabs(d(last))) * sqrt(fabs(d(last + 1))))
-      ++last;
+    last = last_of_block(d, e, first);
     team.sync();
     if (last < n - 1 && team.rank == 0) e.set(last, 0);
     if (last == first) continue;

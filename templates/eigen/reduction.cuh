@@ -49,9 +49,10 @@ __device__ __forceinline__ void complete_update(Team team, T tau, V v, W w) {
   for_each_element(team, w, [&](int i, int) { w.set(i, tau * minus_product(w(i), along, v(i))); });
 }
 
-// The entries of tau that are still to come serve as scratch.
-template <bool IsLong, class Team, class A, class D, class E, class Tau>
-__device__ __forceinline__ void tridiagonalise(Team team, A a, D d, E e, Tau tau) {
+// The entries of tau that are still to come serve as scratch. Each schedule has an overload.
+template <int N, class Team, class A, class D, class E, class Tau>
+__device__ __forceinline__ void tridiagonalise_lower(General, Team team, A a, D d, E e, Tau tau) {
+  constexpr bool IsLong = is_long_for<Team>(N);
 #pragma unroll 1
   for (int k = 0; k < a.rows - 1; ++k) {
     const auto v = a.below_diagonal(k);
@@ -72,10 +73,10 @@ __device__ __forceinline__ void tridiagonalise(Team team, A a, D d, E e, Tau tau
   });
 }
 
-template <class Problem, class Team, class A, class D, class E, class Tau>
-__device__ __forceinline__ void hetrd(General, Team team, A a, D d, E e, Tau tau) {
-  tridiagonalise<is_long_for<Team>(Problem::m_size)>(
-      team, reversed_if_upper<Problem>(a), reversed_if_upper<Problem>(d),
+template <class Problem, class Schedule, class Team, class A, class D, class E, class Tau>
+__device__ __forceinline__ void hetrd(Schedule schedule, Team team, A a, D d, E e, Tau tau) {
+  tridiagonalise_lower<Problem::m_size>(
+      schedule, team, reversed_if_upper<Problem>(a), reversed_if_upper<Problem>(d),
       reversed_if_upper<Problem>(e), reversed_if_upper<Problem>(tau));
 }
 

@@ -16,7 +16,7 @@ template <class R>
 inline constexpr int most_exact_sweeps = same_type<R, float> ? 16 : 12;
 
 // A tridiagonal matrix of size near 1, and Rows rows of its vectors. e[i] lies above d[i].
-template <class T, int N, int Rows>
+template <class T, int N, int Rows, class Sweep = ExplicitSweep<Real<T>>>
 struct ThreadTridiagonal {
   using R = Real<T>;
   R d[N], e[N];
@@ -25,16 +25,28 @@ struct ThreadTridiagonal {
 
   // Puts the eigenvalues in w, ascending, and the vectors in `vectors`. Returns `info`.
   template <bool OneText, class W, class Z>
-  __device__ __forceinline__ int solve(EigenThread<OneText>, Magnitude<R> size, W w, Z vectors) {
+  __device__ __forceinline__ int solve(EigenThread<OneText> tag, Magnitude<R> size, W w,
+                                       Z vectors) {
+    iterate(tag, w);
+    return deliver(size, w, vectors);
+  }
+
+  // Its first half, which leaves the eigenvalues in d and may use w as scratch.
+  template <bool OneText, class W>
+  __device__ __forceinline__ void iterate(EigenThread<OneText>, [[maybe_unused]] W w) {
     if constexpr (OneText) {
       deflate_by_one_text(StepsTo<N - 1>{});
-    } else if constexpr (has_vectors<Z> || N <= most_exact_sweeps<R>) {
+    } else if constexpr (Rows > 0 || N <= most_exact_sweeps<R>) {
       deflate_each(StepsTo<N - 1>{});
     } else {
       deflate_in_phases(w, StepsTo<ceil_div(N, phase)>{});
 #pragma unroll
       for (int j = 0; j < N; ++j) d[j] = w(j);
     }
+  }
+
+  template <class W, class Z>
+  __device__ __forceinline__ int deliver(Magnitude<R> size, W w, [[maybe_unused]] Z vectors) {
     const Outcome<R> outcome(size, budget >= 0, N);
 #pragma unroll
     for (int j = 0; j < N; ++j) d[j] *= outcome.scale;
@@ -53,7 +65,7 @@ struct ThreadTridiagonal {
 
   template <int last>
   __device__ __forceinline__ bool needs_sweep() {
-    return couples(d[last - 1], e[last], d[last]) && --budget >= 0;
+    return Sweep::is_needed(d[last - 1], e[last], d[last]) && --budget >= 0;
   }
 
   // The two halves of a sweep's work on row i, which must be a constant.
@@ -61,7 +73,7 @@ struct ThreadTridiagonal {
     d[i] = row.d;
     if (i > first) e[i] = row.e_above;
   }
-  __device__ __forceinline__ void rotate(int i, int first, ExplicitSweep<R>& sweep) {
+  __device__ __forceinline__ void rotate(int i, int first, Sweep& sweep) {
     settle(i, first, sweep.step(e[i + 1], d[i + 1]));
     if constexpr (Rows > 0) {
 #pragma unroll
@@ -71,7 +83,7 @@ struct ThreadTridiagonal {
 
   template <int first, int last>
   __device__ __forceinline__ void sweep_rows() {
-    ExplicitSweep<R> sweep(d[first], wilkinson_shift(d[last - 1], e[last] * e[last], d[last]));
+    Sweep sweep(d[first], wilkinson_shift(d[last - 1], e[last] * e[last], d[last]));
 #pragma unroll
     for (int i = first; i < last; ++i) rotate(i, first, sweep);
     settle(last, first, sweep.finish());
@@ -79,7 +91,7 @@ struct ThreadTridiagonal {
 
   // Returns whether the sweep goes on.
   template <int i>
-  __device__ __forceinline__ bool rotate_towards(int last, ExplicitSweep<R>& sweep) {
+  __device__ __forceinline__ bool rotate_towards(int last, Sweep& sweep) {
     rotate(i, 0, sweep);
     if (i + 1 == last) settle(i + 1, 0, sweep.finish());
     return i + 1 != last;
@@ -96,10 +108,10 @@ struct ThreadTridiagonal {
       for (int i = N - 1; i > 0; --i) {
         if (i != last) continue;
         above = d[i - 1], between = e[i], below = d[i];
-        if (!couples(above, between, below)) --last;
+        if (!Sweep::is_needed(above, between, below)) --last;
       }
       if (last == 0 || --budget < 0) return;
-      ExplicitSweep<R> sweep(d[0], wilkinson_shift(above, between * between, below));
+      Sweep sweep(d[0], wilkinson_shift(above, between * between, below));
       static_cast<void>((rotate_towards<step>(last, sweep) && ...));
     }
   }
@@ -126,7 +138,7 @@ struct ThreadTridiagonal {
 #pragma unroll 1
       for (int found = first; found < lesser(first + phase, N);) {
         if (needs_sweep<N - 1>()) sweep_rows<first, N - 1>();
-        if (budget >= 0 && couples(d[N - 2], e[N - 1], d[N - 1])) continue;
+        if (budget >= 0 && Sweep::is_needed(d[N - 2], e[N - 1], d[N - 1])) continue;
         unsorted.set(found++, d[N - 1]);
 #pragma unroll
         for (int i = N - 1; i > first; --i) {
@@ -189,7 +201,7 @@ struct ThreadHermitian {
     }
   }
 
- private:
+ protected:
   template <class Visit>
   __device__ __forceinline__ void each(Visit visit) {
 #pragma unroll

@@ -35,8 +35,8 @@ struct TileTridiagonalisation {
   View<R, R, false> d, e;
   Lower a{team.rank};
 
-  // Scales it to a size near 1.
-  template <class A>
+  // Perhaps Scales it to a size near 1.
+  template <bool Scales = true, class A>
   __device__ __forceinline__ Magnitude<R> load(A lower) {
     const auto own = lower.from(a.p - lead, a.q - lead);
     const auto mirrored = lower.from(a.q - lead, a.p - lead).conjugated();
@@ -50,8 +50,10 @@ struct TileTridiagonalisation {
       if (is_complex<T> && !is_inner && a.p - a.q == above) x = T(real(x));
       size.include(x);
     });
-    size.share(team);
-    a.each([&](T& x, int, int) { x = x * size.to_unit(); });
+    if constexpr (Scales) {
+      size.share(team);
+      a.each([&](T& x, int, int) { x = x * size.to_unit(); });
+    }
     return size;
   }
 
@@ -60,7 +62,7 @@ struct TileTridiagonalisation {
     (reduce_slot_column<kc>(), ...);
   }
 
- private:
+ protected:
   template <int kc>
   __device__ __forceinline__ void reduce_slot_column() {
 #pragma unroll 1
@@ -69,13 +71,19 @@ struct TileTridiagonalisation {
       post_reflector<kc>(k, all_u);
       team.sync();
       if (kc + 1 == cols && k + 1 == length) break;
-      T u[rows];
-      const R energy = post_partial_products<kc>(all_u, u);
-      team.sync();
-      post_w<kc>(k, all_u, energy);
-      team.sync();
-      update<kc>(all_u, u);
+      reflect_both_sides<kc>(k, all_u);
     }
+  }
+
+  // By the reflector that has been posted.
+  template <int kc, class Vector>
+  __device__ __forceinline__ void reflect_both_sides(int k, Vector& all_u) {
+    T u[rows];
+    const R energy = post_partial_products<kc>(all_u, u);
+    team.sync();
+    post_w<kc>(k, all_u, energy);
+    team.sync();
+    update<kc>(all_u, u);
   }
 
   // Every column of the grid makes a reflector, and the one that has column k posts its own.

@@ -15,9 +15,10 @@ __device__ __forceinline__ void htev(Schedule schedule, Team team, D d, E e, V v
   report(team, info, eigen_tridiagonal<Problem>(schedule, team, d, e, vectors_in<Problem>(v)));
 }
 
-template <class Problem, class Team, class D, class E, class C, class Info>
-__device__ __forceinline__ void steqr(General, Team team, D d, E e, C c, Info info) {
-  htev<Problem>(General{}, team, d, e, c, info);
+// Its schedules are those that follow the grading: see eigen/graded.cuh.
+template <class Problem, class Schedule, class Team, class D, class E, class C, class Info>
+__device__ __forceinline__ void steqr(Schedule schedule, Team team, D d, E e, C c, Info info) {
+  htev<Problem>(schedule, team, d, e, c, info);
 }
 
 template <class Problem, class Team, class D, class E, class Info>

@@ -37,6 +37,12 @@ __device__ __forceinline__ T update_entry(T factor, Real<T> energy, T u, T produ
   return factor * minus_product(product, conj(factor) * (energy / 2), u);
 }
 
+// Whether the e between two entries of d still matters. False for NaN.
+template <class R>
+__device__ __forceinline__ bool couples(R above, R e, R below) {
+  return fabs(e) > UnitRange<R>::eps * (fabs(above) + fabs(below)) + UnitRange<R>::negligible;
+}
+
 // A QR step with an explicit shift. Unlike a bulge, that shift survives a zero in e, so a sweep
 // may always start at the first row, and nobody searches for splits.
 template <class R>
@@ -46,6 +52,10 @@ struct ExplicitSweep {
 
   __device__ __forceinline__ ExplicitSweep(R first, R by)
       : shift(by), diagonal(first), pivot(first - by) {}
+
+  static __device__ __forceinline__ bool is_needed(R above, R e, R below) {
+    return couples(above, e, below);
+  }
 
   // The diagonal changes by a multiple of the sine, so rows that have converged gather no error.
   __device__ __forceinline__ Settled<R> step(R e, R below) {
@@ -60,12 +70,6 @@ struct ExplicitSweep {
 
   __device__ __forceinline__ Settled<R> finish() const { return {diagonal, rotation.s * pivot}; }
 };
-
-// Whether the e between two entries of d still matters. False for NaN.
-template <class R>
-__device__ __forceinline__ bool couples(R above, R e, R below) {
-  return fabs(e) > UnitRange<R>::eps * (fabs(above) + fabs(below)) + UnitRange<R>::negligible;
-}
 
 // How a fast schedule ends. Any failure turns every eigenvalue into NaN.
 template <class R>

@@ -159,6 +159,30 @@ def _logged(request: PlanRequest) -> Iterator[Schedule]:
                 )
 
 
+def _held(request: PlanRequest) -> Iterator[Schedule]:
+    spec, n = request.spec, request.spec.m
+    for team in POWERS[1:]:
+        rows = sum(ceil_div(rows, team) for rows in rotated_rows(spec))
+        if team >= 2 * max(rotated_rows(spec)) or rows * n * request.words > MAX_TILE_REGISTERS:
+            continue
+        sweeps, steps = _sweeps_and_steps(request, WARP // team)
+        leading = (steps * (STEP + 6) + sweeps * 2 * SHIFT + 4 * n * n) * real_share(request)
+        yield Schedule(
+            name="held",
+            parameters=(("team", team),),
+            tag="{detail}HeldFactors",
+            header="svd/held.cuh",
+            team=team,
+            registers=36 + 16 * real_words(request) + rows * n * request.words,
+            effort=Effort(
+                leading + 4 * steps * rows,
+                8 * steps * real_share(request),
+                (steps + 2 * sweeps) * _step_latency(request),
+            ),
+            static_shared=(6 * n + 4) * spec.real_dtype.itemsize,
+        )
+
+
 def serial_effort(request: PlanRequest, problems: int) -> Effort:
     """Of the iteration for values alone, with this many problems in a warp."""
     sweeps, steps = _sweeps_and_steps(request, problems)
@@ -189,4 +213,4 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         yield dqds
     else:
         yield from in_registers(request, spec.m, spec.m * sum(rotated_rows(spec)))
-    yield from _logged(request) if spec.has_vectors else [_in_place(request)]
+    yield from (*_held(request), *_logged(request)) if spec.has_vectors else [_in_place(request)]

@@ -35,7 +35,8 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
     products, steps = spec.routine.flops(spec) / 2 + request.main.elements, min(spec.m, spec.n)
     own_header = spec.routine.any_size if spec.has_runtime_size else None
     for team in 1, *request.team_sizes:
-        rounds = products / team + 2 * steps
+        busy = min(team, spec.routine.parallelism(spec)) if spec.routine.parallelism else team
+        rounds = products / busy + 2 * steps
         # Lone threads in a warp each touch their own cache line.
         exchanges = rounds * (12 if team == 1 else 3)
         yield Schedule(

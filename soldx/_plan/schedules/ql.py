@@ -1,25 +1,67 @@
-"""A problem for each thread in sterf and steqr (templates/eigen/ql.cuh).
-
-It is the general form, whose own estimate cannot see that only here do the lanes of a warp follow
-different recurrences.
-"""
+"""Schedules for sterf and steqr (templates/eigen/ql.cuh and graded.cuh)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..model import Effort, PlanRequest, Schedule, total
-from .tridiagonal_eigen import iteration
+from ..model import Effort, PlanRequest, Schedule, ceil_div, total
+from . import tridiagonal_eigen as band
+from .general import reduction_bytes
+from .hermitian_eigen import held_lengths
+
+RESTART = 8  # instructions that each rotation spends on noticing a split
 
 
-def schedules(request: PlanRequest) -> Iterator[Schedule]:
+def _serial(request: PlanRequest) -> Schedule:
+    """The general form for one thread, whose own estimate cannot see that only here do the lanes of
+    a warp follow different recurrences."""
     n = request.spec.m
     rows = n * request.spec.has_vectors
-    sweeps = iteration(request, 1, rows, 12 + 8 * rows)
-    yield Schedule(
+    sweeps = band.iteration(request, 1, rows, 4 + 8 * rows)
+    # Unless they are staged, each of a lane's accesses moves a whole sector.
+    waits = Effort(0, 0, 40 * n * n * (1 + rows), rereads=32 * n * n * (1 + rows))
+    return Schedule(
         name="serial",
         parameters=(),
         tag="{detail}General",
         header="eigen/ql.cuh",
         team=1,
         registers=32 + 12 * request.words,
-        effort=total(sweeps, Effort(0, 0, 40 * n * n * (2 + rows), rereads=4 * n * n * (1 + rows))),
+        effort=total(sweeps, waits),
     )
+
+
+def _iteration(request: PlanRequest, team: int, rows: int, exchanges: float) -> Effort:
+    n = request.spec.m
+    grading = band.real_effort(request, RESTART * band.ROTATIONS * n * n + 30 * n, 6 * n, 100 * n)
+    return total(band.iteration(request, team, rows, exchanges), grading)
+
+
+def _in_registers(request: PlanRequest) -> Iterator[Schedule]:
+    spec, n, real_words = request.spec, request.spec.m, band.real_words(request)
+    if (held := n * n * request.words + 3 * n * real_words) <= band.MAX_HELD_REGISTERS:
+        for alone in band.by_one_thread(request, held, _iteration(request, 1, n, 0)):
+            tag = alone.tag.replace("EigenThread", "GradedThread")
+            yield replace(alone, tag=tag, header="eigen/graded.cuh")
+    if n > band.MAX_ROWS_ORDER:
+        return
+    for team in band.teams(request) + [team for team in request.uneven_teams if team < n]:
+        rows = ceil_div(n, team)
+        for held in held_lengths(request, team):
+            overflow = max(1, (n - held) * rows * team) * spec.dtype.itemsize
+            scratch = band.band_bytes(request) + (n + 1) * spec.real_dtype.itemsize + overflow
+            yield Schedule(
+                name="band" if held == n else "long_band",
+                parameters=(("team", team), ("held", held)),
+                tag=f"{{detail}}GradedBand<{held}>",
+                header="eigen/graded.cuh",
+                team=team,
+                registers=28 + 12 * real_words + rows * held * request.words,
+                effort=_iteration(request, team, rows, 1.5 + 2 * rows * (1 - held / n) ** 2),
+                static_shared=scratch + 16 + reduction_bytes(request, team),
+            )
+
+
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    if request.spec.has_vectors:
+        yield from _in_registers(request)
+    yield _serial(request)

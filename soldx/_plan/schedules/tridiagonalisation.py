@@ -14,7 +14,7 @@ MAX_TEAM = 256
 LEAST_ORDER = 9
 
 
-def _exchange_bytes(request: PlanRequest, tile: Tile) -> int:
+def exchange_bytes(request: PlanRequest, tile: Tile) -> int:
     """Of a TileExchange, padded so that the teams of a warp write to different banks."""
     itemsize, length = request.spec.dtype.itemsize, tile.slot_rows * tile.p
     partials = tile.team * ((tile.slot_rows | 1) + (length // tile.q | 1))
@@ -34,30 +34,40 @@ def _step(request: PlanRequest, tile: Tile, column: int) -> Effort:
     )
 
 
-def schedules(request: PlanRequest, bisects: bool) -> Iterator[Schedule]:
-    """Those that do not bisect still lack their second phase."""
-    n, least_team = request.spec.m, WARP if bisects else 2
+def effort(request: PlanRequest, tile: Tile) -> Effort:
+    return total(*(_step(request, tile, k // tile.q) for k in tile.steps[:-1]))
+
+
+def registers(request: PlanRequest, tile: Tile) -> int:
+    return 28 + (tile.slots(tile.lead // tile.q) + 2 * tile.slot_rows + 4) * request.words
+
+
+def fitting_tiles(request: PlanRequest, least_team: int) -> Iterator[Tile]:
+    n = request.spec.m
     if n < LEAST_ORDER:
         return
     for tile in map(Tile.with_leading_padding, tiles(n, n, request.words, lower=True)):
         slots = [tile.slots(column) for column in range(tile.lead // tile.q, tile.slot_cols)]
         text = 4 * sum(slots) * (1 + 3 * request.spec.is_complex)
-        registers = 28 + (slots[0] + 2 * tile.slot_rows + 4) * request.words
-        is_fit = text <= MAX_UNROLLED and registers <= register_limit(tile.team)
-        if not (is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM):
-            continue
-        room = _exchange_bytes(request, tile)
+        is_fit = text <= MAX_UNROLLED and registers(request, tile) <= register_limit(tile.team)
+        if is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM:
+            yield tile
+
+
+def schedules(request: PlanRequest, bisects: bool) -> Iterator[Schedule]:
+    """Those that do not bisect still lack their second phase."""
+    for tile in fitting_tiles(request, least_team=WARP if bisects else 2):
+        room = exchange_bytes(request, tile)
         in_effort = request.embedded and tile.team >= WARP  # where static shared memory is scarce
         flags = f"{in_effort}, {bisects}".lower()
-        steps = (_step(request, tile, k // tile.q) for k in tile.steps[:-1])
         yield Schedule(
             name="tile_bisection" if bisects else "tile_then_lanes",
             parameters=(("p", tile.p), ("q", tile.q)),
             tag=f"{{detail}}TridiagonaliseTile<{tile.p}, {tile.q}, {room}, {flags}>",
             header="eigen/tile.cuh",
             team=tile.team,
-            registers=registers,
-            effort=total(*steps, *[bisection(request, tile.team)] * bisects),
+            registers=registers(request, tile),
+            effort=total(effort(request, tile), *[bisection(request, tile.team)] * bisects),
             patches=(tile.patch,),
             static_shared=room * (not in_effort) + reduction_bytes(request, tile.team),
             workspace=diagonals_workspace(request, room * in_effort),

@@ -1,0 +1,74 @@
+// Bisection by length, on counts that take no division. Errors are small beside the block's size.
+#pragma once
+#include "bisection/blocks.cuh"
+#include "bisection/minors.cuh"
+
+// In units of a block's scale: the least error that it can promise, and the one to ask of a guess
+// that exact counts then take to the last bit of an R.
+inline constexpr double least_rough_error = 0x1p-44;
+template <class R>
+inline constexpr double guess_error = same_type<R, float> ? 0x1p-32 : 0x1p-52;
+
+// Halves the intervals of this `width` from each `low`, which hold the eigenvalues numbered k,
+// k + stride and so on, until they are at most `wanted` wide. Returns their width. All are in units
+// of the block's scale over SturmSequence's size, and are counted in the precision W.
+template <class W, int Count, class Matrix>
+__device__ __forceinline__ W halve_intervals(ScaledBlock<Matrix> block, int k, int stride,
+                                             W (&low)[Count], W width, W wanted) {
+  using Sturm = SturmSequence<W>;
+  constexpr int run = Sturm::steps_in_range;
+#pragma unroll 1
+  while (width > wanted) {
+    width /= 2;
+    Sturm sequence[Count];
+    W middle[Count];
+#pragma unroll
+    for (int c = 0; c < Count; ++c) middle[c] = low[c] + width;
+#pragma unroll 1
+    for (int start = block.first; start < block.end; start += run) {
+#pragma unroll
+      for (int step = 0; step < run; ++step) {
+        const int i = start + step;
+        if (i == block.end) break;
+        const W diagonal = W(block.diagonal(i)) * Sturm::size;
+        const W beside = i > block.first ? W(block.t.beside(i - 1) * block.scale) * Sturm::size : 0;
+        const W square = beside * beside + Sturm::least_e * Sturm::least_e;
+#pragma unroll
+        for (int c = 0; c < Count; ++c) sequence[c].step(diagonal - middle[c], square);
+      }
+#pragma unroll
+      for (int c = 0; c < Count; ++c) {
+        sequence[c].rescale();
+        sequence[c].count(lesser(run, block.end - start));
+      }
+    }
+#pragma unroll
+    for (int c = 0; c < Count; ++c)
+      if (sequence[c].changes <= k + c * stride) low[c] = middle[c];
+  }
+  return width;
+}
+
+// Those eigenvalues, in units of the block's scale, to within `error`. They lie on one grid, so
+// they come in order.
+template <int Count, class Matrix>
+__device__ __forceinline__ void bisect_roughly(ScaledBlock<Matrix> block, int k, int stride,
+                                               double error, double (&middles)[Count]) {
+  constexpr double size = SturmSequence<double>::size;
+  double low[Count], width = 32 * size;  // entries are below 4
+#pragma unroll
+  for (int c = 0; c < Count; ++c) low[c] = -width / 2;
+  if constexpr (same_type<typename Matrix::R, float>) {
+    // Single precision finds the leading bits, to within half the width at which it stops.
+    float first_low[Count];
+#pragma unroll
+    for (int c = 0; c < Count; ++c) first_low[c] = low[c];
+    const float wanted = fmax(error / 2, 0x1p-17) * size;
+    width = 2 * halve_intervals<float>(block, k, stride, first_low, width, wanted);
+#pragma unroll
+    for (int c = 0; c < Count; ++c) low[c] = first_low[c] - width / 4;
+  }
+  width = halve_intervals<double>(block, k, stride, low, width, error * size);
+#pragma unroll
+  for (int c = 0; c < Count; ++c) middles[c] = (low[c] + width / 2) / size;
+}
