@@ -31,7 +31,7 @@ struct Band {
 
 // One sweep over rows 0 to `last`, from one copy of a band to the other. Only a member that
 // `writes` does so.
-template <class R, int N, class Sweep>
+template <class R, int N, class Method>
 struct BandSweep {
   using Row = typename Band<R, N>::Row;
   const Row* from;
@@ -39,16 +39,19 @@ struct BandSweep {
   bool writes;
   int last;
   Row next;
-  Sweep sweep;
+  typename Method::Sweep sweep;
 
-  __device__ __forceinline__ BandSweep(Band<R, N>& band, int turn, bool is_writer, int last_row)
+  __device__ __forceinline__ BandSweep(Method method, Band<R, N>& band, int turn, bool is_writer,
+                                       int last_row)
       : from(band.copies[turn & 1]),
         to(band.copies[~turn & 1]),
         writes(is_writer),
         last(last_row),
         next(from[1]),
-        sweep(from[0].d, wilkinson_shift(from[last - 1].d, from[last].e_above * from[last].e_above,
-                                         from[last].d)) {}
+        sweep(method.sweep(from[0].d,
+                           wilkinson_shift(from[last - 1].d,
+                                           from[last].e_above * from[last].e_above, from[last].d),
+                           last)) {}
 
   template <class Rows>
   __device__ __forceinline__ void run([[maybe_unused]] Rows& z) {
@@ -98,20 +101,20 @@ struct BandSweep {
 };
 
 // Takes the first copy of the band to its `values`, in no order. Returns whether it got there.
-template <class Sweep, class Team, class R, int N, class Rows>
-__device__ __forceinline__ bool iterate_band(Team team, Band<R, N>& band, Rows& z,
+template <class Method, class Team, class R, int N, class Rows>
+__device__ __forceinline__ bool iterate_band(Method method, Team team, Band<R, N>& band, Rows& z,
                                              int last = N - 1) {
   const bool writes = team.active && team.rank == 0;
 #pragma unroll 1
   for (int turn = 0; turn < sweeps_per_value * N; ++turn) {
     const auto* const from = band.copies[turn & 1];
     for (; last >= 0; --last) {
-      if (last > 0 && Sweep::is_needed(from[last - 1].d, from[last].e_above, from[last].d)) break;
+      if (last > 0 && Method::is_needed(from[last - 1].d, from[last].e_above, from[last].d)) break;
       if (writes) band.values[last] = from[last].d;
     }
     // Several warps need no vote, and with one the compiler gives their rows far more registers.
     if (!(Team::warps > 1 ? last > 0 : any_team_in_warp(team, last > 0))) break;
-    if (last > 0) BandSweep<R, N, Sweep>(band, turn, writes, last).run(z);
+    if (last > 0) BandSweep<R, N, Method>(method, band, turn, writes, last).run(z);
     team.sync();
   }
   team.sync();
@@ -152,7 +155,7 @@ __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome
 template <class Team, class R, int N, class Rows, class W, class Z>
 __device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude<R> size, Rows& z,
                                           W w, Z vectors) {
-  const Outcome<R> outcome(size, iterate_band<ExplicitSweep<R>>(team, band, z), N);
+  const Outcome<R> outcome(size, iterate_band(ExplicitShifts<R>{}, team, band, z), N);
   return deliver_band(team, band, outcome, z, w, vectors);
 }
 

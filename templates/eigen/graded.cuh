@@ -11,28 +11,52 @@ struct GradedThread {};
 template <int Held>
 struct GradedBand {};
 
-// Where its bulge dies, the matrix splits, and the sweep starts another with the same shift.
+// Leaves the first `idle` rows alone, since a shift from another block would spoil their grading.
+// Where the matrix splits it starts a new bulge, since the old one has lost the shift's last digits
+// to the rows above.
 template <class R>
 struct RestartingSweep : ImplicitSweep<R> {
-  R shift;
+  R shift, above = 0;
+  int idle, row = 0;
 
-  __device__ __forceinline__ RestartingSweep(R first, R by)
-      : ImplicitSweep<R>(first, first), shift(by) {
+  __device__ __forceinline__ RestartingSweep(R first, R by, int idle_rows)
+      : ImplicitSweep<R>(first, first), shift(by), idle(idle_rows) {
     this->pivot = this->rotation.s = 0;
-  }
-
-  static __device__ __forceinline__ bool is_needed(R above, R e, R below) {
-    return joins(above, e * e, below);
   }
 
   __device__ __forceinline__ Settled<R> step(R e, R below) {
     constexpr R least = UnitRange<R>::least;
     const R bulge = this->rotation.s * e, shifted = this->diagonal - shift;
-    const bool restarts = fabs(this->pivot) + fabs(bulge) < least;
+    const bool restarts = !joins(above, this->pivot * this->pivot + bulge * bulge, this->diagonal);
     auto next = Rotation<R>::of_safe(restarts ? shifted + copysign(least, shifted) : this->pivot,
                                      restarts ? this->rotation.c * e : bulge);
     if (restarts) next.r = 0;
-    return this->turn(next, e, below);
+    if (row++ < idle) next = {1, 0, this->pivot};
+    const auto settled = this->turn(next, e, below);
+    above = settled.d;
+    return settled;
+  }
+};
+
+// In place of ExplicitShifts. first_of(i) is the first row of the block that holds row i.
+template <class R, class Firsts>
+struct ImplicitShifts {
+  using Sweep = RestartingSweep<R>;
+  Firsts first_of;
+
+  static __device__ __forceinline__ bool is_needed(R above, R e, R below) {
+    return joins(above, e * e, below);
+  }
+  __device__ __forceinline__ Sweep sweep(R first, R shift, int last) const {
+    return {first, shift, first_of(last)};
+  }
+};
+
+// A bit for each row that starts a block.
+struct FirstRows {
+  unsigned bits = 0;
+  __device__ __forceinline__ int operator()(int i) const {
+    return 31 - __clz(bits & ((2u << i) - 1));
   }
 };
 
@@ -79,7 +103,7 @@ template <class Problem, bool OneText, class Team, class D, class E, class Z>
 __device__ __forceinline__ int eigen_tridiagonal(GradedThread<OneText>, Team team, D d, E e, Z z) {
   using R = typename D::Value;
   constexpr int N = Problem::m_size;
-  ThreadTridiagonal<typename Z::Value, N, N, RestartingSweep<R>> t;
+  ThreadTridiagonal<typename Z::Value, N, N, ImplicitShifts<R, FirstRows>> t;
   const auto size = finiteness_of(team, d, e);
   OrientedBlocks<D, E> blocks{d, e};
   R backs[N];
@@ -88,6 +112,7 @@ __device__ __forceinline__ int eigen_tridiagonal(GradedThread<OneText>, Team tea
   for (int i = 0; i < N; ++i) {
     const auto row = blocks.row(i);
     t.d[i] = row.d, t.e[i] = row.e_above, backs[i] = row.back, sources[i] = row.source;
+    t.method.first_of.bits |= 1u << blocks.first;
   }
 #pragma unroll
   for (int i = 0; i < N; ++i) {
@@ -104,6 +129,7 @@ template <class T, int N, int Overflow>
 struct GradedScratch {
   Band<Real<T>, N> band;
   Real<T> backs[N];
+  int firsts[N];
   T overflow[greater(Overflow, 1)];
 };
 
@@ -123,7 +149,7 @@ __device__ __forceinline__ int eigen_tridiagonal(GradedBand<Held>, Team team, D 
     const auto row = blocks.row(i);
     band.copies[0][i] = {row.d, row.e_above};
     band.values[i] = R(row.source);
-    scratch.backs[i] = row.back;
+    scratch.backs[i] = row.back, scratch.firsts[i] = blocks.first;
   }
   team.sync();
   Rows z(team, scratch.overflow);
@@ -133,7 +159,9 @@ __device__ __forceinline__ int eigen_tridiagonal(GradedBand<Held>, Team team, D 
   });
   team.sync();
   const int last = team.active ? N - 1 : -1;  // a team with no problem has filled no band
-  const Outcome<R> outcome(size, iterate_band<RestartingSweep<R>>(team, band, z, last), N);
+  const ImplicitShifts<R, View<int, int, false>> method{
+      matrix_at<int, false>(scratch.firsts, N, 1, N)};
+  const Outcome<R> outcome(size, iterate_band(method, team, band, z, last), N);
 #pragma unroll 1
   for (int i = team.rank; i < N && team.active; i += Team::size) band.values[i] *= scratch.backs[i];
   team.sync();

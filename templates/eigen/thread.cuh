@@ -16,9 +16,11 @@ template <class R>
 inline constexpr int most_exact_sweeps = same_type<R, float> ? 16 : 12;
 
 // A tridiagonal matrix of size near 1, and Rows rows of its vectors. e[i] lies above d[i].
-template <class T, int N, int Rows, class Sweep = ExplicitSweep<Real<T>>>
+template <class T, int N, int Rows, class Method = ExplicitShifts<Real<T>>>
 struct ThreadTridiagonal {
   using R = Real<T>;
+  using Sweep = typename Method::Sweep;
+  Method method;
   R d[N], e[N];
   T z[greater(Rows, 1)][N];
   int budget = sweeps_per_value * N;
@@ -65,7 +67,7 @@ struct ThreadTridiagonal {
 
   template <int last>
   __device__ __forceinline__ bool needs_sweep() {
-    return Sweep::is_needed(d[last - 1], e[last], d[last]) && --budget >= 0;
+    return Method::is_needed(d[last - 1], e[last], d[last]) && --budget >= 0;
   }
 
   // The two halves of a sweep's work on row i, which must be a constant.
@@ -83,7 +85,8 @@ struct ThreadTridiagonal {
 
   template <int first, int last>
   __device__ __forceinline__ void sweep_rows() {
-    Sweep sweep(d[first], wilkinson_shift(d[last - 1], e[last] * e[last], d[last]));
+    const R shift = wilkinson_shift(d[last - 1], e[last] * e[last], d[last]);
+    Sweep sweep = method.sweep(d[first], shift, last);
 #pragma unroll
     for (int i = first; i < last; ++i) rotate(i, first, sweep);
     settle(last, first, sweep.finish());
@@ -108,10 +111,10 @@ struct ThreadTridiagonal {
       for (int i = N - 1; i > 0; --i) {
         if (i != last) continue;
         above = d[i - 1], between = e[i], below = d[i];
-        if (!Sweep::is_needed(above, between, below)) --last;
+        if (!Method::is_needed(above, between, below)) --last;
       }
       if (last == 0 || --budget < 0) return;
-      Sweep sweep(d[0], wilkinson_shift(above, between * between, below));
+      Sweep sweep = method.sweep(d[0], wilkinson_shift(above, between * between, below), last);
       static_cast<void>((rotate_towards<step>(last, sweep) && ...));
     }
   }
@@ -138,7 +141,7 @@ struct ThreadTridiagonal {
 #pragma unroll 1
       for (int found = first; found < lesser(first + phase, N);) {
         if (needs_sweep<N - 1>()) sweep_rows<first, N - 1>();
-        if (budget >= 0 && Sweep::is_needed(d[N - 2], e[N - 1], d[N - 1])) continue;
+        if (budget >= 0 && Method::is_needed(d[N - 2], e[N - 1], d[N - 1])) continue;
         unsorted.set(found++, d[N - 1]);
 #pragma unroll
         for (int i = N - 1; i > first; --i) {

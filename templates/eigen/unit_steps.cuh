@@ -53,10 +53,6 @@ struct ExplicitSweep {
   __device__ __forceinline__ ExplicitSweep(R first, R by)
       : shift(by), diagonal(first), pivot(first - by) {}
 
-  static __device__ __forceinline__ bool is_needed(R above, R e, R below) {
-    return couples(above, e, below);
-  }
-
   // The diagonal changes by a multiple of the sine, so rows that have converged gather no error.
   __device__ __forceinline__ Settled<R> step(R e, R below) {
     const R old_sine = rotation.s, coupling = rotation.c * e, shifted = below - shift;
@@ -69,6 +65,19 @@ struct ExplicitSweep {
   }
 
   __device__ __forceinline__ Settled<R> finish() const { return {diagonal, rotation.s * pivot}; }
+};
+
+// How a fast schedule iterates: when a sweep is needed, and which one then runs down to row `last`.
+template <class R>
+struct ExplicitShifts {
+  using Sweep = ExplicitSweep<R>;
+
+  static __device__ __forceinline__ bool is_needed(R above, R e, R below) {
+    return couples(above, e, below);
+  }
+  __device__ __forceinline__ Sweep sweep(R first, R shift, int /* last */) const {
+    return {first, shift};
+  }
 };
 
 // How a fast schedule ends. Any failure turns every eigenvalue into NaN.

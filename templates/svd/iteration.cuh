@@ -72,10 +72,11 @@ struct BidiagonalQr {
 
   // Chases a bulge down the block. Without a shift, the entry whose computation would cancel is
   // known to be zero, and a common factor is kept out of (f, g). The two kinds of sweep differ only
-  // by those selections, so the lanes of a warp stay together.
-  template <int Hi = 0, class Factors>
+  // by those selections, so the lanes of a warp stay together. A Longest other than 0 is a bound
+  // on `hi` that makes only the factors' indices constants.
+  template <int Hi = 0, int Longest = Hi, class Factors>
   __device__ __forceinline__ void sweep(Factors& factors) {
-    [[maybe_unused]] constexpr int unrolled = Hi ? Hi : 1;
+    [[maybe_unused]] constexpr int unrolled = Longest ? Longest : 1;
     const int end = Hi ? Hi : hi;
     R diagonal = d(Hi ? 0 : lo), above = e(Hi ? 0 : lo);
 #pragma unroll
@@ -90,8 +91,8 @@ struct BidiagonalQr {
       g = (diagonal * to_unit) * (above * to_unit);
     }
 #pragma unroll unrolled
-    for (int i = Hi ? 0 : lo; i < end; ++i) {
-      if (Hi && i < lo) continue;
+    for (int i = Longest ? 0 : lo; i < (Longest ? Longest : end); ++i) {
+      if (Longest && (i < lo || i >= end)) continue;
       const R next = d(i + 1), next_above = i + 1 < end ? e(i + 1) : R(0);
       // One test of range serves both rotations, and is off the path from step to step.
       auto right = Rotation<R>::of_safe(f, g);

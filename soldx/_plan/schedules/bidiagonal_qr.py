@@ -161,7 +161,7 @@ def _logged(request: PlanRequest) -> Iterator[Schedule]:
 
 def _held(request: PlanRequest) -> Iterator[Schedule]:
     spec, n = request.spec, request.spec.m
-    for team in POWERS[1:]:
+    for team in POWERS if n > 1 else ():
         rows = sum(ceil_div(rows, team) for rows in rotated_rows(spec))
         if team >= 2 * max(rotated_rows(spec)) or rows * n * request.words > MAX_TILE_REGISTERS:
             continue
@@ -179,7 +179,7 @@ def _held(request: PlanRequest) -> Iterator[Schedule]:
                 8 * steps * real_share(request),
                 (steps + 2 * sweeps) * _step_latency(request),
             ),
-            static_shared=(6 * n + 4) * spec.real_dtype.itemsize,
+            static_shared=(6 * n + 4) * spec.real_dtype.itemsize * (team > 1),
         )
 
 

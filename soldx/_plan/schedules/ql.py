@@ -8,7 +8,7 @@ from . import tridiagonal_eigen as band
 from .general import reduction_bytes
 from .hermitian_eigen import held_lengths
 
-RESTART = 8  # instructions that each rotation spends on noticing a split
+RESTART = 12  # instructions that each rotation spends on noticing a split
 
 
 def _serial(request: PlanRequest) -> Schedule:
@@ -48,7 +48,7 @@ def _in_registers(request: PlanRequest) -> Iterator[Schedule]:
         rows = ceil_div(n, team)
         for held in held_lengths(request, team):
             overflow = max(1, (n - held) * rows * team) * spec.dtype.itemsize
-            scratch = band.band_bytes(request) + (n + 1) * spec.real_dtype.itemsize + overflow
+            scratch = band.band_bytes(request) + (n + 1) * (spec.real_dtype.itemsize + 4) + overflow
             yield Schedule(
                 name="band" if held == n else "long_band",
                 parameters=(("team", team), ("held", held)),
