@@ -25,6 +25,16 @@ __device__ __forceinline__ Reflector<T> quick_reflector(T alpha, Real<T> squares
     return {beta, tau, quick_reciprocal(head)};
 }
 
+// h, or else the identity; and its tail in v, from `first` on.
+template <int first, class T, int Count>
+__device__ __forceinline__ Reflector<T> with_tail(Reflector<T> h, bool is_identity, T alpha,
+                                                  T (&v)[Count]) {
+  if (is_identity) h = Reflector<T>::identity(alpha);
+#pragma unroll
+  for (int i = first; i < Count; ++i) v[i] = v[i] * h.factor;
+  return h;
+}
+
 // Turns the entries of v from `first` on into the tail of a reflector, over the whole exponent
 // range. `total` sums over the threads that share the vector, and `tail` is that of their squares.
 // A thread whose result is not `wanted` only runs along.
@@ -50,8 +60,5 @@ __device__ __forceinline__ Reflector<T> reflect_held(Team team, T alpha, Real<T>
   }
   auto h = quick_reflector(head, plus_square(tail, head));
   h.beta *= back;
-  if (is_identity) h = Reflector<T>::identity(alpha);
-#pragma unroll
-  for (int i = first; i < Count; ++i) v[i] = v[i] * h.factor;
-  return h;
+  return with_tail<first>(h, is_identity, alpha, v);
 }

@@ -3,6 +3,7 @@
 #include "core/rotation.cuh"
 #include "core/tile.cuh"
 #include "core/scaling.cuh"
+#include "householder/held.cuh"
 #include "svd/reduce.cuh"
 #include "svd/scaling.cuh"
 
@@ -73,14 +74,6 @@ struct TileReduction {
     }
   }
 
-  template <int first, int Count>
-  static __device__ __forceinline__ R own_squares(const T (&v)[Count], R scale = 1) {
-    R sum = 0;
-#pragma unroll
-    for (int i = first; i < Count; ++i) sum = plus_square(sum, v[i] * scale);
-    return sum;
-  }
-
   template <bool IsRow>
   __device__ __forceinline__ R total(R own) const {
     if constexpr (IsRow) {
@@ -92,43 +85,17 @@ struct TileReduction {
     }
   }
 
-  // Reflector::of, without the care for special cases that a safe sum does not need.
-  static __device__ __forceinline__ Reflector<T> quick_reflector(T alpha, R squares) {
-    const R inverse = quick_inverse_root(squares);
-    const R beta = -copysign(root_from_inverse(squares, inverse), real(alpha));
-    const T head = alpha - T(beta), tau = head * copysign(inverse, real(alpha));
-    if constexpr (is_complex<T>)
-      return {beta, tau, conj(head) * quick_reciprocal(plus_square(R(0), head))};
-    else
-      return {beta, tau, quick_reciprocal(head)};
-  }
-
   // Turns v, whose squares sum to `tail` over the team, into the tail of a reflector.
   template <bool IsRow, int first, int Count>
   __device__ __forceinline__ Reflector<T> make(T alpha, R tail, T (&v)[Count]) const {
-    const R squares = plus_square(tail, alpha);
-    bool is_identity = tail == 0 && imag(alpha) == 0;
-    R back = 1;
-    T head = alpha;
     if constexpr (IsScaled) {
-      is_identity = is_identity || (squares < ReductionScale<R>::least_squares);
-    } else if (any_team_in_warp(team, tail == 0 || !is_safe_sum(squares))) {
-      const R scale = scale_for_sum(squares);
-      const R magnified = total<IsRow>(own_squares<first>(v, SquareRange<R>::up));
-      is_identity = is_identity && magnified == 0;
-#pragma unroll
-      for (int i = first; i < Count; ++i) v[i] = v[i] * scale;
-      const R scaled = total<IsRow>(own_squares<first>(v));
-      tail = scale == 1 ? tail : scaled;
-      head = alpha * scale;
-      back = normaliser(scale);
+      const R squares = plus_square(tail, alpha);
+      const bool is_identity =
+          (tail == 0 && imag(alpha) == 0) || squares < ReductionScale<R>::least_squares;
+      return with_tail<first>(quick_reflector(alpha, squares), is_identity, alpha, v);
+    } else {
+      return reflect_held<first>(team, alpha, tail, v, [&](R own) { return total<IsRow>(own); });
     }
-    auto h = quick_reflector(head, plus_square(tail, head));
-    h.beta *= back;
-    if (is_identity) h = Reflector<T>::identity(alpha);
-#pragma unroll
-    for (int i = first; i < Count; ++i) v[i] = v[i] * h.factor;
-    return h;
   }
 
   // The slots from row kr on of grid column kq, for every thread.

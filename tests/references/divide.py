@@ -12,4 +12,4 @@ def assert_stedc(spec, inputs, result):
     assert_decomposes(t, result.d, result.c)
 
 
-REFERENCES = {"stedc": Reference(make_band, assert_stedc, ((1,), (2,), (7,), (37,)), ((21,),))}
+REFERENCES = {"stedc": Reference(make_band, assert_stedc, ((1,), (2,), (7,), (37,)), ((4,), (27,)))}

@@ -187,7 +187,7 @@ def _verify_hegv(spec, inputs, result):
 
 
 _ORDERS = ((1,), (2,), (5,), (35,))
-_HETRD = Reference(_make_hermitian, _verify_hetrd, _ORDERS, ((37,),))
+_HETRD = Reference(_make_hermitian, _verify_hetrd, _ORDERS, ((4,), (19,)))
 _UNGTR = Reference(_make_ungtr, _verify_ungtr, _ORDERS, ((7,), (37,)))
 _UNMTR = Reference(_make_unmtr, _verify_unmtr, ((1, 1), (2, 5), (35, 9)), ((9, 6),))
 _QL = Reference(_make_tridiagonal, _verify_tridiagonal, _ORDERS, ((37,),))
@@ -202,6 +202,6 @@ REFERENCES = {
     ),
     "htev": Reference(_make_tridiagonal, _verify_tridiagonal, _ORDERS, ((37,),)),
     "heev": Reference(_make_hermitian, _verify_heev, _ORDERS, ((6,), (37,))),
-    "hegst": Reference(_make_hegst, _verify_hegst, _ORDERS, ((37,),)),
+    "hegst": Reference(_make_hegst, _verify_hegst, _ORDERS, ((19,),)),
     "hegv": Reference(_make_hegv, _verify_hegv, ((1,), (4,), (35,)), ((5,),)),
 }

@@ -14,9 +14,9 @@ from ..support.running import kind_of, one_of_each_kind, run
 F32, F64 = np.float32, np.float64
 
 
-def stedc(d, e, job, kind="thread"):
+def stedc(d, e, job, kind="thread", schedule="general"):
     solver = describe("stedc", d.shape[-1:], d.dtype, Job(job))
-    plan = next(plan for plan in one_of_each_kind(solver) if kind_of(plan)[1] == kind)
+    plan = next(plan for plan in one_of_each_kind(solver) if kind_of(plan) == (schedule, kind))
     return solver._spec, run(solver, d, e, plan=plan)
 
 
@@ -42,15 +42,30 @@ def test_tight_clusters():
     assert_stedc(spec, (d, e), result)
 
 
-def test_blocks_keep_their_own_scales():
-    _, result = stedc(np.array([[2e300, 2e300, 1e-300]]), np.array([[1e300, 0]]), "all_vectors")
+DIVIDED_OR_NOT = pytest.mark.parametrize("schedule", ["general", "thread"])
+
+
+@DIVIDED_OR_NOT
+def test_blocks_keep_their_own_scales(schedule):
+    d, e = np.array([[2e300, 2e300, 1e-300]]), np.array([[1e300, 0]])
+    _, result = stedc(d, e, "all_vectors", schedule=schedule)
     np.testing.assert_allclose(result.d[0], [1e-300, 1e300, 3e300], rtol=1e-15)
     assert list(result.c[0, :, 0]) == [0, 0, 1]
 
 
-def test_input_that_is_not_finite_fails_alone():
+@DIVIDED_OR_NOT
+def test_input_that_is_not_finite_fails_alone(schedule):
     d, e = np.tile([1.0, 2, 3], (4, 1)), np.ones((4, 2))
     d[0, 2], d[2, 0], e[3, 1] = np.nan, np.inf, np.nan
-    spec, result = stedc(d, e, "all_vectors")
+    spec, result = stedc(d, e, "all_vectors", schedule=schedule)
     assert [divmod(code, 4) for code in result.info] == [(1, 3), (0, 0), (1, 3), (1, 3)]
     assert_stedc(spec, (d[1:2], e[1:2]), result._make(part[1:2] for part in result))
+
+
+@pytest.mark.host
+def test_only_orders_that_lapack_leaves_undivided_are_left_to_steqr():
+    def schedules(n):
+        solver = describe("stedc", (n,), F32, Job("all_vectors"))
+        return {plan.schedule.name for plan in one_of_each_kind(solver)}
+
+    assert "band" in schedules(25) and schedules(26) == {"general"}

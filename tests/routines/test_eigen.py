@@ -12,7 +12,7 @@ from soldx._plan.candidates import candidates
 from ..references.eigen import assert_decomposes, dense, lapack_hetrd
 from ..support import grid, lapack
 from ..support import matrices as mx
-from ..support.running import request_of, run
+from ..support.running import FULL, request_of, run
 from ..support.spectra import hard_tridiagonals, sep_matrices
 
 F32, F64, C64, C128 = mx.DTYPES
@@ -21,7 +21,7 @@ VALUES, IN_PLACE, SEPARATE = Job("no_vectors"), Job("overwrite_vectors"), Job("a
 
 def planned(name, n, dtype, job, label):
     """A function that runs the routine by the first plan whose label starts so."""
-    solver = grid.describe(name, (n,), dtype, *[job] * (name != "sterf"))
+    solver = grid.describe(name, (n,), dtype, *[job] * (name not in ("sterf", "hetrd")))
     plan = next(p for p in candidates(request_of(solver)) if p.label.startswith(label))
     return lambda *inputs: run(solver, *inputs, plan=plan)
 
@@ -99,6 +99,8 @@ def test_heev_by_lapacks_recipe(n, dtype, job, label):
         ("steqr", 2, F64, SEPARATE, "general(team=1)"),
         ("steqr", 100, F32, SEPARATE, "general(team=1)"),
         ("steqr", 35, C128, SEPARATE, "general(team=32)"),
+        ("steqr", 8, F32, SEPARATE, "thread_one_text"),
+        ("steqr", 23, F64, SEPARATE, "long_band(team=5,"),
         ("htev", 3, F32, SEPARATE, "thread("),
         ("htev", 8, F64, SEPARATE, "thread_one_text"),
         ("htev", 16, F64, VALUES, "thread("),
@@ -133,18 +135,35 @@ def test_subnormal_and_largest_entries(dtype, n):
     np.testing.assert_allclose(a @ result.a, result.a * expected[:, None], atol=20 * limits.eps)
 
 
-@pytest.mark.parametrize(("name", "job"), [("sterf", VALUES), ("steqr", SEPARATE)])
-def test_graded_matrices_keep_their_small_eigenvalues(name, job):
-    d = 1e-3 ** np.arange(12.0)
-    e = 0.3 * np.sqrt(d[1:] * d[:-1])
+def assert_relatively_accurate(d, e, found):
     with mpmath.workdps(80):
-        exact = mpmath.eigsy(mpmath.matrix(dense(d, e).astype(F64).tolist()), eigvals_only=True)
-    result = planned(name, 12, F64, job, "")([d, d[::-1]], [e, e[::-1]])
-    np.testing.assert_allclose(result.d, [sorted(map(float, exact))] * 2, rtol=1e-13)
+        matrices = (mpmath.matrix(t.astype(F64).tolist()) for t in dense(d, e))
+        exact = [sorted(map(float, mpmath.eigsy(t, eigvals_only=True))) for t in matrices]
+    np.testing.assert_allclose(found, exact, rtol=1e-13)
 
 
-def test_tiny_entries_of_vectors_give_gauss_hermite_weights():
-    solve = planned("steqr", 100, F64, SEPARATE, "general(team=1)")
+@pytest.mark.parametrize(
+    ("name", "n", "job", "label"),
+    [
+        ("sterf", 12, VALUES, ""),
+        ("steqr", 12, SEPARATE, "serial"),
+        ("steqr", 12, SEPARATE, "band(team=4,"),
+        ("steqr", 8, SEPARATE, "thread_one_text"),
+    ],
+)
+def test_graded_matrices_keep_their_small_eigenvalues(name, n, job, label):
+    """Graded either way; in blocks of opposite gradings and far scales; and above a cluster."""
+    graded, half = 1e-3 ** np.arange(n), 1e-5 ** np.arange(n // 2)
+    halves = np.r_[half, half[::-1]], np.r_[1e200 * half[::-1], 1e170 * half], np.r_[half, half**0]
+    d = np.array([graded, graded[::-1], *halves])
+    e = 0.3 * np.sqrt(d[:, 1:]) * np.sqrt(d[:, :-1])
+    e[2:, n // 2 - 1], e[-1, n // 2 :] = 0, 1e-3
+    assert_relatively_accurate(d, e, planned(name, n, F64, job, label)(d, e).d)
+
+
+@pytest.mark.parametrize("label", ["general(team=1)", *["long_band"] * FULL])
+def test_tiny_entries_of_vectors_give_gauss_hermite_weights(label):
+    solve = planned("steqr", 100, F64, SEPARATE, label)
     result = solve(np.zeros(100), np.sqrt(np.arange(1, 100) / 2))
     moment = math.sqrt(math.pi) * np.sum(result.c[0] ** 2 * result.d**60)
     assert moment == pytest.approx(math.gamma(30.5), rel=1e-12)
@@ -168,15 +187,32 @@ def test_reductions_match_lapack_entry_by_entry(fill, dtype):
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
-@pytest.mark.parametrize(("n", "label"), [(4, "thread("), (20, "rows(team=32,")])
-def test_hegv_tells_its_failures_apart(n, label):
-    solver = grid.describe("hegv", (n,), F64, IN_PLACE, EigType(1))
+@pytest.mark.parametrize(("n", "label"), [(5, "thread("), (11, "tile(p=4, q=2)")])
+def test_hetrd_keeps_each_block_at_its_own_scale_and_a_tridiagonal_as_it_is(n, label):
+    rng, solve = grid.rng_for(label), planned("hetrd", n, F32, None, label)
+    is_first = np.arange(n) < 2
+    scales = np.where(is_first, 1e30, 1e-30) * np.equal.outer(is_first, is_first)
+    blocks = mx.gaussian(rng, (n, n), F32) * scales
+    a = np.array([blocks + blocks.T, np.diag(rng.standard_normal(n))], F32)
+    a[1] += np.eye(n, k=-1, dtype=F32)
+    for ours, theirs in zip(solve(a), lapack_hetrd(a, "lower"), strict=True):
+        np.testing.assert_allclose(ours[0], theirs[0], rtol=2e-3)
+        assert np.array_equal(ours[1], theirs[1])
+
+
+@pytest.mark.parametrize(
+    ("n", "job", "label"),
+    [(4, IN_PLACE, "thread("), (9, IN_PLACE, "rows(team=4,"), (9, VALUES, "tile_then_lanes(p=4")],
+)
+def test_hegv_tells_its_failures_apart(n, job, label):
+    solver = grid.describe("hegv", (n,), F64, job, EigType(1))
     plan = next(p for p in candidates(request_of(solver)) if p.label.startswith(label))
     a, b = np.tile(np.eye(n), (2, 5, 1, 1))
     a[1, 2, 0], b[2, 2, 2], b[3, 1, 1] = np.nan, -1, np.inf
     result = run(solver, a, 4 * b, plan=plan)
     assert result.info.tolist() == [0, n - 1, n + 3, n + 2, 0]
     assert np.all(result.w[[0, 4]] == 0.25)
+    assert mx.same_bits(result.a[2:4], a[2:4])
 
 
 @pytest.mark.host
