@@ -38,14 +38,16 @@ struct ScaledBlock {
   R scale;
 
   __device__ __forceinline__ ScaledBlock(Matrix whole, int from, int to)
-      : t(whole), first(from), end(to) {
+      : t(whole), first(from), end(to), scale(magnitude(whole, from, to).to_unit()) {}
+
+  static __device__ __forceinline__ Magnitude<R> magnitude(Matrix t, int first, int end) {
     Magnitude<R> size;
 #pragma unroll 1
     for (int i = first; i < end; ++i) {
       size.include(t.diagonal(i));
       if (i > first) size.include(t.beside(i - 1));
     }
-    scale = size.to_unit();
+    return size;
   }
 
   __device__ __forceinline__ R diagonal(int i) const { return t.diagonal(i) * scale; }

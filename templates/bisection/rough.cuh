@@ -9,6 +9,29 @@ inline constexpr double least_rough_error = 0x1p-44;
 template <class R>
 inline constexpr double guess_error = same_type<R, float> ? 0x1p-32 : 0x1p-52;
 
+// Takes each sequence through Length rows of a block, from `row` on.
+template <int Length, class Matrix, class W, int Count>
+__device__ __forceinline__ void count_rows(ScaledBlock<Matrix> block, int row,
+                                           SturmSequence<W> (&sequence)[Count],
+                                           const W (&point)[Count]) {
+  using Sturm = SturmSequence<W>;
+#pragma unroll
+  for (int step = 0; step < Length; ++step) {
+    const int i = row + step;
+    const W diagonal = W(block.diagonal(i)) * Sturm::size;
+    const W beside = step > 0 || i > block.first ? W(block.t.beside(i - 1) * block.scale) : 0;
+    const W square =
+        beside * (Sturm::size * Sturm::size) * beside + Sturm::least_e * Sturm::least_e;
+#pragma unroll
+    for (int c = 0; c < Count; ++c) sequence[c].step(diagonal - point[c], square);
+  }
+#pragma unroll
+  for (int c = 0; c < Count; ++c) {
+    sequence[c].rescale();
+    sequence[c].count(Length);
+  }
+}
+
 // Halves the intervals of this `width` from each `low`, which hold the eigenvalues numbered k,
 // k + stride and so on, until they are at most `wanted` wide. Returns their width. All are in units
 // of the block's scale over SturmSequence's size, and are counted in the precision W.
@@ -24,24 +47,11 @@ __device__ __forceinline__ W halve_intervals(ScaledBlock<Matrix> block, int k, i
     W middle[Count];
 #pragma unroll
     for (int c = 0; c < Count; ++c) middle[c] = low[c] + width;
+    int row = block.first;
 #pragma unroll 1
-    for (int start = block.first; start < block.end; start += run) {
-#pragma unroll
-      for (int step = 0; step < run; ++step) {
-        const int i = start + step;
-        if (i == block.end) break;
-        const W diagonal = W(block.diagonal(i)) * Sturm::size;
-        const W beside = i > block.first ? W(block.t.beside(i - 1) * block.scale) * Sturm::size : 0;
-        const W square = beside * beside + Sturm::least_e * Sturm::least_e;
-#pragma unroll
-        for (int c = 0; c < Count; ++c) sequence[c].step(diagonal - middle[c], square);
-      }
-#pragma unroll
-      for (int c = 0; c < Count; ++c) {
-        sequence[c].rescale();
-        sequence[c].count(lesser(run, block.end - start));
-      }
-    }
+    for (; row + run <= block.end; row += run) count_rows<run>(block, row, sequence, middle);
+#pragma unroll 1
+    for (; row < block.end; ++row) count_rows<1>(block, row, sequence, middle);
 #pragma unroll
     for (int c = 0; c < Count; ++c)
       if (sequence[c].changes <= k + c * stride) low[c] = middle[c];

@@ -80,10 +80,9 @@ struct OrientedBlocks {
 #pragma unroll 1
     while (i > last) {
       first = last + 1, last = last_of_block(d, e, first);
-      const auto diagonal = d.row_range(first, last - first + 1);
-      const auto beside = e.row_range(first, last - first);
-      is_reversed = last > first && is_larger_at_end(diagonal, beside);
-      size = magnitude_of(OneThread{}, diagonal, beside);
+      is_reversed = last > first && is_larger_at_end(d.row_range(first, last - first + 1),
+                                                     e.row_range(first, last - first));
+      size = ScaledBlock<SymmetricTridiagonal<D, E>>::magnitude({d, e}, first, last + 1);
     }
     const int source = is_reversed ? first + last - i : i;
     const R above = i > first ? e(source - !is_reversed) : 0;

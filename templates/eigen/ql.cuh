@@ -104,28 +104,35 @@ __device__ __forceinline__ int sweep_rows(Sweep sweep, Team team, D d, E e, Z z,
   using R = typename D::Value;
   Settled<R> kept{};
   int turn = 0, split = first;
-  const auto settle = [&](int i, Settled<R> row, bool is_last) {
+  // Row i is row 0 of `near_d`, and the entry above it row 0 of `near_e`.
+  D near_d = d.from(first, 0);
+  E near_e = e.from(first - 1, 0);
+  const auto settle = [&](int i, Settled<R> row) {
     if (turn == team.rank) kept = row;
-    if (++turn < Team::size && !is_last) return;
-    const int own = i + 1 - turn + team.rank;
-    turn = 0;
-    team.sync();
-    if (own <= i) d.set(own, kept.d);
-    if (own <= i && own > 0) e.set(own - 1, own == first ? 0 : kept.e_above);
+    if (++turn == Team::size || i == last) {
+      const int behind = turn - 1 - team.rank;
+      turn = 0;
+      team.sync();
+      if (behind >= 0) near_d.set(-behind, kept.d);
+      if (behind >= 0 && i - behind > first) near_e.set(-behind, kept.e_above);
+    }
+    near_d = near_d.from(1, 0), near_e = near_e.from(1, 0);
   };
   // Operands are loaded a step ahead, since no load may pass a store.
-  R next_e = e(first), next_d = d(first + 1), above = 0;
-#pragma unroll 1
+  R next_e = near_e(1), next_d = near_d(1), above = 0;
+  [[maybe_unused]] constexpr int unrolled = has_vectors<Z> ? 1 : 2;
+#pragma unroll unrolled
   for (int i = first; i < last; ++i) {
     const R beside = next_e, below = next_d;
-    if (i + 1 < last) next_e = e(i + 1), next_d = d(i + 2);
+    if (i + 1 < last) next_e = near_e(2), next_d = near_d(2);
     const auto row = sweep.step(beside, below);
     if constexpr (has_vectors<Z>) sweep.rotation.apply_to_columns(team, z, i, i + 1);
     if (!joins(above, square_in<Sweep>(row.e_above), row.d)) split = i;
     above = row.d;
-    settle(i, row, false);
+    settle(i, row);
   }
-  settle(last, sweep.finish(), true);
+  settle(last, sweep.finish());
+  if (first > 0 && team.rank == 0) e.set(first - 1, 0);
   team.sync();
   return split;
 }
