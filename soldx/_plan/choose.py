@@ -3,7 +3,7 @@
 import functools
 from dataclasses import replace
 
-from .._architectures import ARCHITECTURES, DEFAULT_SM
+from .._architectures import ARCHITECTURES, DEFAULT_SM, WARP
 from .._spec import Spec
 from . import estimate, saved, table
 from .candidates import bytes_needed, candidates, every_plan
@@ -63,13 +63,22 @@ def _by_phases(request: PlanRequest, batch: int) -> Plan:
     return other if TRUST * costs[0] < costs[1] else usual
 
 
+def _by_warps(request: PlanRequest, batch: int, usual: Plan) -> Plan:
+    """Where a team is small since it could not keep more threads busy in a full GPU, a batch that
+    leaves the GPU idle may be finished sooner by a larger one."""
+    cost = functools.partial(estimate.cycles, request, batch=batch)
+    other = min((p for p in candidates(request) if p.schedule.team >= WARP), key=cost)
+    return other if TRUST * cost(other) < cost(usual) else usual
+
+
 def choose_for_batch(request: PlanRequest, batch: int) -> Plan:
     """With a stated execution, the plan does not depend on the batch."""
     if request.spec.execution:
         return choose(request)
     if batch <= estimate.MAX_FEW and table.nearby(few := replace(request, is_for_few=True), {}):
         return choose(few)
-    return _by_phases(request, batch)
+    usual = _by_phases(request, batch)
+    return _by_warps(request, batch, usual) if request.spec.routine.parallelism else usual
 
 
 @functools.lru_cache(maxsize=1024)

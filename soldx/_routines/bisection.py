@@ -76,9 +76,10 @@ STEBZ = Routine(
     name="stebz",
     summary="Selected eigenvalues of a symmetric tridiagonal matrix, by bisection. The matrix "
     "splits into blocks where an entry of e is negligible beside its neighbours in d. With abstol "
-    "0, small values have high relative accuracy wherever the entries determine them so; in double "
-    "precision, down to 1e-308 times their block's norm. Sturm counts are always made in double "
-    "precision. Of equal values, those of earlier blocks have the lower numbers.",
+    "0, small values have high relative accuracy wherever the entries determine them so; in "
+    "double precision, down to 1e-308 times their block's norm. The Sturm counts that settle the "
+    "last bits are made in double precision. Of equal values, those of earlier blocks have the "
+    "lower numbers.",
     sizes="Size(n)",
     header="bisection/stebz.cuh",
     entry="stebz",
@@ -100,6 +101,7 @@ STEBZ = Routine(
         info("1 if d or e is not finite, and then nev and nsplit are 0"),
     ),
     flops=lambda p: _BISECTION_FLOPS * p.m**2,
+    method="sturm",
     parallelism=lambda p: p.m,
     options={"range": ANY, "ordering": ANY},
     rules=(ONE_LENGTH,),

@@ -21,11 +21,10 @@ def _workspace(problem: Problem) -> list[Region]:
 STEDC = Routine(
     name="stedc",
     summary="All eigenvalues of a symmetric tridiagonal matrix, and perhaps its eigenvectors, by "
-    "Cuppen's divide and conquer under every Job. As in LAPACK, one of order "
-    f"{MOST_UNDIVIDED} or less may be left to steqr's iteration. Errors are small beside the "
-    "norm of the matrix, but small eigenvalues and tiny entries of vectors are not relatively "
-    "accurate: use stebz for the first, and steqr for the second. With complex data only C is "
-    "complex.",
+    f"Cuppen's divide and conquer under every Job. As in LAPACK, one of order {MOST_UNDIVIDED} or "
+    "less may be left to steqr's iteration. Errors are small beside the norm of the matrix, but "
+    "small eigenvalues and tiny entries of vectors are not relatively accurate: use stebz for the "
+    "first, and steqr for the second. With complex data only C is complex.",
     sizes="Size(n)",
     header="divide/stedc.cuh",
     entry="stedc",

@@ -3,11 +3,13 @@
 #include "bisection/blocks.cuh"
 #include "bisection/minors.cuh"
 
-// In units of a block's scale: the least error that it can promise, and the one to ask of a guess
-// that exact counts then take to the last bit of an R.
-inline constexpr double least_rough_error = 0x1p-44;
+// In units of a block's scale. A count here, or an exact one, is that of a matrix within 44
+// roundoffs of the block: 32 from the shifted diagonal, which is below 16, and 12 from e.
+inline constexpr double rough_count_error = 0x1p-46, least_rough_error = 4 * rough_count_error;
+
+// The width below which exact counts are the quicker way to the last bit of an R.
 template <class R>
-inline constexpr double guess_error = same_type<R, float> ? 0x1p-32 : 0x1p-52;
+inline constexpr double rough_width = same_type<R, float> ? 0x1p-33 : 0x1p-47;
 
 // Takes each sequence through Length rows of a block, from `row` on.
 template <int Length, class Matrix, class W, int Count>
@@ -59,11 +61,11 @@ __device__ __forceinline__ W halve_intervals(ScaledBlock<Matrix> block, int k, i
   return width;
 }
 
-// Those eigenvalues, in units of the block's scale, to within `error`. They lie on one grid, so
-// they come in order.
+// Those eigenvalues, in units of the block's scale, as the middles of intervals whose width it
+// returns, and that is at most `error`. They lie on one grid, so they come in order.
 template <int Count, class Matrix>
-__device__ __forceinline__ void bisect_roughly(ScaledBlock<Matrix> block, int k, int stride,
-                                               double error, double (&middles)[Count]) {
+__device__ __forceinline__ double bisect_roughly(ScaledBlock<Matrix> block, int k, int stride,
+                                                 double error, double (&middles)[Count]) {
   constexpr double size = SturmSequence<double>::size;
   double low[Count], width = 32 * size;  // entries are below 4
 #pragma unroll
@@ -81,4 +83,5 @@ __device__ __forceinline__ void bisect_roughly(ScaledBlock<Matrix> block, int k,
   width = halve_intervals<double>(block, k, stride, low, width, error * size);
 #pragma unroll
   for (int c = 0; c < Count; ++c) middles[c] = (low[c] + width / 2) / size;
+  return width / size;
 }

@@ -3,7 +3,7 @@
 // An interval is halved by how many floating-point numbers it holds, and not by its length, so as
 // many steps as a number has bits find any eigenvalue to the last place. Each operation of a count
 // is monotonic in x, and so is the count (Demmel, Dhillon and Ren): all searches agree.
-// Those counts are dear, so rough ones lead the way, and they only have to confirm the last bits.
+// Those counts are dear, so rough ones lead the way, and leave them only the last bits, if any.
 #pragma once
 #include "bisection/blocks.cuh"
 #include "bisection/rough.cuh"
@@ -25,6 +25,13 @@ __device__ __forceinline__ R number_at(Ordinal ordinal) {
 
 template <class R>
 inline constexpr Ordinal ordinal_of_infinity = same_type<R, float> ? 0xffLL << 23 : 0x7ffLL << 52;
+
+// Of the least R that is at least x / `scale`, for a power of two whose reciprocal is `back`.
+template <class R>
+__device__ __forceinline__ Ordinal ordinal_above(double x, double scale, double back) {
+  const R nearest = R(x * back);
+  return ordinal_of(nearest) + (nearest * scale < x);
+}
 
 // How many eigenvalues of a block are at most x.
 //
@@ -63,6 +70,10 @@ __device__ __forceinline__ int count_up_to(Matrix t, typename Matrix::R x) {
 // The numbers above `low`, up to and including `high`.
 struct Bracket {
   Ordinal low, high;
+
+  __device__ __forceinline__ Ordinal clamp(Ordinal x) const {
+    return x <= low ? low + 1 : x > high ? high : x;
+  }
 };
 
 // Narrows a bracket around eigenvalue k, from 0, until it holds one number. At each step every
@@ -83,26 +94,6 @@ __device__ __forceinline__ Bracket narrow(Team team, Matrix t, int k, Bracket br
   return {Ordinal(low), Ordinal(low + width)};
 }
 
-// Eigenvalue k to the last bit, whatever the guess. Steps away from the guess grow until they have
-// passed it, and then the bracket is halved.
-template <class Matrix, class R>
-__device__ __forceinline__ R bisect_near(ScaledBlock<Matrix> block, int k, Bracket bracket,
-                                         R guess) {
-  using Width = unsigned long long;
-  Width low = bracket.low, width = bracket.high - low, ahead = ordinal_of(guess) - low, reach = 1;
-#pragma unroll 1
-  while (width > 1) {
-    if (ahead == 0 || ahead >= width) ahead = width / 2;
-    if (count_up_to(block, number_at<R>(low + ahead)) <= k)
-      low += ahead, width -= ahead, ahead = reach;
-    else
-      width = ahead, ahead -= reach;
-    reach *= 2 * reach;  // and 0 once it has overflowed
-  }
-  const bool overflows = Ordinal(low) == -ordinal_of_infinity<R>;
-  return number_at<R>(low + !overflows);
-}
-
 // Calls found(c, value) for the eigenvalues numbered k + c * stride of a block, c < count <= Count.
 template <int Count, class Matrix, class R, class Found>
 __device__ __forceinline__ void bisect(ScaledBlock<Matrix> block, int k, int stride, int count,
@@ -111,15 +102,21 @@ __device__ __forceinline__ void bisect(ScaledBlock<Matrix> block, int k, int str
   const double allowed = double(tolerance) * block.scale;
   const bool is_rough = allowed >= least_rough_error;
   double middles[Count];
-  bisect_roughly(block, k, stride, is_rough ? allowed : guess_error<R>, middles);
+  const double width =
+      bisect_roughly(block, k, stride, is_rough ? allowed : rough_width<R>, middles);
+  const double reach = width / 2 + rough_count_error, back = 1 / double(block.scale);
 #pragma unroll 1
   for (int c = 0; c < count; ++c) {
     double middle = middles[0];
 #pragma unroll
     for (int other = 1; other < Count; ++other) middle = other == c ? middles[other] : middle;
-    const R guess = fmin(fmax(R(middle / block.scale), number_at<R>(bracket.low + 1)),
-                         number_at<R>(bracket.high));
-    found(c, is_rough ? guess : bisect_near(block, k + c * stride, bracket, guess));
+    const Ordinal high =
+        bracket.clamp(ordinal_above<R>(is_rough ? middle : middle + reach, block.scale, back));
+    const Ordinal low =
+        is_rough ? high : bracket.clamp(ordinal_above<R>(middle - reach, block.scale, back));
+    const auto last = narrow(Team<1, 0>{}, block, k + c * stride, Bracket{low - 1, high});
+    const bool overflows = last.low == -ordinal_of_infinity<R>;
+    found(c, number_at<R>(overflows ? last.low : last.high));
   }
 }
 
@@ -166,7 +163,9 @@ inline constexpr int expected_values = Problem::range == soldx::range::all ? Pro
 template <int Expected, class Team, class Matrix, class R, class Found>
 __device__ __forceinline__ int find_eigenvalues(Team team, Matrix t, int first, int end,
                                                 R tolerance, Found found) {
-  constexpr int each = ceil_div(Expected, Team::size), together = ceil_div(each, ceil_div(each, 4));
+  constexpr int most = same_type<R, float> ? 8 : 4;  // that share each entry's load
+  constexpr int each = ceil_div(Expected, Team::size),
+                together = ceil_div(each, ceil_div(each, most));
   Cut<R> lower(team, t, first, first), upper(team, t, end, end - 1);
   const Bracket bracket{lower.at - 1, upper.at};
   int blocks = 0, done = 0;

@@ -6,6 +6,7 @@ import pytest
 from scipy.linalg import lapack
 
 from soldx import FillMode, Job, Order, Range, Thread
+from soldx._plan.choose import choose_for_batch
 
 from ..references.bisection import assert_bdsvdx, assert_stebz, assert_stein
 from ..references.eigen import dense
@@ -14,7 +15,7 @@ from ..support import matrices as mx
 from ..support.clusters import tridiagonal_families
 from ..support.embedding import execute
 from ..support.grid import describe
-from ..support.running import kind_of, one_of_each_kind, run
+from ..support.running import kind_of, one_of_each_kind, request_of, run
 
 F32, F64 = np.float32, np.float64
 VECTORS = Job("all_vectors")
@@ -106,6 +107,12 @@ def test_small_singular_values_are_relatively_accurate(rng, dtype):
     d, e = d.astype(dtype), e[:, 1:].astype(dtype)
     found = call("bdsvdx", d, e).s
     assert_relatively_accurate(found, bidiagonal(d, e), lambda a: mpmath.svd_r(a, compute_uv=False))
+
+
+def test_single_precision_gives_the_least_number_that_is_not_below_each_eigenvalue(rng):
+    d, e = (rng.standard_normal((400, length)).astype(F32) for length in (8, 7))
+    found, exact = call("stebz", d, e).w, np.linalg.eigvalsh(dense(d, e).astype(F64))
+    assert np.all(found >= exact - 1e-14) and np.all(np.nextafter(found, -np.inf) < exact + 1e-14)
 
 
 def test_blocks_keep_their_own_scales():
@@ -227,3 +234,9 @@ def test_execute_stays_in_bounds_for_a_range_that_a_batched_call_refuses(rng):
 def test_a_bad_value_range_is_refused(vl, vu):
     with pytest.raises(ValueError, match="it needs vl"):
         call("bdsvdx", [1, 2], [3], operators=[Range("value")], vl=vl, vu=vu)
+
+
+@pytest.mark.host
+def test_a_thread_takes_a_whole_problem_only_in_a_large_batch():
+    request = request_of(describe("stebz", (16,), F32))
+    assert [choose_for_batch(request, batch).schedule.team for batch in (10, 10**6)] == [32, 1]

@@ -216,7 +216,7 @@ def test_hegv_tells_its_failures_apart(n, job, label):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize(("dtype", "largest"), [(F32, 15), (F64, 11), (C64, 11), (C128, 7)])
+@pytest.mark.parametrize(("dtype", "largest"), [(F32, 12), (F64, 10), (C64, 10), (C128, 7)])
 def test_a_lone_thread_runs_hegv_in_shared_memory(dtype, largest):
     for n in range(6, largest + 1):
         plan = grid.describe("hegv", (n,), dtype, IN_PLACE).plan

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
 from ..._routines.svd import rotated_rows
+from ..estimate import SECTOR
 from ..model import Effort, PlanRequest, Schedule, ceil_div, round_up
 from .general import reduction_bytes, swizzled
-from .tile import MAX_TILE_REGISTERS, POWERS
+from .scattering import scattering
+from .tile import MAX_TILE_REGISTERS, POWERS, with_fetching
 from .tridiagonal_eigen import real_words
 
 MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
 MAX_LOG_BYTES = 40_000  # a longer log would leave room for few resident blocks
 STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
+REPLAY_STALLS = 1.5  # how much longer than its count a pass over factors of the caller's takes
 MAX_DQDS_REGISTERS = 192  # for the two diagonals
 
 
@@ -147,6 +150,8 @@ def _logged(request: PlanRequest) -> Iterator[Schedule]:
             # A shorter log needs less shared memory.
             for log in (Log(request, team, n) for n in sorted({1, sweeps_to_log(request)})):
                 storage = log.bytes + round_up(2 * spec.m * spec.real_dtype.itemsize, 16)
+                effort = log.effort.times(REPLAY_STALLS)
+                wasted = SECTOR / (team * spec.dtype.itemsize)
                 yield Schedule(
                     name="logged",
                     parameters=(("sweeps", log.sweeps), ("team", team)),
@@ -154,7 +159,7 @@ def _logged(request: PlanRequest) -> Iterator[Schedule]:
                     header="svd/logged.cuh",
                     team=team,
                     registers=log.registers,
-                    effort=log.effort,
+                    effort=replace(effort, rereads=effort.rereads * max(1, wasted)),
                     static_shared=storage + reduction_bytes(request, team),
                 )
 
@@ -178,6 +183,7 @@ def _held(request: PlanRequest) -> Iterator[Schedule]:
                 leading + 4 * steps * rows,
                 8 * steps * real_share(request),
                 (steps + 2 * sweeps) * _step_latency(request),
+                scattering(request, (1, 1), rows * team * n).rereads,
             ),
             static_shared=(6 * n + 4) * spec.real_dtype.itemsize * (team > 1),
         )
@@ -212,5 +218,8 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
     if dqds := by_dqds(request):
         yield dqds
     else:
-        yield from in_registers(request, spec.m, spec.m * sum(rotated_rows(spec)))
+        rows = sum(rotated_rows(spec))
+        text = spec.m**2 * (2 * STEP + 6 * rows * (1 + spec.is_complex))  # sweeps, and the sort
+        for schedule in in_registers(request, spec.m, spec.m * rows):
+            yield replace(schedule, effort=with_fetching(schedule.effort, text))
     yield from (*_held(request), *_logged(request)) if spec.has_vectors else [_in_place(request)]

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._architectures import WARP, register_limit
 from ..model import Effort, PlanRequest, Schedule, ceil_div
 from .general import reduction_bytes
-from .tile import MAX_UNROLLED, Tile, tiles
+from .tile import MAX_UNROLLED, Tile, tiles, with_fetching
 
 MAX_TEAM = 512
 MAX_SPILT = 16  # registers; the first steps may spill a few, where the next grid is twice as large
 STEP_OVERHEAD = 70  # instructions that make and report two reflectors
+KEEPING_RUN = 250  # those in the text of a run of steps that make them over the whole range
 
 
 def _live_slots(tile: Tile, step: int) -> tuple[int, int]:
@@ -38,7 +40,8 @@ def _static_shared(request: PlanRequest, tile: Tile) -> int:
     return sums + line + reduction_bytes(request, tile.team)
 
 
-def schedules(request: PlanRequest) -> Iterator[Schedule]:
+def _with_texts(request: PlanRequest) -> Iterator[tuple[Schedule, int]]:
+    """Each with the instructions of its text, if it keeps its reflectors."""
     spec = request.spec
     cols, rows = sorted((spec.m, spec.n))
     for tile in map(Tile.with_leading_padding, tiles(rows, cols, request.words)):
@@ -49,7 +52,7 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         spilt = registers - register_limit(tile.team)
         if tile.team > MAX_TEAM or text > MAX_UNROLLED or spilt > MAX_SPILT:
             continue
-        yield Schedule(
+        schedule = Schedule(
             name="tile",
             parameters=(("p", tile.p), ("q", tile.q)),
             tag=f"{{detail}}ReducedInTile<{tile.p}, {tile.q}>",
@@ -60,3 +63,14 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             patches=(tile.patch,),
             static_shared=_static_shared(request, tile),
         )
+        yield schedule, text + KEEPING_RUN * len(runs) * (tile.team > 1)
+
+
+def reductions(request: PlanRequest) -> Iterator[Schedule]:
+    """As a step of gesvd."""
+    return (schedule for schedule, _ in _with_texts(request))
+
+
+def schedules(request: PlanRequest) -> Iterator[Schedule]:
+    for schedule, text in _with_texts(request):
+        yield replace(schedule, effort=with_fetching(schedule.effort, text))

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from ..._architectures import WARP, register_limit
+from ..estimate import SECTOR
 from ..model import Effort, PlanRequest, Schedule, ceil_div, total
-from .tile import MAX_UNROLLED, Tile, tiles
+from .scattering import scattering
+from .tile import MAX_UNROLLED, Tile, tiles, with_fetching
 
 MAX_TEAM = 512
 
@@ -27,8 +29,11 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         if not (is_fit and tile.p in (tile.q, 2 * tile.q)):
             continue
         text = sum(_step(request, tile, column).arithmetic for column in range(tile.slot_cols))
-        if text * (1 + 3 * spec.is_complex) > MAX_UNROLLED:
+        if (text := text * (1 + 3 * spec.is_complex)) > MAX_UNROLLED:
             continue
+        steps = total(*(_step(request, tile, k // tile.q) for k in range(n)))
+        # Unless it is staged, each entry of a column of L may take a sector of its own.
+        factor = Effort(0, 0, 0, rereads=n * n / 2 * SECTOR / spec.dtype.itemsize)
         yield Schedule(
             name="tile",
             parameters=(("p", tile.p), ("q", tile.q)),
@@ -36,7 +41,9 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             header="eigen/congruence.cuh",
             team=tile.team,
             registers=registers,
-            effort=total(*(_step(request, tile, k // tile.q) for k in range(n))),
+            effort=total(
+                with_fetching(steps, 2 * text), factor, scattering(request, tile.patch, n * n)
+            ),
             patches=(tile.patch, tile.patch),
             static_shared=(4 * tile.line_bytes(spec.dtype.itemsize) + 16) * (tile.team > 1),
         )

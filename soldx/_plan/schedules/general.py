@@ -30,9 +30,13 @@ def diagonals_workspace(request: PlanRequest, room: int = 0) -> Workspace:
     return Workspace(regions + (Region("room", "room", room),) * bool(room), is_odd=True)
 
 
+def products_of(request: PlanRequest) -> float:
+    return request.spec.routine.flops(request.spec) / 2 + request.main.elements
+
+
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     spec = request.spec
-    products, steps = spec.routine.flops(spec) / 2 + request.main.elements, min(spec.m, spec.n)
+    products, steps = products_of(request), min(spec.m, spec.n)
     own_header = spec.routine.any_size if spec.has_runtime_size else None
     for team in 1, *request.team_sizes:
         busy = min(team, spec.routine.parallelism(spec)) if spec.routine.parallelism else team

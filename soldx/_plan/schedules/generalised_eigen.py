@@ -10,6 +10,7 @@ from ..model import Effort, PlanRequest, Schedule, total
 from . import cholesky, congruence, hermitian_eigen, substitution, two_phases
 
 HEADER = "eigen/congruence.cuh"  # it includes those of every step
+MOST_SLOTS = 12  # along each side of a step's tile. All steps share one kernel's time to compile.
 
 
 def _general(request: PlanRequest, team: int, products: float) -> Schedule:
@@ -20,9 +21,16 @@ def _general(request: PlanRequest, team: int, products: float) -> Schedule:
     return Schedule("general", (), "{detail}General", HEADER, team, 40, effort)
 
 
-def _best_of_each_team(schedules: Iterable[Schedule], name: str) -> dict[int, Schedule]:
-    ranked = sorted((s for s in schedules if s.name == name), key=lambda s: -s.effort.issued)
-    return {schedule.team: schedule for schedule in ranked}
+def _is_short(request: PlanRequest, schedule: Schedule) -> bool:
+    grid = [lanes for name, lanes in schedule.parameters if name in ("p", "q")]
+    return all(request.spec.m <= lanes * MOST_SLOTS for lanes in grid)
+
+
+def _best_of_each_team(
+    request: PlanRequest, schedules: Iterable[Schedule], name: str
+) -> dict[int, Schedule]:
+    fit = (s for s in schedules if s.name == name and _is_short(request, s))
+    return {s.team: s for s in sorted(fit, key=lambda s: -s.effort.issued)}
 
 
 def _for_routine(request: PlanRequest, name: str) -> PlanRequest:
@@ -32,15 +40,20 @@ def _for_routine(request: PlanRequest, name: str) -> PlanRequest:
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     spec, n = request.spec, request.spec.m
-    factors = _best_of_each_team(cholesky.schedules(_for_routine(request, "potrf")), "registers")
-    transforms = _best_of_each_team(congruence.schedules(request), "tile")
+    factors = _best_of_each_team(
+        request, cholesky.schedules(_for_routine(request, "potrf")), "registers"
+    )
+    transforms = _best_of_each_team(request, congruence.schedules(request), "tile")
     solves = {}
     if spec.has_vectors and spec.eig_type != 3:
-        solves = _best_of_each_team(substitution.schedules(_for_routine(request, "trsm")), "slabs")
+        solves = _best_of_each_team(
+            request, substitution.schedules(_for_routine(request, "trsm")), "slabs"
+        )
     in_two_phases = two_phases.schedules(request, "hermitian_eigen")
     for standard in *hermitian_eigen.schedules(request), *in_two_phases:
         team = standard.team
-        if 1 < team < WARP and not (team in factors and team in transforms):
+        is_tiled = team in factors and team in transforms
+        if not _is_short(request, standard) or (1 < team < WARP and not is_tiled):
             continue
         factor = factors.get(team) or _general(request, team, n**3 / 6)
         transform = transforms.get(team) or _general(request, team, n**3 / 2)

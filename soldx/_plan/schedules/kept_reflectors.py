@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from ..model import Effort, PlanRequest, Schedule, total
 from . import tridiagonalisation
 from .general import reduction_bytes
-from .tile import MAX_TILE_REGISTERS
+from .scattering import scattering
+from .tile import MAX_TILE_REGISTERS, with_fetching
 
 REFLECTOR = 25  # instructions that make one over the whole range, and report it
+SLOT_COLUMN = 200  # instructions in the text of each, beside its products
 
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
@@ -25,6 +27,8 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
     for tile in tridiagonalisation.fitting_tiles(request, least_team=2):
         room = tridiagonalisation.exchange_bytes(request, tile)
         keeping = Effort(n * (REFLECTOR + tile.slot_rows), 3 * n, 50 * n)
+        steps = total(tridiagonalisation.effort(request, tile), keeping)
+        text = tridiagonalisation.products_in_text(request, tile) + SLOT_COLUMN * tile.slot_cols
         yield Schedule(
             name="tile",
             parameters=(("p", tile.p), ("q", tile.q)),
@@ -32,7 +36,7 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             header="eigen/kept.cuh",
             team=tile.team,
             registers=tridiagonalisation.registers(request, tile),
-            effort=total(tridiagonalisation.effort(request, tile), keeping),
+            effort=total(with_fetching(steps, text), scattering(request, tile.patch, n * n)),
             patches=(tile.patch,),
             static_shared=room + reduction_bytes(request, tile.team),
         )

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..._architectures import WARP
 from ..model import Effort, PlanRequest, Schedule, ceil_div, total
 from . import tridiagonal_eigen as band
 from .general import reduction_bytes
-from .hermitian_eigen import held_lengths
+from .hermitian_eigen import SQUEEZABLE, held_lengths
+from .register_caps import THREE_WARPS, squeezed
+from .scattering import scattering
 
 RESTART = 12  # instructions that each rotation spends on noticing a split
 
@@ -49,16 +52,25 @@ def _in_registers(request: PlanRequest) -> Iterator[Schedule]:
         for held in held_lengths(request, team):
             overflow = max(1, (n - held) * rows * team) * spec.dtype.itemsize
             scratch = band.band_bytes(request) + (n + 1) * (spec.real_dtype.itemsize + 4) + overflow
-            yield Schedule(
+            conflicts = 1 if team >= WARP else 2  # teams that share a warp meet in the banks
+            exchanges = 1.5 + 2 * rows * conflicts * (1 - held / n) ** 2
+            schedule = Schedule(
                 name="band" if held == n else "long_band",
                 parameters=(("team", team), ("held", held)),
                 tag=f"{{detail}}GradedBand<{held}>",
                 header="eigen/graded.cuh",
                 team=team,
                 registers=28 + 12 * real_words + rows * held * request.words,
-                effort=_iteration(request, team, rows, 1.5 + 2 * rows * (1 - held / n) ** 2),
+                effort=total(
+                    _iteration(request, team, rows, exchanges),
+                    scattering(request, (team, 1), n * n),
+                ),
+                patches=((min(team, WARP), 1),) * 3,
                 static_shared=scratch + 16 + reduction_bytes(request, team),
             )
+            yield schedule
+            if team > WARP and THREE_WARPS < schedule.registers <= THREE_WARPS + SQUEEZABLE:
+                yield from squeezed(request, schedule, THREE_WARPS, THREE_WARPS, SQUEEZABLE)
 
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:

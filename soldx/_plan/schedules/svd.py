@@ -128,7 +128,7 @@ def _phases(request: PlanRequest, reducing: Schedule) -> Iterator[Schedule]:
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     yield from jacobi_svd.schedules(request)
     by_team: dict[int, list[Schedule]] = {}
-    for reducing in sorted(bidiagonalisation.schedules(request), key=lambda s: _cost(s.effort)):
+    for reducing in sorted(bidiagonalisation.reductions(request), key=lambda s: _cost(s.effort)):
         by_team.setdefault(reducing.team, []).append(reducing)
     for reducing in by_team.pop(1, []):
         yield from _in_registers(request, reducing)

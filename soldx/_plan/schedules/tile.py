@@ -4,11 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._architectures import WARP
-from ..model import ceil_div
+from ..model import Effort, ceil_div
 
 POWERS = (1, 2, 4, 8, 16, 32)
 MAX_TILE_REGISTERS = 200  # leaves room for addresses and a pivot column
 MAX_UNROLLED = 6000  # real multiply-adds in the text of a kernel; this bounds compile time
+CACHED_TEXT = 4000  # instructions that warps at different places in a kernel can fetch at full rate
+
+
+def with_fetching(effort: Effort, text: float) -> Effort:
+    """The effort of a schedule whose text has this many instructions."""
+    return effort.times(max(1, text / CACHED_TEXT))
 
 
 @dataclass(frozen=True)

@@ -42,13 +42,17 @@ def registers(request: PlanRequest, tile: Tile) -> int:
     return 28 + (tile.slots(tile.lead // tile.q) + 2 * tile.slot_rows + 4) * request.words
 
 
+def products_in_text(request: PlanRequest, tile: Tile) -> int:
+    slots = sum(map(tile.slots, range(tile.lead // tile.q, tile.slot_cols)))
+    return 4 * slots * (1 + 3 * request.spec.is_complex)
+
+
 def fitting_tiles(request: PlanRequest, least_team: int) -> Iterator[Tile]:
     n = request.spec.m
     if n < LEAST_ORDER:
         return
     for tile in map(Tile.with_leading_padding, tiles(n, n, request.words, lower=True)):
-        slots = [tile.slots(column) for column in range(tile.lead // tile.q, tile.slot_cols)]
-        text = 4 * sum(slots) * (1 + 3 * request.spec.is_complex)
+        text = products_in_text(request, tile)
         is_fit = text <= MAX_UNROLLED and registers(request, tile) <= register_limit(tile.team)
         if is_fit and tile.p in (tile.q, 2 * tile.q) and least_team <= tile.team <= MAX_TEAM:
             yield tile

@@ -47,7 +47,7 @@ def _singular_values(request: PlanRequest) -> Iterator[Schedule]:
         dqds.effort if dqds else bidiagonal_qr.serial_effort(request, WARP),
     )
     by_team: dict[int, list[Schedule]] = {}
-    for reducing in bidiagonalisation.schedules(request):
+    for reducing in bidiagonalisation.reductions(request):
         if reducing.team > 1:
             by_team.setdefault(reducing.team, []).append(reducing)
     for grids in by_team.values():
