@@ -154,9 +154,17 @@ def _compiled(accepted, arguments, team):
     groups = [
         others[at : at + _CASES_IN_A_KERNEL] for at in range(0, len(others), _CASES_IN_A_KERNEL)
     ]
-    for group in groups + [[case] for case in alone]:
+    pending = [(group, team) for group in groups + [[case] for case in alone]]
+    while pending:
+        group, team = pending.pop()
         together = _together([accepted[case][0] for case in group], list(arguments))
-        *results, failed = run(together, *arguments.values(), team=team)
+        try:
+            *results, failed = run(together, *arguments.values(), team=team)
+        except LookupError:  # some case is too large for that team, and takes the planner's
+            if team is None:
+                raise
+            pending += [(group[::2], team), (group[1::2], team)] if group[1:] else [(group, None)]
+            continue
         for case in group:
             count = len(accepted[case][1].outputs) - 1
             yield case, [*results[:count], failed]
