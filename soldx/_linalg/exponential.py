@@ -16,7 +16,8 @@ from .routines import adjoint, as_diagonal, diagonal, for_matrix
 from .rules import Arrays, Gradients, unless
 from .scaling import exponent, is_finite, largest, squared_magnitude, times_power_of_two
 
-_MAX_ROUTINE_ORDER = 256
+# By an element's bytes. Past it the routine's sums leave the registers, and array code is faster.
+_MAX_ROUTINE_ORDER = {4: 128, 8: 128, 16: 80}
 # The backward error of Taylor's polynomial of this degree is one rounding while the root of the
 # norm of a^2 is below _REACH (Al-Mohy and Higham, 2011).
 _DEGREES = {"f": 9, "d": 15}
@@ -54,7 +55,7 @@ def _exponential_jet(a: Jet) -> Jet:
 
 
 def exponential(a: Array) -> Outcome:
-    if a.shape[-1] > _MAX_ROUTINE_ORDER:
+    if a.shape[-1] > _MAX_ROUTINE_ORDER[a.dtype.itemsize]:
         (x,) = _exponential_jet((a,))
         return (x,), ~is_finite(a) | ~is_finite(x)
     x, info = for_matrix("expm", a)(a)

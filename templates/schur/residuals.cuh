@@ -3,12 +3,14 @@
 #pragma once
 #include "schur/vectors.cuh"
 
-// Whether any row was scaled by more than 2.
+// Whether one row was scaled over 4 times as much as another.
 template <class Walk, class Powers>
 __device__ __forceinline__ bool may_spoil_vectors(Walk walk, Powers powers) {
-  bool is_far = false;
-  walk.share(0, Walk::order, [&](int i) { is_far |= fabs(powers(i).re) > 1; });
-  return walk.greatest(is_far);
+  int up = 0, down = 0;
+  walk.share(0, Walk::order, [&](int i) {
+    up = greater(up, int(powers(i).re)), down = greater(down, -int(powers(i).re));
+  });
+  return walk.greatest(up) + walk.greatest(down) > 2;
 }
 
 // original <- the matrix that was permuted and scaled to make `a`. `basis` holds that permutation,

@@ -63,8 +63,8 @@ def test_expm_is_not_ruined_by_a_large_part(la, dtype):
 @pytest.mark.host
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
 def test_expm_of_a_matrix_too_large_for_one_block(rng, dtype):
-    a = np.zeros((260, 260), dtype)
-    a[3:, 3:] = gaussian(rng, (257, 257), dtype) / 16
+    a = np.zeros((131, 131), dtype)
+    a[3:, 3:] = gaussian(rng, (128, 128), dtype) / 12
     wanted = sla.expm(a[3:, 3:].astype(complex))
     a[:3, :3] = [[0, 1, 1e17], [-1, 0, 0], [0, 0, -1]]
     found = of_one("expm", a)
