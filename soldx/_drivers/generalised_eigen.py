@@ -18,8 +18,9 @@ variants = hermitian_eigen.variants
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    """One launch factors and transforms in the general schedule, whatever solves the problem."""
-    return spec.m > 96 or hermitian_eigen.is_faster(spec, count, schedule)
+    """Past order 96, only a tile of the lower triangle leaves room for the steps around it."""
+    is_crowded = spec.m > 96 and not schedule.startswith("tile")
+    return is_crowded or hermitian_eigen.is_faster(spec, count, schedule)
 
 
 def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:

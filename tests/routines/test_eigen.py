@@ -100,7 +100,7 @@ def test_heev_by_lapacks_recipe(n, dtype, job, label):
         ("steqr", 100, F32, SEPARATE, "general(team=1)"),
         ("steqr", 35, C128, SEPARATE, "general(team=32)"),
         ("steqr", 8, F32, SEPARATE, "thread_one_text"),
-        ("steqr", 23, F64, SEPARATE, "long_band(team=5,"),
+        ("steqr", 19, F64, SEPARATE, "long_band(team=4,"),
         ("htev", 3, F32, SEPARATE, "thread("),
         ("htev", 8, F64, SEPARATE, "thread_one_text"),
         ("htev", 16, F64, VALUES, "thread("),

@@ -15,7 +15,9 @@ from .tridiagonal_eigen import real_words
 MAX_UNROLLED_ORDER = 12  # the text has a sweep for each length
 MAX_LOG_BYTES = 40_000  # a longer log would leave room for few resident blocks
 STEP, SHIFT = 48, 60  # instructions for a step of a sweep, and for its start
-REPLAY_STALLS = 1.5  # how much longer than its count a pass over factors of the caller's takes
+# How much longer than its count a pass over factors in global memory takes on an H100, if a team's
+# access covers two sectors. A narrower one takes longer still.
+REPLAY_STALLS = 1.5
 MAX_DQDS_REGISTERS = 192  # for the two diagonals
 
 
@@ -150,8 +152,7 @@ def _logged(request: PlanRequest) -> Iterator[Schedule]:
             # A shorter log needs less shared memory.
             for log in (Log(request, team, n) for n in sorted({1, sweeps_to_log(request)})):
                 storage = log.bytes + round_up(2 * spec.m * spec.real_dtype.itemsize, 16)
-                effort = log.effort.times(REPLAY_STALLS)
-                wasted = SECTOR / (team * spec.dtype.itemsize)
+                narrowness = max(1, 2 * SECTOR / (team * spec.dtype.itemsize))
                 yield Schedule(
                     name="logged",
                     parameters=(("sweeps", log.sweeps), ("team", team)),
@@ -159,7 +160,7 @@ def _logged(request: PlanRequest) -> Iterator[Schedule]:
                     header="svd/logged.cuh",
                     team=team,
                     registers=log.registers,
-                    effort=replace(effort, rereads=effort.rereads * max(1, wasted)),
+                    effort=log.effort.times(REPLAY_STALLS * narrowness**0.5),
                     static_shared=storage + reduction_bytes(request, team),
                 )
 
@@ -221,5 +222,5 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         rows = sum(rotated_rows(spec))
         text = spec.m**2 * (2 * STEP + 6 * rows * (1 + spec.is_complex))  # sweeps, and the sort
         for schedule in in_registers(request, spec.m, spec.m * rows):
-            yield replace(schedule, effort=with_fetching(schedule.effort, text))
+            yield replace(schedule, effort=with_fetching(schedule.effort, text, 1))
     yield from (*_held(request), *_logged(request)) if spec.has_vectors else [_in_place(request)]

@@ -73,4 +73,4 @@ def reductions(request: PlanRequest) -> Iterator[Schedule]:
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     for schedule, text in _with_texts(request):
-        yield replace(schedule, effort=with_fetching(schedule.effort, text))
+        yield replace(schedule, effort=with_fetching(schedule.effort, text, schedule.team))

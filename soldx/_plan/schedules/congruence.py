@@ -42,7 +42,9 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             team=tile.team,
             registers=registers,
             effort=total(
-                with_fetching(steps, 2 * text), factor, scattering(request, tile.patch, n * n)
+                with_fetching(steps, 2 * text, tile.team),
+                factor,
+                scattering(request, tile.patch, n * n),
             ),
             patches=(tile.patch, tile.patch),
             static_shared=(4 * tile.line_bytes(spec.dtype.itemsize) + 16) * (tile.team > 1),

@@ -10,11 +10,15 @@ from ..model import Effort, PlanRequest, Schedule, total
 from . import cholesky, congruence, hermitian_eigen, substitution, two_phases
 
 HEADER = "eigen/congruence.cuh"  # it includes those of every step
+# Beside a standard problem in registers, few warps hide the general form's barriers. That counts
+# only without a stated execution, where a driver is the alternative.
+GENERAL_STALLS = 8
 MOST_SLOTS = 12  # along each side of a step's tile. All steps share one kernel's time to compile.
 
 
 def _general(request: PlanRequest, team: int, products: float) -> Schedule:
-    rounds = products / team + 3 * request.spec.m
+    stalls = 1 if team == 1 or request.spec.execution else GENERAL_STALLS
+    rounds = (products / team + 3 * request.spec.m) * stalls
     # Unless they are staged, a lone thread takes a cache line for each access of a product.
     moved = 3 * CACHE_LINE / request.spec.dtype.itemsize if team == 1 else 1
     effort = Effort(6 * rounds, 4 * rounds, 40 * rounds, rereads=products * moved)

@@ -36,7 +36,9 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             header="eigen/kept.cuh",
             team=tile.team,
             registers=tridiagonalisation.registers(request, tile),
-            effort=total(with_fetching(steps, text), scattering(request, tile.patch, n * n)),
+            effort=total(
+                with_fetching(steps, text, tile.team), scattering(request, tile.patch, n * n)
+            ),
             patches=(tile.patch,),
             static_shared=room + reduction_bytes(request, tile.team),
         )

@@ -12,6 +12,7 @@ from .register_caps import THREE_WARPS, squeezed
 from .scattering import scattering
 
 RESTART = 12  # instructions that each rotation spends on noticing a split
+LEAST_LONG_TEAM = 8  # a smaller one loses to the next if over a quarter of its rows overflow
 
 
 def _serial(request: PlanRequest) -> Schedule:
@@ -47,9 +48,11 @@ def _in_registers(request: PlanRequest) -> Iterator[Schedule]:
             yield replace(alone, tag=tag, header="eigen/graded.cuh")
     if n > band.MAX_ROWS_ORDER:
         return
-    for team in band.teams(request) + [team for team in request.uneven_teams if team < n]:
+    for team in band.teams(request):
         rows = ceil_div(n, team)
         for held in held_lengths(request, team):
+            if team < LEAST_LONG_TEAM and 4 * held < 3 * n:
+                continue
             overflow = max(1, (n - held) * rows * team) * spec.dtype.itemsize
             scratch = band.band_bytes(request) + (n + 1) * (spec.real_dtype.itemsize + 4) + overflow
             conflicts = 1 if team >= WARP else 2  # teams that share a warp meet in the banks

@@ -12,9 +12,9 @@ MAX_UNROLLED = 6000  # real multiply-adds in the text of a kernel; this bounds c
 CACHED_TEXT = 4000  # instructions that warps at different places in a kernel can fetch at full rate
 
 
-def with_fetching(effort: Effort, text: float) -> Effort:
-    """The effort of a schedule whose text has this many instructions."""
-    return effort.times(max(1, text / CACHED_TEXT))
+def with_fetching(effort: Effort, text: float, team: int) -> Effort:
+    """Of a schedule whose text has this many instructions. A team's warps fetch them together."""
+    return effort.times(max(1, text / CACHED_TEXT / ceil_div(team, WARP)))
 
 
 @dataclass(frozen=True)
