@@ -17,6 +17,8 @@ from .matrices import Matrices, scratch
 from .products import multiply
 from .triangular import solve
 
+_MOST_STAGED_BYTES = 200 << 10  # one launch is quicker while a matrix lies in shared memory
+
 
 def _room_like(a: Matrices, name: str) -> Matrices:
     room = scratch(name, a.dtype, a.count, a.rows, a.cols)
@@ -77,7 +79,8 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return spec.m > (128 if count < PROCESSORS else 256)
+    is_staged = spec.m**2 * spec.dtype.itemsize <= _MOST_STAGED_BYTES
+    return spec.m > 128 and (count < PROCESSORS or not is_staged)
 
 
 def launches(spec: Spec, operands: Operands, way: Way, target: Target) -> Iterator[Launch]:

@@ -13,6 +13,7 @@ from ..support.matrices import adjoint, gaussian, orthonormal
 from ..support.routes import forced
 from ..support.running import BACKEND, FULL, ON_GPU, fetched, placed
 from .calling import Library, assert_same, by_one_route
+from .deriving import interpreted
 
 CUTOFF = 1e-3
 
@@ -73,6 +74,19 @@ def test_small_problems(la, rng, m, n, sides, dtype):
 )
 def test_larger_problems(rng, m, n, sides, dtype):
     check(Library(), rng, m, n, sides, dtype)
+
+
+def of_a_stack(a, b):
+    return linalg.lstsq(a, b)[0], linalg.pinv(a)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("m", "n", "sides"), [(1, 1, 1), (3, 1, 2), (1, 3, 1), (4, 3, 1)])
+def test_each_matrix_within_a_problem_goes_its_own_way(rng, m, n, sides):
+    a, b = gaussian(rng, (3, m, n), np.float64), gaussian(rng, (3, m, sides), np.float64)
+    a[1, :, 0], a[2] = 0, 0
+    inverses = np.linalg.pinv(a)
+    assert_same(tuple(interpreted(of_a_stack, a, b)(a, b)), (inverses @ b, inverses))
 
 
 def values_if_wanted(a):

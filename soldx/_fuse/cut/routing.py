@@ -33,7 +33,7 @@ _LAUNCH_CYCLES = 16_000  # that one more launch adds to a call
 _DOUBT, _STAGE_DOUBT, _LONG_DOUBT = 1.1, 2, 0.6
 _MOST = 2 / 3  # of a route's time, for a routine with little around it
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
-_MOST_SELDOM_FLOPS = 200_000  # a little over those of an SVD of order 8
+_MOST_SELDOM_FLOPS = 200_000  # a little over those of a real SVD of order 8
 _HEAVY = 1 / 8  # of the work of the heaviest routine
 
 _Derive = TypeVar("_Derive", bound=Callable[..., Any])
@@ -89,7 +89,9 @@ def _is_seldom(task: Node | Stage | Solve) -> bool:
 
 def _is_ballast(node: Group | Node) -> bool:
     """Whether it is never worth its text in a kernel, which would take seconds longer to build."""
-    return isinstance(node, g.Call) and _is_seldom(node) and _flops(node) > _MOST_SELDOM_FLOPS
+    if not isinstance(node, g.Call) or not _is_seldom(node):
+        return False
+    return _flops(node) * (4 if node.spec.is_complex else 1) > _MOST_SELDOM_FLOPS
 
 
 @kept
