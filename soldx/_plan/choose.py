@@ -13,6 +13,8 @@ from .model import Plan, PlanRequest
 # A plan that won in another case, or on another GPU, is trusted unless the estimate is this sure.
 TRUST = 1.4
 TRUST_IF_CLOSE = 2.5
+# One that won at a smaller size may spill here, so the estimate must find it this much faster.
+SMALLER_GAIN = 1.05
 # Elements. Past this, a CPU runs the general form about as fast, and builds it far sooner.
 _MAX_UNROLLED_ON_HOST = 36
 
@@ -25,6 +27,18 @@ def _borrowed(request: PlanRequest, label: str, plans: list[Plan]) -> Plan | Non
     return next((plan for plan in alike if plan.label == label), alike[0] if alike else None)
 
 
+def _trusted(
+    request: PlanRequest, winners: list[tuple[str, bool]], plans: list[Plan]
+) -> Plan | None:
+    least = estimate.cycles(request, plans[0])
+    for label, is_close in winners:
+        plan = _borrowed(request, label, plans)
+        trust = TRUST_IF_CLOSE if is_close else TRUST
+        if plan and estimate.cycles(request, plan) <= trust * least:
+            return plan
+    return None
+
+
 def _timed(request: PlanRequest, plans: list[Plan]) -> Plan | None:
     """Of `plans`, the one that won in this case or in a similar one."""
     by_label = {plan.label: plan for plan in plans}
@@ -32,13 +46,16 @@ def _timed(request: PlanRequest, plans: list[Plan]) -> Plan | None:
     for winner in *(saved.exact(request) if is_saved else ()), table.exact(request):
         if winner in by_label:  # else it was saved by a release that had other plans
             return by_label[winner]
-    least = estimate.cycles(request, plans[0])
-    for label, is_close in table.nearby(request, saved.similar(request) if is_saved else {}):
-        plan = _borrowed(request, label, plans)
-        trust = TRUST_IF_CLOSE if is_close else TRUST
-        if plan and estimate.cycles(request, plan) <= trust * least:
-            return plan
-    return None
+    own = saved.similar(request) if is_saved else {}
+    is_long = not request.is_for_few and estimate.is_long(request, plans[0])
+    above, below = (
+        _trusted(request, table.nearby(request, own, span, is_long), plans)
+        for span in (table.LARGER, table.JUST_SMALLER)
+    )
+    if not (above and below):
+        return above or below
+    costs = [estimate.cycles(request, plan) for plan in (below, above)]
+    return below if SMALLER_GAIN * costs[0] < costs[1] else above
 
 
 @remembered(1024)

@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from .model import PlanRequest
 FORMAT = 1
 FOLDER = Path(__file__).with_name("tables")
 # Distances between cases, as ratios of their counts of elements.
-OTHER_ORDER, CLOSE = 1.3, 1.8
+OTHER_ORDER, OTHER_ORDER_IF_LONG, CLOSE = 1.3, 1.01, 1.8
+# Spans of sizes, as multiples of a case's. What fits a larger case fits this one.
+LARGER, JUST_SMALLER = (1, 2), (0.9, 1)
 
 Entries = dict[str, dict[str, str]]  # by group, then by sizes
 
@@ -62,18 +65,25 @@ def exact(request: PlanRequest) -> str | None:
     return _entries(request.architecture.code).get(group_of(request), {}).get(sizes_of(request))
 
 
-def nearby(request: PlanRequest, own: Mapping[str, str]) -> list[tuple[str, bool]]:
-    """Labels for sizes up to twice as large, nearest first. What fits those fits this one. Each
-    comes with whether it won at nearly this size, on this architecture.
+def nearby(
+    request: PlanRequest,
+    own: Mapping[str, str],
+    span: tuple[float, float] = LARGER,
+    is_long: bool = False,
+) -> list[tuple[str, bool]]:
+    """Labels for sizes within this span of the request's, nearest first. Each comes with whether it
+    won at nearly this size, on this architecture. One with a parameter that equals its own order
+    is followed by the same with the request's order.
 
     At each size `own`, the user's labels by sizes, comes first, then the table of the request's
     architecture, and then that of the H100, which is the fullest. Their entries for arrays that lie
-    the other way count as a little farther.
+    the other way count as a little farther, and for a routine that `is_long` only break ties.
     """
     wanted = [int(size) for size in sizes_of(request).split()]
     codes = dict.fromkeys([request.architecture.code, DEFAULT_SM])
     stem, use = group_of(request).rsplit(" ", 1)
-    uses = {use: 1.0} if request.embedded else {"rows": OTHER_ORDER, "columns": OTHER_ORDER, use: 1}
+    other = OTHER_ORDER_IF_LONG if is_long else OTHER_ORDER
+    uses = {use: 1.0} if request.embedded else {"rows": other, "columns": other, use: 1}
     groups = [(own, 1.0, True)] + [
         (_entries(code).get(f"{stem} {name}", {}), distance, code == request.architecture.code)
         for code in codes
@@ -83,7 +93,9 @@ def nearby(request: PlanRequest, own: Mapping[str, str]) -> list[tuple[str, bool
     for group, factor, is_alike in groups:
         for sizes, label in group.items():
             ratios = [int(size) / at for size, at in zip(sizes.split(), wanted, strict=True)]
-            if all(1 <= ratio <= 2 for ratio in ratios):
-                found.append((factor * math.prod(ratios), label, is_alike))
+            if all(span[0] <= ratio <= span[1] for ratio in ratios):
+                distance = factor * math.prod(max(ratio, 1 / ratio) for ratio in ratios)
+                scaled = re.sub(rf"(?<!team)={sizes.split()[0]}(?=[,)])", f"={wanted[0]}", label)
+                found += [(distance, each, is_alike) for each in dict.fromkeys([label, scaled])]
     found.sort(key=lambda entry: entry[0])
     return [(label, is_alike and distance <= CLOSE) for distance, label, is_alike in found]
