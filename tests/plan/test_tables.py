@@ -97,3 +97,24 @@ def test_a_small_batch_borrows_the_team_of_rows_that_are_longer():
     request = request_of(Size(40) + Function("heev") + Job("overwrite_vectors"))
     assert choose_for_batch(request, 1).label.startswith("rows(team=64, held=40")
     assert choose(request).schedule.team < 32
+
+
+def with_vectors(function, n):
+    job = Job("all_vectors" if function == "gesvd" else "overwrite_vectors")
+    return request_of(Size(n) + Function(function) + job, by_rows=True)
+
+
+def test_a_long_routine_borrows_the_nearest_size_whichever_way_it_lies():
+    by_columns = PLANS["gesvd/all_vectors/all_vectors float32 columns"]
+    assert choose(with_vectors("gesvd", 46)).label == by_columns["48 48 1"]
+
+
+def test_a_smaller_winner_is_borrowed_while_its_tile_has_room():
+    by_columns = PLANS["gesvd/all_vectors/all_vectors float32 columns"]
+    assert choose(with_vectors("gesvd", 52)).label == by_columns["49 49 1"]
+    assert choose(with_vectors("gesvd", 54)).label == by_columns["56 56 1"]
+
+
+def test_a_borrowed_parameter_follows_the_order():
+    winner = PLANS["heev/overwrite_vectors float32 columns"]["19 19 1"]
+    assert choose(with_vectors("heev", 18)).label == winner.replace("held=19", "held=18")
