@@ -48,10 +48,10 @@ def _timed(request: PlanRequest, plans: list[Plan]) -> Plan | None:
             return by_label[winner]
     own = saved.similar(request) if is_saved else {}
     is_long = not request.is_for_few and estimate.is_long(request, plans[0])
-    above, below = (
-        _trusted(request, table.nearby(request, own, span, is_long), plans)
-        for span in (table.LARGER, table.JUST_SMALLER)
-    )
+    above = _trusted(request, table.nearby(request, own, table.LARGER, is_long), plans)
+    if not is_long:  # the estimate cannot tell which of two plans moves its operands sooner
+        return above
+    below = _trusted(request, table.nearby(request, own, table.JUST_SMALLER, is_long), plans)
     if not (above and below):
         return above or below
     costs = [estimate.cycles(request, plan) for plan in (below, above)]

@@ -1,13 +1,15 @@
 // A whole eigenproblem in the registers of one thread.
 #pragma once
+#include "core/exchange.cuh"
 #include "core/tile.cuh"
 #include "eigen/jobs.cuh"
 #include "eigen/network.cuh"
 #include "eigen/unit_steps.cuh"
 
 // With vectors, OneText makes all sweeps share their code. That costs a search before each, and
-// spares the instruction cache.
-template <bool OneText>
+// spares the instruction cache. HeldResults stores them at constant indices only, so that a
+// caller's arrays can stay in registers.
+template <bool OneText, bool HeldResults = false>
 struct EigenThread {};
 
 // Up to this order each eigenvalue has a sweep of its own length in the text of the kernel.
@@ -26,11 +28,11 @@ struct ThreadTridiagonal {
   int budget = sweeps_per_value * N;
 
   // Puts the eigenvalues in w, ascending, and the vectors in `vectors`. Returns `info`.
-  template <bool OneText, class W, class Z>
-  __device__ __forceinline__ int solve(EigenThread<OneText> tag, Magnitude<R> size, W w,
+  template <bool OneText, bool HeldResults, class W, class Z>
+  __device__ __forceinline__ int solve(EigenThread<OneText, HeldResults>, Magnitude<R> size, W w,
                                        Z vectors) {
-    iterate(tag, w);
-    return deliver(size, w, vectors);
+    iterate(EigenThread<OneText>{}, w);
+    return deliver<HeldResults>(size, w, vectors);
   }
 
   // Its first half, which leaves the eigenvalues in d and may use w as scratch.
@@ -47,12 +49,14 @@ struct ThreadTridiagonal {
     }
   }
 
-  template <class W, class Z>
+  template <bool HeldResults = false, class W, class Z>
   __device__ __forceinline__ int deliver(Magnitude<R> size, W w, [[maybe_unused]] Z vectors) {
     const Outcome<R> outcome(size, budget >= 0, N);
 #pragma unroll
     for (int j = 0; j < N; ++j) d[j] *= outcome.scale;
-    if constexpr (has_vectors<Z>) {
+    if constexpr (has_vectors<Z> && HeldResults) {
+      sort_and_store(w, vectors, StepsTo<N>{});
+    } else if constexpr (has_vectors<Z>) {
       store_in_order(w, vectors);
     } else {
       sort_by_network<N, N>(matrix_at<R, false>(d, N, 1, N));
@@ -156,6 +160,25 @@ struct ThreadTridiagonal {
   template <class W, int... step>
   __device__ __forceinline__ void deflate_in_phases(W unsorted, Steps<step...>) {
     (deflate_phase<step * phase>(unsorted), ...);
+  }
+
+  template <int j>
+  __device__ __forceinline__ void insert_column() {
+#pragma unroll
+    for (int k = j; k > 0; --k) {
+      const ExchangeIf exchange{d[k] < d[k - 1]};
+      exchange(d[k - 1], d[k]);
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) exchange(z[r][k - 1], z[r][k]);
+    }
+  }
+
+  template <class W, class Z, int... j>
+  __device__ __forceinline__ void sort_and_store(W w, Z vectors, Steps<j...>) {
+    (insert_column<j>(), ...);
+    (w.set(j, d[j]), ...);
+#pragma unroll
+    for (int i = 0; i < Rows * N; ++i) vectors.set(i / N, i % N, z[i / N][i % N]);
   }
 
   // Counting places costs less than exchanging columns of registers.
@@ -264,8 +287,9 @@ struct ThreadHermitian {
   }
 };
 
-template <class Problem, bool OneText, class Team, class A, class W, class Work>
-__device__ __forceinline__ int eigen_hermitian(EigenThread<OneText> tag, Team, A a, W w, Work) {
+template <class Problem, bool OneText, bool HeldResults, class Team, class A, class W, class Work>
+__device__ __forceinline__ int eigen_hermitian(EigenThread<OneText, HeldResults> tag, Team, A a,
+                                               W w, Work) {
   using T = typename A::Value;
   constexpr int N = Problem::m_size;
   constexpr bool upper = Problem::fill_mode == fill_mode::upper;

@@ -1,17 +1,8 @@
 // How Jacobi's groups of columns move. Each move is called with the matching values of a lane's two
 // groups, one pair after another.
 #pragma once
+#include "core/exchange.cuh"
 #include "core/team.cuh"
-
-struct ExchangeIf {
-  bool is_wanted;
-  template <class T>
-  __device__ __forceinline__ void operator()(T& first, T& second) const {
-    const T kept = is_wanted ? second : first;
-    second = is_wanted ? first : second;
-    first = kept;
-  }
-};
 
 struct PassSecond {
   int distance;

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from ..._architectures import Architecture
 from ..._drivers import driver_for
 from ..._plan import estimate
+from ..._plan.candidates import bytes_needed
 from ..._plan.choose import choose_for_batch
 from ..._plan.launches import Target
 from ..._plan.model import PlanRequest
@@ -32,6 +33,7 @@ _LAUNCH_CYCLES = 16_000  # that one more launch adds to a call
 # the other values crowd out the warps that would hide its latency.
 _DOUBT, _STAGE_DOUBT, _LONG_DOUBT = 1.1, 2, 0.6
 _MOST = 2 / 3  # of a route's time, for a routine with little around it
+_CROWDED = 1.25  # times the shared memory for each problem that the routine's own plan takes
 _POOL_COST = 2  # how much slower a kernel is taken to be with values in global memory
 _MOST_SELDOM_FLOPS = 200_000  # a little over those of a real SVD of order 8
 _HEAVY = 1 / 8  # of the work of the heaviest routine
@@ -176,14 +178,22 @@ def _doubt(task: Stage | Solve, route: Route) -> float:
     return 1 if is_slight else _STAGE_DOUBT
 
 
-def _doubted_cycles(route: Route, count: int, target: Target) -> float:
+def _is_hindered(solve: Solve, fused: FusedPlan, count: int, target: Target) -> bool:
+    """Whether it is a long routine, which would lose its schedule or its neighbours if fused."""
+    request = _request(solve.spec, target)
+    own = choose_for_batch(request, count)
+    is_kept = any(c.schedule.label == own.schedule.label for c in fused.choices.values())
+    is_crowded = fused.bytes_needed / fused.problems > _CROWDED * bytes_needed(own) / own.problems
+    return estimate.is_long(request, own, count) and (is_crowded or not is_kept)
+
+
+def _doubted_cycles(route: Route, fused: FusedPlan, count: int, target: Target) -> float:
     costs = [(task, cycles(task, count, target)) for task in route.tasks]
     total = sum(each for _, each in costs)
     for task, each in costs:
-        if isinstance(task, Solve) and each >= _MOST * total:
-            request = _request(task.spec, target)
-            if estimate.is_long(request, choose_for_batch(request, count), count):
-                return _LONG_DOUBT * total
+        is_most = each >= _MOST * total
+        if is_most and isinstance(task, Solve) and _is_hindered(task, fused, count, target):
+            return _LONG_DOUBT * total
     return sum(_doubt(task, route) * each for task, each in costs)
 
 
@@ -199,12 +209,13 @@ def best_route(trace: Trace, count: int, target: Target) -> Route:
         return last
     (stage,), least = best.tasks, math.inf
     assert isinstance(stage, Stage)
-    is_pooled = plan_of(stage, count, target).placement.pool_bytes
+    fused = plan_of(stage, count, target)
+    is_pooled = fused.placement.pool_bytes
     if not (is_pooled and _has_large_values(trace)) and not any(map(_is_ballast, orders[-1])):
         least = cycles(stage, count, target) / _DOUBT
     for number, order in enumerate(orders):
         if len(order) * _LAUNCH_CYCLES < least:
             route = _cut(trace, number)
-            if (total := _doubted_cycles(route, count, target)) < least:
+            if (total := _doubted_cycles(route, fused, count, target)) < least:
                 best, least = route, total
     return best

@@ -29,8 +29,10 @@ def _by_one_thread(request: PlanRequest) -> Iterator[Schedule]:
     if held <= most:
         reduction = Effort(2 * n**3 / 3 * (1 + spec.has_vectors) + 3 * n * n + 25 * n, 0, 150 * n)
         effort = total(reduction, band.iteration(request, 1, n * spec.has_vectors, 0))
+        holds_results = spec.has_vectors and request.embedded and spec.execution == "thread"
         for schedule in band.by_one_thread(request, held, effort):
-            yield replace(schedule, workspace=Workspace(()), spares_inputs=True)
+            tag = schedule.tag.replace(">", ", true>") if holds_results else schedule.tag
+            yield replace(schedule, tag=tag, workspace=Workspace(()), spares_inputs=True)
 
 
 def reduction(request: PlanRequest, team: int, rows: int) -> Effort:
