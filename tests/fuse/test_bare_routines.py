@@ -128,3 +128,21 @@ def test_lone_threads_fill_a_separate_result_together(rng, force, width, copy):
     (launch,) = preview(*operation_of("plan", solver, [a], {}), target_of("emulate", HOST))
     assert f"{copy}<threads" in launch.kernel.source
     assert nvrtc.compile_kernel(launch.kernel.source, launch.kernel.name, "sm_90").code
+
+
+def eigenpairs(a):
+    w, v = linalg.eigh(a)
+    return w, (v * w) @ v.T, v[0]
+
+
+def test_a_lone_thread_sorts_eigenvectors_in_its_registers(rng):
+    a = gaussian(rng, (37, 3, 3), np.float32)
+    a = a + a.mT
+    a[0] = np.diag([2, 2, 1])
+    (launch,) = (function := soldx.fuse(eigenpairs)).plan(np.empty((1 << 20, 3, 3), np.float32))
+    binary = nvrtc.compile_kernel(launch.kernel.source, launch.kernel.name, "sm_90")
+    assert (launch.label.split()[0], nvrtc.resources(binary).stack) == ("1", 0)
+    w, again, first_row = map(fetched, function(placed(a), backend=BACKEND))
+    np.testing.assert_allclose(w, np.linalg.eigvalsh(a), atol=1e-5)
+    np.testing.assert_allclose(again, a, atol=1e-5)
+    assert np.abs(first_row[0]).tolist() == [0, 1, 0]
