@@ -64,6 +64,7 @@ GETRF = Routine(
     flops=_factor_flops,
     options=UNTRANSPOSED,
     method="lu",
+    timed_within="gesv_partial_pivot",
     driver="lu",
     cluster=ClusterSupport("load_global_to_cluster_tiles", "store_cluster_tiles_to_global"),
 )
@@ -75,6 +76,7 @@ GETRF_NO_PIVOT = replace(
     "need none, such as diagonally dominant ones. After a zero pivot in column i, the columns of L "
     "and rows of U before i are right, and the rest is unspecified.",
     entry="getrf_no_pivot",
+    timed_within=None,
     driver=None,
     operands=(replace(_MATRIX, role="divisor"), _INFO),
     cluster=None,
@@ -108,6 +110,7 @@ GESV = replace(
     "`ipiv` and B must lie in global memory.",
     sizes="Size(n, n, k)",
     entry="gesv_partial_pivot",
+    timed_within=None,
     operands=(
         _SYSTEM,
         replace(_PIVOTS, doc="n interchanges, as from getrf"),

@@ -170,6 +170,7 @@ class Routine:
     method: str | None = None  # the module of _plan.schedules that has its fast schedules
     # How many threads the general form can keep busy, if not any number.
     parallelism: Callable[[Problem], int] | None = None
+    timed_within: str | None = None  # a solver with the same schedules, timed at more sizes
     driver: str | None = None  # the module of _drivers that solves it in several launches
     cluster: ClusterSupport | None = None
     any_size: str | None = None  # if it takes RuntimeSize, the header that it then needs

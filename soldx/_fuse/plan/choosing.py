@@ -10,6 +10,7 @@ from ..._plan.candidates import candidates
 from ..._plan.choose import TRUST, choose, choose_native
 from ..._plan.memo import remembered
 from ..._plan.model import Plan, PlanRequest, Schedule
+from ..._routines import ROUTINES
 from ..._spec import Spec
 from . import cost
 from .placement import Choice
@@ -55,11 +56,26 @@ def _behind(winner: Choice, options: Sequence[Choice]) -> list[Choice]:
     ]
 
 
+def _ranked_like(models: Sequence[Choice], options: Sequence[Choice]) -> tuple[Choice, ...]:
+    """The options, led by those that have a model, in its order and with its discount."""
+    own = {choice.schedule.label: choice for choice in options}
+    led = (
+        alike._replace(discount=model.discount, needs_whole_team=model.needs_whole_team)
+        for model in models
+        if (alike := own.get(model.schedule.label)) and not model.is_streamed
+    )
+    return *led, *options
+
+
 @remembered(256)
 def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choice, ...]:
     """The planner's own choices, and then every schedule in the order of promise."""
     request = PlanRequest.for_execute(_embedded(spec, "thread" if alone else "block"), architecture)
     options, chosen = [*_every_schedule(request)], choose(request)
+    solver = spec.routine.timed_within
+    if solver and spec.m == spec.n and not (alone or table.exact(request)):
+        solving = replace(spec, routine=ROUTINES[solver], k=1)
+        return _ranked_like(_options(solving, architecture, alone), options)
     twins = {(choice.schedule.tag, choice.schedule.team): choice for choice in reversed(options)}
     if options and not chosen.schedule.second_phase:
         options.insert(0, _choice(request, chosen, 1 / TRUST))
