@@ -57,3 +57,14 @@ def test_a_copy_of_a_copy_of_a_shared_array_is_its_own():
         return first + second
 
     check(function, np.arange(6.0).reshape(2, 3), np.ones(3), shared=("table",))
+
+
+@pytest.mark.parametrize(("n", "shift", "width"), [(8, 0, "4"), (6, 0, "2"), (8, 1, "4")])
+def test_a_result_that_is_made_from_one_on_chip_is_stored_in_chunks(rng, n, shift, width):
+    a = (rng.uniform(-1, 1, (BATCH, n, n)) + 2 * n * np.eye(n)).astype(np.float32)
+    fused, (result, whole) = Fused(lambda a: np.linalg.cholesky(a), team=4), shifted(0 * a, shift)
+    fused(placed(a), out=result, backend=BACKEND)
+
+    np.testing.assert_allclose(fetched(result), np.linalg.cholesky(a), atol=1e-5)
+    assert (fetched(whole)[:shift] == GUARD).all() and (fetched(whole)[-4:] == GUARD).all()
+    assert f"Chunk<float, {width}> chunk;" in fused.source(a)  # for a result of its own

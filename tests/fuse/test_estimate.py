@@ -26,6 +26,7 @@ def sandwich(a, b):
     [
         (lambda a: la.inv(a), [(6, 6)], {1}),
         (lambda a, b: la.solve(a, b), [(4, 4), (4, 1)], {1, 2}),
+        (lambda a: la.slogdet(a), [(50, 50)], {32}),  # as the solver with its LU was timed
         (power, [(8, 8), (8,)], {1}),  # which keeps the matrix in its registers
         (sandwich, [(48, 48)] * 2, {64, 128, 256}),  # with more problems, they leave the cache
     ],

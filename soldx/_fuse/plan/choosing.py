@@ -78,7 +78,11 @@ def _options(spec: Spec, architecture: Architecture, alone: bool) -> tuple[Choic
         return _ranked_like(_options(solving, architecture, alone), options)
     twins = {(choice.schedule.tag, choice.schedule.team): choice for choice in reversed(options)}
     if options and not chosen.schedule.second_phase:
-        options.insert(0, _choice(request, chosen, 1 / TRUST))
+        own = _choice(request, chosen, 1 / TRUST)
+        if chosen.schedule.team > WARP and table.exact(request):  # idle warps would hold registers
+            options[:0] = own._replace(needs_whole_team=True), own._replace(discount=1)
+        else:
+            options.insert(0, own)
     if alone:
         return tuple(options)
     # The batched call was timed at more sizes. Its plan counts if it kept the problem on chip.

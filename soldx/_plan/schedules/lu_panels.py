@@ -28,6 +28,7 @@ MAX_PANEL_REGISTERS = 128
 BESIDE_PANEL = 32  # the fewest other registers
 MAX_TAPERED_PANELS = 4  # each has its own text
 MAX_TAPERED_TEXT = 3400  # a thread's rows times columns squared, in all; it bounds compile time
+TAPERED_ON_CHIP = 0.55  # of its count, as timed on an H100 for one warp at order 50
 MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
 BID_BYTES = 12
 CLUSTER_EDGES = (16, 32)
@@ -84,6 +85,9 @@ def _in_panels(
     riding_bytes = round_up(spec.m * riders * spec.dtype.itemsize, 16)
     if not in_registers or riders > MAX_PANEL_RIDERS or riding_bytes > MAX_RIDING_BYTES:
         riders = riding_bytes = 0
+    is_thin = riders or not spec.routine.uses_k
+    if request.embedded and form == "tapered" and team == WARP and is_thin:
+        effort = effort.times(TAPERED_ON_CHIP)
     static = shared_row_bytes(request, width + riders) + 8 * width
     static += round_up(BID_BYTES * team // WARP, 16)
     static *= 1 if is_uniform else 2  # the narrow panel has its own
