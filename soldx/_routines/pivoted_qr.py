@@ -26,6 +26,8 @@ GEQP3 = Routine(
         _TAU,
     ),
     flops=GEQRF.flops,
+    search_slowdown=3,
+    method="pivoted_qr",
     workspace=lambda p: [Region("norms", "data", p.n, 2)],
 )
 

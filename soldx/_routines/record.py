@@ -171,6 +171,8 @@ class Routine:
     # How many threads the general form can keep busy, if not any number.
     parallelism: Callable[[Problem], int] | None = None
     timed_within: str | None = None  # a solver with the same schedules, timed at more sizes
+    # How many times longer than its flops suggest a team takes in that form, for its pivots.
+    search_slowdown: float = 1
     driver: str | None = None  # the module of _drivers that solves it in several launches
     cluster: ClusterSupport | None = None
     any_size: str | None = None  # if it takes RuntimeSize, the header that it then needs

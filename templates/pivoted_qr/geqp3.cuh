@@ -9,6 +9,9 @@
 // A row of `norms` belongs to a column of the matrix, and holds these two numbers.
 inline constexpr int current_norm = 0, last_computed_norm = 1;
 
+template <class R>
+inline constexpr R root_of_eps = sizeof(R) == 4 ? R(0x1p-12) : R(0x1.6a09e667f3bcdp-27);
+
 // Computes the norm of each column j of a for which is_stale(j), which one thread asks once.
 // A warp then takes that column together.
 template <bool IsLong, class Team, class A, class Norms, class IsStale>
@@ -32,19 +35,18 @@ __device__ __forceinline__ void refresh_norms(Team team, A a, Norms norms, IsSta
 template <class Norms, class T>
 __device__ __forceinline__ bool downdate_norm(Norms norms, int j, T entry) {
   using R = Real<T>;
-  constexpr R root_of_eps = sizeof(R) == 4 ? R(0x1p-12) : R(0x1.6a09e667f3bcdp-27);
   const R norm = real(norms(j, current_norm));
   if (norm == 0) return true;
   const Divisor<R> by(norm);
   const R kept = 1 - plus_square(R(0), entry * by.scale * by.inverse);
   const R shrinkage = by.divide(real(norms(j, last_computed_norm)));
-  if (!(kept > root_of_eps * shrinkage * shrinkage)) return false;
+  if (!(kept > root_of_eps<R> * shrinkage * shrinkage)) return false;
   norms.set(j, current_norm, norm * sqrt(kept));
   return true;
 }
 
-template <class Problem, class Schedule, class Team, class A, class Order, class Tau, class Work>
-__device__ __forceinline__ void geqp3(Schedule, Team team, A a, Order jpvt, Tau tau, Work work) {
+template <class Problem, class Team, class A, class Order, class Tau, class Work>
+__device__ __forceinline__ void geqp3(General, Team team, A a, Order jpvt, Tau tau, Work work) {
   constexpr bool is_long = is_long_for<Team>(Problem::m_size);
   const auto norms = work.norms;
 #pragma unroll 1

@@ -56,3 +56,21 @@ def test_nan_and_inf_come_first_and_leave_a_permutation(rng, plan):
     assert np.all(np.sort(jpvt) == np.arange(1, N + 1))
     assert list(jpvt[::2, 0]) == [21, 34] and not np.isfinite(packed[::2, 0, 0]).any()
     assert mx.same_bits(packed[1], clean.a[1])
+
+
+@pytest.mark.parametrize(("m", "n", "kind"), [(6, 9, "lanes"), (7, 5, "thread")])
+def test_problems_that_share_a_warp_go_their_own_ways(rng, m, n, kind):
+    """Some tie, some need their norms afresh, and some leave the range that a tile takes."""
+    solver = describe("geqp3", (m, n), np.float32)
+    (plan,) = (p for p in one_of_each_kind(solver) if kind_of(p) == ("registers", kind))
+    a = mx.gaussian(rng, (9, m, n), np.float32)
+    alone = run(solver, a[:1], plan=plan)
+    a[1], a[2], a[3] = np.eye(m, n) * (np.arange(n) % 2 + 1), 0, a[3] * 1e-30
+    a[4] = a[4, :, :1] + a[4] / 1000
+    a[5] *= 10.0 ** (-4 * rng.permutation(n))
+    a[6], a[6, 0, 0], a[6, 1, 3] = 0, 1, 1e-30  # whose square is no more than a zero column's
+    a[7] *= 1e30
+    result = run(solver, a, plan=plan)
+    assert_pivoted_factors(a, result)
+    assert mx.same_bits(result.a[:1], alone.a)
+    assert result.jpvt.tolist() == [[*scipy.linalg.lapack.sgeqp3(one)[1]] for one in a]

@@ -43,6 +43,9 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
         rounds = products / busy + 2 * steps
         # Lone threads in a warp each touch their own cache line.
         exchanges = rounds * (12 if team == 1 else 3)
+        effort = Effort(6 * rounds + 40 * steps, exchanges, 60 * rounds + 300 * steps, products)
+        # A lone thread searches without exchanges or barriers.
+        slowdown = spec.routine.search_slowdown ** (0.5 if team == 1 else 1)
         yield Schedule(
             name="general",
             parameters=(("team", team),),
@@ -50,6 +53,6 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             header=own_header or "core/loops.cuh",
             team=team,
             registers=40,
-            effort=Effort(6 * rounds + 40 * steps, exchanges, 60 * rounds + 300 * steps, products),
+            effort=effort.times(slowdown),
             static_shared=reduction_bytes(request, team),
         )
