@@ -42,6 +42,7 @@ SYTRF = Routine(
     options={"fill_mode": ANY},
     rules=(SQUARE,),
     method="indefinite",
+    search_slowdown=3,
     workspace=lambda p: [Region("panel", "data", p.m, 2)],
 )
 
@@ -108,6 +109,7 @@ SYTRS = replace(
     ),
     flops=lambda p: 2 * p.m**2 * p.k,
     method=None,
+    search_slowdown=1,
     workspace=None,
 )
 

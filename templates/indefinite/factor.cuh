@@ -7,6 +7,23 @@
 #include "core/pivot.cuh"
 #include "indefinite/pivots.cuh"
 
+// (1 + sqrt(17)) / 8, the threshold that gives the least growth.
+template <class R>
+inline constexpr R pivot_threshold = R(0.6403882032022076);
+
+// The step for column k, whose diagonal entry has size `own` and is small beside the `largest` of
+// the others, in row `rival`. Column `rival` has `rivals_own` on the diagonal, and at most `beside`
+// elsewhere.
+template <class R>
+__device__ __forceinline__ SymmetricStep contested_step(int k, R own, R largest, int rival,
+                                                        R rivals_own, R beside) {
+  constexpr R alpha = pivot_threshold<R>;
+  // The entry that the two columns share may have been rounded differently in each.
+  if (beside < largest) beside = largest;
+  if (own > 0 && own >= alpha * largest * (largest / beside)) return {k, false};
+  return {rival, !(rivals_own >= alpha * beside)};
+}
+
 // The most columns in a panel. Two are room for just one step.
 template <class Schedule>
 inline constexpr int symmetric_panel_width = 2;
@@ -45,21 +62,17 @@ struct SymmetricPanel {
   // Sets `failed` if the column is all zero or its diagonal entry is NaN.
   template <bool Backwards>
   __device__ __forceinline__ SymmetricStep choose(bool& failed) const {
-    constexpr R alpha = R(0.6403882032022076);  // (1 + sqrt(17)) / 8 gives the least growth
     fetch(k, k);
     const R own = pivot_size(w(k, k));
     const auto largest = find_pivot(team, w.below_diagonal(k).template rows_reversed<Backwards>());
     failed = own != own || (own == 0 && largest.size == 0);
-    if (!(own < alpha * largest.size)) return {k, false};
+    if (!(own < pivot_threshold<R> * largest.size)) return {k, false};
 
     const int rival = Backwards ? a.rows - 1 - largest.index : k + 1 + largest.index;
     fetch(rival, k + 1);
     const R rivals_own = pivot_size(w(rival, k + 1));
-    R beside = find_pivot(team, AllBut<W>{w.block(k, k + 1, a.rows - k, 1), rival - k}).size;
-    // The entry that the two columns share was rounded differently in each.
-    if (beside < largest.size) beside = largest.size;
-    if (own > 0 && own >= alpha * largest.size * (largest.size / beside)) return {k, false};
-    return {rival, !(rivals_own >= alpha * beside)};
+    const R beside = find_pivot(team, AllBut<W>{w.block(k, k + 1, a.rows - k, 1), rival - k}).size;
+    return contested_step(k, own, largest.size, rival, rivals_own, beside);
   }
 
   // Makes the step that `choose` gave.

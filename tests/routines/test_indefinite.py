@@ -9,7 +9,7 @@ from ..references.indefinite import assert_factors, completed, lapack_sytrf, sym
 from ..support import lapack
 from ..support import matrices as mx
 from ..support.grid import describe
-from ..support.running import one_of_each_schedule, run
+from ..support.running import kind_of, one_of_each_kind, one_of_each_schedule, run
 
 
 def shared_types(rng, n, dtype):
@@ -85,6 +85,24 @@ def test_factors_are_lapacks(rng, solver, plan):
     own = lapack.fortran(factors[0])
     lapack.call("sytrs", a.dtype, fill[0], n, k, own, n, ipiv[0], theirs, n, info)
     np.testing.assert_allclose(theirs, x[0], atol=1e-10)
+
+
+@pytest.mark.parametrize(("fill", "dtype"), [("lower", np.complex128), ("upper", np.float64)])
+def test_problems_that_share_a_warp_take_their_own_pivots(rng, fill, dtype):
+    solver = describe("sytrf", (n := 11,), dtype, FillMode(fill))
+    (plan,) = (p for p in one_of_each_kind(solver) if kind_of(p) == ("registers", "lanes"))
+    a = symmetric(rng, 21, n, dtype)
+    a[1] += 30 * np.eye(n)
+    a[2, np.arange(n), np.arange(n)] = a[3, 4] = a[3, :, 4] = a[4] = 0
+    a[5] = np.eye(n)
+    a[5, [0, -1], 3:7] = a[5, 3:7, [0, -1]] = 4
+    expected, expected_ipiv, expected_info = lapack_sytrf(a, fill)
+    a[0, 5, 5] = np.nan
+    factors, ipiv, info = run(solver, a, plan=plan)
+    np.testing.assert_array_equal(ipiv[1:], expected_ipiv[1:])
+    np.testing.assert_array_equal(info[1:], expected_info[1:])
+    np.testing.assert_allclose(factors[1:], expected[1:], atol=1e-11)
+    assert np.isnan(factors[0]).any() and set(abs(ipiv[0])) <= set(range(1, n + 1))
 
 
 @pytest.mark.parametrize(("solver", "plan"), each_schedule("lasyf", (41, 41, 19)))
