@@ -35,6 +35,14 @@ __device__ __forceinline__ R within_bounds(R value, R lower, R upper) {
   return value <= lower ? lower : value >= upper ? upper : value;
 }
 
+// Where a variable starts: at the bound that it would pass if it alone moved, by `step`, or else at
+// x. Most such guesses hold, and each saves freeing the variable only to hold it again. The move
+// changes b by no more than b's own norm, and so costs no digits.
+template <class R>
+__device__ __forceinline__ R first_guess(R x, R step, R lower, R upper) {
+  return !is_number(step) ? x : x + step < lower ? lower : x + step > upper ? upper : x;
+}
+
 // How much of the way from x to `best`, which lies outside the bounds, is inside them.
 template <class R>
 __device__ __forceinline__ R share_to_bound(R x, R best, R lower, R upper) {
@@ -63,7 +71,8 @@ struct ActiveSet {
 
   __device__ __forceinline__ int variable(int k) const { return order(k) - 1; }
 
-  // Holds each variable as near 0 as it may be. Returns whether the problem is a valid one.
+  // Holds each variable as near 0 as it may be, and then at its first guess. Returns whether the
+  // problem is a valid one.
   __device__ __forceinline__ bool start() const {
     int is_valid = 1;
 #pragma unroll 1
@@ -78,6 +87,21 @@ struct ActiveSet {
     team.sync();
 #pragma unroll 1
     for (int j = 0; j < a.cols; ++j) add_column(j, -x(j));
+    team.sync();
+#pragma unroll 1
+    for (int j = team.rank; j < a.cols; j += Team::size) {
+      const Divisor<R> by_norm(norms(j));
+      R along = 0;
+#pragma unroll 4
+      for (int i = 0; i < a.rows; ++i) along += by_norm.divide(a(i, j)) * b(i);
+      const R guess = first_guess(x(j), by_norm.divide(along), lower(j), upper(j));
+      best.set(j, x(j) - guess);
+      x.set(j, guess);
+    }
+    team.sync();
+#pragma unroll 1
+    for (int j = 0; j < a.cols; ++j) add_column(j, best(j));
+    team.sync();
     return team.reduce(is_valid, Least{});
   }
 

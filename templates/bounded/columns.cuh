@@ -5,9 +5,10 @@
 // For a team of a power of two of lanes, and no more columns than that.
 struct LaneColumns {};
 
-// The steps of ActiveSet, but no column moves: a free one knows the row of its pivot. Every lane
-// holds all of b. A column is scaled to a size near 1, so no square needs a guard. Teams share a
-// warp, so each method takes whether this team means it, and changes nothing if not.
+// The steps of ActiveSet after a quicker start, but no column moves: a free one knows the row of
+// its pivot. Every lane holds all of b. A column is scaled to a size near 1, so no square needs a
+// guard. Teams share a warp, so each method takes whether this team means it, and changes nothing
+// if not.
 template <class R, int Rows, int Cols, class Team>
 struct LaneActiveSet {
   static constexpr int none = Team::size, held = -1, most_free = lesser(Rows, Cols);
@@ -20,7 +21,8 @@ struct LaneActiveSet {
   R inverse_pivot;
   int row = held, free = 0;
 
-  // Holds each variable as near 0 as it may be. Returns whether the problem is a valid one.
+  // Holds each variable as near 0 as it may be, and then at its first guess. Returns whether the
+  // problem is a valid one.
   template <class A, class B, class Lower, class Upper>
   __device__ __forceinline__ bool start(A matrix, B side, Lower lowers, Upper uppers) {
     const bool exists = team.rank < Cols;
@@ -36,11 +38,10 @@ struct LaneActiveSet {
     to_unit = size.to_unit(), from_unit = size.from_unit(), norm = 0;
 #pragma unroll
     for (int i = 0; i < Rows; ++i) norm = plus_square(norm, a[i] *= to_unit);
-    norm = sqrt(norm);
-    if (any_team_in_warp(team, x != 0)) {
-#pragma unroll 1
-      for (int j = 0; j < Cols; ++j) add_column(true, j, -x);
-    }
+    add_columns(-x);
+    const R guess = first_guess(x, slope() * quick_reciprocal(norm) * to_unit, lower, upper);
+    add_columns(x - guess);
+    x = guess, norm = sqrt(norm);
     return team.reduce(int(lower <= upper && is_number(x) && size.is_finite()), Least{});
   }
 
@@ -59,9 +60,9 @@ struct LaneActiveSet {
     return team.reduce(key == greatest && key > 0 ? team.rank : none, Least{});
   }
 
-  // Gives the column of lane `chosen` its pivot in row `free`, unless that is lost in rounding.
-  // Returns the pivot's size, or 0.
-  __device__ __forceinline__ R reflect(int chosen) {
+  // Gives the column of lane `chosen` its pivot in row `free`, if that is more than a `share` of
+  // its norm. Returns the pivot's size, or 0.
+  __device__ __forceinline__ R reflect(int chosen, R share = rounding) {
     R v[Rows], alpha = 0, squares = 0;
 #pragma unroll
     for (int i = 0; i < Rows; ++i) {
@@ -70,7 +71,7 @@ struct LaneActiveSet {
       alpha = i == free ? entry : alpha;
       squares += v[i] * v[i];
     }
-    const R least = rounding * team.fetch(norm, chosen % none);
+    const R least = share * team.fetch(norm, chosen % none);
     if (chosen == none || !(squares > least * least)) return 0;
 
     const R size = quick_root(squares), beta = -copysign(size, alpha);
@@ -107,6 +108,33 @@ struct LaneActiveSet {
     return own * to_unit;
   }
 
+  // What rounding may add to the residual if each variable moves by its `step`.
+  __device__ __forceinline__ R noise_of(R step) const {
+    return team.reduce(fabs(step) * from_unit * (rounding * norm), Sum{});
+  }
+
+  // Frees up to `most` variables that start within their bounds and whose columns are plainly
+  // independent, at the price of one solve. Returns how many: none, if rounding could spoil that.
+  __device__ __forceinline__ int free_inner(int most) {
+    bool is_waiting = x == 0 && lower < 0 && upper > 0 && most > 0;
+    if (!any_team_in_warp(team, is_waiting)) return 0;
+#pragma unroll 1
+    do {
+      const int chosen = team.reduce(is_waiting ? team.rank : none, Least{});
+      free += reflect(chosen, R(1) / 16) > 0;
+      is_waiting &= team.rank != chosen && free < most;
+    } while (any_team_in_warp(team, is_waiting));
+
+    const R best = solved(free);
+    R gain = 0;
+#pragma unroll
+    for (int i = 0; i < most_free; ++i) gain = i < free ? fmax(gain, fabs(b[i])) : gain;
+    if (!(noise_of(best) < gain / 16)) row = held, free = 0;
+    const int freed = free;
+    settle(freed > 0, best);
+    return freed;
+  }
+
   // b += the column of that lane, times that lane's `times`.
   __device__ __forceinline__ void add_column(bool is_meant, int lane, R times) {
     const R scaled = team.fetch(times * from_unit, lane % none);
@@ -116,6 +144,12 @@ struct LaneActiveSet {
       const R entry = team.fetch(a[i], lane % none);
       if (is_meant && scaled != 0) b[i] += entry * scaled;
     }
+  }
+
+  __device__ __forceinline__ void add_columns(R times) {
+    if (!any_team_in_warp(team, times != 0)) return;
+#pragma unroll 1
+    for (int j = 0; j < Cols; ++j) add_column(true, j, times);
   }
 
   // Moves x towards `best`, and holds each variable that meets a bound, until it gets there.
@@ -175,7 +209,7 @@ __device__ __forceinline__ void bvls(LaneColumns, Team team, A a, B b, Lower low
   int failure = is_valid && magnitude.is_finite() ? 0 : bounded_invalid;
 
   bool is_refused = false;  // this lane's variable, since x last moved
-  for (int steps = 0;;) {
+  for (int steps = set.free_inner(failure ? 0 : maxiter);;) {
     const R slope = set.slope(), steepness = slope * magnitude.to_unit() * set.from_unit;
     const bool may_move = slope > 0 ? set.x < set.upper : slope < 0 && set.x > set.lower;
     const bool offers = may_move && set.row == Set::held && !is_refused && !failure;
@@ -188,7 +222,7 @@ __device__ __forceinline__ void bvls(LaneColumns, Team team, A a, B b, Lower low
     const bool is_tried = pivot > 0 && gain > least_gain(steps, n, magnitude.from_unit());
     const R best = set.solved(is_tried ? set.free + 1 : 0) + (is_chosen ? set.x : R(0));
     const R step = set.row == Set::held ? R(0) : best - set.x;
-    const R noise = team.reduce(fabs(step) * set.from_unit * (Set::rounding * set.norm), Sum{});
+    const R noise = set.noise_of(step);
     const bool moves = team.fetch(int(slope > 0 ? step > 0 : step < 0), chosen % Set::none);
 
     bool is_accepted = is_tried && moves && noise < gain;

@@ -7,7 +7,7 @@ import scipy.optimize
 import soldx
 from soldx import linalg
 
-from ..references.bounded import assert_fits_best, assert_optimal, bounds
+from ..references.bounded import assert_fits_best, assert_optimal, bounds, fits
 from ..support.matrices import eps
 from ..support.running import FULL
 from .calling import by_one_route, positive_definite
@@ -23,31 +23,6 @@ SHAPES += [
 ] * FULL
 
 
-def fits(rng, m, n):
-    """Matrices and right-hand sides, by kind."""
-
-    def picked(a, factors):
-        columns = rng.integers(0, max(1, n // 2), (COUNT, 1, n))
-        return np.take_along_axis(a, columns, -1) * rng.choice(factors, (COUNT, 1, n))
-
-    a, b = rng.standard_normal((COUNT, m, n)), rng.standard_normal((COUNT, m))
-    whole, sparse = rng.integers(-1, 2, (COUNT, m, n)), rng.integers(0, 2, (COUNT, n))
-    decays = np.exp(-np.outer(np.linspace(0, 4, m), np.geomspace(0.2, 10, n))) + 0 * a
-    return {
-        "random": (a, b),
-        "parallel": (picked(a, [1, 2, 0.5]), b),
-        "opposed": (picked(a, [1, -1, 2, -4]), b),
-        "zero columns": (a * sparse[:, None], b),
-        "zero": (0 * a, b),
-        "ties": (whole, rng.integers(-2, 3, (COUNT, m))),
-        "b = 0": (a, 0 * b),
-        "exact": (a, np.matvec(a, sparse)),
-        "exact ties": (whole, np.matvec(whole, sparse)),
-        "graded": (a * np.logspace(-6, 6, n), b),
-        "decays": (decays, np.matvec(decays, sparse) + b / 100),
-    }
-
-
 def scipys_distance(a, b):
     """With a slight ridge, or opposed columns can make its x huge. At ties it can be too great."""
     a = a / np.maximum(np.linalg.norm(a, axis=0), 1e-300)
@@ -59,7 +34,7 @@ def scipys_distance(a, b):
 @by_one_route
 @pytest.mark.parametrize(("m", "n", "dtype"), SHAPES)
 def test_nnls_finds_the_true_distance(la, rng, m, n, dtype):
-    for kind, given in fits(rng, m, n).items():
+    for kind, given in fits(rng, COUNT, m, n).items():
         a, b = (part[: COUNT if n <= 32 else 2].astype(dtype) for part in given)
         x, distance = la.nnls(a, b, check=False)
         assert x.dtype == distance.dtype == dtype
@@ -77,7 +52,7 @@ def test_nnls_finds_the_true_distance(la, rng, m, n, dtype):
 @by_one_route
 @pytest.mark.parametrize(("m", "n", "dtype"), SHAPES[:2])
 def test_nnls_at_any_scale_and_beside_failures(la, rng, m, n, dtype):
-    a, b = (part.astype(dtype) for part in fits(rng, m, n)["random"])
+    a, b = (part.astype(dtype) for part in fits(rng, COUNT, m, n)["random"])
     x, distance = la.nnls(a, b, check=False)
     for scale in np.ldexp(dtype(1), np.array([-1, 1]) * (np.finfo(dtype).maxexp - 28)):
         scaled = la.nnls(a * scale, b * scale, check=False)

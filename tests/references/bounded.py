@@ -25,6 +25,31 @@ def bounds(rng, shape, dtype):
     return np.where(rng.random(shape) < 0.2, -np.inf, lower), upper
 
 
+def fits(rng, count, m, n):
+    """Matrices and right-hand sides, by kind."""
+
+    def picked(a, factors):
+        columns = rng.integers(0, max(1, n // 2), (count, 1, n))
+        return np.take_along_axis(a, columns, -1) * rng.choice(factors, (count, 1, n))
+
+    a, b = rng.standard_normal((count, m, n)), rng.standard_normal((count, m))
+    whole, sparse = rng.integers(-1, 2, (count, m, n)), rng.integers(0, 2, (count, n))
+    decays = np.exp(-np.outer(np.linspace(0, 4, m), np.geomspace(0.2, 10, n))) + 0 * a
+    return {
+        "random": (a, b),
+        "parallel": (picked(a, [1, 2, 0.5]), b),
+        "opposed": (picked(a, [1, -1, 2, -4]), b),
+        "zero columns": (a * sparse[:, None], b),
+        "zero": (0 * a, b),
+        "ties": (whole, rng.integers(-2, 3, (count, m))),
+        "b = 0": (a, 0 * b),
+        "exact": (a, np.matvec(a, sparse)),
+        "exact ties": (whole, np.matvec(whole, sparse)),
+        "graded": (a * np.logspace(-6, 6, n), b),
+        "decays": (decays, np.matvec(decays, sparse) + b / 100),
+    }
+
+
 def _make(spec, rng, batch):
     a, b = (mx.gaussian(rng, (batch, spec.m, *more), spec.dtype) for more in ((spec.n,), ()))
     return [a, b, *bounds(rng, (batch, spec.n), spec.dtype)]
