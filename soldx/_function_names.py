@@ -68,6 +68,7 @@ FunctionName = Literal[
     "ormqr",
     "ormtr",
     "pbsv",
+    "pbsv_no_factors",
     "pbtrf",
     "pbtrs",
     "posv",

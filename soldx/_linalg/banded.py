@@ -119,7 +119,8 @@ def _above(ab: Array, lower: bool) -> int:
 def _solveh_banded(ab: Array, b: Array, lower: bool) -> Outcome:
     narrow, band = _narrowed(ab, _above(ab, not lower), _above(ab, lower))
     columns = as_columns(b, ab)
-    result = for_system("pbsv", columns, band=(max(band),), lower=lower)(narrow, columns)
+    name = "pbsv_no_factors" if columns.shape[-1] <= MAX_COLUMNS else "pbsv"
+    result = for_system(name, columns, band=(max(band),), lower=lower)(narrow, columns)
     return (as_given(result.b, b, ab),), result.info != 0
 
 

@@ -79,6 +79,7 @@ GBTRF = Routine(
     options=_BAND | UNTRANSPOSED,
     rules=(SQUARE,),
     method="banded",
+    search_slowdown=5,
 )
 
 GBSV = replace(
@@ -153,6 +154,7 @@ PBTRF = Routine(
         Rule(lambda p: p.kl == p.ku, "has as many diagonals above as below. Write Bandwidth(kl)"),
     ),
     method="banded",
+    search_slowdown=5,
 )
 
 PBSV = replace(
@@ -178,4 +180,19 @@ PBTRS = replace(
     flops=lambda p: 4 * p.m * (p.kl + 1) * p.k,
 )
 
-ROUTINES = (GBTRF, GBTRS, GBSV, GBSV_NO_FACTORS, PBTRF, PBTRS, PBSV)
+PBSV_NO_FACTORS = replace(
+    PBSV,
+    name="pbsv_no_factors",
+    summary="Solves A X = B as pbsv does, but leaves the band as it was, and keeps no factor. That "
+    "saves a pass through memory for up to 4 right-hand sides. If `info` is not 0, B is "
+    "unspecified.",
+    entry="pbsv_no_factors",
+    operands=(
+        replace(_DEFINITE, use="in", doc="(kl + 1) x n, as for pbsv"),
+        RIGHT_HAND_SIDES,
+        Operand("afb", "out", _DEFINITE.shape, "(kl + 1) x n, scratch", destroyed=True),
+        _INDEFINITE,
+    ),
+)
+
+ROUTINES = (GBTRF, GBTRS, GBSV, GBSV_NO_FACTORS, PBTRF, PBTRS, PBSV, PBSV_NO_FACTORS)

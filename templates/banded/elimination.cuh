@@ -4,15 +4,6 @@
 #pragma once
 #include "banded/band.cuh"
 #include "core/pivot.cuh"
-#include "core/spoil.cuh"
-
-// The row of the band, counted from row j, that step j exchanged with it. It is 0 for an entry of
-// `ipiv` that names no such row.
-template <int KL>
-__device__ __forceinline__ int band_partner(int entry, int j, int n) {
-  const unsigned offset = unsigned(entry) - 1 - unsigned(j);
-  return j >= 0 && j < n && offset <= unsigned(lesser(KL, n - 1 - j)) ? int(offset) : 0;
-}
 
 // Makes the factors of `a` in `lu`, which may be the same. If Keeps, it writes `ipiv`. Otherwise it
 // makes its steps in b too, and only U is sure to be stored. Returns 0, or the first column, from
@@ -67,30 +58,18 @@ __device__ __forceinline__ void exchange_first(Line (&lines)[Count], int partner
   }
 }
 
-// At step t, row t enters the window and row j = t - KL leaves it. The window starts with rows of
-// the identity, which go before the matrix.
-template <int KL, int KU, bool Keeps, int Depth, int Columns, class Team, class A, class LU,
-          class Pivots, class B>
-__device__ __forceinline__ int eliminate_band(BandWindow<Depth, Columns>, Team team, A a, LU lu,
-                                              Pivots ipiv, B b) {
-  using T = typename A::Value;
-  constexpr int width = KL + KU + 1, K = Keeps ? 0 : Columns;
-  using Row = BandLine<T, width, K>;              // from column j on
-  using Done = BandLine<T, width + KL, K, true>;  // a row of U, and then the multipliers
-  const int n = a.rows;
+// The steps of a narrow window. At step t, row t enters it and row j = t - KL leaves it. It starts
+// with rows of the identity, which go before the matrix.
+template <int KL, bool Keeps, class Done, class Window, class Team, class Load, class Store>
+__device__ __forceinline__ int eliminate_alone(Window window, Team team, int n, Load load,
+                                               Store store) {
+  using Row = decltype(load(0));
+  using T = typename Row::Value;
   int info = 0;
   Row rows[KL + 1] = {};
 #pragma unroll
   for (int r = 0; r < KL; ++r) rows[r].band[r] = T(1);
 
-  const auto load = [&](int t) __attribute__((always_inline)) {
-    Row row{};
-#pragma unroll
-    for (int c = 0, j = t - KL; c < width; ++c, ++j)
-      row.band[c] = t < n && j >= 0 && j < n ? a(t, j) : T(0);
-    row.load_sides(b, t);
-    return row;
-  };
   const auto step = [&](int t, Row entering) __attribute__((always_inline)) {
     const int j = t - KL;
     rows[KL] = entering;
@@ -101,27 +80,94 @@ __device__ __forceinline__ int eliminate_band(BandWindow<Depth, Columns>, Team t
       const auto key = key_of(pivot_size(rows[r].band[0]));
       if (key > best && j + r < n) best = key, done.pivot = r;
     }
-    if (best == 0 && info == 0 && j < n) info = j + 1;
+    if (best == 0 && info == 0) info = j + 1;
     exchange_first(rows, done.pivot);
 
     const Row top = rows[0];
     const Divisor<T> divisor(best == 0 ? T(1) : top.band[0]);
 #pragma unroll
     for (int r = 1; r <= KL; ++r) {
-      const T multiplier = done.band[width + r - 1] = divisor.divide(rows[r].band[0]);
-#pragma unroll
-      for (int c = 1; c < width; ++c)
-        rows[r - 1].band[c - 1] = minus_product(rows[r].band[c], multiplier, top.band[c]);
-      rows[r - 1].band[width - 1] = T(0);
-#pragma unroll
-      for (int k = 0; k < K; ++k)
-        rows[r - 1].side[k] = minus_product(rows[r].side[k], multiplier, top.side[k]);
+      const T multiplier = divisor.divide(rows[r].band[0]);
+      if constexpr (Keeps) done.band[Row::length + r - 1] = multiplier;
+      rows[r - 1] = rows[r].eliminated(multiplier, top);
     }
 #pragma unroll
-    for (int c = 0; c < width; ++c) done.band[c] = top.band[c];
+    for (int c = 0; c < Row::length; ++c) done.band[c] = top.band[c];
 #pragma unroll
-    for (int k = 0; k < K; ++k) done.side[k] = top.side[k];
+    for (int k = 0; k < Row::sides; ++k) done.side[k] = top.side[k];
     return done;
+  };
+  sweep_band<KL>(window, team, n + KL, load, step, store);
+  return team.fetch(info, 0);
+}
+
+// The same for a wide window. The pivot row reaches the others through its slot.
+template <int KL, bool Keeps, class Done, class Window, class Team, class Load, class Store>
+__device__ __forceinline__ int eliminate_together(Window window, Team team, int n, Load load,
+                                                  Store store) {
+  using Row = decltype(load(0));
+  using T = typename Row::Value;
+  using Slot = typename Window::template Slot<T>;
+  int info = 0;
+  DealtRows<Row, KL, Window::rows> own(team);
+
+  const auto step = [&](int t, Slot& slot) __attribute__((always_inline)) {
+    const int j = t - KL;
+    own.enter(slot);
+    PivotKey<T> keys[Window::rows], best = 0;
+#pragma unroll
+    for (int r = 0; r < Window::rows; ++r) {
+      const bool exists = own.place[r] >= 0 && j + own.place[r] < n;
+      best = GreatestKey{}(best, keys[r] = exists ? key_of(pivot_size(own.row[r].band[0])) : -1);
+    }
+    best = team.reduce(best, GreatestKey{});
+    int partner = KL;
+#pragma unroll
+    for (int r = 0; r < Window::rows; ++r)
+      partner = keys[r] == best ? lesser(partner, own.place[r]) : partner;
+    partner = team.reduce(partner, Least{});
+    if (best == 0 && info == 0) info = j + 1;
+
+    team.sync();
+#pragma unroll
+    for (int r = 0; r < Window::rows; ++r) {
+      if (own.place[r] == partner) own.row[r].put(slot);
+      own.place[r] = own.place[r] == partner ? 0 : own.place[r] == 0 ? partner : own.place[r];
+    }
+    team.sync();
+    const Row top = Row::in(slot);
+    if constexpr (Keeps) team.sync();  // a wide load may reach the multipliers
+    const Divisor<T> divisor(best == 0 ? T(1) : top.band[0]);
+#pragma unroll
+    for (int r = 0; r < Window::rows; ++r) {
+      const T multiplier = divisor.divide(own.row[r].band[0]);
+      if (Keeps && own.place[r] > 0) slot.entry[Row::length + own.place[r] - 1] = multiplier;
+      own.row[r] = own.row[r].eliminated(multiplier, top);
+    }
+    if constexpr (Keeps)
+      if (team.rank == 0) slot.entry[Row::length + KL] = T(partner);
+    own.slide();
+  };
+  sweep_slots<Done, true, KL>(window, team, n + KL, load, step, store);
+  return info;
+}
+
+template <int KL, int KU, bool Keeps, int Depth, int Length, int Columns, int Rows, class Team,
+          class A, class LU, class Pivots, class B>
+__device__ __forceinline__ int eliminate_band(BandWindow<Depth, Length, Columns, Rows> window,
+                                              Team team, A a, LU lu, Pivots ipiv, B b) {
+  using T = typename A::Value;
+  constexpr int width = KL + KU + 1, K = Keeps ? 0 : Columns;
+  using Row = BandLine<T, width, K>;                       // from column j on
+  using Done = BandLine<T, width + Keeps * KL, K, Keeps>;  // a row of U, and then the multipliers
+  const int n = a.rows;
+  const auto load = [&](int t) __attribute__((always_inline)) {
+    Row row{};
+#pragma unroll
+    for (int c = 0, j = t - KL; c < width; ++c, ++j)
+      row.band[c] = t >= 0 && t < n && j >= 0 && j < n ? a(t, j) : T(0);
+    row.load_sides(b, t);
+    return row;
   };
   const auto store = [&](int t, Done done) __attribute__((always_inline)) {
     const int j = t - KL;
@@ -137,85 +183,8 @@ __device__ __forceinline__ int eliminate_band(BandWindow<Depth, Columns>, Team t
         if (j + r < n) lu.set(j + r, j, done.band[width + r - 1]);
     }
   };
-  sweep_band<Depth>(team, n + KL, load, step, store);
-  return info;
-}
-
-// Makes the elimination's steps in b; or if Transposed, their transposes from the last back.
-// An entry of `ipiv` that names no row of the band fills b with NaN.
-template <int KL, bool Transposed, class Team, class LU, class Pivots, class B>
-__device__ __forceinline__ void replay_band(General, Team team, LU lu, Pivots ipiv, B b) {
-  const int n = lu.rows;
-  bool is_stray = false;
-#pragma unroll 1
-  for (int step = 0; step < n; ++step) {
-    const int j = Transposed ? n - 1 - step : step, below = lesser(KL, n - 1 - j);
-    const int partner = j + band_partner<KL>(ipiv(j), j, n);
-    is_stray |= ipiv(j) != partner + 1;
-    if constexpr (Transposed) {
-      const auto row = b.row_range(j, 1);
-      for_each_element(team, row, [&](int, int k) {
-        auto rest = row(0, k);
-        for (int i = j + 1; i <= j + below; ++i) rest = minus_product(rest, lu(i, j), b(i, k));
-        row.set(0, k, rest);
-      });
-    }
-    swap_rows(team, b, j, partner);
-    if constexpr (!Transposed)
-      subtract_outer(team, b.row_range(j + 1, below), lu.block(j + 1, j, below, 1),
-                     b.row_range(j, 1));
-  }
-  spoil_if(team, is_stray, b);
-}
-
-// The window holds rows j to j + KL of b. One enters at one end, and one leaves at the other.
-template <int KL, bool Transposed, int Depth, int K, class Team, class LU, class Pivots, class B>
-__device__ __forceinline__ void replay_band(BandWindow<Depth, K>, Team team, LU lu, Pivots ipiv,
-                                            B b) {
-  using T = typename B::Value;
-  using Column = BandLine<T, KL, K, true>;  // of multipliers, with the row that enters
-  using Sides = BandLine<T, 0, K>;
-  const int n = lu.rows;
-  const auto column_at = [&](int t) { return Transposed ? n - 1 - t : t - KL; };
-  for_each_side_group<K>(b, [&](B x) __attribute__((always_inline)) {
-    Sides rows[KL + 1] = {};
-    bool is_stray = false;
-    const auto load = [&](int t) __attribute__((always_inline)) {
-      const int j = column_at(t);
-      Column column{};
-#pragma unroll
-      for (int r = 1; r <= KL; ++r) column.band[r - 1] = j >= 0 && j + r < n ? lu(j + r, j) : T(0);
-      column.pivot = j >= 0 && j < n ? ipiv(j) : j + 1;
-      column.load_sides(x, Transposed ? j : j + KL);
-      return column;
-    };
-    const auto step = [&](int t, Column column) __attribute__((always_inline)) {
-      const int partner = band_partner<KL>(column.pivot, column_at(t), n);
-      is_stray |= column.pivot != column_at(t) + partner + 1;
-#pragma unroll
-      for (int r = 0; r < KL; ++r) {
-        if constexpr (Transposed)
-          rows[KL - r] = rows[KL - r - 1];
-        else
-          rows[r] = rows[r + 1];
-      }
-#pragma unroll
-      for (int k = 0; k < K; ++k) rows[Transposed ? 0 : KL].side[k] = column.side[k];
-      if constexpr (!Transposed) exchange_first(rows, partner);
-#pragma unroll
-      for (int r = 1; r <= KL; ++r) {
-        Sides &changed = rows[Transposed ? 0 : r], &other = rows[Transposed ? r : 0];
-#pragma unroll
-        for (int k = 0; k < K; ++k)
-          changed.side[k] = minus_product(changed.side[k], column.band[r - 1], other.side[k]);
-      }
-      if constexpr (Transposed) exchange_first(rows, partner);
-      return rows[Transposed ? KL : 0];
-    };
-    const auto store = [&](int t, Sides row) {
-      row.store_sides(x, column_at(t) + (Transposed ? KL : 0));
-    };
-    sweep_band<Depth>(team, n + KL, load, step, store);
-    spoil_if(team, is_stray, x);
-  });
+  if constexpr (Rows > 0)
+    return eliminate_together<KL, Keeps, Done>(window, team, n, load, store);
+  else
+    return eliminate_alone<KL, Keeps, Done>(window, team, n, load, store);
 }

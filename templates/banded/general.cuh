@@ -1,6 +1,6 @@
 // gbtrf, gbtrs, gbsv and gbsv_no_factors.
 #pragma once
-#include "banded/elimination.cuh"
+#include "banded/replay.cuh"
 
 template <class Problem, class Stored>
 __device__ __forceinline__ auto band_factors(Stored ab) {
@@ -51,7 +51,7 @@ __device__ __forceinline__ void gbsv(Schedule schedule, Team team, A ab, Pivots 
 template <class Problem, class Schedule, class Team, class A, class B, class Scratch, class Info>
 __device__ __forceinline__ void gbsv_no_factors(Schedule schedule, Team team, A ab, B b,
                                                 Scratch afb, Info info) {
-  const auto lu = band_factors<Problem>(afb);
+  const auto lu = unbanded(afb, Problem::kl).transposed();  // a row of U in each column
   const int failure = eliminate_band<Problem::kl, Problem::ku, false>(
       schedule, team, unbanded(ab, Problem::ku), lu, nullptr, b);
   substitute_band_back<Problem>(schedule, team, lu, b);

@@ -178,6 +178,7 @@ _STAND_INS = {
     "gbsv": _gbsv,
     "gbsv_no_factors": _gbsv,
     "pbsv": _pbsv,
+    "pbsv_no_factors": _pbsv,
     "bvls": _bvls,
     "potrf": _potrf,
     "potrs": _potrs,

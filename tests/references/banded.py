@@ -114,7 +114,13 @@ def _verify_definite(spec, inputs, result):
     assert mx.same_bits(result.ab[corner], inputs[0][corner])
     mx.assert_small(factor @ mx.adjoint(factor) - a, mx.norm(a), spec.dtype)
     if spec.routine.uses_k:
-        mx.assert_solves(a, result.b, inputs[1])
+        _verify_definite_solution(spec, inputs, result)
+
+
+def _verify_definite_solution(spec, inputs, result):
+    half = _lower(spec, inputs[0])
+    assert not result.info.any()
+    mx.assert_solves(half + mx.adjoint(np.tril(half, -1)), result.b, inputs[1])
 
 
 def _verify_pbtrs(spec, inputs, result):
@@ -138,4 +144,5 @@ REFERENCES = {
     "pbtrf": Reference(_make_definite, _verify_definite, *_FACTORS),
     "pbtrs": Reference(_make_pbtrs, _verify_pbtrs, *_SOLVES),
     "pbsv": Reference(_make_definite, _verify_definite, *_SOLVES),
+    "pbsv_no_factors": Reference(_make_definite, _verify_definite_solution, *_SOLVES),
 }

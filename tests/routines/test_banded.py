@@ -13,7 +13,7 @@ from ..support import matrices as mx
 from ..support.grid import describe
 from ..support.running import FULL, kind_of, one_of_each_kind, request_of, run
 
-N, KL, KU, BATCH = 45, 2, 3, 7
+N, KL, KU, BATCH = 45, 3, 4, 7
 
 
 def plans(solver, *quick):
@@ -26,7 +26,7 @@ def test_gbsv_gives_lapacks_factors_and_leaves_b_of_a_singular_matrix(rng):
     a[1, :, 0] = a[2, :, 20] = a[2, :, 30] = a[3, :, -1] = a[4] = 0
     a[5, 9, 9], a[5, -2, -1] = np.nan, np.inf
     ab = stored(a, KL, KU, KL)
-    for plan in plans(solver, ("window", "lanes"), ("general", "warp")):
+    for plan in plans(solver, ("window", "lanes"), ("wide", "lanes"), ("general", "warp")):
         result = run(solver, ab, b, plan=plan)
         assert np.isnan(result.b[5]).any() and result.ipiv.max() <= N
         assert mx.same_bits(result.b[1:5], b[1:5])
@@ -42,7 +42,7 @@ def test_pbsv_keeps_b_and_the_columns_before_a_failure(rng):
     a, b = definite(rng, BATCH, N, KL, np.complex64), mx.gaussian(rng, (BATCH, N, 1), np.complex64)
     wanted = np.linalg.cholesky(a)
     a[1, 0, 0], a[2, 20, 20], a[3, -1, -1] = 0, -1, np.nan
-    for plan in plans(solver, ("window", "lanes")):
+    for plan in plans(solver, ("window", "lanes"), ("wide", "lanes")):
         result = run(solver, stored(a, KL, 0), b, plan=plan)
         assert result.info.tolist() == [0, 1, 21, N, 0, 0, 0]
         assert mx.same_bits(result.b[1:4], b[1:4])
@@ -63,12 +63,12 @@ def test_a_pivot_that_names_no_row_of_the_band_spoils_its_problem(rng, mode):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("name", ["gbsv", "gbsv_no_factors", "pbsv"])
+@pytest.mark.parametrize("name", ["gbsv", "gbsv_no_factors", "pbsv", "pbsv_no_factors"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_long_narrow_band_slides_through_the_registers_of_a_few_lanes(name, dtype):
     plan = choose(request_of(describe(name, (1000,), dtype, Bandwidth(2))))
     assert kind_of(plan) == ("window", "lanes") and not plan.stages
-    wide = candidates(request_of(describe(name, (1000,), dtype, Bandwidth(50))))
+    wide = candidates(request_of(describe(name, (1000,), dtype, Bandwidth(200))))
     assert {plan.schedule.name for plan in wide} == {"general"}
 
 
