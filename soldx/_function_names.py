@@ -49,6 +49,7 @@ FunctionName = Literal[
     "lasyf",
     "latrd",
     "lauum",
+    "matinv",
     "modified_lu",
     "org2l",
     "org2r",

@@ -62,12 +62,14 @@ def _potri(spec: Spec, operands: Operands, target: Target) -> Iterator[Launch]:
 
 
 def _getri(spec: Spec, operands: Operands, target: Target) -> Iterator[Launch]:
-    a, info = operands.written["a"], operands.written["info"]
+    a, info, pivots = operands.written["a"], operands.written["info"], operands.read["ipiv"]
     x = _room_like(a, "inverse")
     yield from operands.in_place("a")
-    yield from _invert(x, a, info, target, upper=True)
+    yield Kernel("zero_pivot", "report_fault_in_factors", WARP).launch(a.count, info, a, pivots)
+    yield extend_by_identity(x, 0)
+    yield from solve(a.transposed(), x.transposed(), target, upper=False, is_alike=True)
     yield from solve(a.transposed(), x.transposed(), target, upper=True, unit=True)
-    yield interchange(x.transposed(), operands.read["ipiv"], 0, a.rows, undoes=True)
+    yield interchange(x.transposed(), pivots, 0, a.rows, undoes=True)
     yield copy_unless_failed(a, x, info)
 
 

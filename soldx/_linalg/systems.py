@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._plan.schedules.cholesky import MAX_RIDING_SIDES
+from .._plan.schedules.matinv import fits_in_registers
 from .calls import MATRIX, public, run
 from .cholesky import INDEFINITE, cho_factor, cho_solve
 from .lu import lu_factor, lu_solve
@@ -174,6 +175,10 @@ def solve(
 
 
 def inverse(a: Array) -> Outcome:
+    in_place = for_matrix("matinv", a)
+    if fits_in_registers(in_place._complete("inv")):
+        x, info = in_place(a)
+        return (x,), info != 0
     identity = is_on_diagonal(a).astype(a.dtype)
     x, failed = _by_lu(a, np.broadcast_to(identity, a.shape))
     return (x,), failed

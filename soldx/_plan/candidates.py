@@ -62,7 +62,7 @@ def _stagings(request: PlanRequest, schedule: Schedule) -> list[tuple[Argument, 
     inputs = tuple(a for a in operands if not a.is_delivered)
     # A second phase needs more problems in a block than there may be room to stage the inputs of.
     results = tuple(a for a in operands if schedule.second_phase and not a.is_read)
-    first = operands[: schedule.is_crossed]
+    first = operands[: schedule.is_crossed or schedule.rereads_first]
     return list(dict.fromkeys([(), results, inputs, first, operands]))
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from .record import ANY, SQUARE, Operand, Routine, info, square
+from .workspace import Region
 
 
 def _triangle(doc: str) -> Operand:
@@ -73,4 +74,23 @@ GETRI = replace(
     workspace=lambda p: [],
 )
 
-ROUTINES = (LAUUM, TRTRI, POTRI, GETRI)
+MATINV = replace(
+    LAUUM,
+    name="matinv",
+    summary="The inverse X of a general matrix, in place: what gesv_partial_pivot gives for the "
+    "identity, so that A X - I is small. It is fast for matrices of up to order 192 in single "
+    "precision, 144 in double or complex single and 96 in complex double, which fit in registers.",
+    header="inverse/matinv.cuh",
+    entry="matinv",
+    operands=(
+        Operand("a", "io", square, "n x n; replaced by its inverse"),
+        info("the first column whose pivot is exactly zero, and then A is filled with NaN"),
+    ),
+    flops=lambda p: 2 * p.m**3,
+    options={},
+    method="matinv",
+    driver=None,
+    workspace=lambda p: [Region("row", "data", p.m), Region("pivots", "room", 4 * p.m)],
+)
+
+ROUTINES = (LAUUM, TRTRI, POTRI, GETRI, MATINV)

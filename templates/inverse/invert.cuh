@@ -1,6 +1,7 @@
 // The inverse of a triangular matrix, in place.
 #pragma once
 #include "core/norm.cuh"
+#include "core/spoil.cuh"
 #include "inverse/panels.cuh"
 
 // 0, or the place, from 1, of the first zero on the diagonal. Every member has read the diagonal
@@ -14,6 +15,14 @@ __device__ __forceinline__ int first_zero_on_diagonal(Team team, Matrix a) {
   first = team.reduce(first, Least{});
   if constexpr (Team::warps == 1) team.sync();
   return first < a.rows ? first + 1 : 0;
+}
+
+// The same for LU factors of order n, but n + i if interchange i, from 1, names no row.
+template <class Team, class Matrix, class Pivots>
+__device__ __forceinline__ int first_fault_in_factors(Team team, Matrix a, Pivots ipiv) {
+  const int n = a.rows, stray = first_stray_pivot(team, ipiv, 0, n, n);
+  const int zero = first_zero_on_diagonal(team, a);
+  return stray < n ? n + stray + 1 : zero;
 }
 
 // Forward substitution on the identity, whose columns take the place of l's as those are used up.
@@ -45,7 +54,7 @@ __device__ __forceinline__ void substitute_identity(Schedule, Team team, L l) {
 }
 
 // The lower triangle of l becomes that of X, where L * X = I holds to within rounding.
-template <Diagonal diagonal, class Schedule, class Team, class L>
+template <int N, Diagonal diagonal, class Schedule, class Team, class L>
 __device__ __forceinline__ void invert_lower(Schedule schedule, Team team, L l) {
   using T = typename L::Value;
   substitute_identity<diagonal>(schedule, team, l);

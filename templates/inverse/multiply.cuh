@@ -1,5 +1,6 @@
 // The product of an upper and a lower triangle, in the place that they share.
 #pragma once
+#include "core/pivot.cuh"
 #include "inverse/panels.cuh"
 
 // Minus a matrix, which turns a schedule's subtraction into an addition.
@@ -80,7 +81,7 @@ __device__ __forceinline__ void multiply_triangles(Schedule, Team team, U u, L l
 }
 
 // The lower triangle of l becomes that of L^H * L.
-template <class Schedule, class Team, class L>
+template <int N, class Schedule, class Team, class L>
 __device__ __forceinline__ void multiply_by_adjoint(Schedule schedule, Team team, L l) {
   multiply_triangles<Part::lower>(schedule, team, l.adjoint(), l);
   if constexpr (is_complex<typename L::Value>) {
@@ -89,4 +90,11 @@ __device__ __forceinline__ void multiply_by_adjoint(Schedule schedule, Team team
     for (int i = team.rank; i < l.rows; i += Team::size) l.set(i, i, real(l(i, i)));
     team.sync();
   }
+}
+
+// a <- U * L * P, for its own triangles, of which L has a unit diagonal, and interchanges P.
+template <int N, class Schedule, class Team, class A, class Pivots>
+__device__ __forceinline__ void multiply_factors(Schedule schedule, Team team, A a, Pivots ipiv) {
+  multiply_triangles<Part::whole>(schedule, team, a, a);
+  interchange_rows<true>(team, a.transposed(), ipiv, 0, a.rows);
 }

@@ -8,11 +8,19 @@
 template <int P, int Columns>
 struct Slabs {};
 
+// The slot columns that have a slot in row kr: all, unless the tile is a lower one.
+template <class Tile>
+__device__ __forceinline__ constexpr int slots_in_row(int kr) {
+  int count = Tile::cols;
+  while (Tile::first_row(count - 1) > kr) --count;
+  return count;
+}
+
 // Solves for the P rows of slot row kr, and updates those below them.
-template <int N, Diagonal diagonal, int kr, class L, class Tile>
+template <int N, Diagonal diagonal, int MostUnrolled, int kr, class L, class Tile>
 __device__ __forceinline__ void solve_slot_row(L l, Tile& x) {
   using T = typename Tile::Value;
-  constexpr int P = Tile::grid_rows;
+  constexpr int P = Tile::grid_rows, cols = slots_in_row<Tile>(kr);
   constexpr int steps = lesser(P, N - 1 - kr * P);
   const DiagonalDivisor<diagonal, T> pivot(l, x.row(kr));
   const auto own_rows = l.from(x.p, 0);
@@ -25,7 +33,7 @@ __device__ __forceinline__ void solve_slot_row(L l, Tile& x) {
   constexpr bool is_thin = P == warp_size && Tile::rows > 1 && Tile::cols <= 2;
   constexpr bool is_small = N * Tile::rows * Tile::cols * (is_complex<T> ? 4 : 1) <= 2048;
   constexpr int run = !is_thin ? 1 : (Tile::rows - kr) * sizeof(T) > 32 ? 4 : 8;
-  [[maybe_unused]] constexpr int unrolled = is_thin ? 1 : is_small ? P : 2;
+  [[maybe_unused]] constexpr int unrolled = lesser(MostUnrolled, is_thin ? 1 : is_small ? P : 2);
 #pragma unroll unrolled
   for (int first = 0; first < steps; first += run) {
     [[maybe_unused]] T fetched[run][Tile::rows];
@@ -40,27 +48,34 @@ __device__ __forceinline__ void solve_slot_row(L l, Tile& x) {
 #pragma unroll
     for (int step = 0; step < run; ++step) {
       const int kp = first + step;
-      T solved[Tile::cols];
+      T solved[cols];
 #pragma unroll
-      for (int c = 0; c < Tile::cols; ++c) solved[c] = shuffle<P>(pivot.divide(x.slot[kr][c]), kp);
+      for (int c = 0; c < cols; ++c) solved[c] = shuffle<P>(pivot.divide(x.slot[kr][c]), kp);
 #pragma unroll
       for (int r = kr; r < Tile::rows; ++r) {
         const T factor = is_thin ? fetched[step][r] : factor_at(r, kp);
 #pragma unroll
-        for (int c = 0; c < Tile::cols; ++c)
+        for (int c = 0; c < cols; ++c)
           if (is_below(r, kp) && (steps % run == 0 || kp < steps))
             x.slot[r][c] = minus_product(x.slot[r][c], factor, solved[c]);
       }
     }
   }
 #pragma unroll
-  for (int c = 0; c < Tile::cols; ++c) x.slot[kr][c] = pivot.divide(x.slot[kr][c]);
+  for (int c = 0; c < cols; ++c) x.slot[kr][c] = pivot.divide(x.slot[kr][c]);
 }
 
-// x <- inverse(L) * x, for a tile within one warp.
-template <int N, Diagonal diagonal, class L, class Tile, int... kr>
+// x <- inverse(L) * x, for a tile whose columns each lie within one warp.
+template <int N, Diagonal diagonal, int MostUnrolled = warp_size, class L, class Tile, int... kr>
 __device__ __forceinline__ void substitute_in_tile(L l, Tile& x, Steps<kr...>) {
-  (solve_slot_row<N, diagonal, kr>(l, x), ...);
+  (solve_slot_row<N, diagonal, MostUnrolled, kr>(l, x), ...);
+}
+
+// The same in less text, for a tile that may be large, in a routine that has other parts.
+template <int N, Diagonal diagonal, class L, class Tile>
+__device__ __forceinline__ void substitute_briefly(L l, Tile& x) {
+  constexpr int registers = Tile::rows * Tile::cols * sizeof(typename Tile::Value) / 4;
+  substitute_in_tile<N, diagonal, (registers > 80 ? 1 : 2)>(l, x, StepsTo<Tile::rows>{});
 }
 
 template <int N, Diagonal diagonal, int P, int Columns, class Team, class L, class B>

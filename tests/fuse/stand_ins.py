@@ -58,6 +58,11 @@ def _gesv(spec, a, b):
     return found | _getrs(spec, found["a"], found["ipiv"], b)
 
 
+def _matinv(spec, a):
+    found = _getrf(spec, a)
+    return found | {"a": _lapack("getri", a)(found["a"], found["ipiv"] - 1)[0]}
+
+
 def _trsm(spec, a, b):
     options = {"lower": _is_lower(spec), "trans_a": _trans(spec), "diag": spec.diag == "unit"}
     return {"b": sla.get_blas_funcs("trsm", (a,))(1, a, b, side=spec.is_right, **options)}
@@ -187,6 +192,7 @@ _STAND_INS = {
     "getrf_partial_pivot": _getrf,
     "getrs_partial_pivot": _getrs,
     "gesv_partial_pivot": _gesv,
+    "matinv": _matinv,
     "trsm": _trsm,
     "laswp": _laswp,
     "geqrf": _geqrf,

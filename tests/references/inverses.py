@@ -65,6 +65,15 @@ def _verify_getri(spec, inputs, result):
     assert_inverts(a, mx.wide(result.a), spec.dtype)
 
 
+def _make_matinv(spec, rng, batch):
+    return [mx.gaussian(rng, (batch, spec.m, spec.m), spec.dtype)]
+
+
+def _verify_matinv(spec, inputs, result):
+    assert not result.info.any()
+    assert_inverts(mx.wide(result.a), mx.wide(inputs[0]), spec.dtype)
+
+
 _ORDERS = ((1,), (5,), (50,))
 
 REFERENCES = {
@@ -72,4 +81,5 @@ REFERENCES = {
     "trtri": Reference(_make_triangle, _verify_trtri, _ORDERS, ((37,),)),
     "potri": Reference(_make_potri, _verify_potri, _ORDERS[1:], ((33,),)),
     "getri": Reference(_make_getri, _verify_getri, _ORDERS, ((37,),)),
+    "matinv": Reference(_make_matinv, _verify_matinv, _ORDERS, ((6,), (27,))),
 }

@@ -1,16 +1,19 @@
-"""LAPACK's recipe and the hard cases, for lauum, trtri, potri and getri."""
+"""LAPACK's recipe and the hard cases, for lauum, trtri, potri, getri and matinv."""
 
 import numpy as np
 import pytest
 import scipy.linalg
 
 from soldx import Diag, FillMode
+from soldx._drivers import Driver
+from soldx._drivers.driver import Way
 
 from ..references.cholesky import definite, hermitian
 from ..references.inverses import REFERENCES, assert_inverts
 from ..support import matrices as mx
 from ..support.grid import describe
 from ..support.running import one_of_each_schedule, run
+from .test_lu import hard_batch, plan_of
 
 RECIPE = [
     (2, np.complex128, "upper"),
@@ -57,12 +60,22 @@ def each_schedule(name, dtype):
     return [pytest.param(solver, plan, id=f"{name}-{plan.schedule.name}") for plan in plans]
 
 
+def by_label(name, dtype, schedule):
+    solver = describe(name, (35,), dtype)
+    return pytest.param(solver, plan_of(solver, schedule), id=f"{name}-{schedule}")
+
+
 TRTRI = each_schedule("trtri", np.float64)
 
 
 @pytest.mark.parametrize(
     ("solver", "plan"),
-    [*TRTRI, each_schedule("potri", np.float32)[0], each_schedule("getri", np.complex64)[0]],
+    [
+        *TRTRI,
+        by_label("potri", np.float32, "registers(p=4, q=2)"),
+        by_label("getri", np.float32, "registers(p=4, q=4)"),
+        by_label("getri", np.complex64, "blocked"),
+    ],
 )
 def test_singular_problems_are_left_as_they_were(rng, solver, plan):
     inputs = REFERENCES[solver.function].make(solver._spec, rng, 5)
@@ -76,12 +89,13 @@ def test_singular_problems_are_left_as_they_were(rng, solver, plan):
     assert np.isnan(np.tril(inverse[4])).any()
 
 
-def test_a_pivot_that_names_no_row_fails_its_problem(rng):
+@pytest.mark.parametrize("plan", [None, Driver(Way("halves"))])
+def test_a_pivot_that_names_no_row_fails_its_problem(rng, plan):
     solver = describe("getri", (5,), np.float32)
     factors, ipiv = REFERENCES["getri"].make(solver._spec, rng, 4)
-    clean = run(solver, factors, ipiv).a
+    clean = run(solver, factors, ipiv, plan=plan).a
     ipiv[0, 0], ipiv[2, 3], ipiv[2, 4], ipiv[3, 4] = 0, -(2**31), 0, 6
-    inverse, info = run(solver, factors, ipiv)
+    inverse, info = run(solver, factors, ipiv, plan=plan)
     assert list(info) == [6, 0, 9, 10]
     assert mx.same_bits(inverse[1], clean[1]) and mx.same_bits(inverse[info > 0], factors[info > 0])
 
@@ -92,3 +106,30 @@ def test_diagonal_at_the_ends_of_the_range(solver, plan):
     inverse, info = run(solver, np.diag(diagonal)[None], plan=plan)
     assert not info.any()
     np.testing.assert_array_equal(inverse[0], np.diag(1 / diagonal))
+
+
+@pytest.mark.parametrize(
+    ("n", "dtype", "schedule"),
+    [
+        (6, np.float64, "registers(p=1, q=1)"),
+        (14, np.complex64, "grid(p=4, q=2)"),
+        (35, np.float32, "grid(p=8, q=8)"),
+        (22, np.float32, "general(team=1)"),
+    ],
+)
+def test_matinv_fails_as_lu_does_and_has_a_solves_residual(rng, n, dtype, schedule):
+    """The smooth kernel's other residual, X A - I, is far larger."""
+    gaps = np.linspace(0, 1, n)[:, None] - np.linspace(0, 1, n)
+    kernel = (np.exp(-5 * gaps**2) + 100 * mx.eps(dtype) * np.eye(n)).astype(dtype)
+    regular = [kernel, *(mx.lapack_matrix(rng, t, n, n, dtype) for t in mx.SHARED_TYPES)]
+    hard = hard_batch(rng, n, dtype)
+    twins = hard["plain"].copy()
+    twins[1, 0] = 64
+    twins[n - 1] = twins[1]
+    bad = [hard["zero_column"], hard["all_two"], twins, hard["nan"]]
+    a = np.stack([*bad, hard["ties"], *regular])
+    solver = describe("matinv", (n,), dtype)
+    x, info = run(solver, a, plan=plan_of(solver, schedule))
+    assert info.tolist() == [n - 1, 2, n] + [0] * (len(a) - 3)
+    assert np.isnan(x[:4]).all()
+    assert_inverts(mx.wide(x[4:]), mx.wide(a[4:]), dtype)

@@ -130,6 +130,8 @@ def hard_batch(rng, n, dtype):
         (11, np.complex64, "shared_row(p=8, q=1)"),
         (14, np.float32, "registers(p=16, q=1)"),
         (19, np.float64, "shared_row(p=32, q=1)"),
+        (11, np.complex64, "grid(p=4, q=2)"),
+        (35, np.float64, "grid(p=8, q=8)"),
         (35, np.complex128, "registers(p=32, q=8)"),
         (70, np.float32, "registers(p=32, q=4)"),
         (70, np.float64, "blocked(width=16, height=32, team=64)"),
@@ -229,11 +231,13 @@ def test_modified_lu_recovers_lapacks_reflectors(rng, dtype):
         ((75, 75), np.float32, "blocked(width=32, height=32, team=96)", False),
         ((40, 90), np.complex128, "blocked(width=16, height=16, team=64)", True),
         ((9, 70), np.float64, "blocked(width=16, height=32, team=128)", False),
+        ((43, 21), np.float32, "grid(p=16, q=2)", True),
+        ((13, 30), np.float64, "grid(p=4, q=2)", False),
         ((1100, 19), np.float64, "tall_panels(width=16, height=16, team=256)", False),
     ],
     ids=str,
 )
-def test_panels_choose_lapacks_pivots(rng, size, dtype, schedule, by_rows):
+def test_rectangles_have_lapacks_pivots(rng, size, dtype, schedule, by_rows):
     a = general(rng, 2, *size, dtype)
     a[1, :, min(size) - 2] = 0
     solver = describe(GETRF, size, dtype)
@@ -251,6 +255,7 @@ def test_panels_choose_lapacks_pivots(rng, size, dtype, schedule, by_rows):
         (70, 1, np.float32, "tapered(width=32, height=32, team=64, cap=96)", False),
         (45, 3, np.float32, "blocked(width=16, height=16, team=32)", False),
         (67, 1, np.float32, "led(width=32, height=32, team=32)", True),
+        (13, 31, np.float32, "grid(p=4, q=2)", True),
     ],
 )
 def test_a_zero_pivot_in_the_last_panel_leaves_the_sides(rng, n, k, dtype, schedule, by_rows):

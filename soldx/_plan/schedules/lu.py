@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..._architectures import WARP
 from ..model import Effort, PlanRequest, Schedule, ceil_div
-from . import lu_panels
+from . import lu_grid, lu_panels
 from .general import reduction_bytes
 from .lu_steps import (
     MAX_SLOT_ROWS,
@@ -134,4 +134,5 @@ def _in_registers(request: PlanRequest) -> Iterator[Schedule]:
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     yield from _in_registers(request)
+    yield from lu_grid.schedules(request)
     yield from lu_panels.schedules(request)

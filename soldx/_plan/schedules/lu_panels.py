@@ -16,6 +16,7 @@ from .lu_steps import (
     pivot_step,
     riding_sides,
     shared_row_bytes,
+    sides,
     step_count,
     swaps,
     total_of,
@@ -23,6 +24,7 @@ from .lu_steps import (
 from .register_caps import FOUR_WARPS, THREE_WARPS, squeezed
 
 MAX_PANEL_RIDERS = 2  # right-hand sides that may share a panel's tile
+MAX_THIN_SIDES = 4  # as max_thin_columns in lu/lu.cuh
 MAX_RIDING_BYTES = 1024  # they wait in static shared memory
 MAX_PANEL_REGISTERS = 128
 BESIDE_PANEL = 32  # the fewest other registers
@@ -60,6 +62,14 @@ def _panel_step(
     return total_of(pivot_step(request, WARP, rows), update)
 
 
+def _wide_solve(request: PlanRequest, width: int, team: int) -> Effort:
+    """What many sides cost beside their products: interchanges, and slabs on the diagonal."""
+    count = sides(request) * (sides(request) > MAX_THIN_SIDES)
+    step = Effort(width + 24, width / 4 + 12, 250)
+    far = 1 if request.embedded else 4  # so many sides seldom fit in shared memory
+    return step.times(far * 2 * request.spec.m * ceil_div(count, team))
+
+
 def _in_panels(
     request: PlanRequest, width: int, height: int, team: int, form: Form = "blocked"
 ) -> Schedule:
@@ -79,6 +89,7 @@ def _in_panels(
             for rows, cols in shapes
         ),
         Effort(10 * moves, 16 * moves, 150 * moves + 4000 * len(shapes)),
+        _wide_solve(request, width, team),
     )
     panels = form if not is_uniform else "in_registers" if in_registers else "in_place"
     riders = riding_sides(request)
