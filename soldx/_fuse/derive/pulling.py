@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._spec import Spec
 from ..ir import graph as g
 from ..ir import scopes
 from ..ir.graph import Node
+from ..ir.replaying import Replay
 from ..trace.recording import Graph
 from ..trace.tracer import traced
 from .factoring import factors, joined
@@ -103,6 +104,21 @@ def _as_rows(table: Node, rows: Rows) -> tuple[Any, Any]:
     return array(rows.values), np.where(array(rows.valid), flat, -1)
 
 
+def _reading_saved(gradients: list[Node], known: Collection[Node], since: int) -> list[Node]:
+    """So that their own derivative goes to the saved results, and not past them to the operands.
+
+    The caller adds it to those results' other gradients. Only that sum ignores a vector's phase.
+    """
+
+    def saved(node: Node) -> Node:
+        if not isinstance(node, g.Result) or not isinstance(function := node.args[0], g.Apply):
+            return node
+        is_known = function.is_saved and function.args[-1] in known
+        return function.args[len(function.operands) + node.position] if is_known else node
+
+    return Replay(None, since, saved)(gradients)
+
+
 class Pulled(NamedTuple):
     """One problem's gradient of one value."""
 
@@ -122,8 +138,10 @@ def pulled(
 ) -> list[Pulled]:
     """Traces the gradients of `sources`, which are among the new values in `given`.
 
-    `known` and `incoming` are outputs and their gradients, by position.
+    `known` and `incoming` are outputs and their gradients, by position. Unless the result
+    `may_be_sparse`, it is for differentiating in turn.
     """
+    since = g.next_number()
     compared, count = [at for at in saved.compared if at in incoming], len(incoming)
     results = {f: [known[at] for at in positions] for f, positions in saved.functions.items()}
     given = {**given, **{saved.outputs[at]: known[at] for at in saved.of_routines}}
@@ -168,4 +186,7 @@ def pulled(
         else:
             whole = settled(final(source, dense)) if dense or not rows else None
             found.append(Pulled(whole, [], listed))
-    return found
+    if may_be_sparse:
+        return found
+    wholes = _reading_saved([each.dense.node for each in found], set(known.values()), since)
+    return [Pulled(array(whole), [], []) for whole in wholes]

@@ -56,7 +56,8 @@ CASES = {
     "eigh": (call("eigh", sizes), definite),
     "svd": (call("svd", rebuilt), TALL),
 }
-GRID = [(name, kind) for name in CASES for kind in ("real", "complex") if FULL or kind == "real"]
+GRID = [(name, "real") for name in CASES]
+GRID += [(name, "complex") for name in CASES if FULL or name == "eigh"]
 
 
 def leaves(rng, makers, kind, device="cpu"):
