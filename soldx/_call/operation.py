@@ -158,7 +158,8 @@ class Derivative(NamedTuple):
 
     # If not None, it is to run in place of the operation. Further outputs follow its results.
     forward: Operation | None
-    saved: tuple[int, ...]  # the outputs that a pullback needs
+    # The outputs that a pullback needs. A second derivative goes through them too.
+    saved: tuple[int, ...]
     # For the positions of the outputs that have a gradient: an operation from the values, the saved
     # outputs and those gradients to the wanted values' gradients, each summed to its value's shape.
     pullback: Callable[[tuple[int, ...]], Operation]

@@ -23,13 +23,30 @@ def call(operation, values):
     return list(map(fetched, found if isinstance(found, list | tuple) else [found]))
 
 
-def pullback_of(operation, values, wanted, incoming):
-    """The operation and its values, for gradients of the first results."""
+def derivative_of(operation, values, wanted):
     kinds = [x if isinstance(x, np.ndarray) else type(x) for x in values]
-    derivative = signature(operation, kinds).computation.derivative(wanted)
+    return signature(operation, kinds).computation.derivative(wanted)
+
+
+def pullback_of(operation, values, wanted, incoming, given=None):
+    """The operation and its values, for gradients of the results `given`, or else of the first."""
+    derivative = derivative_of(operation, values, wanted)
     outputs = call(derivative.forward or operation, values) if derivative.saved else []
     saved = [outputs[at] for at in derivative.saved]
-    return derivative.pullback(tuple(range(len(incoming)))), [*values, *saved, *incoming]
+    return derivative.pullback(given or tuple(range(len(incoming)))), [*values, *saved, *incoming]
+
+
+def second_gradient(operation, values, wanted, incoming, by, along):
+    """Of the pullback, by one value. As in a framework, part of it comes through what was saved."""
+    derivative = derivative_of(operation, values, wanted)
+    pullback, taken = pullback_of(operation, values, wanted, incoming)
+    saved = dict(enumerate(derivative.saved, len(values)))
+    saved = {place: at for place, at in saved.items() if taken[place].dtype.kind in "fc"}
+    direct, *of_saved = call(*pullback_of(pullback, taken, (by, *saved), along))
+    if not saved:
+        return direct
+    forward = derivative.forward or operation
+    return direct + call(*pullback_of(forward, values, (by,), of_saved, (*saved.values(),)))[0]
 
 
 def gradients(fused, values, wanted, *incoming):
@@ -187,8 +204,8 @@ def test_a_pullback_s_sum_over_the_batch_is_not_taken_for_one_problem_s_result(r
         return (linalg.eigvalsh(x + p * a) ** 2).sum()
 
     a, p, g = rng.standard_normal((3, 2, 2)), np.array(0.7), rng.standard_normal(3)
-    first = pullback_of(*soldx.fuse(function, shared="p")._operation((a, p), {}), (1,), [g])
-    (found,) = call(*pullback_of(*first, (1,), [np.array(1.0)]))
+    operation, values = soldx.fuse(function, shared="p")._operation((a, p), {})
+    found = second_gradient(operation, values, (1,), [g], 1, [np.array(1.0)])
     curvature = soldx.grad(soldx.grad(function, 1), 1)
     assert_close(found, g @ [evaluated(curvature, x, p) for x in a], "twice")
 

@@ -103,8 +103,8 @@ def test_compiled_pullbacks_with_a_shared_argument_match_differences(seed):
     batch = a + like(np.stack([a] * 5), rng) / 2
     weights, along, across = like(batch, rng), like(b, rng), like(batch, rng)
     fused = soldx.fuse(lambda a, b: function(a, b), shared="b")
-    first = pullbacks.pullback_of(*fused._operation((batch, b), {}), (0, 1), [weights])
-    by_a, by_b = pullbacks.call(*first)
+    first = *fused._operation((batch, b), {}), (0, 1), [weights]
+    by_a, by_b = pullbacks.call(*pullbacks.pullback_of(*first))
 
     def loss(batch, b):
         return inner(weights, np.stack([function(a, b) for a in batch]))
@@ -112,7 +112,7 @@ def test_compiled_pullbacks_with_a_shared_argument_match_differences(seed):
     assert_close(inner(by_a, across), slope(lambda x: loss(x, b), batch, across), "by each")
     assert_close(inner(by_b, along), slope(lambda x: loss(batch, x), b, along), "by the shared")
     if FULL:
-        second = pullbacks.pullback_of(*first, (1,), [0 * batch, along])
+        second = pullbacks.second_gradient(*first, 1, [0 * batch, along])
         each = interpreted(soldx.grad(lambda a, b, w: inner(w, function(a, b)), 1), a, b, a)
         wanted = slope(lambda x: sum(map(each, batch, [x] * 5, weights)), b, along)
-        assert_close(pullbacks.call(*second)[0], wanted, "twice")
+        assert_close(second, wanted, "twice")

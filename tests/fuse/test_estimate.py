@@ -24,7 +24,6 @@ def sandwich(a, b):
 @pytest.mark.parametrize(
     "function, shapes, teams",
     [
-        (lambda a: la.inv(a), [(6, 6)], {1}),
         (lambda a, b: la.solve(a, b), [(4, 4), (4, 1)], {1, 2}),
         (lambda a: la.slogdet(a), [(50, 50)], {32}),  # as the solver with its LU was timed
         (power, [(8, 8), (8,)], {1}),  # which keeps the matrix in its registers

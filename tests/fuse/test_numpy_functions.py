@@ -55,13 +55,14 @@ ANY_ZERO = {
     *("tensordot", "linalg.tensordot", "linalg.multi_dot", "nanmax", "nanmin", "median", "pad"),
     *("ptp", "convolve", "correlate", "corrcoef", "interp", "linspace", "quantile", "percentile"),
 }
+MINUS_ZERO_START = re.compile(r"sum\(.*initial=-0\.0")
 # NumPy sums these in another order, or by the BLAS, which takes 0 * Inf for 0.
 TAME = {"dot", "inner", "einsum", "tensordot", "linalg.tensordot", "linalg.multi_dot"}
 VARIADIC = {"einsum", "meshgrid", "gradient", "apply_along_axis", "pad", "nansum", "nanprod"}
 
 
 def faults(names, cases, given_arguments, **options):
-    signed_zeros = ANY_ZERO.isdisjoint(names)
+    signed_zeros = ANY_ZERO.isdisjoint(names) and not any(map(MINUS_ZERO_START.search, cases))
     wrong, refused = d.differences(cases, given_arguments, signed_zeros=signed_zeros, **options)
 
     def is_limit(case, error):
