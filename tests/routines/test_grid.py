@@ -149,7 +149,8 @@ def less_optimisation():
 
 
 def compile_cases():
-    """The smallest case of each schedule of each method."""
+    """The smallest case of each schedule of each method. Outside the full grid, each is built for
+    the H100, and for the next of the other architectures."""
     found = {}
     for solver, plan, _ in (case.values for case in PLAN_CASES):
         key = plan.schedule.header, plan.schedule.name, solver._spec.has_vectors
@@ -157,12 +158,16 @@ def compile_cases():
             key = solver._spec.routine.header, "general", solver._spec.has_vectors
         if key not in found or solver.m_size < found[key][0].m_size:
             found[key] = solver, plan.schedule.name
-    return [pytest.param(*case, id=f"{case[1]} {case[0].function}") for case in found.values()]
+    others = (750, 800, 1000, 1200)
+    return [
+        pytest.param(solver, schedule, sm, id=f"{schedule} {solver.function}-{sm}")
+        for (solver, schedule), other in zip(found.values(), itertools.cycle(others))
+        for sm in (900, *(others if FULL else [other]))
+    ]
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("sm", [750, 800, 900, 1000, 1200])
-@pytest.mark.parametrize(("solver", "schedule"), compile_cases())
+@pytest.mark.parametrize(("solver", "schedule", "sm"), compile_cases())
 def test_every_schedule_compiles(solver, schedule, sm):
     spec, architecture = solver._spec, ARCHITECTURES[sm]
     request = PlanRequest(spec, architecture, (False,) * len(spec.arguments))
@@ -184,4 +189,6 @@ def test_every_schedule_compiles(solver, schedule, sm):
 def test_thread_execution_has_no_shared_memory(name):
     solver = grid.describe_any(name) + Thread()
     kernel = Kernel(kernel_text(solver), "embedded", {"S": solver})
-    assert kernel.resources(750).static_shared_memory == 0
+    flags = [*kernel._flags, *([] if FULL else less_optimisation())]
+    binary = nvrtc.compile_kernel(kernel._source, "embedded", "sm_75", flags)
+    assert nvrtc.resources(binary).static_shared_memory == 0
