@@ -77,9 +77,10 @@ def test_the_polar_factor_at_and_near_repeated_singular_values(rng, way, dtype, 
     run = weighted(polar, way, w, w)
     for seed, c, gap in itertools.product(SEEDS, (1e-20, 2.5, 1e20), (0, 300 * eps(dtype))):
         q = orthonormal(rng, *shape, dtype) if seed else np.eye(*shape)
-        a = c * q * (1 + gap * np.arange(shape[1]))
-        wanted = (w - q @ adjoint(w) @ q / 2 - q @ adjoint(q) @ w / 2) / c
-        assert_close(run(a, w), wanted, 40 * eps(dtype) + 4 * gap)
+        s, rates = c * (1 + gap * np.arange(shape[1], dtype=float)), adjoint(q) @ w
+        outward = w - q @ rates if shape[0] > shape[1] else 0  # or it would be all rounding
+        wanted = q @ ((rates - adjoint(rates)) / (s + s[:, None])) + outward / s
+        assert_close(run(q * s, w), wanted, 40 * eps(dtype) + gap / 2)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
