@@ -54,6 +54,7 @@ ANY_ZERO = {
     *("dot", "inner", "cumsum", "max", "amax", "min", "amin", "sort", "clip", "einsum", "cov"),
     *("tensordot", "linalg.tensordot", "linalg.multi_dot", "nanmax", "nanmin", "median", "pad"),
     *("ptp", "convolve", "correlate", "corrcoef", "interp", "linspace", "quantile", "percentile"),
+    "linalg.matrix_power",
 }
 MINUS_ZERO_START = re.compile(r"sum\(.*initial=-0\.0")
 # NumPy sums these in another order, or by the BLAS, which takes 0 * Inf for 0.

@@ -59,6 +59,12 @@ def call(name, judge=lambda *results: results, **options):
     return function
 
 
+def ascending_eigenvalues(a):
+    """Their own order differs between LAPACK and the kernels."""
+    w = linalg.eigvals(a)
+    return (w[np.argsort(w.real, stable=True)],)
+
+
 def by_cholesky(lower):
     def function(c, b):
         positive = np.where(np.eye(3, dtype=bool), c.real, c)  # as a factor's diagonal is
@@ -206,7 +212,7 @@ CASES = {
     "svd-hermitian": (call("svd", triplets, hermitian=True), definite(4, -7, 12)),
     "svd-hermitian-values": (call("svd", compute_uv=False, hermitian=True), definite(4, -7, 12)),
     "eig": (call("eig"), general(2, 3, 3)),
-    "eigvals": (call("eigvals"), general(4, 4)),
+    "eigvals": (ascending_eigenvalues, general(4, 4)),
     "hessenberg": (call("hessenberg"), general(4, 4)),
     "hessenberg-q": (call("hessenberg", calc_q=True), general(2, 4, 4)),
     "solve_sylvester": (call("solve_sylvester"), definite(4, 5, 7), definite(1, 2), plain(3, 2)),
