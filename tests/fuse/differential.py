@@ -137,7 +137,8 @@ class FailedProblemError(Exception):
 
 
 def _interpreted(trace, arguments):
-    return _stacked(interpret(trace, list(problem.values())) for problem in _problems(arguments))
+    traced = {name: x for name, x in arguments.items() if type(x) is not bool}  # which is static
+    return _stacked(interpret(trace, list(problem.values())) for problem in _problems(traced))
 
 
 def _may_fail(trace, arguments):

@@ -103,12 +103,12 @@ def test_a_lone_cholesky_keeps_its_matrix_out_of_shared_memory(n, dtype, fill, r
 
 @pytest.mark.parametrize("upper", [False, True][: 1 + FULL])
 def test_so_does_one_whose_other_triangle_is_cleared(rng, upper):
-    a = rng.standard_normal((3, 90, 90))
-    a = a @ a.mT + np.eye(90)
+    a = rng.standard_normal((3, 100, 100))
+    a = a @ a.mT + np.eye(100)
     expected = np.linalg.cholesky(a, upper=upper)
     a[1, 70, 70], expected[1] = -1, np.nan
     fused = soldx.fuse(lambda a: soldx.linalg.cholesky(a, upper=upper))
-    assert "// [90, 90]" not in fused.source(a)
+    assert "// [100, 100]" not in fused.source(a)
     out = placed(np.ones_like(a))
     fused(placed(a), out=out, backend=BACKEND)
     np.testing.assert_allclose(fetched(out), expected, atol=1e-11)

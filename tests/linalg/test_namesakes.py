@@ -149,6 +149,8 @@ def _equation(x, *matrices):
     return scipy.linalg, [*(make() for make in matrices), x.array(x.order, x.order)], {}
 
 
+# SciPy's dtype differs for small matrices.
+STEADY_DTYPES = {"hessenberg", "solve_discrete_lyapunov"}
 # For each function, ways to draw (the namesake's module, arguments, keywords).
 CALLS = {
     "cho_factor": [lambda x: (scipy.linalg, [x.spoiled(x.square())], x.some(lower=FLAG))],
@@ -235,6 +237,8 @@ def test_it_does_what_its_namesake_does(la, name, data):
         comparable(name, keywords, found), comparable(name, keywords, expected), strict=True
     )
     for ours, theirs in pairs:
+        if name in STEADY_DTYPES:
+            theirs = theirs.astype(np.result_type(x.dtype, 1.0))
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         share = 1e-3 if x.dtype is np.complex64 else 1e-9
         largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)

@@ -1,7 +1,6 @@
 """Sends small problems the ways of large ones, so that emulation reaches them."""
 
 import contextlib
-from dataclasses import replace
 
 import pytest
 
@@ -22,11 +21,11 @@ def _cut(patch):
 
 
 def _pool(patch):
-    pooled = planning.pooled
+    place = planning.place_with_pool
     patch(candidates, "best_route", lambda trace, *_: routing.uncut(trace))
     patch(launches, "room_for", lambda places: 4096)
     patch(planning, "on_chip", lambda *_: [])
-    patch(planning, "pooled", lambda nodes, gpu: pooled(nodes, replace(gpu, shared_bytes=1024)))
+    patch(planning, "place_with_pool", lambda *given: place(*given[:-1], min(given[-1], 256)))
 
 
 WAYS = {"cut": _cut, "pool": _pool}
