@@ -176,6 +176,7 @@ def with_cusolver(function, n, dtype):
 
 
 def measure(library, function, n, dtype, only_build=False, best_batch=None):
+    """The first call is the one that is checked: that needs a core for long, and no quiet GPU."""
     if library in ("host", "cusolver"):
         return (on_host if library == "host" else with_cusolver)(function, n, dtype)
     full = batch_of(n)
@@ -197,14 +198,15 @@ def measure(library, function, n, dtype, only_build=False, best_batch=None):
                 return row
             raise
         if only_build:
-            return {"first_s": round(took, 2)}
+            wrong = {"error": f"{error(function, given, result):.2g}"} if library == "soldx" else {}
+            return {"first_s": round(took, 2)} | wrong
         if took < 1 or library != "soldx":
             took, result = seconds(work)
         before, ns = float(row.get("ns", "inf")), steady(work, took) * 1e9 / batch
         row = {"ns": f"{ns:.5g}", "batch": batch} if ns < before else row
         if took > 0.25 or (took > 0.005 and ns > 0.8 * before):
             break
-    return row | ({"error": f"{error(function, given, result):.2g}"} if library == "soldx" else {})
+    return row
 
 
 def build(cases, limit):

@@ -1,6 +1,6 @@
 """Time every group in one run: soldx, and beside it the rival that won each case before.
 
-Processes make the first calls side by side. Then each times its cases with the GPU to itself.
+Processes make and check the first calls side by side. Then each times its cases, alone on the GPU.
 """
 
 import argparse
@@ -76,15 +76,18 @@ def main():
         owners = {
             each: next(turns.get(each[4], turns["others"])) for each in measurements(args.groups)
         }
-        for build in [by.submit(attempt, measure, *each, True) for each, by in owners.items()]:
-            build.result()
-        time_alone(owners, args.out)
+        builds = {each: by.submit(attempt, measure, *each, True) for each, by in owners.items()}
+        time_alone(owners, {each: build.result() for each, build in builds.items()}, args.out)
 
 
-def time_alone(owners, path):
+def time_alone(owners, checked, path):
     for each, owner in owners.items():
-        row = owner.submit(attempt, measure, *each).result()
-        row.pop("first_s", None)  # it was not the first
+        row = checked[each]
+        if "note" in row:  # the others may have left it no memory
+            row = owner.submit(attempt, measure, *each, True).result()
+        if "note" not in row:
+            row |= owner.submit(attempt, measure, *each).result()
+        row.pop("first_s", None)  # it had to share the machine
         with appending(path, each[0].replace("structured", "functions")) as append:
             append(*each[1:5], **row)
 
