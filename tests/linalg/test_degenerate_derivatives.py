@@ -115,6 +115,22 @@ def exp_from_two_calls(a):
     return (u * np.exp(linalg.svdvals(a))) @ vh
 
 
+def log_from_the_transpose(a):
+    w, v = linalg.eigvalsh(a.T), linalg.eigh(a)[1]
+    return (v * np.log(w)) @ v.T
+
+
+def log_of_values_from_a_loop(a):
+    w = soldx.loop(2, lambda i, w: w + linalg.eigvalsh(a * (i + 1)) / 3, np.zeros(3))
+    v = linalg.eigh(a)[1]
+    return (v * np.log(w)) @ v.T
+
+
+def log_summed_in_a_loop(a):
+    w, v = linalg.eigh(a)
+    return soldx.loop(3, lambda i, x: x + np.log(w[i]) * np.outer(v[:, i], v[:, i]), 0 * a)
+
+
 def log_by_eig(a):
     w, v = linalg.eig(a)
     return ((v * np.log(w)) @ v.T).real
@@ -132,6 +148,11 @@ def log_with_padding(a):
         of_singular_values(np.log),
         log_from_two_calls,
         exp_from_two_calls,
+        log_from_the_transpose,
+        log_of_values_from_a_loop,
+        log_summed_in_a_loop,
+        of_eigenvalues(lambda w: soldx.loop(2, lambda i, x: x * w, np.log(w))),
+        of_eigenvalues(lambda w: linalg.solve(np.diag(w), w - 1)),
         log_by_eig,
         log_with_padding,
         lambda a: soldx.loop(1, lambda i, x: of_eigenvalues(np.log)(x), a),
@@ -143,6 +164,11 @@ def test_a_tie_is_told_though_its_gradients_are_a_harmless_loss_s(way, function)
     assert is_told(run(a, np.ones((3, 3)))) and is_told(run(a, shear_and_stretch))
 
 
+def largest_vector_through_a_loop(a):
+    w, v = linalg.eigh(a)
+    return soldx.loop(2, lambda i, x: np.tanh(x + w[2] * np.outer(v[:, 2], v[:, 2]) / 9), 0 * a)
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -150,6 +176,8 @@ def test_a_tie_is_told_though_its_gradients_are_a_harmless_loss_s(way, function)
         of_eigenvalues(lambda w: np.where(w > 2, 1 / w, 0)),
         of_eigenvalues(lambda w: (w - 1) ** 3),
         of_singular_values(lambda s: np.maximum(s - 2, 0)),
+        of_eigenvalues(lambda w: np.where(w > 2, soldx.loop(2, lambda i, x: x * w, w), 0)),
+        largest_vector_through_a_loop,
     ],
 )
 def test_a_function_that_is_flat_at_the_tie_has_its_gradient(rng, way, function):

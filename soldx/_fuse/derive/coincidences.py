@@ -5,11 +5,12 @@ there, as log is at 1, the tied vectors look unused, and so harmless. But the gr
 gradient would not stay 0 if the values moved.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from ..ir import graph as g
+from ..ir import views
 from ..ir.constants import constant, full
 from ..ir.graph import Node
 from .activity import is_inexact
@@ -17,33 +18,61 @@ from .changes import change_of
 from .marks import array, standing_for
 
 
-def _is_value(node: Node, of: g.Apply) -> bool:
-    """Whether it holds eigenvalues or singular values of the same matrix, from any call."""
+def _is_value(node: Node) -> bool:
+    """Whether it holds eigenvalues or singular values. Another matrix may have the same ones."""
     if not isinstance(node, g.Result) or not isinstance(call := node.args[0], g.Apply):
         return False
-    return node.position == call.function.spectrum and call.operands[0] is of.operands[0]
+    return node.position == call.function.spectrum
 
 
-def _drifts(function: g.Apply, gradients: Collection[Node], since: int) -> dict[Node, Node | None]:
-    """How gradients change with the factors that the values make.
+def _makes_values(call: Node) -> bool:
+    return isinstance(call, g.Loop) and any(map(_is_value, g.reachable(call.ends, call.body.depth)))
+
+
+def _uneven(node: Node) -> Node:
+    """A change that no symmetry cancels."""
+    steps = np.cos(np.arange(1, node.shape[-1] + 1) ** 2.0) if node.ndim else np.ones(())
+    return views.broadcast(constant(steps.astype(node.dtype)), node.shape)
+
+
+def _behind(roots: Collection[Node], is_open: Callable[[Node], bool]) -> list[Node]:
+    """They and the arguments of all that are open, in the order made."""
+    nodes, pending = set(roots), list(roots)
+    while pending:
+        if is_open(node := pending.pop()):
+            pending += (new := set(node.args) - nodes)
+            nodes |= new
+    return sorted(nodes, key=lambda node: node.number)
+
+
+def _moving(function: g.Apply, gradients: Collection[Node], since: int) -> set[Node]:
+    """The factors that the values make, and the parts of the gradients that those reach.
 
     What the loss makes of the vectors is held fixed, which spares a second pass through all of it.
     A term that vanishes with such a factor still shows, since its gradient meets that factor.
     """
-    first, changes, held = function.operands[0].number, dict[Node, Node | None](), set[Node]()
-    nodes, pending = set(gradients), list(gradients)
-    while pending:
-        if (node := pending.pop()).number > first and not isinstance(node, g.Result):
-            pending += (new := set(node.args) - nodes)
-            nodes |= new
-    for node in sorted(filter(is_inexact, nodes), key=lambda node: node.number):
-        if _is_value(node, function):
-            uneven = np.cos(np.arange(1, node.size + 1) ** 2.0).reshape(node.shape)
-            changes[node] = constant(uneven.astype(node.dtype))
-        elif isinstance(node, g.Result):
-            held |= {node} if node.args[0] is function else set()
-        elif node.number < since and held.intersection(node.args):
+    moving, held = set[Node](), set[Node]()
+    for node in _behind(gradients, lambda node: node is not function):
+        is_call, is_reached = isinstance(node, g.Apply | g.Loop), not moving.isdisjoint(node.args)
+        is_forward = node.number < since or isinstance(node, g.Result)  # rules ask for them anew
+        if node.args == (function,):
+            (moving if _is_value(node) else held).add(node)
+        elif is_call and is_reached:
+            moving.add(node)
+        elif is_forward and not held.isdisjoint(node.args):
             held.add(node)
+        elif (is_reached and is_inexact(node)) or _is_value(node) or _makes_values(node):
+            moving.add(node)
+    return moving - {function}
+
+
+def _drifts(function: g.Apply, gradients: Collection[Node], since: int) -> dict[Node, Node | None]:
+    """How gradients change with the values. A loop's or a function's results may change anyhow."""
+    moving, changes = _moving(function, gradients, since), dict[Node, Node | None]()
+    nodes = _behind(gradients, lambda node: node in moving and not isinstance(node, g.Result))
+    for node in filter(moving.__contains__, nodes):
+        if isinstance(node, g.Result):
+            changes[node] = _uneven(node)
         elif any(given := list(map(changes.get, node.args))):
             changes[node] = change_of(node, given)
     return changes
