@@ -154,7 +154,6 @@ def with_jax(job, shared):
     import jax.numpy as jnp
     import jax.scipy.linalg as sla
 
-    jax.config.update("jax_enable_x64", False)  # `functions` sets it, and `eye` would follow
     jax.config.update("jax_default_matmul_precision", "highest")
     ops = types.SimpleNamespace(
         xp=jnp, svd=jnp.linalg.svd, det=jnp.linalg.det, cholesky=jnp.linalg.cholesky,

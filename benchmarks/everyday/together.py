@@ -41,6 +41,11 @@ def measurements(groups):
                 yield table or "functions", *case, *fastest[case]
 
 
+def kind_of(table, name, n, dtype, library, batch):
+    """Of process. `functions` turns on JAX's doubles, with which a job's constants would widen."""
+    return library if library in PROCESSES and (table, library) != ("jobs", "jax") else "others"
+
+
 def measure(table, name, n, dtype, library, batch, only_build=False):
     import cupy
     import torch
@@ -73,9 +78,7 @@ def main():
         turns = {
             kind: itertools.cycle([process() for _ in range(n)]) for kind, n in PROCESSES.items()
         }
-        owners = {
-            each: next(turns.get(each[4], turns["others"])) for each in measurements(args.groups)
-        }
+        owners = {each: next(turns[kind_of(*each)]) for each in measurements(args.groups)}
         builds = {each: by.submit(attempt, measure, *each, True) for each, by in owners.items()}
         time_alone(owners, {each: build.result() for each, build in builds.items()}, args.out)
 
@@ -85,9 +88,9 @@ def time_alone(owners, checked, path):
         row = checked[each]
         if "note" in row:  # the others may have left it no memory
             row = owner.submit(attempt, measure, *each, True).result()
-        if "note" not in row:
-            row |= owner.submit(attempt, measure, *each).result()
-        row.pop("first_s", None)  # it had to share the machine
+        if "note" not in row:  # a first call shares the machine, so only its error is kept
+            row = {"error": row.get("error")} | owner.submit(attempt, measure, *each).result()
+        row.pop("first_s", None)
         with appending(path, each[0].replace("structured", "functions")) as append:
             append(*each[1:5], **row)
 
