@@ -14,13 +14,14 @@ from .._routines.bounded import STEPS_PER_VARIABLE
 from .calls import MATRIX, VECTOR, public, run
 from .qr import qr
 from .recipes import Array, DType, Operand, Outcome, Recipe, Returned, common_dtype, square
-from .routines import as_diagonal, diagonal, for_matrix, is_on_diagonal
+from .routines import as_diagonal, diagonal, for_matrix, for_system, is_on_diagonal
 from .rules import Arrays, Gradients, first_order_only
 from .scaling import rounding
 from .systems import solve
 from .triangular import solve_triangular
 
 _MOST_STEPS = 2**31 - 1
+_MOST_EXCHANGES = 8
 _MOST_ATTEMPTS = 8
 _LENIENCE = 64  # how far the last attempt may be from the tolerance
 
@@ -126,6 +127,37 @@ def _symmetric_part(h: Array) -> Array:
     return h + (h.mT - h) / 2
 
 
+def _among(is_free: Array, h: Array) -> Array:
+    """The identity takes the rows and columns of the other variables."""
+    return np.where(_outer(is_free, is_free), h, is_on_diagonal(h).astype(h.dtype))
+
+
+def _by_exchanges(h: Array, g: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
+    """The primal-dual active set method, and whether it settled: it is quick, but may cycle.
+
+    A variable's aim is where it would go alone. Each pass holds all whose aims are out of bounds,
+    and solves for the rest.
+    """
+
+    def holding(aim: Array) -> tuple[Array, Array]:
+        is_free = (lower < aim) & (aim < upper)
+        return is_free, np.where(is_free, 0, np.clip(aim, lower, upper))
+
+    def exchange(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        is_free, held = holding(state[0])
+        side = np.where(is_free, -g - np.matvec(h, held), 0)[..., None]
+        solved = for_system("posv", side, lower=True)(_among(is_free, h), side)
+        x = np.where(is_free, solved.b[..., 0], held)
+        aim = np.where(is_free, x, x - (np.matvec(h, x) + g) / diagonal(h))
+        stays_free, stays_held = holding(aim)
+        is_same = ((stays_free == is_free) & (stays_held == held)).all(axis=-1)
+        return aim, is_same & (solved.info == 0)
+
+    start = -g / diagonal(h), np.zeros_like(g[..., 0], bool)
+    aim, is_settled = loop(_MOST_EXCHANGES, exchange, start, until=lambda state: state[1].all())
+    return np.clip(aim, lower, upper), is_settled
+
+
 class _Attempt(NamedTuple):
     x: Array
     error: Array  # its steepest slope downhill, over the terms of H x; NaN after a failure
@@ -134,35 +166,42 @@ class _Attempt(NamedTuple):
 
 
 def _box_qp(h: Array, g: Array, lower: Array, upper: Array) -> Outcome:
-    """With H = L L', the objective is half of |L' x + inv(L) g|^2, less a constant.
+    """What exchanges leave unsolved goes to bvls, which cannot cycle.
 
-    That spreads the rounding error of a large g, which only presses its variable against a bound,
-    over the others. So a solution that is not optimal to within its own rounding is found again,
-    with such variables pinned and their pressure left out.
+    With H = L L', the objective is half of |L' x + inv(L) g|^2, less a constant. That spreads the
+    rounding error of a large g, which only presses its variable against a bound, over the others.
+    So a solution that is not optimal to within its own rounding is found again, with such variables
+    pinned and their pressure left out.
     """
     h, limits = _symmetric_part(h), np.finfo(h.dtype)
     (factor, info), scales = for_matrix("potrf", h, lower=True)(h), np.sqrt(diagonal(h))
     tolerance = (16 + h.shape[-1]) * limits.eps
 
-    def improve(_: Array, state: _Attempt) -> _Attempt:
-        side = for_matrix("trsm", g[..., None], lower=True)(factor, -state.g[..., None]).b[..., 0]
-        bounds = (np.where(state.is_pinned, state.x, bound) for bound in (lower, upper))
-        result = for_matrix("bvls", h)(np.triu(factor.mT), side, *bounds)
-        x = np.where(is_over(state)[..., None], state.x, result.x)
+    def judged(x: Array) -> _Attempt:
         pull, terms = np.matvec(h, x), np.matvec(np.abs(h), np.abs(x) + limits.tiny)
         size = np.maximum((terms / scales).max(axis=-1, keepdims=True), limits.tiny)
         slope = (pull + g) / scales / size
         is_stopped = np.where(slope > 0, x == lower, x == upper)
         error = np.where(is_stopped, 0, np.abs(slope)).max(axis=-1)
-        error = np.where(is_over(state), state.error, np.where(result.info == 0, error, np.nan))
         is_pinned = is_stopped & (np.abs(slope) > tolerance)
         return _Attempt(x, error, is_pinned, np.where(is_pinned, -pull, g))
+
+    def improve(_: Array, state: _Attempt) -> _Attempt:
+        side = for_matrix("trsm", g[..., None], lower=True)(factor, -state.g[..., None]).b[..., 0]
+        bounds = (np.where(state.is_pinned, state.x, bound) for bound in (lower, upper))
+        result = for_matrix("bvls", h)(np.triu(factor.mT), side, *bounds)
+        new = judged(np.where(is_over(state)[..., None], state.x, result.x))
+        error = np.where(result.info == 0, new.error, np.nan)
+        return new._replace(error=np.where(is_over(state), state.error, error))
 
     def is_over(state: _Attempt) -> Array:
         return ~(state.error > tolerance)
 
-    unknown = np.where(info == 0, np.full_like(g[..., 0], np.inf), np.nan)
-    start = _Attempt(np.zeros_like(g), unknown, np.zeros_like(g, bool), g)
+    x, is_settled = _by_exchanges(h, g, lower, upper)
+    is_valid = (np.isfinite(x) & np.isfinite(g) & (lower <= upper)).all(axis=-1)
+    error = judged(x).error
+    error = np.where(is_settled & is_valid & (error <= tolerance), error, np.inf)
+    start = _Attempt(x, np.where(info == 0, error, np.nan), np.zeros_like(g, bool), g)
     x, error, *_ = loop(_MOST_ATTEMPTS, improve, start, until=lambda state: is_over(state).all())
     return (x,), ~(error <= _LENIENCE * tolerance)
 
@@ -170,8 +209,7 @@ def _box_qp(h: Array, g: Array, lower: Array, upper: Array) -> Outcome:
 def _pull_box_qp(operands: Arrays, results: Arrays, incoming: Gradients) -> Gradients:
     (h, g, lower, upper), (x,), (gx,) = operands, results, incoming
     h, is_free = _symmetric_part(h), (lower < x) & (x < upper)
-    reduced = np.where(_outer(is_free, is_free), h, is_on_diagonal(h).astype(h.dtype))
-    gg = -solve(reduced, np.where(is_free, gx, 0)[..., None], assume_a="pos")[..., 0]
+    gg = -solve(_among(is_free, h), np.where(is_free, gx, 0)[..., None], assume_a="pos")[..., 0]
     gg = np.where(is_free, gg, 0)
     g_bound = np.where(is_free, 0, gx + np.matvec(h, gg))
     # Of two equal bounds, the one that the variable presses against holds it.

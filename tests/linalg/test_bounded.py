@@ -6,6 +6,7 @@ import scipy.optimize
 
 import soldx
 from soldx import linalg
+from soldx._linalg.bounded import _by_exchanges
 
 from ..references.bounded import assert_fits_best, assert_optimal, bounds, fits
 from ..support.matrices import eps
@@ -96,6 +97,19 @@ def test_box_qp_is_optimal_and_fails_alone(la, rng, n, dtype):
     h, g, x, scales = h[6:].astype(float), g[6:], x[6:], scales[6:]
     size = (np.matvec(abs(h), abs(x)) / scales).max(-1, keepdims=True) * scales
     assert_optimal(x, np.matvec(h, x) + g, size, lower[6:], upper[6:])
+
+
+@by_one_route
+def test_box_qp_is_optimal_where_exchanges_do_not_settle(la, rng):
+    q = np.linalg.qr(rng.standard_normal((200, 12, 12)))[0]
+    h = ((q * np.logspace(-4, 0, 12)) @ q.mT).astype(np.float32)
+    h, g = (h + h.mT) / 2, (rng.standard_normal((200, 12)) / 50).astype(np.float32)
+    upper = np.ones_like(g)
+    is_settled = soldx.fuse(lambda *given: _by_exchanges(*given)[1])(h, g, -upper, upper)
+    assert 20 < is_settled.sum() < 180
+    x, h = la.box_qp(h, g, -upper, upper), h.astype(float)
+    size = np.matvec(abs(h), abs(x)).max(-1, keepdims=True)
+    assert_optimal(x, np.matvec(h, x) + g, size, -upper, upper)
 
 
 def test_box_qp_takes_numbers_as_bounds_and_any_h_with_the_same_form():
