@@ -13,6 +13,8 @@ FUNCTIONS = {
     "spectral": ("eigvalsh", "eigh", "svdvals", "svd"),
     "general": ("eigvals", "eig", "sqrtm", "expm"),
 }
+HEADLINE = ("cholesky", "solve", "inv", "qr", "lstsq", "eigh", "svd", "eig", "expm")
+RANGES = (score.SMALL[:2], score.SMALL[2:], score.LARGE)
 
 
 def against_rivals(times, name, dtype):
@@ -59,6 +61,18 @@ def sizes_table(times, sizes, unit):
     return table(["n", *map(str, sizes)], lines)
 
 
+def headline_table(times):
+    """The README's: each function's mean over f32, f64 and a range of sizes."""
+
+    def cell(name, sizes):
+        found = [against_rivals(times, name, dtype) for dtype in DTYPES]
+        ratios = [each[n][1] for each in found for n in sizes if n in each]
+        return f"{rounded(statistics.geometric_mean(ratios), 2)}x" if ratios else ""
+
+    lines = [[f"{r[0]} to {r[-1]}", *(cell(name, r) for name in HEADLINE)] for r in RANGES]
+    return table(["n", *(f"`{name}`" for name in HEADLINE)], lines)
+
+
 def draw(times, names, path):
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -87,7 +101,7 @@ def main():
     args = parser.parse_args()
     times = score.read(args.results)
     sizes = sizes_table(times, score.SMALL, 1), sizes_table(times, score.LARGE, 1000)
-    print(groups_table(times), *sizes, sep="\n\n")
+    print(groups_table(times), *sizes, headline_table(times), sep="\n\n")
     for family, names in FUNCTIONS.items():
         draw(times, names, args.plots / f"linalg_{family}.svg")
 
