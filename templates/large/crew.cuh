@@ -3,19 +3,11 @@
 #include "core/chunk.cuh"
 #include "core/cluster.cuh"
 #include "core/moderate.cuh"
+#include "core/opaque.cuh"
 #include "core/product.cuh"
 #include "core/scaling.cuh"
 #include "householder/reflector.cuh"
 #include "large/matrices.cuh"
-
-// x, but the compiler cannot tell. It would otherwise work out before a long loop all that follows
-// from x, and spill it.
-__device__ __forceinline__ int opaque(int x) {
-#ifdef __CUDACC__
-  asm volatile("" : "+r"(x));
-#endif
-  return x;
-}
 
 // A barrier for some blocks of a cooperative launch, which count their `arrivals` from 0 over all
 // their barriers. It ends when there are `due`.

@@ -1,5 +1,6 @@
 // gesvd by one-sided Jacobi in registers: rotations from the right turn A into U * S.
 #pragma once
+#include "core/opaque.cuh"
 #include "svd/gesvd.cuh"
 #include "svd/jacobi_sweeps.cuh"
 #include "svd/scaling.cuh"
@@ -218,6 +219,7 @@ __device__ __forceinline__ JacobiOutcome jacobi_in_range(Team team, A a, S s, U 
   const auto scale = load_for_jacobi<IsWide>(team, columns, a);
   bool converged = columns.template orthogonalise<PairRotation>(team);
   team.active &= !columns.needs_wide_range;
+  team.rank = opaque(team.rank);
   if constexpr (!Svd::has_right || accumulates) {
     store_columns<N, Grid>(team, columns, scale, s, u.col_range(0, Svd::has_left * Svd::left_cols),
                            v);
