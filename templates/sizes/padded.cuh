@@ -1,5 +1,6 @@
 // A problem that is smaller than its kernel's size, seen as if it had that size.
 #pragma once
+#include "core/opaque.cuh"
 #include "core/stage.cuh"
 #include "sizes/bins.cuh"
 
@@ -81,9 +82,8 @@ struct PaddedOutput {
 // threadIdx.x, as a value that might differ each time. Else the compiler would work out every index
 // before the loop over problems, and hold them all in registers.
 __device__ __forceinline__ unsigned thread_anew() {
-  unsigned thread = threadIdx.x;
+  const unsigned thread = opaque(threadIdx.x);
 #ifdef __CUDACC__
-  asm volatile("" : "+r"(thread));
   __builtin_assume(thread < 1024);
 #endif
   return thread;

@@ -5,7 +5,7 @@ there, as log is at 1, the tied vectors look unused, and so harmless. But the gr
 gradient would not stay 0 if the values moved.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..ir import graph as g
 from ..ir import views
 from ..ir.constants import constant, full
 from ..ir.graph import Node
+from ..ir.replaying import needed
 from .activity import is_inexact
 from .changes import change_of
 from .marks import array, standing_for
@@ -35,16 +36,6 @@ def _uneven(node: Node) -> Node:
     return views.broadcast(constant(steps.astype(node.dtype)), node.shape)
 
 
-def _behind(roots: Collection[Node], is_open: Callable[[Node], bool]) -> list[Node]:
-    """They and the arguments of all that are open, in the order made."""
-    nodes, pending = set(roots), list(roots)
-    while pending:
-        if is_open(node := pending.pop()):
-            pending += (new := set(node.args) - nodes)
-            nodes |= new
-    return sorted(nodes, key=lambda node: node.number)
-
-
 def _moving(function: g.Apply, gradients: Collection[Node], since: int) -> set[Node]:
     """The factors that the values make, and the parts of the gradients that those reach.
 
@@ -52,7 +43,7 @@ def _moving(function: g.Apply, gradients: Collection[Node], since: int) -> set[N
     A term that vanishes with such a factor still shows, since its gradient meets that factor.
     """
     moving, held = set[Node](), set[Node]()
-    for node in _behind(gradients, lambda node: node is not function):
+    for node in g.reachable(gradients, ends={function}):
         is_call, is_reached = isinstance(node, g.Apply | g.Loop), not moving.isdisjoint(node.args)
         is_forward = node.number < since or isinstance(node, g.Result)  # rules ask for them anew
         if node.args == (function,):
@@ -69,9 +60,10 @@ def _moving(function: g.Apply, gradients: Collection[Node], since: int) -> set[N
 def _drifts(function: g.Apply, gradients: Collection[Node], since: int) -> dict[Node, Node | None]:
     """How gradients change with the values. A loop's or a function's results may change anyhow."""
     moving, changes = _moving(function, gradients, since), dict[Node, Node | None]()
-    nodes = _behind(gradients, lambda node: node in moving and not isinstance(node, g.Result))
-    for node in filter(moving.__contains__, nodes):
-        if isinstance(node, g.Result):
+    results = {node for node in moving if isinstance(node, g.Result)}
+    nodes = needed(moving.intersection(gradients), results, lambda x: moving.intersection(x.args))
+    for node in sorted(nodes, key=lambda node: node.number):
+        if node in results:
             changes[node] = _uneven(node)
         elif any(given := list(map(changes.get, node.args))):
             changes[node] = change_of(node, given)
