@@ -38,6 +38,12 @@ struct Rotation {
     return {f * inverse, g * inverse, squares * inverse};
   }
 
+  // The same angle, with c^2 + s^2 as near to 1 as rounding allows.
+  __device__ __forceinline__ Rotation polished() const {
+    const R shortfall = fma(-s, s, fma(-c, c, R(1))) / 2;
+    return {fma(c, shortfall, c), fma(s, shortfall, s), r};
+  }
+
   // (x, y) <- (c * x + s * y, c * y - s * x), for real or complex x and y. With both products by s
   // taken first, each result can replace its operand. Otherwise a sweep of several exits pays for
   // it in copies between registers, which can double its time.

@@ -29,9 +29,15 @@ struct Band {
   }
 };
 
+// Rows that have converged meet the same rotation in sweep after sweep, so its rounding error adds
+// up in the lengths of their vectors. Where those should be 1, it is cheapest to restore them at
+// the end. Otherwise each rotation is polished.
+template <class Problem>
+inline constexpr bool has_unit_vectors = Problem::job != job::multiply_vectors;
+
 // One sweep over rows 0 to `last`, from one copy of a band to the other. Only a member that
 // `writes` does so.
-template <class R, int N, class Method>
+template <class R, int N, class Method, bool Polishes>
 struct BandSweep {
   using Row = typename Band<R, N>::Row;
   const Row* from;
@@ -80,10 +86,11 @@ struct BandSweep {
 #pragma unroll
     for (int r = 0; r < Rows::count; ++r) right[r] = z(r, i + 1);
     step(i);
+    const auto rotation = Polishes ? sweep.rotation.polished() : sweep.rotation;
     const bool goes_on = i + 2 < N && i + 1 < last;
 #pragma unroll
     for (int r = 0; r < Rows::count; ++r) {
-      sweep.rotation.apply(passed[r], right[r]);
+      rotation.apply(passed[r], right[r]);
       z.set(r, i, passed[r]);
       if (i + 1 < Rows::length_held || !goes_on) z.set(r, i + 1, right[r]);
       passed[r] = right[r];
@@ -101,7 +108,7 @@ struct BandSweep {
 };
 
 // Takes the first copy of the band to its `values`, in no order. Returns whether it got there.
-template <class Method, class Team, class R, int N, class Rows>
+template <class Problem, class Method, class Team, class R, int N, class Rows>
 __device__ __forceinline__ bool iterate_band(Method method, Team team, Band<R, N>& band, Rows& z,
                                              int last = N - 1) {
   const bool writes = team.active && team.rank == 0;
@@ -114,7 +121,8 @@ __device__ __forceinline__ bool iterate_band(Method method, Team team, Band<R, N
     }
     // Several warps need no vote, and with one the compiler gives their rows far more registers.
     if (!(Team::warps > 1 ? last > 0 : any_team_in_warp(team, last > 0))) break;
-    if (last > 0) BandSweep<R, N, Method>(method, band, turn, writes, last).run(z);
+    if (last > 0)
+      BandSweep<R, N, Method, !has_unit_vectors<Problem>>(method, band, turn, writes, last).run(z);
     team.sync();
   }
   team.sync();
@@ -122,7 +130,7 @@ __device__ __forceinline__ bool iterate_band(Method method, Team team, Band<R, N
 }
 
 // Puts the band's `values` in w, ascending, and the columns of z in `vectors`. Returns `info`.
-template <class Team, class R, int N, class Rows, class W, class Z>
+template <class Problem, class Team, class R, int N, class Rows, class W, class Z>
 __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome<R> outcome,
                                             [[maybe_unused]] Rows& z, W w,
                                             [[maybe_unused]] Z vectors) {
@@ -142,9 +150,15 @@ __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       const auto column = own.from(0, int(band.place_of(j)));
+      R squares = 0, scale = 1;
+      if constexpr (has_unit_vectors<Problem>) {
+#pragma unroll
+        for (int r = 0; r < Rows::count; ++r) squares = plus_square(squares, z(r, j));
+        scale = fma(team.reduce(squares, Sum{}), R(-0.5), R(1.5));
+      }
 #pragma unroll
       for (int r = 0; r < Rows::count; ++r)
-        if (team.active && z.exists(r)) column.set(r * Team::size, z(r, j));
+        if (team.active && z.exists(r)) column.set(r * Team::size, z(r, j) * scale);
     }
     team.sync();
   }
@@ -152,11 +166,11 @@ __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome
 }
 
 // Diagonalises the band, which `size` has scaled, and z with it, and delivers both.
-template <class Team, class R, int N, class Rows, class W, class Z>
+template <class Problem, class Team, class R, int N, class Rows, class W, class Z>
 __device__ __forceinline__ int solve_band(Team team, Band<R, N>& band, Magnitude<R> size, Rows& z,
                                           W w, Z vectors) {
-  const Outcome<R> outcome(size, iterate_band(ExplicitShifts<R>{}, team, band, z), N);
-  return deliver_band(team, band, outcome, z, w, vectors);
+  const Outcome<R> outcome(size, iterate_band<Problem>(ExplicitShifts<R>{}, team, band, z), N);
+  return deliver_band<Problem>(team, band, outcome, z, w, vectors);
 }
 
 // For htev with vectors.
@@ -180,5 +194,5 @@ __device__ __forceinline__ int eigen_tridiagonal(EigenBand, Team team, D d, E e,
   z.each([&](int r, int j) {
     z.set(r, j, z.exists(r) ? initial_vectors<Problem>(vectors, z.row(r), j) : T(0));
   });
-  return clear_off_diagonal(team, e, solve_band(team, band, size, z, d, vectors));
+  return clear_off_diagonal(team, e, solve_band<Problem>(team, band, size, z, d, vectors));
 }

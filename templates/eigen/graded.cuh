@@ -160,9 +160,9 @@ __device__ __forceinline__ int eigen_tridiagonal(GradedBand<Held>, Team team, D 
   const int last = team.active ? N - 1 : -1;  // a team with no problem has filled no band
   const ImplicitShifts<R, View<int, int, false>> method{
       matrix_at<int, false>(scratch.firsts, N, 1, N)};
-  const Outcome<R> outcome(size, iterate_band(method, team, band, z, last), N);
+  const Outcome<R> outcome(size, iterate_band<Problem>(method, team, band, z, last), N);
 #pragma unroll 1
   for (int i = team.rank; i < N && team.active; i += Team::size) band.values[i] *= scratch.backs[i];
   team.sync();
-  return clear_off_diagonal(team, e, deliver_band(team, band, outcome, z, d, vectors));
+  return clear_off_diagonal(team, e, deliver_band<Problem>(team, band, outcome, z, d, vectors));
 }

@@ -215,13 +215,13 @@ __device__ __forceinline__ int eigen_hermitian(EigenRows<Held, Bisects>, Team te
   reduce_rows(team, rows, scratch, vectors_in<Problem>(a.template transposed<A::by_rows>()),
               StepsTo<ceil_div(N - 1, phase_length<Rows>)>{});
   if constexpr (wants_vectors<Problem>) {
-    return solve_band(team, scratch.band, size, rows, w, a);
+    return solve_band<Problem>(team, scratch.band, size, rows, w, a);
   } else if constexpr (Bisects) {
     const Outcome<Real<T>> outcome(size, true, N);
     bisect_all<N>(team, scratch.band.diagonal(), scratch.band.off_diagonal(), w, outcome.scale);
     return outcome.info;
   } else {
     NoVectors none;
-    return solve_band(team, scratch.band, size, none, w, none);
+    return solve_band<Problem>(team, scratch.band, size, none, w, none);
   }
 }

@@ -17,6 +17,7 @@ from ..support.spectra import hard_tridiagonals, sep_matrices
 
 F32, F64, C64, C128 = mx.DTYPES
 VALUES, IN_PLACE, SEPARATE = Job("no_vectors"), Job("overwrite_vectors"), Job("all_vectors")
+MULTIPLY = Job("multiply_vectors")
 
 
 def planned(name, n, dtype, job, label):
@@ -121,6 +122,30 @@ def test_hard_tridiagonals(name, n, dtype, job, label):
     assert not result.info.any() and not result.e.any()
     assert_decomposes(dense(d, e), result.d, result[2] if job == SEPARATE else None)
     assert_keeps_failures_apart(solve, [d, e], result)
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "dtype", "job", "label"),
+    [
+        ("heev", 35, F32, IN_PLACE, "rows(team=8,"),
+        ("heev", 33, F64, IN_PLACE, "long_rows(team=10,"),
+        ("heev", 45, C128, IN_PLACE, "long_rows"),
+        ("htev", 42, C64, SEPARATE, "band(team=64)"),
+        ("htev", 32, F64, MULTIPLY, "band(team=32)"),
+        ("steqr", 32, F64, SEPARATE, "long_band"),
+        ("steqr", 32, F64, MULTIPLY, "long_band"),
+    ],
+)
+def test_vectors_that_converge_early_keep_their_length(rng, name, n, dtype, job, label):
+    """One value dwarfs the rest, as at rank 1, so every sweep turns its vector by the same bits."""
+    limits, solve = np.finfo(dtype), planned(name, n, dtype, job, label)
+    d, e = (mx.gaussian(rng, (12, k), limits.dtype) * limits.eps for k in (n, n - 1))
+    d[:, 0], e[:, 0] = rng.uniform(1, 2, 12), limits.eps**0.5
+    length = 4 if job == MULTIPLY else 1
+    given = [np.tile(length * np.eye(n, dtype=dtype), (12, 1, 1))] * (job == MULTIPLY)
+    vectors = solve(dense(d, e).astype(dtype)).a if name == "heev" else solve(d, e, *given)[2]
+    lengths = np.linalg.norm(mx.wide(vectors), axis=-2) / length
+    assert np.abs(lengths**2 - 1).max() < n * limits.eps
 
 
 @pytest.mark.parametrize(("dtype", "n"), [(F32, 2), (F64, 3)])
