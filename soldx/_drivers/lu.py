@@ -1,8 +1,9 @@
 """getrf, getrs and gesv with pivoting, for large matrices: halves, down to panels of 32 columns."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from .._architectures import WARP
+from .._architectures import PORTABLE_CLUSTER_BLOCKS, WARP
 from .._plan.launches import Launch, Target
 from .._plan.model import ceil_div
 from .._spec import Spec
@@ -14,6 +15,21 @@ from .products import multiply
 from .triangular import halved, is_large_solve, solve, unless_failed
 
 _INTERCHANGE_THREADS, _INTERCHANGE_COLUMNS = 256, 64
+_MOST_HELD_WARPS = 12  # most_held_warps of large/held_panel.cuh
+ROW_BYTES = 16
+FLAT = 1000
+
+
+class Steps(NamedTuple):
+    crew: Crew  # for the panels that do not lie in registers
+    holds: bool = True  # whether those that fit there do
+    # If not, each panel updates all the rest at once: fewer launches, but more passes over memory.
+    by_halves: bool = True
+
+    @property
+    def label(self) -> str:
+        kinds = "halves" if self.by_halves else "panels", "held" * self.holds, self.crew.label
+        return ", ".join(filter(None, kinds))
 
 
 def _offers(count: int, itemsize: int) -> int:
@@ -29,23 +45,50 @@ def interchange(
     return kernel.launch(blocks, a, pivots, first, end, skipped, int(undoes))
 
 
+def _in_registers(
+    panel: Matrices, pivots: Matrices, info: Matrices, before: int, target: Target
+) -> Launch | None:
+    """None if the panel is too tall for one block, or for a cluster where the GPU has them."""
+    size = panel.dtype.itemsize
+    slots = max(1, ROW_BYTES // size)
+    warps = ceil_div(panel.rows, slots * WARP)
+    most = PORTABLE_CLUSTER_BLOCKS if target.architecture.has_clusters else 1
+    if (blocks := 1 << (ceil_div(warps, _MOST_HELD_WARPS) - 1).bit_length()) > most:
+        return None
+    while 1 < blocks < most and warps > 4 * blocks and 3 * blocks * panel.count < target.processors:
+        blocks *= 2
+    warps = ceil_div(warps, blocks)
+    kernel = Kernel("held_panel", "eliminate_held_panel", _MOST_HELD_WARPS * WARP, (slots,))
+    launch = kernel.launch(
+        panel.count * blocks,
+        *(panel, pivots, info, before, blocks),
+        shared_bytes=panel.by_rows * warps * WARP * (128 + size),
+    )
+    text = launch.kernel._replace(cluster=blocks if blocks > 1 else 0)
+    return launch._replace(kernel=text, threads=warps * WARP)
+
+
 def factor(
-    a: Matrices, pivots: Matrices, info: Matrices, crew: Crew, target: Target
+    a: Matrices, pivots: Matrices, info: Matrices, steps: Steps, target: Target
 ) -> Iterator[Launch]:
-    size, short = a.dtype.itemsize, min(a.rows, a.cols)
+    size, short, crew = a.dtype.itemsize, min(a.rows, a.cols), steps.crew
     exchange = scratch("offered rows", a.dtype, a.count, _offers(crew.blocks, size))
 
     def eliminate(first: int, end: int) -> Iterator[Launch]:
         """Rows are exchanged across the whole matrix at once."""
         panel = a.block(first, first, a.rows - first, end - first)
-        yield from crew.launches(
-            Kernel("lu_panel", "eliminate_panel", crew.threads),
-            (panel, pivots.starting(first, 0), info, first, exchange),
-            _offers(crew.threads // WARP, size),
-            [(TILE**2,)] * ceil_div(panel.rows, TILE * crew.blocks),
-            target,
-            is_private=True,
-        )
+        arguments = panel, pivots.starting(first, 0), info, first
+        if launch := steps.holds and _in_registers(*arguments, target):
+            yield launch
+        else:
+            yield from crew.launches(
+                Kernel("lu_panel", "eliminate_panel", crew.threads),
+                (*arguments, exchange),
+                _offers(crew.threads // WARP, size),
+                [(TILE**2,)] * ceil_div(panel.rows, TILE * crew.blocks),
+                target,
+                is_private=True,
+            )
         if panel.cols < a.cols:
             yield interchange(a, pivots, first, end, panel.cols)
 
@@ -57,38 +100,43 @@ def factor(
             rest = a.block(middle, middle, below, end - middle)
             yield multiply(rest, a.block(middle, first, below, width), upper, target, -1, 1)
 
-    def by_halves(first: int, end: int) -> Iterator[Launch]:
+    def divide(first: int, end: int) -> Iterator[Launch]:
         if end - first <= TILE:
             yield from eliminate(first, end)
             return
-        middle = first + halved(end - first, TILE if end - first <= 2 * TILE else 2 * TILE)
-        yield from by_halves(first, middle)
+        is_halved = steps.by_halves and end - first > 2 * TILE
+        middle = first + (halved(end - first, 2 * TILE) if is_halved else TILE)
+        yield from divide(first, middle)
         yield from update(first, middle, end)
-        yield from by_halves(middle, end)
+        yield from divide(middle, end)
 
-    yield from by_halves(0, short)
+    yield from divide(0, short)
     if short < a.cols:
         yield from update(0, short, a.cols)
 
 
-def variants(spec: Spec, count: int, target: Target) -> list[Crew] | list[Way]:
+def variants(spec: Spec, count: int, target: Target) -> list[Steps] | list[Way]:
     if not spec.arguments[0].is_written:
         return [Way("halves")]
     size = spec.dtype.itemsize
     step_bytes = 2 * spec.m * TILE * size
-    return crews(count, step_bytes, lambda threads: _offers(threads // WARP, size) * size, target)
+    crew, *_ = crews(
+        count, step_bytes, lambda threads: _offers(threads // WARP, size) * size, target
+    )
+    by_halves = count * spec.m * spec.n * size > FLAT << 20
+    return [Steps(crew, by_halves=by_halves), Steps(crew, by_halves=not by_halves)]
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
     return is_large_solve(spec.m, spec.k) if spec.routine.uses_k else spec.m * spec.n > 512**2
 
 
-def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:
+def launches(spec: Spec, operands: Operands, steps: Steps, target: Target) -> Iterator[Launch]:
     given = {**operands.read, **operands.written}
     a, pivots, is_flipped = given["a"], given["ipiv"], spec.is_transposed
     if "a" in operands.written:
         yield from operands.in_place("a")
-        yield from factor(a, pivots, given["info"], crew, target)
+        yield from factor(a, pivots, given["info"], steps, target)
 
     def solves(b: Matrices) -> Iterator[Launch]:
         factors = operated(a, spec.transpose)

@@ -13,6 +13,7 @@ _MOST_PLAIN_TERMS, _RUN = 128, 64
 # Like terms, as in the reflectors of a matrix of rank 1, give every entry of V^H V the same error,
 # and those add up over a block.
 _GRAM_RUN = 32
+FEW = 1.0
 
 
 class Tiling(NamedTuple):
@@ -57,6 +58,20 @@ def tiling_for(dtype: DType, target: Target, run: int = 0) -> Tiling:
     return Tiling(64, 64, 32, 16 if run else 32, 16, 3, tensor, run // 16, 2 if run else 3)
 
 
+def _quartered(tiling: Tiling) -> Tiling:
+    """For a product whose tiles would leave much of the GPU idle. It gives the same bits."""
+    return tiling._replace(
+        rows=tiling.rows // 2,
+        cols=tiling.cols // 2,
+        warp_rows=16,
+        warp_cols=16,
+        depth=2 * tiling.depth,
+        stages=3,
+        run=tiling.run // 2,
+        resident_blocks=2,
+    )
+
+
 def multiply(
     c: Matrices,
     a: Matrices,
@@ -76,7 +91,9 @@ def multiply(
         x._replace(dtype=c.dtype) if isinstance(x, Number) else c.dtype.type(x)
         for x in (alpha, beta)
     )
-    if c.rows <= tiling.rows // 2 < c.cols:
+    if c.count * tiling.tiles(c.rows, c.cols) <= FEW * target.processors:
+        tiling = _quartered(tiling)
+    elif c.rows <= tiling.rows // 2 < c.cols:
         tiling = tiling._replace(rows=tiling.rows // 2, warp_rows=tiling.warp_rows // 2)
     constants = f"Part::{part}", is_hermitian and c.dtype.kind == "c"
     return tiling.kernel("product", "multiply_matrices", *constants).launch(

@@ -10,27 +10,6 @@
 template <int Held, bool Bisects>
 struct EigenRows {};
 
-// A vector that every member reads whole, 16 bytes at a time.
-template <class T, int N>
-struct WideLine {
-  static constexpr int wide = 16 / sizeof(T);
-  Chunk<T, wide> chunks[ceil_div(N, wide)];
-
-  __device__ __forceinline__ void set(int i, T value) { reinterpret_cast<T*>(chunks)[i] = value; }
-
-  // Calls visit(i, entry) from First to End.
-  template <int First, int End, class Visit>
-  __device__ __forceinline__ void each(Visit visit) const {
-#pragma unroll
-    for (int start = First / wide * wide; start < End; start += wide) {
-      const auto chunk = chunks[start / wide];
-#pragma unroll
-      for (int i = start; i < start + wide; ++i)
-        if (i >= First && i < End) visit(i, chunk.values[i - start]);
-    }
-  }
-};
-
 // A team's `work`. The overflow of its rows follows.
 template <class T, int N>
 struct alignas(16) RowScratch {

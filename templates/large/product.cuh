@@ -116,7 +116,7 @@ struct TileProduct {
       stage = stage == stages - 1 ? 0 : stage + 1;
       if constexpr (Tiling::run > 0) {
         Wide* total = totals;
-        if ((k + depth) % (Tiling::run * depth) == 0)
+        if ((k + depth) % (Tiling::run * depth) == 0 && k + depth < a.cols)
           sums.each([&](Wide& part, int, int) { carry(*total++, part); });
       }
     }

@@ -1,6 +1,7 @@
 // The small triangles at the leaves of large solves and Cholesky factorisations. A block has Order
 // threads for each band of 16 rows or columns, and a thread keeps 16 elements in registers.
 #pragma once
+#include "core/chunk.cuh"
 #include "core/division.cuh"
 #include "large/matrices.cuh"
 
@@ -89,23 +90,25 @@ __device__ __forceinline__ void factor_triangle(A triangles, Info infos, int bef
       T* const column = columns[k % 2];
       if (left == first) column[i] = row[k];
       __syncthreads();
-      if (left < first && threadIdx.x > 0) continue;
+      if (left < first) continue;
+      const auto across = *reinterpret_cast<const WideLine<T, band_width>*>(column + left);
       const R pivot = real(column[first + k]), inverse = inverse_root(pivot);
       if (!(pivot > 0) && failure == 0 && first + k < n) failure = before + first + k + 1;
       const T own = column[i] * inverse;
-      if (left == first) row[k] = i == first + k ? T(root_from_inverse(pivot, inverse)) : own;
-#pragma unroll
-      for (int c = 0; c < band_width; ++c) {
-        if (left + c > first + k)
-          row[c] = minus_product(row[c], own, conj(column[left + c]) * inverse);
-      }
+      across.template each<0, band_width>([&](int c, T entry) {
+        const T updated = minus_product(row[c], own, conj(entry) * inverse);
+        row[c] = c > k || left > first ? updated : row[c];
+      });
+      const T root = T(root_from_inverse(pivot, inverse));
+      row[k] = left > first ? row[k] : i == first + k ? root : own;
     }
   }
 #pragma unroll
   for (int c = 0; c < band_width; ++c)
     if (left + c <= i && i < n) a.set(i, left + c, row[c]);
   const auto info = infos[blockIdx.x];
-  if (threadIdx.x == 0 && (before == 0 || info(0) == 0)) info.set(0, failure);
+  const bool saw_every_pivot = threadIdx.x == blockDim.x - 1;
+  if (saw_every_pivot && (before == 0 || info(0) == 0)) info.set(0, failure);
 }
 
 // For hegv, with a warp for each problem: `info` becomes n + i if minor i of B has failed.

@@ -10,7 +10,7 @@ from soldx._drivers import Driver
 from ..references import REFERENCES
 from ..support import matrices as mx
 from ..support.running import run
-from .cases import ALONE, CLUSTER, ONLY, routine
+from .cases import ALONE, CLUSTER, HELD, ONLY, in_memory, routine
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(2, -3), (0, 2), (1, 0)])
@@ -36,9 +36,17 @@ def test_cholesky_reports_the_first_failure_and_keeps_b(rng, overwrite):
     np.testing.assert_allclose(a[0] @ solved[0], b[0], atol=1e-4)
 
 
-@pytest.mark.parametrize("crew", [ALONE, CLUSTER])
-def test_lu_pivots_as_lapack_does(rng, crew):
-    m, n, tiny = 230, 100, np.finfo("float32").tiny
+@pytest.mark.parametrize(
+    ("m", "n", "steps"),
+    [
+        (230, 100, in_memory(ALONE)),
+        (230, 100, in_memory(CLUSTER)),
+        (230, 100, HELD),
+        (1550, 45, HELD),
+    ],
+)
+def test_lu_pivots_as_lapack_does(rng, m, n, steps):
+    tiny = np.finfo("float32").tiny
     x = mx.gaussian(rng, (m, n), "float32")
     ties = np.eye(m, n) - np.tril(np.ones((m, n)), -1)
     singular, broken = x * (np.arange(n) % 50 != 40), x.copy()
@@ -46,7 +54,7 @@ def test_lu_pivots_as_lapack_does(rng, crew):
     a = np.array(
         [x, ties, singular, 0 * x, x * 2.0**100, np.eye(m, n)[::-1] * tiny / 8, broken], x.dtype
     )
-    lu, ipiv, info = run(routine("getrf_partial_pivot", "float32", m, n), a, plan=Driver(crew))
+    lu, ipiv, info = run(routine("getrf_partial_pivot", "float32", m, n), a, plan=Driver(steps))
     assert info.tolist() == [0, 0, 41, 1, 0, 0, 0]
     assert np.isnan(lu[-1, 35, 35]) and ((ipiv > np.arange(n)) & (ipiv <= m)).all()
     for matrix, found, pivots in zip(a[:-1], lu, ipiv, strict=False):

@@ -9,7 +9,7 @@ from soldx._drivers.unitary import Blocks
 
 from ..references import REFERENCES
 from ..support.running import FULL, ON_GPU, by_columns, run
-from .cases import ALONE, CLUSTER, COOPERATIVE, ONLY, routine
+from .cases import ALONE, CLUSTER, COOPERATIVE, HELD, ONLY, in_memory, routine
 
 UPPER, ADJOINT = FillMode("upper"), TransposeMode("conj_transposed")
 
@@ -17,9 +17,11 @@ UPPER, ADJOINT = FillMode("upper"), TransposeMode("conj_transposed")
 CASES = [
     (routine("trsm", "float32", 70, 150) + Side("right") + Diag("unit"), ONLY, False),
     (routine("posv", "float32", 140, 140, 3) + UPPER, ONLY, True),
-    (routine("getrf_partial_pivot", "float32", 230, 100), CLUSTER, False),
-    (routine("getrf_partial_pivot", "float32", 70, 140), COOPERATIVE, False),
-    (routine("gesv_partial_pivot", "complex128", 70, 70, 35) + ADJOINT, ALONE, False),
+    (routine("getrf_partial_pivot", "float32", 230, 100), in_memory(CLUSTER), False),
+    (routine("getrf_partial_pivot", "float32", 70, 140), in_memory(COOPERATIVE), False),
+    (routine("getrf_partial_pivot", "float32", 37, 140), HELD._replace(by_halves=False), True),
+    (routine("getrf_partial_pivot", "complex128", 400, 35), HELD, False),
+    (routine("gesv_partial_pivot", "complex128", 70, 70, 35) + ADJOINT, in_memory(ALONE), False),
     (routine("geqrf", "float32", 300, 70), ALONE, False),
     (routine("geqrf", "float32", 37, 75), COOPERATIVE, False),
     (routine("gelqf", "complex128", 40, 130), CLUSTER, True),
@@ -32,7 +34,10 @@ if ON_GPU or FULL:
         (routine("trsm", "complex64", 200, 1) + UPPER + ADJOINT, ONLY, True),
         (routine("posv", "complex128", 100, 100, 70), ONLY, False),
         (routine("potrs", "float64", 131, 131, 40) + UPPER, ONLY, False),
-        (routine("gesv_partial_pivot", "float64", 300, 300, 70), Crew(1, 256), True),
+        (routine("gesv_partial_pivot", "float64", 300, 300, 70), in_memory(Crew(1, 256)), True),
+        (routine("gesv_partial_pivot", "complex64", 150, 150, 3), HELD, False),
+        (routine("getrf_partial_pivot", "float64", 1700, 70), HELD, True),
+        (routine("getrf_partial_pivot", "complex128", 3100, 70), HELD, False),
         (
             routine("getrs_partial_pivot", "complex64", 99, 99, 2) + TransposeMode("transposed"),
             ONLY,
