@@ -1,38 +1,46 @@
-"""potrf, potrs and posv for large matrices. Each panel is brought up to date by one product."""
+"""potrf, potrs and posv for large matrices. They go by panels, with products between."""
 
 from collections.abc import Iterator
 
 from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
-from .driver import Operands, Way
+from .driver import Operands, Way, stays_in_cache
 from .kernels import Kernel
 from .matrices import Matrices
 from .products import multiply
 from .triangular import BAND, is_large_solve, leaf_order, solve, unless_failed
 
+# One product brings a panel up to date; or each panel updates all the rest, which passes over more
+# memory but has tiles enough for a whole GPU.
+LEFT_LOOKING, RIGHT_LOOKING = Way("left-looking"), Way("right-looking")
 
-def factor(a: Matrices, info: Matrices, target: Target) -> Iterator[Launch]:
+
+def factor(
+    a: Matrices, info: Matrices, target: Target, way: Way = LEFT_LOOKING
+) -> Iterator[Launch]:
     """Of the lower triangle, in place."""
     n, leaf = a.rows, leaf_order(a.dtype)
     kernel = Kernel("triangles", "factor_triangle", leaf**2 // BAND, (leaf,), 2)
     for first in range(0, n, leaf):
-        width = min(leaf, n - first)
-        panel, earlier = (
-            a.block(first, first, n - first, width),
-            a.block(first, 0, n - first, first),
-        )
+        width, rows = min(leaf, n - first), n - first
         if first:
-            beside = earlier.block(0, 0, width, first).adjoint()
-            yield multiply(panel, earlier, beside, target, -1, 1, "lower")
-        triangle = panel.block(0, 0, width, width)
+            depth, cols = (first, width) if way == LEFT_LOOKING else (leaf, rows)
+            earlier = a.block(first, first - depth, rows, depth)
+            beside = earlier.block(0, 0, cols, depth).adjoint()
+            yield multiply(
+                a.block(first, first, rows, cols), earlier, beside, target, -1, 1, "lower"
+            )
+        triangle = a.block(first, first, width, width)
         yield kernel.launch(a.count, triangle, info, first)
-        if panel.rows > width:
-            yield from solve(triangle, panel.starting(width, 0).adjoint(), target)
+        if rows > width:
+            below = a.block(first + width, first, rows - width, width)
+            yield from solve(triangle, below.adjoint(), target)
 
 
 def variants(spec: Spec, count: int, target: Target) -> list[Way]:
-    return [Way("panels")]
+    ways = [LEFT_LOOKING, RIGHT_LOOKING] if spec.arguments[0].is_written else [LEFT_LOOKING]
+    return ways[::-1] if stays_in_cache(spec, count) else ways
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
@@ -46,7 +54,7 @@ def launches(spec: Spec, operands: Operands, way: Way, target: Target) -> Iterat
     lower = a.adjoint() if spec.is_upper else a
     if "a" in operands.written:
         yield from operands.in_place("a")
-        yield from factor(lower, operands.written["info"], target)
+        yield from factor(lower, operands.written["info"], target, way)
 
     def solves(b: Matrices) -> Iterator[Launch]:
         yield from solve(lower, b, target)

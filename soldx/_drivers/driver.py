@@ -16,6 +16,7 @@ _LEAST_ORDER = 32
 # Above this, a saved plan of one launch is from a search that had no drivers.
 _MOST_CONTESTED_ORDER = 256
 _FULL_BATCH = 1 << 20
+_CACHED_BYTES = 40 << 20  # of an H100's 50
 
 
 class Operands(NamedTuple):
@@ -48,6 +49,12 @@ class Method(Protocol):
         self, spec: Spec, operands: Operands, variant: Any, target: Target
     ) -> Iterator[Launch]:
         """For at most as many problems as the variant is for."""
+
+
+def stays_in_cache(spec: Spec, count: int) -> bool:
+    """Whether passes over all the matrices are cheap, so that a method should shorten its chain of
+    launches instead."""
+    return count * spec.m * spec.n * spec.dtype.itemsize <= _CACHED_BYTES
 
 
 def method_of(spec: Spec) -> Method:

@@ -8,7 +8,7 @@ from .._plan.launches import Launch, Target
 from .._plan.model import ceil_div
 from .._spec import Spec
 from .crews import TILE, Crew, crews
-from .driver import Operands, Way
+from .driver import Operands, Way, stays_in_cache
 from .kernels import Kernel
 from .matrices import Matrices, operated, scratch
 from .products import multiply
@@ -16,8 +16,6 @@ from .triangular import halved, is_large_solve, solve, unless_failed
 
 _INTERCHANGE_THREADS, _INTERCHANGE_COLUMNS = 256, 64
 _MOST_HELD_WARPS = 12  # most_held_warps of large/held_panel.cuh
-ROW_BYTES = 16
-FLAT = 1000
 
 
 class Steps(NamedTuple):
@@ -50,7 +48,7 @@ def _in_registers(
 ) -> Launch | None:
     """None if the panel is too tall for one block, or for a cluster where the GPU has them."""
     size = panel.dtype.itemsize
-    slots = max(1, ROW_BYTES // size)
+    slots = 1 if size == 16 else 2
     warps = ceil_div(panel.rows, slots * WARP)
     most = PORTABLE_CLUSTER_BLOCKS if target.architecture.has_clusters else 1
     if (blocks := 1 << (ceil_div(warps, _MOST_HELD_WARPS) - 1).bit_length()) > most:
@@ -58,11 +56,13 @@ def _in_registers(
     while 1 < blocks < most and warps > 4 * blocks and 3 * blocks * panel.count < target.processors:
         blocks *= 2
     warps = ceil_div(warps, blocks)
+    offers = 2 * (_MOST_HELD_WARPS + PORTABLE_CLUSTER_BLOCKS) * (TILE * size + 16)
+    tiles = panel.by_rows * warps * WARP * (128 + size)
     kernel = Kernel("held_panel", "eliminate_held_panel", _MOST_HELD_WARPS * WARP, (slots,))
     launch = kernel.launch(
         panel.count * blocks,
         *(panel, pivots, info, before, blocks),
-        shared_bytes=panel.by_rows * warps * WARP * (128 + size),
+        shared_bytes=max(offers, tiles),
     )
     text = launch.kernel._replace(cluster=blocks if blocks > 1 else 0)
     return launch._replace(kernel=text, threads=warps * WARP)
@@ -123,7 +123,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Steps] | list[Way]:
     crew, *_ = crews(
         count, step_bytes, lambda threads: _offers(threads // WARP, size) * size, target
     )
-    by_halves = count * spec.m * spec.n * size > FLAT << 20
+    by_halves = not stays_in_cache(spec, count)
     return [Steps(crew, by_halves=by_halves), Steps(crew, by_halves=not by_halves)]
 
 

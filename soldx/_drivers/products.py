@@ -13,7 +13,6 @@ _MOST_PLAIN_TERMS, _RUN = 128, 64
 # Like terms, as in the reflectors of a matrix of rank 1, give every entry of V^H V the same error,
 # and those add up over a block.
 _GRAM_RUN = 32
-FEW = 1.0
 
 
 class Tiling(NamedTuple):
@@ -91,7 +90,8 @@ def multiply(
         x._replace(dtype=c.dtype) if isinstance(x, Number) else c.dtype.type(x)
         for x in (alpha, beta)
     )
-    if c.count * tiling.tiles(c.rows, c.cols) <= FEW * target.processors:
+    waves = c.count * tiling.tiles(c.rows, c.cols) / target.processors
+    if waves <= (2.5 if c.dtype.kind == "c" else 1):  # complex tiles have more work for each load
         tiling = _quartered(tiling)
     elif c.rows <= tiling.rows // 2 < c.cols:
         tiling = tiling._replace(rows=tiling.rows // 2, warp_rows=tiling.warp_rows // 2)

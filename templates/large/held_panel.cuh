@@ -123,7 +123,8 @@ struct HeldElimination : HeldRows<T, Slots> {
  private:
   template <int First>
   __device__ __forceinline__ const Offer& search(int j, Bids& best) const {
-    Offer* const of_warps = offers() + j % 2 * (most_held_warps + most_held_blocks);
+    // Steps use two sets of offers in turn.
+    Offer* const of_warps = dynamic_shared<Offer>() + j % 2 * (most_held_warps + most_held_blocks);
     Offer* const of_blocks = of_warps + most_held_warps;
     const int warps = blockDim.x / warp_size;
     Bids bids[Slots];
@@ -181,16 +182,11 @@ struct HeldElimination : HeldRows<T, Slots> {
 #pragma unroll
     for (int r = 0; r < Slots; ++r) rows[r][end - 1] = finished[r];
   }
-
-  // Steps use two sets in turn.
-  static __device__ __forceinline__ Offer* offers() {
-    __shared__ Offer sets[2 * (most_held_warps + most_held_blocks)];
-    return sets;
-  }
 };
 
-// As eliminate_panel. A block has any number of warps, and for contiguous rows a tile of dynamic
-// shared memory for each. Several blocks are a cluster.
+// As eliminate_panel. A block has any number of warps, and several blocks are a cluster. Dynamic
+// shared memory holds the offers; and before and after them, a tile for each warp if rows are
+// contiguous.
 template <int Slots, class A, class Ints>
 __device__ __forceinline__ void eliminate_held_panel(A panels, Ints pivots, Ints infos, int before,
                                                      int blocks) {
@@ -199,8 +195,9 @@ __device__ __forceinline__ void eliminate_held_panel(A panels, Ints pivots, Ints
   work.blocks = blocks, work.block = number.next(blocks);
   const int problem = number.problem();
   work.load(panels[problem], (work.block * blockDim.x + work.warp * warp_size) * Slots);
-  if (blocks > 1) sync_cluster();  // a block's memory exists only once it has started
+  blocks > 1 ? sync_cluster() : __syncthreads();
   work.template run_phases<0>(panels.cols);
+  __syncthreads();
   work.store(panels[problem]);
   if (work.block > 0 || work.warp > 0) return;
   const bool is_column = work.lane < panels.cols;

@@ -24,6 +24,7 @@ from soldx._system.templates import TEMPLATES
 from ..references import REFERENCES
 from ..support import matrices as mx
 from ..support.running import BACKEND, fetched, of_dtype, placed, request_of, run
+from .cases import routine
 
 N = 37
 ALONE = Driver(Crew(1, 64))
@@ -120,10 +121,10 @@ def test_the_scratch_of_linalg_is_limited(name, shape, dtype):
 @pytest.mark.parametrize("name", {r.entry: r.name for r in ROUTINES.values() if r.driver}.values())
 def test_every_driver_keeps_to_the_limit_with_one_problem(name):
     """It cannot go in pieces. The limit is then at least 256 MiB."""
-    routine, size = ROUTINES[name], 2048
-    dtype = np.dtype("complex128" if "complex" in routine.types else "float64")
-    solver = Size(*[size] * (2 + routine.uses_k)) + Function(name) + of_dtype(dtype)
-    if jobs := routine.options.get("jobu"):
+    record, size = ROUTINES[name], 2048
+    dtype = np.dtype("complex128" if "complex" in record.types else "float64")
+    solver = routine(name, dtype, *[size] * (2 + record.uses_k))
+    if jobs := record.options.get("jobu"):
         solver += Job("all_vectors" if "all_vectors" in jobs else "overwrite_vectors")
     launches = packed_launches(RoutineCall(solver._spec), request_of(solver).by_rows, 1, H100)
     assert launches.scratch_bytes <= max(6 * size**2 * dtype.itemsize, 256 << 20)
@@ -134,7 +135,8 @@ def test_every_driver_keeps_to_the_limit_with_one_problem(name):
 @pytest.mark.parametrize("count", [1, 9, 70, 500])
 def test_launches_fit_the_gpu(code, count):
     target = Target("cuda", ARCHITECTURES[code], 80)
-    for solver in eigh(300, "complex128"), eigh(1500), svd(1400, 260, "float64"):
+    spectral = eigh(300, "complex128"), eigh(1500), svd(1400, 260, "float64")
+    for solver in *spectral, routine("getrf_partial_pivot", "complex128", 700, 600):
         launches = launches_of(solver, count, target)
         assert len(launches) > 1
         for kernel, (blocks, _, _), threads, shared_bytes, *_ in launches:

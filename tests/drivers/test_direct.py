@@ -5,11 +5,13 @@ import pytest
 import scipy.linalg
 
 from soldx import TransposeMode
+from soldx._call.runner import target_of
 from soldx._drivers import Driver
+from soldx._drivers.cholesky import LEFT_LOOKING, RIGHT_LOOKING
 
 from ..references import REFERENCES
 from ..support import matrices as mx
-from ..support.running import run
+from ..support.running import BACKEND, run
 from .cases import ALONE, CLUSTER, HELD, ONLY, in_memory, routine
 
 
@@ -22,14 +24,27 @@ def test_a_product_reads_nothing_that_is_scaled_by_zero(rng, alpha, beta):
     np.testing.assert_allclose(found, alpha * a.mT @ b + beta * c, atol=1e-4)
 
 
-@pytest.mark.parametrize("overwrite", [False, True])
-def test_cholesky_reports_the_first_failure_and_keeps_b(rng, overwrite):
+@pytest.mark.parametrize(
+    ("dtype", "terms"), [("float32", 45), ("float64", 176), ("complex128", 190)]
+)
+def test_a_product_has_the_same_bits_in_a_batch_of_any_size(rng, optimised, dtype, terms):
+    """A batch that leaves processors idle gets smaller tiles."""
+    a, b, c = (mx.gaussian(rng, (1, *s), dtype) for s in [(40, terms), (terms, 37), (40, 37)])
+    solver, copies = routine("gemm", dtype, 40, 37, terms), 3 * target_of(BACKEND, 0).processors
+    (alone,) = run(solver, a, b, c, plan=Driver(ONLY))
+    (many,) = run(solver, *(x.repeat(copies, 0) for x in (a, b, c)), plan=Driver(ONLY))
+    np.testing.assert_allclose(alone, a @ b, atol=1e-4)
+    assert mx.same_bits(many, alone.repeat(copies, 0))
+
+
+@pytest.mark.parametrize(("way", "overwrite"), [(LEFT_LOOKING, False), (RIGHT_LOOKING, True)])
+def test_cholesky_reports_the_first_failure_and_keeps_b(rng, way, overwrite):
     n = 140
     x, b = mx.gaussian(rng, (n, n), "float32"), mx.gaussian(rng, (4, n, 3), "float32")
     a = np.array([x @ x.T + n * np.eye(n, dtype=x.dtype)] * 4)
     a[1, 70, 70], a[1, 135, 135], a[2, 5, 0], a[3, -1, -1] = -1, -1, np.nan, 0
     solver = routine("posv", "float32", n, n, 3)
-    factors, solved, info = run(solver, a, b, plan=Driver(ONLY), overwrite=overwrite)
+    factors, solved, info = run(solver, a, b, plan=Driver(way), overwrite=overwrite)
     assert info.tolist() == [0, 71, 6, n]
     np.testing.assert_array_equal(solved[1:], b[1:])
     np.testing.assert_array_equal(factors[1, :, :70], factors[0, :, :70])

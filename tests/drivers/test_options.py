@@ -4,6 +4,7 @@ import pytest
 
 from soldx import Diag, FillMode, Side, TransposeMode
 from soldx._drivers import Driver
+from soldx._drivers.cholesky import LEFT_LOOKING, RIGHT_LOOKING
 from soldx._drivers.crews import Crew
 from soldx._drivers.unitary import Blocks
 
@@ -16,7 +17,8 @@ UPPER, ADJOINT = FillMode("upper"), TransposeMode("conj_transposed")
 
 CASES = [
     (routine("trsm", "float32", 70, 150) + Side("right") + Diag("unit"), ONLY, False),
-    (routine("posv", "float32", 140, 140, 3) + UPPER, ONLY, True),
+    (routine("posv", "float32", 140, 140, 3) + UPPER, LEFT_LOOKING, True),
+    (routine("potrf", "complex128", 75), RIGHT_LOOKING, False),
     (routine("getrf_partial_pivot", "float32", 230, 100), in_memory(CLUSTER), False),
     (routine("getrf_partial_pivot", "float32", 70, 140), in_memory(COOPERATIVE), False),
     (routine("getrf_partial_pivot", "float32", 37, 140), HELD._replace(by_halves=False), True),
@@ -32,7 +34,7 @@ CASES = [
 if ON_GPU or FULL:
     CASES += [
         (routine("trsm", "complex64", 200, 1) + UPPER + ADJOINT, ONLY, True),
-        (routine("posv", "complex128", 100, 100, 70), ONLY, False),
+        (routine("posv", "complex128", 100, 100, 70), LEFT_LOOKING, False),
         (routine("potrs", "float64", 131, 131, 40) + UPPER, ONLY, False),
         (routine("gesv_partial_pivot", "float64", 300, 300, 70), in_memory(Crew(1, 256)), True),
         (routine("gesv_partial_pivot", "complex64", 150, 150, 3), HELD, False),
