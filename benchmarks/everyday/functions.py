@@ -209,11 +209,13 @@ def measure(library, function, n, dtype, only_build=False, best_batch=None):
     return row
 
 
-def build(cases, limit):
+def build(cases, batch, limit):
     """soldx's first calls, side by side, for at most `limit` seconds."""
     end, built = time.monotonic() + limit, {}
     with multiprocessing.get_context("spawn").Pool(14) as pool:
-        jobs = {c: pool.apply_async(attempt, (measure, "soldx", *c, True)) for c in cases[::-1]}
+        jobs = {
+            c: pool.apply_async(attempt, (measure, "soldx", *c, True, batch)) for c in cases[::-1]
+        }
         for case, job in jobs.items():
             job.wait(max(0, end - time.monotonic()))
             built[case] = job.get() if job.ready() else {"note": "not built in time"}
@@ -229,19 +231,24 @@ def main():
     parser.add_argument("--functions", nargs="+", default=DIRECT + SPECTRAL + GENERAL)
     parser.add_argument("--sizes", nargs="+", type=int, default=list(BATCHES))
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float64"])
+    parser.add_argument("--batch", type=int, help="in place of one that fills the GPU")
     parser.add_argument("--deadline", type=float, default=500)
     args = parser.parse_args()
     end = time.monotonic() + args.deadline
     cases = [(f, n, t) for n in args.sizes for f in args.functions for t in args.dtypes]
     cases = [(f, n, t) for f, n, t in cases if is_case(f, n)]
-    built = build(cases, args.deadline / 2) if "soldx" in args.libraries else {}
+    built = build(cases, args.batch, args.deadline / 2) if "soldx" in args.libraries else {}
     with appending(args.out, "functions") as append:
         for case in cases:
             for library in args.libraries:
                 if time.monotonic() > end:
                     return print("deadline reached at", case)
                 row = built[case] if library == "soldx" else {}
-                row = row if "note" in row else row | attempt(measure, library, *case)
+                row = (
+                    row
+                    if "note" in row
+                    else row | attempt(measure, library, *case, False, args.batch)
+                )
                 append(*case, library, **row)
 
 

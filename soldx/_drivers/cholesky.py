@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
-from .driver import Operands, Way, stays_in_cache
+from .driver import MOST_STAGED_BYTES, Operands, Way, stays_in_cache
 from .kernels import Kernel
 from .matrices import Matrices
 from .products import multiply
@@ -46,6 +46,8 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
     if spec.routine.uses_k and (spec.k >= 128 or not spec.arguments[0].is_written):
         return is_large_solve(spec.m, spec.k)
+    if count <= PROCESSORS // 4:  # one launch would leave most of the GPU idle
+        return spec.m**2 * spec.dtype.itemsize > MOST_STAGED_BYTES
     return spec.m > (448 if count < PROCESSORS else 512)
 
 

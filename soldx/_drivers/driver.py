@@ -12,6 +12,7 @@ from .._spec import Spec
 from .copies import copy
 from .matrices import Matrices
 
+MOST_STAGED_BYTES = 200 << 10  # one launch is quicker while a matrix lies in shared memory
 _LEAST_ORDER = 32
 # Above this, a saved plan of one launch is from a search that had no drivers.
 _MOST_CONTESTED_ORDER = 256

@@ -10,14 +10,12 @@ from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
 from .copies import clear, copy, copy_unless_failed, extend_by_identity
-from .driver import Operands, Way
+from .driver import MOST_STAGED_BYTES, Operands, Way
 from .kernels import Kernel
 from .lu import interchange
 from .matrices import Matrices, scratch
 from .products import multiply
 from .triangular import solve
-
-_MOST_STAGED_BYTES = 200 << 10  # one launch is quicker while a matrix lies in shared memory
 
 
 def _room_like(a: Matrices, name: str) -> Matrices:
@@ -81,7 +79,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    is_staged = spec.m**2 * spec.dtype.itemsize <= _MOST_STAGED_BYTES
+    is_staged = spec.m**2 * spec.dtype.itemsize <= MOST_STAGED_BYTES
     return spec.m > 128 and (count < PROCESSORS or not is_staged)
 
 

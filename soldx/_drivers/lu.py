@@ -16,6 +16,7 @@ from .triangular import halved, is_large_solve, solve, unless_failed
 
 _INTERCHANGE_THREADS, _INTERCHANGE_COLUMNS = 256, 64
 _MOST_HELD_WARPS = 12  # most_held_warps of large/held_panel.cuh
+_MOST_ORDER_IN_ONE_LAUNCH = {4: 192, 8: 192, 16: 128}  # by an element's bytes, on an H100
 
 
 class Steps(NamedTuple):
@@ -128,7 +129,11 @@ def variants(spec: Spec, count: int, target: Target) -> list[Steps] | list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str) -> bool:
-    return is_large_solve(spec.m, spec.k) if spec.routine.uses_k else spec.m * spec.n > 512**2
+    if not spec.arguments[0].is_written:
+        return is_large_solve(spec.m, spec.k)
+    if spec.routine.uses_k and min(spec.m, spec.k) >= 128:
+        return True
+    return spec.m * spec.n > _MOST_ORDER_IN_ONE_LAUNCH[spec.dtype.itemsize] ** 2
 
 
 def launches(spec: Spec, operands: Operands, steps: Steps, target: Target) -> Iterator[Launch]:
