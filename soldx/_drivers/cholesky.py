@@ -43,10 +43,10 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
     return ways[::-1] if stays_in_cache(spec, count) else ways
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     if spec.routine.uses_k and (spec.k >= 128 or not spec.arguments[0].is_written):
         return is_large_solve(spec.m, spec.k)
-    if count <= PROCESSORS // 4:  # one launch would leave most of the GPU idle
+    if count <= PROCESSORS // (2 if spec.is_complex else 4):  # one launch would leave the GPU idle
         return spec.m**2 * spec.dtype.itemsize > MOST_STAGED_BYTES
     return spec.m > (448 if count < PROCESSORS else 512)
 

@@ -43,8 +43,8 @@ class Method(Protocol):
     def variants(self, spec: Spec, count: int, target: Target) -> Sequence[Any]:
         """The ways to solve `count` problems, the likely fastest first. Each has a `label`."""
 
-    def is_faster(self, spec: Spec, count: int, schedule: str) -> bool:
-        """Than one launch of the schedule with this name."""
+    def is_faster(self, spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
+        """Than one launch of the schedule with this name. `by_rows` is of the first operand."""
 
     def launches(
         self, spec: Spec, operands: Operands, variant: Any, target: Target
@@ -119,4 +119,5 @@ def driver_for(request: PlanRequest, count: int, target: Target) -> Driver | Non
         if label in by_label or is_contested(spec):
             return by_label.get(label)
     schedule = choose_for_batch(request, count).schedule.name
-    return drivers[0] if method_of(spec).is_faster(spec, count, schedule) else None
+    is_faster = method_of(spec).is_faster(spec, count, schedule, request.by_rows[0])
+    return drivers[0] if is_faster else None

@@ -13,7 +13,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
     return [Way("tiles")]
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     return spec.m * spec.n > 128**2
 
 

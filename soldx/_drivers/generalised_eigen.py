@@ -17,10 +17,10 @@ from .triangular import solve
 variants = hermitian_eigen.variants
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     """Past order 96, only a tile of the lower triangle leaves room for the steps around it."""
     is_crowded = spec.m > 96 and not schedule.startswith("tile")
-    return is_crowded or hermitian_eigen.is_faster(spec, count, schedule)
+    return is_crowded or hermitian_eigen.is_faster(spec, count, schedule, by_rows)
 
 
 def launches(spec: Spec, operands: Operands, crew: Crew, target: Target) -> Iterator[Launch]:

@@ -44,7 +44,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
     return crews(count, spec.m**2 // 2 * size, lambda _: round_up(spec.m, TILE) * size, target)
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     if schedule == "general":
         return spec.m > 64
     return spec.m >= (_LEAST_WITH_VECTORS[spec.dtype.itemsize] if spec.has_vectors else 257)

@@ -78,7 +78,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
     return [Way("halves")]
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     is_staged = spec.m**2 * spec.dtype.itemsize <= MOST_STAGED_BYTES
     return spec.m > 128 and (count < PROCESSORS or not is_staged)
 

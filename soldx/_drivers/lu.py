@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._architectures import PORTABLE_CLUSTER_BLOCKS, WARP
+from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._plan.model import ceil_div
 from .._spec import Spec
@@ -16,7 +17,9 @@ from .triangular import halved, is_large_solve, solve, unless_failed
 
 _INTERCHANGE_THREADS, _INTERCHANGE_COLUMNS = 256, 64
 _MOST_HELD_WARPS = 12  # most_held_warps of large/held_panel.cuh
-_MOST_ORDER_IN_ONE_LAUNCH = {4: 192, 8: 192, 16: 128}  # by an element's bytes, on an H100
+# By an element's bytes: the order up to which one launch is quicker on an H100. It lasts longer for
+# many real matrices by columns, where the driver's interchanges move a sector for each element.
+_MOST_ORDER, _MOST_ORDER_BY_COLUMNS = {4: 192, 8: 176, 16: 144}, {4: 512, 8: 256}
 
 
 class Steps(NamedTuple):
@@ -128,12 +131,14 @@ def variants(spec: Spec, count: int, target: Target) -> list[Steps] | list[Way]:
     return [Steps(crew, by_halves=by_halves), Steps(crew, by_halves=not by_halves)]
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     if not spec.arguments[0].is_written:
         return is_large_solve(spec.m, spec.k)
     if spec.routine.uses_k and min(spec.m, spec.k) >= 128:
         return True
-    return spec.m * spec.n > _MOST_ORDER_IN_ONE_LAUNCH[spec.dtype.itemsize] ** 2
+    moves_more = not by_rows and not spec.is_complex and count > PROCESSORS // 2
+    most = (_MOST_ORDER_BY_COLUMNS if moves_more else _MOST_ORDER)[spec.dtype.itemsize]
+    return spec.m * spec.n > most**2
 
 
 def launches(spec: Spec, operands: Operands, steps: Steps, target: Target) -> Iterator[Launch]:

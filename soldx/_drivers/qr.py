@@ -53,7 +53,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Crew]:
     return panel_crews(_rows(spec), spec.dtype.itemsize, count, target)
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     return spec.m * spec.n > 400**2 or _rows(spec) > 1024
 
 

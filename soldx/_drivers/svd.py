@@ -125,7 +125,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Crews]:
     return after_qr + direct if 6 * m >= 11 * n else direct + after_qr
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     """Schedules that keep the matrix in registers win wherever they fit."""
     return min(spec.m, spec.n) > 64 and not schedule.startswith(("jacobi", "tile"))
 

@@ -74,7 +74,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
     return [Way("halves")]
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     return is_large_solve(spec.order, spec.m * spec.n // spec.order)
 
 

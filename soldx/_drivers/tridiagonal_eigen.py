@@ -18,7 +18,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
     return ways.get(spec.job, [])
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     return (schedule == "general" and spec.m > 64) or (spec.m > 256 and count < PROCESSORS)
 
 

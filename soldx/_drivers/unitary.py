@@ -28,7 +28,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Blocks]:
     return list(map(Blocks, block_widths(_order(spec), spec.dtype, target))) if spec.k else []
 
 
-def is_faster(spec: Spec, count: int, schedule: str) -> bool:
+def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     return min(spec.m, spec.n, spec.k) >= 32 and spec.m * spec.n * spec.dtype.itemsize > 192 << 10
 
 
