@@ -129,6 +129,25 @@ __device__ __forceinline__ bool iterate_band(Method method, Team team, Band<R, N
   return last < 0;
 }
 
+// Brings back to length 1 the columns that have drifted from it. It reads them from memory: any
+// further use of the rows in registers makes the compiler copy them about in every sweep.
+template <int N, class Team, class Z>
+__device__ __forceinline__ void restore_lengths(Team team, Z vectors) {
+  using R = Real<typename Z::Value>;
+#pragma unroll 1
+  for (int j = team.rank; j < N && team.active; j += Team::size) {
+    const auto column = vectors.from(0, j);
+    const unsigned start = N % 8 == 0 ? j : 0;  // or the members would meet in one bank
+    R squares = 0;
+#pragma unroll 4
+    for (int i = 0; i < N; ++i) squares = plus_square(squares, column((start + i) % N));
+    if (!(fabs(squares - 1) > greater(16, N / 2) * UnitRange<R>::eps)) continue;
+#pragma unroll 1
+    for (int i = 0; i < N; ++i) column.set(i, column(i) * fma(squares, R(-0.5), R(1.5)));
+  }
+  team.sync();
+}
+
 // Puts the band's `values` in w, ascending, and the columns of z in `vectors`. Returns `info`.
 template <class Problem, class Team, class R, int N, class Rows, class W, class Z>
 __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome<R> outcome,
@@ -150,17 +169,12 @@ __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       const auto column = own.from(0, int(band.place_of(j)));
-      R squares = 0, scale = 1;
-      if constexpr (has_unit_vectors<Problem>) {
-#pragma unroll
-        for (int r = 0; r < Rows::count; ++r) squares = plus_square(squares, z(r, j));
-        scale = fma(team.reduce(squares, Sum{}), R(-0.5), R(1.5));
-      }
 #pragma unroll
       for (int r = 0; r < Rows::count; ++r)
-        if (team.active && z.exists(r)) column.set(r * Team::size, z(r, j) * scale);
+        if (team.active && z.exists(r)) column.set(r * Team::size, z(r, j));
     }
     team.sync();
+    if constexpr (has_unit_vectors<Problem>) restore_lengths<N>(team, vectors);
   }
   return outcome.info;
 }
