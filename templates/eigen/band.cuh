@@ -22,6 +22,7 @@ struct Band {
   }
   // Free once the iteration has ended.
   __device__ __forceinline__ R& place_of(int value) { return copies[0][value].d; }
+  __device__ __forceinline__ R& value_at(int place) { return copies[1][place].d; }
 
  private:
   static __device__ __forceinline__ View<R, R, false> every_other(R* first, int count) {
@@ -129,13 +130,27 @@ __device__ __forceinline__ bool iterate_band(Method method, Team team, Band<R, N
   return last < 0;
 }
 
+// Whether a quarter of the values lie close together, beside the largest. Only then do many sweeps
+// have like shifts, and some rows converge long before the rest.
+template <class Team, class R, int N>
+__device__ __forceinline__ bool has_cluster(Team team, Band<R, N>& band) {
+  constexpr int span = greater(N / 4, 1);
+  int found = 0;
+#pragma unroll 1
+  for (int j = team.rank; j < N - span && team.active; j += Team::size) {
+    const R size = fmax(fabs(band.value_at(0)), fabs(band.value_at(N - 1)));
+    found += band.value_at(j + span) - band.value_at(j) <= size / 6;
+  }
+  return team.reduce(found, Sum{}) > 0;
+}
+
 // Brings back to length 1 the columns that have drifted from it. It reads them from memory: any
 // further use of the rows in registers makes the compiler copy them about in every sweep.
-template <int N, class Team, class Z>
-__device__ __forceinline__ void restore_lengths(Team team, Z vectors) {
-  using R = Real<typename Z::Value>;
+template <class Team, class R, int N, class Z>
+__device__ __forceinline__ void restore_lengths(Team team, Band<R, N>& band, Z vectors) {
+  const bool may_drift = has_cluster(team, band) && team.active;
 #pragma unroll 1
-  for (int j = team.rank; j < N && team.active; j += Team::size) {
+  for (int j = team.rank; j < N && may_drift; j += Team::size) {
     const auto column = vectors.from(0, j);
     const unsigned start = N % 8 == 0 ? j : 0;  // or the members would meet in one bank
     R squares = 0;
@@ -161,7 +176,7 @@ __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome
     for (int i = 0; i < N; ++i) place += i < j ? band.values[i] <= value : band.values[i] < value;
     if (outcome.info != 0) place = j;
     w.set(place, value * outcome.scale);
-    band.place_of(j) = R(place);
+    band.place_of(j) = R(place), band.value_at(place) = value;
   }
   team.sync();
   if constexpr (has_vectors<Z>) {
@@ -174,7 +189,7 @@ __device__ __forceinline__ int deliver_band(Team team, Band<R, N>& band, Outcome
         if (team.active && z.exists(r)) column.set(r * Team::size, z(r, j));
     }
     team.sync();
-    if constexpr (has_unit_vectors<Problem>) restore_lengths<N>(team, vectors);
+    if constexpr (has_unit_vectors<Problem>) restore_lengths(team, band, vectors);
   }
   return outcome.info;
 }

@@ -139,7 +139,8 @@ def test_hard_tridiagonals(name, n, dtype, job, label):
 def test_vectors_that_converge_early_keep_their_length(rng, name, n, dtype, job, label):
     """One value dwarfs the rest, as at rank 1, so every sweep turns its vector by the same bits."""
     limits, solve = np.finfo(dtype), planned(name, n, dtype, job, label)
-    d, e = (mx.gaussian(rng, (12, k), limits.dtype) * limits.eps for k in (n, n - 1))
+    rest = np.array([[limits.eps], [0.02]] * 6, limits.dtype)
+    d, e = (mx.gaussian(rng, (12, k), limits.dtype) * rest for k in (n, n - 1))
     d[:, 0], e[:, 0] = rng.uniform(1, 2, 12), limits.eps**0.5
     length = 4 if job == MULTIPLY else 1
     given = [np.tile(length * np.eye(n, dtype=dtype), (12, 1, 1))] * (job == MULTIPLY)
