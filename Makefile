@@ -24,7 +24,8 @@ test-full: $(TOOLS)
 sanitize: $(TOOLS)
 	for tool in memcheck racecheck synccheck; do \
 	  SOLDX_TEST_EXACT_BUFFERS=1 compute-sanitizer --tool $$tool --error-exitcode 1 \
-	    $(BIN)/python -m pytest -q tests/routines/test_grid.py -k test_plans || exit 1; \
+	    $(BIN)/python -m pytest -q tests/routines/test_grid.py tests/drivers \
+	    -k 'test_plans or own_routine or test_direct or options and drivers' || exit 1; \
 	done
 
 lint: $(TOOLS)

@@ -1,4 +1,4 @@
-"""getrf, getrs and gesv with pivoting, for large matrices: halves, down to panels of 32 columns."""
+"""getrf, getrs and gesv with pivoting, for large matrices: panels of 32 columns, and products."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
