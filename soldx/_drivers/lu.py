@@ -57,6 +57,7 @@ def _in_registers(
     most = PORTABLE_CLUSTER_BLOCKS if target.architecture.has_clusters else 1
     if (blocks := 1 << (ceil_div(warps, _MOST_HELD_WARPS) - 1).bit_length()) > most:
         return None
+    # A cluster's barrier costs more than a split saves. Once there is one, idle processors help.
     while 1 < blocks < most and warps > 4 * blocks and 3 * blocks * panel.count < target.processors:
         blocks *= 2
     warps = ceil_div(warps, blocks)

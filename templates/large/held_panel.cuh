@@ -162,6 +162,7 @@ struct HeldElimination : HeldRows<T, Slots> {
     return of_blocks[best.row.bits % warp_size];
   }
 
+  // Finished rows take a factor of 0, so an Inf or NaN of the pivot row reaches them too.
   template <int First>
   __device__ __forceinline__ void eliminate(int j, Divisor<T> divisor,
                                             const WideLine<T, held_columns>& upper) {
