@@ -12,7 +12,7 @@ inline constexpr int held_columns = 32, most_held_warps = 12, most_held_blocks =
 // Each thread has Slots whole rows. An interchange only renumbers two of them, and each is stored
 // at its place in the end. Rows of padding have place -1.
 template <class T, int Slots>
-struct HeldRows {
+struct PanelRows {
   T rows[Slots][held_columns];
   int places[Slots];
   int warp = warp_of<most_held_warps * warp_size>(threadIdx.x), lane = threadIdx.x % warp_size;
@@ -89,8 +89,8 @@ struct HeldOffer {
 };
 
 template <class T, int Slots>
-struct HeldElimination : HeldRows<T, Slots> {
-  using Base = HeldRows<T, Slots>;
+struct HeldElimination : PanelRows<T, Slots> {
+  using Base = PanelRows<T, Slots>;
   using Base::rows, Base::places, Base::warp, Base::lane;
   using Offer = HeldOffer<T>;
   using Bids = Bid<Real<T>>;
