@@ -37,7 +37,8 @@ def test_a_product_has_the_same_bits_in_a_batch_of_any_size(rng, optimised, dtyp
     assert mx.same_bits(many, alone.repeat(copies, 0))
 
 
-@pytest.mark.parametrize(("way", "overwrite"), [(LEFT_LOOKING, False), (RIGHT_LOOKING, True)])
+@pytest.mark.parametrize("way", [LEFT_LOOKING, RIGHT_LOOKING])
+@pytest.mark.parametrize("overwrite", [False, True])
 def test_cholesky_reports_the_first_failure_and_keeps_b(rng, way, overwrite):
     n = 140
     x, b = mx.gaussian(rng, (n, n), "float32"), mx.gaussian(rng, (4, n, 3), "float32")
