@@ -244,11 +244,8 @@ def main():
                 if time.monotonic() > end:
                     return print("deadline reached at", case)
                 row = built[case] if library == "soldx" else {}
-                row = (
-                    row
-                    if "note" in row
-                    else row | attempt(measure, library, *case, False, args.batch)
-                )
+                if "note" not in row:
+                    row = row | attempt(measure, library, *case, False, args.batch)
                 append(*case, library, **row)
 
 

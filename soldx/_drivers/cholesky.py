@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
-from .driver import MOST_STAGED_BYTES, Operands, Way, stays_in_cache
+from .driver import Operands, Way, is_staged, stays_in_cache
 from .kernels import Kernel
 from .matrices import Matrices
 from .products import multiply
@@ -47,7 +47,7 @@ def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
     if spec.routine.uses_k and (spec.k >= 128 or not spec.arguments[0].is_written):
         return is_large_solve(spec.m, spec.k)
     if count <= PROCESSORS // (2 if spec.is_complex else 4):  # one launch would leave the GPU idle
-        return spec.m**2 * spec.dtype.itemsize > MOST_STAGED_BYTES
+        return not is_staged(spec)
     return spec.m > (448 if count < PROCESSORS else 512)
 
 

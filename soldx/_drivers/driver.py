@@ -12,11 +12,11 @@ from .._spec import Spec
 from .copies import copy
 from .matrices import Matrices
 
-MOST_STAGED_BYTES = 200 << 10  # one launch is quicker while a matrix lies in shared memory
 _LEAST_ORDER = 32
 # Above this, a saved plan of one launch is from a search that had no drivers.
 _MOST_CONTESTED_ORDER = 256
 _FULL_BATCH = 1 << 20
+_MOST_STAGED_BYTES = 200 << 10
 _CACHED_BYTES = 40 << 20  # of an H100's 50
 
 
@@ -50,6 +50,11 @@ class Method(Protocol):
         self, spec: Spec, operands: Operands, variant: Any, target: Target
     ) -> Iterator[Launch]:
         """For at most as many problems as the variant is for."""
+
+
+def is_staged(spec: Spec) -> bool:
+    """Whether a square matrix lies in shared memory, where one launch is quicker."""
+    return spec.m**2 * spec.dtype.itemsize <= _MOST_STAGED_BYTES
 
 
 def stays_in_cache(spec: Spec, count: int) -> bool:

@@ -10,7 +10,7 @@ from .._plan.estimate import PROCESSORS
 from .._plan.launches import Launch, Target
 from .._spec import Spec
 from .copies import clear, copy, copy_unless_failed, extend_by_identity
-from .driver import MOST_STAGED_BYTES, Operands, Way
+from .driver import Operands, Way, is_staged
 from .kernels import Kernel
 from .lu import interchange
 from .matrices import Matrices, scratch
@@ -79,8 +79,7 @@ def variants(spec: Spec, count: int, target: Target) -> list[Way]:
 
 
 def is_faster(spec: Spec, count: int, schedule: str, by_rows: bool) -> bool:
-    is_staged = spec.m**2 * spec.dtype.itemsize <= MOST_STAGED_BYTES
-    return spec.m > 128 and (count < PROCESSORS or not is_staged)
+    return spec.m > 128 and (count < PROCESSORS or not is_staged(spec))
 
 
 def launches(spec: Spec, operands: Operands, way: Way, target: Target) -> Iterator[Launch]:

@@ -40,11 +40,6 @@ __device__ __forceinline__ Real<T> plus_square(Real<T> sum, T x) {
     return sum + x * x;
 }
 
-template <class T>
-__device__ __forceinline__ bool is_zero(T x) {
-  return real(x) == 0 && imag(x) == 0;
-}
-
 // Whether a branch that this team needs must be taken by every team of its warp. `needed` is the
 // same for all of a team's members. For a team of whole warps the vote changes nothing, but shows
 // the compiler that the branch cannot split one: it would otherwise guard every shuffle after it.

@@ -83,6 +83,11 @@ __device__ __forceinline__ T conj(T x) {
     return x;
 }
 
+template <class T>
+__device__ __forceinline__ bool is_zero(T x) {
+  return real(x) == 0 && imag(x) == 0;
+}
+
 // c - a * b, associated so that every product fuses with an addition.
 template <class T>
 __device__ __forceinline__ T minus_product(T c, T a, T b) {

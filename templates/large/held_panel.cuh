@@ -109,7 +109,7 @@ struct HeldElimination : PanelRows<T, Slots> {
       const Offer& upper = search<First>(j, best);
       const int place = j < cols ? best.row.place() : j;  // columns of padding move no row
       const T pivot = upper.row(First);
-      const bool is_singular = real(pivot) == 0 && imag(pivot) == 0;
+      const bool is_singular = is_zero(pivot);
       if (lane == j) partner = is_singular ? ~place : place;
 #pragma unroll
       for (int& own : places) own = own == place ? j : own == j ? place : own;

@@ -79,7 +79,7 @@ __device__ __forceinline__ void eliminate_panel(A panels, Ints pivots, Ints info
     const int next = lesser(j + 1, tile_order - 1);
     const T pivot = shuffle<warp_size>(upper, greater(j, 0)),
             next_upper = shuffle<warp_size>(upper, next);
-    const bool is_singular = real(pivot) == 0 && imag(pivot) == 0;
+    const bool is_singular = is_zero(pivot);
     if (is_singular && j >= 0 && info == 0) info = before + j + 1;
     const Divisor<T> divisor(is_singular ? T(1) : pivot);
     T uppers[Lanes::cols];

@@ -91,7 +91,7 @@ struct ColumnElimination {
       message.row = row;
       if constexpr (Rule::swaps) rule.record(k, row.place());
     }
-    if (is_zero_pivot(pivot)) first_zero = lesser(first_zero, k);
+    if (is_zero(pivot)) first_zero = lesser(first_zero, k);
     a.template divide_below<first>(k, kc, pivot);
 #pragma unroll
     for (int r = first; r < rows; ++r) message.multipliers[r][a.p] = a.slot[r][kc];

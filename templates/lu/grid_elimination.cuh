@@ -120,8 +120,8 @@ struct GridLu {
       deal_column<kc>(kq);
       row = column.template best_bid<0>(k).row;
       const T pivot = shuffle<lanes>(column.template in_place<0>(row.place(), 0), row.source());
-      if (is_zero_pivot(pivot)) first_zero = lesser(first_zero, k);
-      const Divisor<T> divisor(is_zero_pivot(pivot) ? T(1) : pivot);
+      if (is_zero(pivot)) first_zero = lesser(first_zero, k);
+      const Divisor<T> divisor(is_zero(pivot) ? T(1) : pivot);
 #pragma unroll
       for (int r = 0; r < Column::rows; ++r) {
         column.slot[r][0] = divisor.divide(column.slot[r][0]);

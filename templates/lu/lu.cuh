@@ -52,11 +52,6 @@ struct SignShifting {
   }
 };
 
-template <class T>
-__device__ __forceinline__ bool is_zero_pivot(T pivot) {
-  return real(pivot) == 0 && imag(pivot) == 0;
-}
-
 // P * A = L * U in place, for at most M rows and N columns. Returns 0, or the 1-based column of the
 // first zero pivot. As in LAPACK, the column below such a pivot is not divided, and work goes on.
 // Each schedule has an overload.
@@ -77,7 +72,7 @@ __device__ __forceinline__ int lu(General, Team team, Matrix a, Rule rule) {
     }
     const T pivot = a(k, k);
     const auto column = a.below_diagonal(k);
-    if (!is_zero_pivot(pivot)) {
+    if (!is_zero(pivot)) {
       const Divisor<T> divisor(pivot);
       transform(team, column, [&](T x) { return divisor.divide(x); });
     } else if (info == 0) {

@@ -101,7 +101,7 @@ struct PlacedTile : Tile<T, Rows, Cols, P, Q> {
   // Turns slot column c into multipliers below place k.
   template <int FirstSlot>
   __device__ __forceinline__ void divide_below(int k, int c, T pivot) {
-    const Divisor<T> divisor(is_zero_pivot(pivot) ? T(1) : pivot);
+    const Divisor<T> divisor(is_zero(pivot) ? T(1) : pivot);
 #pragma unroll
     for (int r = FirstSlot; r < rows; ++r)
       if (place[r] > k) slot[r][c] = divisor.divide(slot[r][c]);

@@ -100,7 +100,7 @@ struct RowElimination {
       team.sync();
     }
     const T pivot = of_pivot_row<k>(row, k);
-    if (is_zero_pivot(pivot)) first_zero = lesser(first_zero, k);
+    if (is_zero(pivot)) first_zero = lesser(first_zero, k);
     if (a.p == k % P) chosen[k / P] = row, pivots[k / P] = pivot;
     a.template divide_below<first>(k, k, pivot);
     update<k>(row);
@@ -180,7 +180,7 @@ struct RowElimination {
   // Rows that are already solved are updated too, but never read again.
   template <int kr, class Matrix>
   __device__ __forceinline__ void solve_slot_row(Matrix b, bool wanted) {
-    const Divisor<T> divisor(is_zero_pivot(pivots[kr]) ? T(1) : pivots[kr]);
+    const Divisor<T> divisor(is_zero(pivots[kr]) ? T(1) : pivots[kr]);
 #pragma unroll
     for (int c = Count; c < Tile::cols; ++c) {
       T own = T(0);

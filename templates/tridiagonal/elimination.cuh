@@ -42,7 +42,7 @@ struct Row : Equation<T, C> {
 
   // Lowers `failure` to `index` if the pivot is zero.
   __device__ __forceinline__ Equation<T, C> normalised(int index, int& failure) const {
-    if (real(pivot) == 0 && imag(pivot) == 0) failure = lesser(failure, index);
+    if (is_zero(pivot)) failure = lesser(failure, index);
     const Divisor<T> by(pivot);
     Equation<T, C> e{by.divide(this->before), by.divide(this->after), {}};
 #pragma unroll
