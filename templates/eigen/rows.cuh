@@ -19,10 +19,10 @@ struct alignas(16) RowScratch {
 };
 
 // One text serves this many reflectors in turn, at the width that the first of them needs. Members
-// that hold many entries get fewer texts, which bounds the time to compile them.
-template <class Rows>
-inline constexpr int phase_length =
-    greater(2, ceil_div(Rows::order, Rows::order* Rows::count > 128 ? 4 : 8));
+// that hold many reals get fewer texts, which bounds the time to compile them.
+template <class Rows,
+          int Reals = Rows::order * Rows::count * (1 + is_complex<typename Rows::Value>)>
+inline constexpr int phase_length = greater(2, ceil_div(Rows::order, Reals > 128 ? 4 : 8));
 
 // product[r] = row r times `line`, over the columns from First to End. The line starts at column
 // LineStart. Several partial sums keep the pipeline full.

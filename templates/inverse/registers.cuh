@@ -63,9 +63,16 @@ __device__ __forceinline__ void add_triangle_terms(Tile& x, U u, L l) {
 #pragma unroll
     for (int c = 0; c <= kc; ++c) right[c] = has_col(c) ? row(0, c * Q) : T(0);
     if (UnitL && x.q == k - kc * Q) right[kc] = T(1);
-    x.each([&](T& sum, int r, int c) {
-      if (has_row(r) && has_col(c)) sum = minus_product(sum, left[r], right[c]);
-    });
+    // A branch for each slot would give the same code, in five times as long to compile.
+#pragma unroll
+    for (int c = 0; c <= kc; ++c) {
+#pragma unroll
+      for (int r = 0; r <= kr; ++r) {
+        if (r < Tile::first_row(c)) continue;
+        const T sum = minus_product(x.slot[r][c], left[r], right[c]);
+        x.slot[r][c] = has_row(r) & has_col(c) ? sum : x.slot[r][c];
+      }
+    }
   }
 }
 

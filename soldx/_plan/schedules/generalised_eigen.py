@@ -13,7 +13,8 @@ HEADER = "eigen/congruence.cuh"  # it includes those of every step
 # Beside a standard problem in registers, few warps hide the general form's barriers. That counts
 # only without a stated execution, where a driver is the alternative.
 GENERAL_STALLS = 8
-MOST_SLOTS = 12  # along each side of a step's tile. All steps share one kernel's time to compile.
+# Along each side of a step's tile. All steps and phases share one kernel's time to compile.
+MOST_SLOTS, MOST_SLOTS_IN_TWO_PHASES = 12, 10
 
 
 def _general(request: PlanRequest, team: int, products: float) -> Schedule:
@@ -27,7 +28,8 @@ def _general(request: PlanRequest, team: int, products: float) -> Schedule:
 
 def _is_short(request: PlanRequest, schedule: Schedule) -> bool:
     grid = [lanes for name, lanes in schedule.parameters if name in ("p", "q")]
-    return all(request.spec.m <= lanes * MOST_SLOTS for lanes in grid)
+    most = MOST_SLOTS_IN_TWO_PHASES if schedule.second_phase else MOST_SLOTS
+    return all(request.spec.m <= lanes * most for lanes in grid)
 
 
 def _best_of_each_team(

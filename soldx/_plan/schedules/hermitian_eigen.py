@@ -37,7 +37,7 @@ def _by_one_thread(request: PlanRequest) -> Iterator[Schedule]:
 
 def reduction(request: PlanRequest, team: int, rows: int) -> Effort:
     spec, n = request.spec, request.spec.m
-    phases = 4 if rows * n > 128 else 8  # as phase_length in eigen/rows.cuh
+    phases = 4 if rows * n * (1 + spec.is_complex) > 128 else 8  # as phase_length in eigen/rows.cuh
     width = n * (phases + 1) / (2 * phases)  # the mean over them
     products = width * (3 * (2 * rows + 1) / 3 + 2 * rows * spec.has_vectors)
     loads = width * (3 + 2 * spec.has_vectors) / 4

@@ -200,7 +200,8 @@ def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) ->
 
 def _grids(request: PlanRequest, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     largest_team = MAX_TEAM if cols > WARP // 2 else WARP
-    most = TWO_WARPS + SQUEEZABLE * (not request.embedded and not request.spec.is_complex)
+    # Complex columns that fill the registers spill, and are slow to compile.
+    most = TWO_WARPS + (-SPARE if request.spec.is_complex else SQUEEZABLE * (not request.embedded))
     narrowest = {ceil_div(cols, 2 * group) for group in range(1, MAX_DEALT + 1)}
     for p, q in itertools.product(POWERS, sorted({*POWERS, 2 * WARP, *narrowest})):
         if 2 * p > rows or q >= cols:

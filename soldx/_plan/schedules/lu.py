@@ -24,7 +24,8 @@ MAX_LONE_ROWS = 16
 MAX_TEAM = 512
 SHORT_ROW, LONG_ROW = 12, 32  # registers
 CACHED_TEXT = 2000  # instructions
-MAX_COLUMN_UPDATES = 1500  # in the text of lu/columns.cuh; compile time grows with their square
+# In the texts of lu/rows.cuh and lu/columns.cuh. Compile time grows with their square.
+MAX_ROW_UPDATES, MAX_COLUMN_UPDATES = 2800, 1500
 MAX_RUN = 13  # entries of the pivot row that a thread holds at once
 
 
@@ -69,7 +70,7 @@ def _by_rows(request: PlanRequest, tile: Tile) -> Iterator[Schedule]:
     live = rows if renumbers else rows - (steps - 1) / tile.p / 2
     broadcast = steps * (tile.cols - (steps - 1) / 2)
     updates = broadcast * live * (1 if renumbers else 1.3)
-    if not _fits(request, tile, updates + broadcast * (tile.p > 1)):
+    if updates > MAX_ROW_UPDATES or not _fits(request, tile, updates + broadcast * (tile.p > 1)):
         return
     solves = riding_sides(request) * steps
     common = total_of(

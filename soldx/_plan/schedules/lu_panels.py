@@ -29,7 +29,9 @@ MAX_RIDING_BYTES = 1024  # they wait in static shared memory
 MAX_PANEL_REGISTERS = 128
 BESIDE_PANEL = 32  # the fewest other registers
 MAX_TAPERED_PANELS = 4  # each has its own text
-MAX_TAPERED_TEXT = 3400  # a thread's rows times columns squared, in all; it bounds compile time
+# A thread's rows times columns squared, in all. They bound compile time, and on an H100 a loop over
+# a longer text is seldom faster than a larger team.
+MAX_TAPERED_TEXT, MAX_LOOPED_TEXT = 3400, 2400
 TAPERED_ON_CHIP = 0.55  # of its count, as timed on an H100 for one warp at order 50
 MIN_TALL_TEAM = 256  # very tall matrices come in batches too small to occupy smaller teams
 BID_BYTES = 12
@@ -130,12 +132,17 @@ def _streaming(request: PlanRequest, width: int, team: int) -> Effort:
 def _forms(request: PlanRequest, width: int, team: int) -> Iterator[Form]:
     yield "blocked"
     shapes = _panel_shapes(request, width, team, "tapered")
-    text = sum(rows * cols**2 for rows, cols in shapes) * (4 if request.spec.is_complex else 1)
-    is_short = 1 < len(shapes) <= MAX_TAPERED_PANELS and text <= MAX_TAPERED_TEXT
-    if is_short and team < request.spec.m:
+    if 1 < len(shapes) <= MAX_TAPERED_PANELS and team < request.spec.m:
         yield "tapered"
     if len(shapes) > 2 and shapes[0][1] <= width // 2 and shapes[1][0] < shapes[0][0]:
         yield "led"
+
+
+def _is_short(request: PlanRequest, shapes: list[tuple[int, int]], form: Form) -> bool:
+    """Of panels in registers. Those that share a text have the shape of the last."""
+    own = {"blocked": shapes[-1:], "led": [shapes[0], shapes[-1]], "tapered": shapes}[form]
+    text = sum(rows * cols**2 for rows, cols in own) * (4 if request.spec.is_complex else 1)
+    return text <= (MAX_TAPERED_TEXT if form == "tapered" else MAX_LOOPED_TEXT)
 
 
 def _squeezed(request: PlanRequest, schedule: Schedule, panel: int) -> Iterator[Schedule]:
@@ -156,12 +163,15 @@ def _blocked(request: PlanRequest) -> Iterator[Schedule]:
         for team in sorted(teams):
             for form in _forms(request, width, team):
                 schedule = _in_panels(request, width, height, team, form)
-                if schedule.name == "tall_panels" and (form != "blocked" or team < least_tall_team):
+                panels = _panel_shapes(request, width, team, form)
+                if schedule.name == "tall_panels":
+                    if form != "blocked" or team < least_tall_team:
+                        continue
+                elif not _is_short(request, panels, form):
                     continue
                 effort = total_of(schedule.effort, _streaming(request, width, team))
                 yield (schedule := replace(schedule, effort=effort))
-                panel = _panel_registers(request, _panel_shapes(request, width, team, form))
-                yield from _squeezed(request, schedule, panel)
+                yield from _squeezed(request, schedule, _panel_registers(request, panels))
 
 
 def _across_cluster(request: PlanRequest, blocks: int, edge: int, ld: int) -> Iterator[Schedule]:
