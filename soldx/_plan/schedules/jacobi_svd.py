@@ -200,8 +200,7 @@ def _schedule(columns: _Columns, recovers: bool, regions: tuple[Region, ...]) ->
 
 def _grids(request: PlanRequest, rows: int, cols: int, carried: int) -> Iterator[_Columns]:
     largest_team = MAX_TEAM if cols > WARP // 2 else WARP
-    # Complex columns that fill the registers spill, and are slow to compile.
-    most = TWO_WARPS + (-SPARE if request.spec.is_complex else SQUEEZABLE * (not request.embedded))
+    most = TWO_WARPS + SQUEEZABLE * (not request.embedded and not request.spec.is_complex)
     narrowest = {ceil_div(cols, 2 * group) for group in range(1, MAX_DEALT + 1)}
     for p, q in itertools.product(POWERS, sorted({*POWERS, 2 * WARP, *narrowest})):
         if 2 * p > rows or q >= cols:
@@ -209,7 +208,9 @@ def _grids(request: PlanRequest, rows: int, cols: int, carried: int) -> Iterator
         repeated = _Columns(request, rows, cols, p, q, carried)
         can_deal = q > 1 and 1 < repeated.group <= min(p, MAX_DEALT)
         for columns in repeated, *[replace(repeated, deals=True)] * can_deal:
-            fits = columns.registers <= most and columns.text <= MAX_SWEEP_TEXT
+            # Complex columns that fill the registers of several warps spill, and compile slowly.
+            spare = SPARE * (request.spec.is_complex and columns.team > WARP)
+            fits = columns.registers <= most - spare and columns.text <= MAX_SWEEP_TEXT
             if fits and columns.team <= largest_team:
                 yield columns
 
