@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from everyday.report import with_rivals_at_their_best
+from everyday.rows import appending
 from peers import __main__ as runner
 from peers import batched, plot, report, surveys
 from peers.problems import Case, make_inputs, residual
@@ -76,3 +78,13 @@ def test_the_plots_show_the_times_that_are_scored():
         )
         assert surveys.ratios(times, [case], "soldx") == {case: rival / ours}
     assert len(lines["soldx"]) > 5
+
+
+def test_a_rival_counts_with_its_best_time_and_soldx_with_its_last(tmp_path):
+    paths = tmp_path / "earlier.csv", tmp_path / "run.csv"
+    for path, times in zip(paths, [(1, 4, 9), (2, 6, 7)], strict=True):
+        with appending(path, "functions") as append:
+            for library, ns in zip(("soldx", "torch", "jax"), times, strict=True):
+                append("inv", 3, "float32", library, ns=ns)
+    found = {key[-1]: ns for key, ns in with_rivals_at_their_best(paths).items()}
+    assert found == {"soldx": 2, "torch": 4, "jax": 7}

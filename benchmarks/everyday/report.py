@@ -17,6 +17,16 @@ HEADLINE = ("cholesky", "solve", "inv", "qr", "lstsq", "eigh", "svd", "eig", "ex
 RANGES = (score.SMALL[:2], score.SMALL[2:], score.LARGE)
 
 
+def with_rivals_at_their_best(paths):
+    """Some rivals wait on the host's CPU, so a run on a slow one would flatter soldx."""
+    times = score.read(paths)
+    for path in paths:
+        for key, time in score.read([path]).items():
+            if key[-1] in score.RIVALS:
+                times[key] = min(times[key], time)
+    return times
+
+
 def against_rivals(times, name, dtype):
     """By size: soldx's time, and the fastest rival's over it. A large SVD is set beside `eigh`."""
     found = {}
@@ -99,7 +109,7 @@ def main():
     parser.add_argument("results", nargs="+")
     parser.add_argument("--plots", type=Path, default=Path(__file__).parents[2] / "docs/plots")
     args = parser.parse_args()
-    times = score.read(args.results)
+    times = with_rivals_at_their_best(args.results)
     sizes = sizes_table(times, score.SMALL, 1), sizes_table(times, score.LARGE, 1000)
     print(groups_table(times), *sizes, headline_table(times), sep="\n\n")
     for family, names in FUNCTIONS.items():
