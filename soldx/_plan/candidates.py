@@ -56,7 +56,7 @@ def _stagings(request: PlanRequest, schedule: Schedule) -> list[tuple[Argument, 
     operands = tuple(a for a in request.spec.arguments if not a.is_status)
     if schedule.distribution or (request.embedded and request.spec.execution == "thread"):
         return [()]
-    if request.embedded:
+    if request.embedded or schedule.is_always_staged:
         return [operands]
     operands = tuple(a for a in operands if not a.operand.length)
     inputs = tuple(a for a in operands if not a.is_delivered)

@@ -129,6 +129,7 @@ class Schedule:
     patches: tuple[tuple[int, int], ...] = ()
     is_crossed: bool = False  # lanes go along each matrix's lines, and across them as often
     rereads_first: bool = False  # and no other operand, so it may be staged alone
+    is_always_staged: bool = False  # its accesses scatter more than its patches say
     static_shared: int = 0  # bytes for each team
     register_cap: int = 0  # for a batched kernel, if more resident blocks are worth a cap
     distribution: Distribution | None = None

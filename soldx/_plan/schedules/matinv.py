@@ -10,6 +10,7 @@ from .lu_grid import eliminations, register_cap, slabs_after, with_squeezed
 from .lu_steps import instructions
 
 MAX_LONE_REGISTERS = 144  # of a matrix in one thread
+MAX_ALWAYS_STAGED = 32 << 10  # bytes of a matrix, which any GPU has room for
 _HEADER = "inverse/matinv_registers.cuh"
 
 
@@ -33,6 +34,7 @@ def _alone(request: PlanRequest) -> Iterator[Schedule]:
 
 def schedules(request: PlanRequest) -> Iterator[Schedule]:
     yield from _alone(request)
+    has_room = request.main.elements * request.main.dtype.itemsize <= MAX_ALWAYS_STAGED
     for tile, registers, effort, static in eliminations(request):
         slabs = next(s for s in slabs_after(request, tile, request.spec.m) if s.rounds == 1)
         schedule = Schedule(
@@ -44,6 +46,7 @@ def schedules(request: PlanRequest) -> Iterator[Schedule]:
             registers=registers,
             effort=total(effort, slabs.effort.times(0.75)),  # L's inverse is a triangle
             patches=(tile.patch,),
+            is_always_staged=has_room,  # the pivots permute its stores
             static_shared=static,
             register_cap=register_cap(registers, tile.team),
             workspace=Workspace(()),

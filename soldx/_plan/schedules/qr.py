@@ -9,6 +9,9 @@ from .general import reduction_bytes
 from .tile import MAX_UNROLLED, Tile, tiles
 
 MAX_TEAM = 512
+# On an H100, a team's longer text takes up to three times as long. An embedded one shares the
+# instruction cache with the rest of its kernel.
+MAX_TILE_TEXT, MAX_EMBEDDED_TEXT = 3400, 2500
 MAX_PANEL_REGISTERS = 128
 MAX_ELEMENTS_PER_THREAD = 2048
 SLAB = 16  # columns that a warp updates at a time
@@ -89,9 +92,10 @@ class _TileFactor:
             yield steps, tile.slot_rows - k // tile.p, tile.slot_cols - k // tile.q
 
     @property
-    def is_compact(self) -> bool:
-        text = sum(2 * rows * cols for _, rows, cols in self._runs())
-        return text * (4 if self.request.spec.is_complex else 1) <= MAX_UNROLLED
+    def text(self) -> int:
+        """In real multiply-adds."""
+        products = sum(2 * rows * cols for _, rows, cols in self._runs())
+        return products * (4 if self.request.spec.is_complex else 1)
 
     def _spread(self, rows: float) -> float:
         return rows * 0.6 + 1 if self.shared else rows * (self.tile.q > 1)
@@ -123,9 +127,10 @@ class _TileFactor:
 
 
 def _in_registers(request: PlanRequest, shape: _Shape) -> Iterator[Schedule]:
+    longest = MAX_EMBEDDED_TEXT if request.embedded else MAX_TILE_TEXT
     for tile in tiles(shape.rows, shape.cols + shape.riding, request.words):
         factor = _TileFactor(request, tile, shape.order)
-        if tile.team > MAX_TEAM or not factor.is_compact:
+        if tile.team > MAX_TEAM or factor.text > (longest if tile.team > 1 else MAX_UNROLLED):
             continue
         yield Schedule(
             name="registers",
@@ -206,7 +211,7 @@ def _panel(request: PlanRequest, rows: int, cols: int, team: int) -> _TileFactor
         for tile in tiles(rows, cols, request.words)
         if tile.team == team and tile.slots() * request.words <= MAX_PANEL_REGISTERS
     )
-    compact = (factor for factor in factors if factor.tile.p >= 8 and factor.is_compact)
+    compact = (factor for factor in factors if factor.tile.p >= 8 and factor.text <= MAX_UNROLLED)
     return min(compact, key=lambda f: f.effort.arithmetic + 4 * f.effort.exchanges, default=None)
 
 
