@@ -19,11 +19,10 @@ RANGES = (score.SMALL[:2], score.SMALL[2:], score.LARGE)
 
 def with_rivals_at_their_best(paths):
     """Some rivals wait on the host's CPU, so a run on a slow one would flatter soldx."""
-    times = score.read(paths)
+    times = {}
     for path in paths:
         for key, time in score.read([path]).items():
-            if key[-1] in score.RIVALS:
-                times[key] = min(times[key], time)
+            times[key] = min(time, times.get(key, time)) if key[-1] in score.RIVALS else time
     return times
 
 
